@@ -1,0 +1,1 @@
+"""Data types, sizes, storage, `Tensor`, dispatch and the tape."""

@@ -1,0 +1,174 @@
+"""The backward pass over the tape."""
+
+from __future__ import annotations
+
+import heapq
+import weakref
+from collections.abc import Callable, Collection, Sequence
+
+from yuloh.core import views
+from yuloh.core.registry import OPS
+from yuloh.core.state import using
+from yuloh.core.storage import Storage
+from yuloh.core.tape import Edge, Hook, Node, edge_of, zeros
+from yuloh.core.tensor import Tensor, wrap
+
+Seeds = Sequence[tuple[Tensor, Tensor]]  # outputs, each with its gradient
+
+
+def backward(seeds: Seeds, *, retain: bool = False, create_graph: bool = False) -> None:
+    """Add to the gradient of every leaf, and of every tensor that retains one."""
+    taken = {grad._storage.owner for _, grad in seeds}
+
+    def deliver(node: Node, grads: dict[int, Tensor]) -> None:
+        for index, keeper in (node.keepers or {}).items():
+            tensor = keeper()
+            if tensor is not None and index in grads:
+                _accumulate(tensor, grads[index], taken, shared=not node.is_leaf or node.hooks is not None)
+
+    with using(grad_enabled=create_graph, autocast=None):
+        _walk(seeds, deliver, None, (), retain)
+
+
+def gradients(
+    seeds: Seeds,
+    inputs: Sequence[Tensor],
+    *,
+    retain: bool = False,
+    create_graph: bool = False,
+    blocked: Sequence[Tensor] = (),
+) -> list[Tensor | None]:
+    """The gradient of each input, or None for one that the outputs do not depend on. None passes through `blocked`."""
+    edges = [_current_edge(x) for x in inputs]
+    targets = {node for node, _ in edges}
+    found: dict[Node, dict[int, Tensor]] = {}
+
+    def deliver(node: Node, grads: dict[int, Tensor]) -> None:
+        if node in targets:
+            found[node] = grads
+
+    useful = _leading_to(targets, [_current_edge(out)[0] for out, _ in seeds])
+    with using(grad_enabled=create_graph, autocast=None):
+        _walk(seeds, deliver, useful, {edge_of(x) for x in blocked}, retain)
+    return [found.get(node, {}).get(index) for node, index in edges]
+
+
+def _current_edge(x: Tensor) -> Edge:
+    if x._origin is not None:
+        views.refresh(x)
+    return edge_of(x)
+
+
+def _leading_to(targets: set[Node], roots: list[Node]) -> set[Node]:
+    """The nodes through which a gradient can reach one of `targets`."""
+    oldest = min((node.serial for node in targets), default=0)
+    seen, stack = set(roots), list(roots)
+    while stack:
+        for edge in stack.pop().parents:
+            if edge is not None and edge[0] not in seen and edge[0].serial >= oldest:
+                seen.add(edge[0])
+                stack.append(edge[0])
+    useful = set(targets)
+    for node in sorted(seen, key=lambda node: node.serial):
+        if any(edge is not None and edge[0] in useful for edge in node.parents):
+            useful.add(node)
+    return useful
+
+
+def _walk(
+    seeds: Seeds,
+    deliver: Callable[[Node, dict[int, Tensor]], None],
+    useful: set[Node] | None,
+    blocked: Collection[Edge],
+    retain: bool,
+) -> None:
+    add = OPS["add"]
+    pending: dict[Node, dict[int, Tensor]] = {}
+    queue: list[tuple[int, Node]] = []
+
+    def send(edge: Edge, grad: Tensor) -> None:
+        node, index = edge
+        grads = pending.get(node)
+        if grads is None:
+            pending[node] = {index: grad}
+            heapq.heappush(queue, (-node.serial, node))
+        else:
+            grads[index] = add(grads[index], grad) if index in grads else grad
+
+    for out, seed in seeds:
+        send(_current_edge(out), seed)
+    while queue:
+        node = heapq.heappop(queue)[1]
+        grads = pending.pop(node)
+        if node.hooks is not None:
+            _run_hooks(node.hooks, grads)
+        if useful is None:
+            needs = tuple([edge is not None for edge in node.parents])
+        else:
+            needs = tuple([edge is not None and edge[0] in useful and edge not in blocked for edge in node.parents])
+        if node.keepers is not None or useful is not None:
+            deliver(node, grads)
+        if True in needs:
+            for edge, grad in zip(node.parents, node.backward(grads, needs), strict=True):
+                if edge is not None and grad is not None:
+                    send(edge, grad)
+            if not retain:
+                node.release()
+
+
+def _run_hooks(hooks: dict[int, list[Hook]], grads: dict[int, Tensor]) -> None:
+    for index in hooks.keys() & grads.keys():
+        for hook in list(hooks[index]):
+            replaced = hook(grads[index])
+            if replaced is not None:
+                grads[index] = replaced
+
+
+def _accumulate(tensor: Tensor, grad: Tensor, taken: set[Storage], shared: bool) -> None:
+    """Add `grad` to the tensor's gradient. A first gradient is adopted with no copy, unless another can reach it."""
+    if tensor._grad is not None:
+        grad = OPS["add"](tensor._grad, grad)
+    elif not grad._storage.symbolic:
+        storage = grad._storage
+        if shared or storage.owner in taken or not (storage.base is None or storage.array.flags.c_contiguous):
+            grad = OPS["assign"](grad)
+        taken.add(grad._storage.owner)
+    if grad.stop_gradient:
+        grad = wrap(grad._storage, grad._spec)
+        grad.stop_gradient = False
+    tensor._grad = grad
+    tensor._grad_is_zero = False
+
+
+def grad_of(tensor: Tensor) -> Tensor | None:
+    """The accumulated gradient."""
+    if tensor._grad_is_zero:
+        tensor._grad = zeros(tensor._spec)
+        tensor._grad.stop_gradient = False
+        tensor._grad_is_zero = False
+    return tensor._grad
+
+
+def set_grad(tensor: Tensor, grad: Tensor | None) -> None:
+    tensor._grad = grad
+    tensor._grad_is_zero = False
+
+
+def clear_grad(tensor: Tensor, to_zero: bool) -> None:
+    """Free the gradient. With `to_zero`, one that existed reads as zeros from now on."""
+    tensor._grad_is_zero = to_zero and (tensor._grad is not None or tensor._grad_is_zero)
+    tensor._grad = None
+
+
+def retain_grad(tensor: Tensor) -> None:
+    """Make `backward` keep the gradient of a tensor that is no leaf."""
+    node, index = _current_edge(tensor)
+    node.keepers = {**(node.keepers or {}), index: weakref.ref(tensor)}
+
+
+def hooks_of(tensor: Tensor) -> list[Hook]:
+    """The functions that see, and may replace, the tensor's gradient. The list may be changed."""
+    node, index = _current_edge(tensor)
+    if node.hooks is None:
+        node.hooks = {}
+    return node.hooks.setdefault(index, [])

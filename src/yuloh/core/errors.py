@@ -1,0 +1,21 @@
+"""Errors for which Paddle raises one class in one mode or op, and another elsewhere."""
+
+
+class ArgumentError(ValueError, AssertionError):
+    """A bad argument that Paddle reports from C++ in eager mode, and with `assert` in static mode."""
+
+
+class DTypeError(TypeError, ValueError):
+    """An operand whose data type the op does not take."""
+
+
+class OutOfRangeError(IndexError, ValueError):
+    """An index or axis past the end."""
+
+
+class BackwardError(RuntimeError, SystemError):
+    """A backward pass whose saved tensors are gone or were overwritten."""
+
+
+class UnknownValueError(TypeError, RuntimeError):
+    """Python asked for a number that a graph will only know when it runs."""

@@ -1,0 +1,196 @@
+"""Writing to a tensor, in eager mode and in a graph. Every in-place form is a pure op followed by one of these."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from yuloh.core import tape, views
+from yuloh.core.backward import retain_grad
+from yuloh.core.op import Op
+from yuloh.core.registry import OPS
+from yuloh.core.shapes_only import SymbolicStorage
+from yuloh.core.sizes import Shape, provably_unequal
+from yuloh.core.state import STATE, using
+from yuloh.core.tensor import Tensor, wrap
+
+
+def read_sizes(tensor: Tensor) -> Shape:
+    """The elements of a small tensor as sizes: ints, or in a graph symbols for those that are not known yet."""
+    if not tensor._storage.symbolic:
+        return tuple(int(size) for size in tensor._storage.array.flat)
+    if STATE.recorder is None:
+        return tuple(tensor._storage.array)  # raises, as there is no graph left to ask
+    return STATE.recorder.read_sizes(tensor)
+
+
+def store(target: Tensor, value: Tensor) -> None:
+    """Overwrite the data with `value`, of the same spec, unseen by autograd: as `set_value` and optimizers do."""
+    if target._storage.symbolic:
+        _part_from_base(target)
+        target._storage = value._storage if value._storage.symbolic else OPS["assign"](value)._storage
+    elif STATE.recorder is not None:
+        STATE.recorder.write(target, value)
+    elif value._storage is not target._storage:
+        np.copyto(target._storage.array, value._storage.array)
+
+
+def update(op: Op, operands: Sequence[Tensor | None], targets: Sequence[Tensor | None], **attrs: Any) -> None:
+    """`store` each result of `op` in its target, with no copy where the kernel can write there itself."""
+    call = None if STATE.recorder is not None else op.tuned(operands, attrs)
+    if call is not None and call.kernel is not None and call.conversions is None:
+        into = [x if x is None else x._storage for x in targets]
+        storages = call.kernel([x if x is None else x._storage for x in operands], into)
+        results: Sequence[Tensor] = list(map(wrap, storages, call.results))
+    else:
+        with using(grad_enabled=False, autocast=None):
+            returned = op(*operands, **attrs)
+        results = [returned] if isinstance(returned, Tensor) else returned
+    for target, result in zip(targets, results, strict=True):
+        if target is not None:
+            store(target, result)
+
+
+def in_place(name: str, target: Tensor, compute: Callable[[Tensor], Tensor]) -> Tensor:
+    """Write `compute(target)` to `target`. A gradient that reads the old value gets a copy of it."""
+    _check_writable(name, target)
+    if not STATE.grad_enabled or target._storage.symbolic or not target.dtype.is_inexact:
+        return write(name, target, compute(target))
+    value = compute(target)
+    if not value.stop_gradient:
+        _preserve(value, target)
+    return write(name, target, value)
+
+
+def _preserve(value: Tensor, target: Tensor) -> None:
+    """Repoint what the newest nodes behind `value` saved of `target`'s memory at copies."""
+    owner = target._storage.owner
+    floor = -1 if target._node is None else target._node.serial
+    stack, seen = [value._node], set()
+    while stack:
+        node = stack.pop()
+        if node is None or node in seen or node.serial <= floor:
+            continue
+        seen.add(node)
+        stack += [edge[0] for edge in node.parents if edge is not None]
+        if isinstance(node, tape.OpNode) and node.saved:
+            node.saved = [
+                (position, type(storage)(storage.array.copy()), 0)
+                if storage.owner is owner and version == owner.version
+                else (position, storage, version)
+                for position, storage, version in node.saved
+            ]
+
+
+def write(name: str, target: Tensor, value: Tensor) -> Tensor:
+    """Make `target` hold `value` and take over its history. Aliases see the data, and the base of a view its history.
+
+    A value of another shape or type cannot go in the same memory, so `target` then parts from its aliases.
+    """
+    _check_writable(name, target)
+    shapes = zip(target.dims, value.dims, strict=False)
+    if target.dtype is not value.dtype or target.ndim != value.ndim or any(provably_unequal(*pair) for pair in shapes):
+        return rebind(target, OPS["assign"](value))
+    if target._origin is not None:
+        views.refresh(target)
+    origin = target._origin
+    tracked = STATE.grad_enabled and not (target.stop_gradient and value.stop_gradient)
+    if target._storage.symbolic:
+        store(target, value)
+    else:
+        if origin is not None and tracked and STATE.recorder is None:
+            _rewrite_base_history(origin, value)
+        store(target, value)
+        target._storage.owner.version += STATE.recorder is None
+    if tracked and target._origin is None:
+        _adopt_history(target, value)
+    elif tracked:
+        views.refresh(target)
+    return target
+
+
+def rebind(target: Tensor, value: Tensor) -> Tensor:
+    """Make the object `target` be `value`, leaving its old memory to its aliases: as `reshape_` and `cast_` do."""
+    origin = value._origin
+    if origin is not None and origin.base is target:
+        # A tensor cannot be its own base, so a stand-in takes over what it was.
+        base = wrap(target._storage, target._spec)
+        base._node, base._index, base.stop_gradient = target._node, target._index, target.stop_gradient
+        origin = views.Origin(base, origin.steps)
+    target._storage, target._spec, target._origin = value._storage, value._spec, origin
+    if STATE.grad_enabled:
+        _adopt_history(target, value)
+    return target
+
+
+def _check_writable(name: str, target: Tensor) -> None:
+    if STATE.grad_enabled and not target.stop_gradient and STATE.recorder is None:
+        if target._node is None or target._node.is_leaf:
+            raise ValueError(
+                f"{name}: a leaf tensor with stop_gradient=False cannot be changed in place; "
+                "do it under paddle.no_grad(), or to a clone"
+            )
+
+
+def _part_from_base(target: Tensor) -> None:
+    """A graph has no memory to alias, so after a write to a view its base may not be used again."""
+    if target._origin is not None:
+        base = target._origin.base._storage
+        assert isinstance(base, SymbolicStorage)
+        base.overwritten = True
+        target._origin = None
+
+
+def _adopt_history(target: Tensor, value: Tensor) -> None:
+    node = target._node
+    retained = node is not None and not node.is_leaf and (node.keepers or {}).pop(target._index, None) is not None
+    if not value.stop_gradient:
+        # The target gets a node of its own, so that its hooks and retained gradient are not those of `value`.
+        tape.attach(target, (tape.Identity([tape.edge_of(value)]), 0))
+    elif not target.stop_gradient and target.dtype.is_inexact and node is not None:
+        tape.attach(target, (_Overwritten((node, target._index), target), 0))
+    elif not target.dtype.is_inexact:
+        target._node, target._index, target.stop_gradient = None, 0, True
+    if retained and not target.stop_gradient:
+        retain_grad(target)
+
+
+class _Overwritten(tape.Node):
+    """A value that a constant replaced: what made it gets a gradient of zero."""
+
+    name = "overwritten"
+
+    def __init__(self, edge: tape.Edge, target: Tensor) -> None:
+        super().__init__([edge])
+        self.spec = target._spec
+
+    def backward(self, grads: dict[int, Tensor], needs: tuple[bool, ...]) -> Sequence[Tensor | None]:
+        return [tape.zeros(self.spec)]
+
+
+class _ViewWritten(tape.Node):
+    """A base after a write to one of its views: the view's elements come from the value, and the rest as before."""
+
+    name = "view_written"
+
+    def __init__(self, parents: Sequence[tape.Edge | None], steps: Sequence[views.Step]) -> None:
+        super().__init__(parents)
+        self.steps = steps
+
+    def backward(self, grads: dict[int, Tensor], needs: tuple[bool, ...]) -> Sequence[Tensor | None]:
+        outside = OPS["assign"](grads[0])
+        window = views.retrace(outside, self.steps)
+        inside = OPS["assign"](window)
+        write(self.name, window, tape.zeros(window._spec))
+        return [outside if needs[0] else None, inside if needs[1] else None]
+
+
+def _rewrite_base_history(origin: views.Origin, value: Tensor) -> None:
+    base = origin.base
+    _check_writable("a write through a view", base)
+    parents = [None if x.stop_gradient else tape.edge_of(x) for x in (base, value)]
+    rewritten = wrap(base._storage, base._spec)
+    tape.attach(rewritten, (_ViewWritten(parents, origin.steps), 0))
+    _adopt_history(base, rewritten)

@@ -1,0 +1,312 @@
+"""The op registry, and the one point through which every op is run or recorded."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from yuloh.core import tape, views
+from yuloh.core.device import Kernel, Tuner, quietly, run_reference
+from yuloh.core.dtypes import DType, as_dtype
+from yuloh.core.promotion import Promote, number_dtype, operand_dtypes
+from yuloh.core.registry import OPS
+from yuloh.core.shapes_only import SHAPES_ONLY, placeholder
+from yuloh.core.sizes import Sym, is_known
+from yuloh.core.spec import Spec
+from yuloh.core.state import STATE, Recorder, using
+from yuloh.core.storage import Storage
+from yuloh.core.tensor import Tensor, from_array, wrap
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_CALLS_KEPT = 1024  # for each op
+_new = object.__new__
+
+
+class Call:
+    """What is settled about an op once the specs of its operands and its attributes are known."""
+
+    __slots__ = ("conversions", "kernel", "many", "op", "operands", "results", "sized", "ufunc")
+
+    def __init__(self, op: Op, operands: tuple[Any, ...], conversions: list[DType | None] | None) -> None:
+        self.op = op
+        self.operands: tuple[Spec | None, ...] = operands
+        self.conversions = conversions
+        self.results: tuple[Spec, ...] = ()  # left empty for a composite that runs as its parts
+        self.many = False
+        self.sized = True  # whether the shape rule knows every size
+        self.kernel: Kernel | None = None
+        self.ufunc: Callable[..., Any] | None = None  # set where NumPy's result needs no checking
+
+    def infer(self, attrs: dict[str, Any]) -> None:
+        inferred = self.op.infer(*self.operands, **attrs)
+        self.many = not isinstance(inferred, Spec)
+        self.results = tuple(inferred) if self.many else (inferred,)
+        self.sized = all(is_known(*spec.shape) for spec in self.results)
+
+
+class Op:
+    """An operation on tensors. Operands are positional, and may be None; attributes are hashable keywords.
+
+    A primitive has a shape rule and a NumPy kernel; a composite has a body that calls other ops. Options:
+    - `promote`: how operands of different types, and Python numbers, are converted.
+    - `view`: the results alias the first operand.
+    - `widen`: the NumPy kernel receives narrow floats as float32.
+    - `pure`: equal operands give equal results, so a call may be folded or dropped.
+    - `fuse`: a large call of the composite is compiled whole, rather than run as its parts.
+    """
+
+    tuner: ClassVar[Tuner | None] = None
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        rule: Callable[..., Any] | None = None,
+        body: Callable[..., Any] | None = None,
+        promote: Promote = Promote.NONE,
+        view: bool = False,
+        widen: bool = False,
+        pure: bool = True,
+        fuse: bool = True,
+    ) -> None:
+        assert name not in OPS, f"two ops are named {name}"
+        OPS[name] = self
+        self.name = name
+        self.rule = rule
+        self.body = body
+        self.infer: Callable[..., Any] = rule or self._infer_from_body
+        self.numpy: Callable[..., Any] = self._no_kernel
+        self.vjp: Callable[..., Any] | None = None
+        self.promote = promote
+        self.view = view
+        self.widen = widen
+        self.pure = pure
+        self.fuse = fuse and not view
+        self.elementwise = False
+        self.differentiable = body is not None
+        self.calls: dict[tuple[Any, ...], Call] = {}
+        self.__doc__ = (rule or body).__doc__
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _registered, (self.name,)
+
+    def kernel(self, function: Function) -> Function:
+        """Decorate the NumPy kernel, which takes arrays and the attributes, and never writes to its operands."""
+        self.numpy = function
+        return function
+
+    def gradient(self, function: Function) -> Function:
+        """Decorate `vjp(grad, *operands, **attrs)`, which returns a gradient or None for each operand.
+
+        An operand annotated `Spec` arrives as one, and is not kept alive. The keywords `out` (the results) and `needs`
+        (which operands want a gradient) are passed if it names them. With several results, `grad` and `out` are tuples.
+        The tape sums each gradient over broadcast axes and casts it to its operand's type.
+        """
+        self.vjp = function
+        self.differentiable = True
+        return function
+
+    @cached_property
+    def reads(self) -> tape.Reads:
+        """What the gradient needs saved."""
+        return tape.Reads(None if self.vjp is None else inspect.signature(self.vjp))
+
+    @cached_property
+    def grad(self) -> Op:
+        """The gradient as one composite, which a Program shows and the compiler fuses."""
+        return OPS.get(f"{self.name}_grad") or Op(f"{self.name}_grad", body=tape.gradient_body(self), fuse=self.fuse)
+
+    def __call__(self, *operands: Any, **attrs: Any) -> Any:
+        state = STATE
+        if state.autocast is not None:
+            policy = state.autocast
+            with using(autocast=None):
+                return self(*policy(self, operands), **attrs)
+        key: list[Any] = []
+        taped = False
+        for x in operands:
+            if isinstance(x, Tensor):
+                if x._origin is not None:
+                    views.refresh(x)
+                if not x.stop_gradient:
+                    taped = state.grad_enabled
+                key.append(x._spec)
+            elif isinstance(x, (np.ndarray, list, tuple)) and self.promote is not Promote.NONE:
+                return self(*map(_as_operand, operands), **attrs)
+            else:
+                key.append(type(x))
+        if state.recorder is not None:
+            return self._record(state.recorder, operands, attrs, taped)
+        if attrs:
+            key += attrs.items()
+        call = self.calls.get(tuple(key)) or self._prepare(tuple(key), operands, attrs)
+        if call.conversions is not None:
+            operands = self._convert(operands, call.conversions)
+        if call.ufunc is not None:
+            storage = _new(Storage)
+            storage.array = quietly().run(call.ufunc, *[x._storage.array for x in operands])
+            out = _new(Tensor)
+            out._storage = storage
+            out._spec = call.results[0]
+            if taped and self.differentiable:
+                tape.record(call, attrs, operands, (out,))
+            return out
+        if call.kernel is not None:
+            storages = call.kernel([x if x is None else x._storage for x in operands])
+            return self._finish(call, attrs, operands, storages, taped)
+        if self.body is not None:
+            return self._run_body(call, attrs, operands, taped)
+        if self.view:
+            return self._finish(call, attrs, operands, views.take(self, operands[0], attrs, call.results), taped)
+        arrays = run_reference(self, [x if x is None else x._storage.array for x in operands], attrs, call.results)
+        if not call.sized:
+            call = _with_results(call, [Spec(array.shape, as_dtype(array.dtype)) for array in arrays], call.many)
+        return self._finish(call, attrs, operands, [Storage(array) for array in arrays], taped)
+
+    def tuned(self, operands: Sequence[Tensor | None], attrs: dict[str, Any]) -> Call:
+        """The cached call for operands that are all tensors or None, when no recorder is active."""
+        key = (*[type(x) if x is None else x._spec for x in operands], *attrs.items())
+        return self.calls.get(key) or self._prepare(key, operands, attrs)
+
+    def _check(self, operands: Sequence[Any]) -> Call:
+        described = [self._describe(x, position) for position, x in enumerate(operands)]
+        if self.promote is Promote.NONE:
+            return Call(self, tuple(described), None)
+        wanted = operand_dtypes(self.promote, described)
+        specs = tuple(
+            None if dtype is None else Spec(x.shape if isinstance(x, Spec) else (), dtype)
+            for x, dtype in zip(described, wanted, strict=True)
+        )
+        return Call(self, specs, None if list(specs) == described else wanted)
+
+    def _describe(self, operand: Any, position: int) -> Spec | DType | None:
+        if isinstance(operand, Tensor):
+            return operand._spec
+        if operand is None and not self.elementwise:
+            return None
+        dtype = None if self.promote is Promote.NONE else number_dtype(operand)
+        if dtype is None:
+            raise TypeError(
+                f"{self.name}: operand {position} must be a Tensor, not {type(operand).__name__}; "
+                "convert it with paddle.to_tensor"
+            )
+        return dtype
+
+    def _prepare(self, key: tuple[Any, ...], operands: Sequence[Any], attrs: dict[str, Any]) -> Call:
+        call = self._check(operands)
+        if self.body is None or self.fuse:
+            call.infer(attrs)
+            if call.sized and not self.view and Op.tuner is not None:
+                call.kernel = Op.tuner(self, call.operands, attrs, call.results)
+        if self.elementwise and call.kernel is None and not attrs and _is_plain(self, call):
+            call.ufunc = self.numpy
+        if len(self.calls) >= _CALLS_KEPT:
+            self.calls.clear()
+        self.calls[key] = call
+        return call
+
+    def _convert(self, operands: Sequence[Any], wanted: list[DType | None]) -> tuple[Any, ...]:
+        converted = []
+        for x, dtype in zip(operands, wanted, strict=True):
+            if isinstance(x, Tensor):
+                x = x if x._spec.dtype is dtype else OPS["cast"](x, dtype=dtype)
+            elif dtype is not None:
+                x = _number(self.name, x, dtype)
+            converted.append(x)
+        return tuple(converted)
+
+    def _finish(
+        self, call: Call, attrs: dict[str, Any], operands: Sequence[Any], storages: list[Storage], taped: bool
+    ) -> Any:
+        outputs = tuple(map(wrap, storages, call.results))
+        if taped and self.differentiable:
+            tape.record(call, attrs, operands, outputs)
+        if self.view:
+            views.mark(self, attrs, operands[0], outputs, call.many)
+        return outputs if call.many else outputs[0]
+
+    def _run_body(self, call: Call, attrs: dict[str, Any], operands: Sequence[Any], taped: bool) -> Any:
+        assert self.body is not None
+        if not taped or self.vjp is None:
+            return self.body(*operands, **attrs)
+        with using(grad_enabled=False):
+            returned = self.body(*operands, **attrs)
+        many = not isinstance(returned, Tensor)
+        outputs = returned if many else [returned]
+        call = _with_results(call, [out._spec for out in outputs], many)
+        return self._finish(call, attrs, operands, [out._storage for out in outputs], taped)
+
+    def _record(self, recorder: Recorder, operands: Sequence[Any], attrs: dict[str, Any], taped: bool) -> Any:
+        call = self._check(operands)
+        if call.conversions is not None:
+            operands = self._convert(operands, call.conversions)
+        if self.body is not None and recorder.expands(self):
+            return self._run_body(call, attrs, operands, taped)
+        call.infer(attrs)
+        return self._finish(call, attrs, operands, recorder.record(self, operands, attrs, call.results), taped)
+
+    def _infer_from_body(self, *operands: Spec | None, **attrs: Any) -> Any:
+        assert self.body is not None
+        with using(recorder=SHAPES_ONLY, grad_enabled=False, autocast=None):
+            returned = self.body(*[spec and placeholder(spec) for spec in operands], **attrs)
+        return returned._spec if isinstance(returned, Tensor) else [out._spec for out in returned]
+
+    def _no_kernel(self, *arrays: Any, **attrs: Any) -> Any:
+        raise NotImplementedError(f"{self.name} only has a meaning inside a graph")
+
+
+def primitive(name: str | None = None, **options: Any) -> Callable[[Callable[..., Any]], Op]:
+    """Decorate a shape rule, which takes a `Spec` for each operand, validates, and returns one `Spec` or a list."""
+    return lambda rule: Op(name or rule.__name__, rule=rule, **options)
+
+
+def composite(name: str | None = None, **options: Any) -> Callable[[Callable[..., Any]], Op]:
+    """Decorate a function of other ops. It must accept symbolic sizes, and take random keys as operands."""
+    return lambda body: Op(name or body.__name__, body=body, **options)
+
+
+def _registered(name: str) -> Op:
+    return OPS[name]
+
+
+def _with_results(call: Call, results: list[Spec], many: bool) -> Call:
+    settled = Call(call.op, call.operands, None)
+    settled.results = tuple(results)
+    settled.many = many
+    return settled
+
+
+def _is_plain(op: Op, call: Call) -> bool:
+    """Whether a ufunc returns an array of the right type for these operands, as it does for wide floats."""
+    result = call.results[0]
+    wide = result.dtype.is_floating_point and not result.dtype.is_narrow
+    same = all(spec is not None and spec.dtype is result.dtype for spec in call.operands)
+    return isinstance(op.numpy, np.ufunc) and wide and same and result.ndim > 0
+
+
+def _as_operand(value: Any) -> Any:
+    if isinstance(value, (list, tuple)):
+        array = np.array(value)
+        return from_array(array.astype(np.float32) if array.dtype == np.float64 else array)
+    return from_array(value.copy()) if isinstance(value, np.ndarray) else value
+
+
+def _number(name: str, value: Any, dtype: DType) -> Tensor:
+    if isinstance(value, Sym):
+        return OPS["cast"](OPS["from_sizes"](sizes=(value,), shape=()), dtype=dtype)  # type: ignore[no-any-return]
+    if dtype.is_integer and not np.iinfo(dtype.numpy).min <= value <= np.iinfo(dtype.numpy).max:
+        if not -(1 << 63) <= value < 1 << 63:
+            raise ValueError(f"{name}: {value} does not fit in {dtype.label}")
+        value = np.array(value).astype(dtype.numpy).item()
+    if STATE.recorder is not None:
+        plain = value.item() if isinstance(value, np.generic) else value
+        return OPS["full"](shape=(), value=plain, dtype=dtype)  # type: ignore[no-any-return]
+    return wrap(Storage(quietly().run(np.array, value, dtype.numpy)), Spec((), dtype))

@@ -1,0 +1,64 @@
+"""What is known about a tensor without its data, and the checks that shape rules share."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from yuloh.core.dtypes import DType
+from yuloh.core.errors import ArgumentError
+from yuloh.core.sizes import Shape, is_known, numel, stretch
+
+
+class Spec(NamedTuple):
+    shape: Shape
+    dtype: DType
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> Any:
+        return numel(self.shape)
+
+    def __repr__(self) -> str:
+        return f"{self.dtype.label}{list(self.shape)}"
+
+
+def broadcast_shapes(name: str, *shapes: Shape) -> Shape:
+    result = shapes[0]
+    for shape in shapes[1:]:
+        if shape == result or not shape:
+            continue
+        pairs = list(zip_longest(reversed(result), reversed(shape), fillvalue=1))
+        for left, right in pairs:
+            if left != right and left != 1 and right != 1 and is_known(left, right):
+                listed = " and ".join(str(list(shape)) for shape in shapes)
+                raise ValueError(
+                    f"{name}: shapes {listed} do not broadcast, as {left} meets {right}; "
+                    "counted from the last axis, sizes must be equal or 1"
+                )
+        result = tuple(stretch(*pair) for pair in reversed(pairs))
+    return result
+
+
+def normalize_axis(name: str, axis: Any, ndim: int) -> int:
+    """Count `axis` from the front. As in Paddle, a 0-d tensor takes 0 and -1."""
+    index, bound = operator.index(axis), max(ndim, 1)
+    if not -bound <= index < bound:
+        raise ArgumentError(f"{name}: axis {index} is outside [{-bound}, {bound}), the range for {ndim} dimensions")
+    return index % bound
+
+
+def normalize_axes(name: str, axes: Any, ndim: int) -> tuple[int, ...]:
+    """Sorted, distinct axes from one axis or several. None and an empty list mean all; a 0-d tensor has none."""
+    if axes is None:
+        return tuple(range(ndim))
+    listed = list(axes) if isinstance(axes, Iterable) and getattr(axes, "ndim", 1) else [axes]
+    found = sorted(normalize_axis(name, axis, ndim) for axis in listed)
+    if len(set(found)) < len(found):
+        raise ValueError(f"{name}: axes {listed} name an axis twice")
+    return tuple(found) if found and ndim else tuple(range(ndim))

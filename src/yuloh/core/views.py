@@ -1,0 +1,79 @@
+"""Tensors that alias another, and how they follow a write to it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from yuloh.core.device import run_reference
+from yuloh.core.spec import Spec
+from yuloh.core.state import using
+from yuloh.core.storage import Storage
+from yuloh.core.tensor import Tensor
+
+if TYPE_CHECKING:
+    from yuloh.core.op import Op
+
+# One view op: its attributes, and which result was taken if it has several.
+Step = tuple["Op", tuple[tuple[str, Any], ...], int | None]
+
+
+class Origin:
+    """How a view derives from `base`, which is no view, and the state of `base` that the view's history reflects."""
+
+    __slots__ = ("base", "node", "steps", "storage")
+
+    def __init__(self, base: Tensor, steps: tuple[Step, ...]) -> None:
+        self.base = base
+        self.steps = steps
+        self.node = base._node
+        self.storage = base._storage
+
+
+def take(op: Op, x: Tensor, attrs: dict[str, Any], results: Sequence[Spec]) -> list[Storage]:
+    """Run a view primitive. It may have had to copy, as `reshape` does on a transposed tensor."""
+    storage = x._storage
+    source = storage.pin()
+    arrays = run_reference(op, [source], attrs, results)
+    return [storage.view(array) if np.may_share_memory(array, source) else Storage(array) for array in arrays]
+
+
+def mark(op: Op, attrs: dict[str, Any], x: Tensor, outputs: Sequence[Tensor], many: bool) -> None:
+    """Note that `outputs` are views of `x`."""
+    if not op.differentiable:
+        return
+    base, steps = (x, ()) if x._origin is None else (x._origin.base, x._origin.steps)
+    for index, out in enumerate(outputs):
+        storage = out._storage
+        if storage.base is not None or (storage.symbolic and x._storage.symbolic):
+            out._origin = Origin(base, (*steps, (op, tuple(attrs.items()), index if many else None)))
+
+
+def retrace(x: Tensor, steps: Sequence[Step]) -> Tensor:
+    """Take the same view of `x`."""
+    for op, attrs, index in steps:
+        returned = op(x, **dict(attrs))
+        x = returned if index is None else returned[index]
+    return x
+
+
+def refresh(view: Tensor) -> None:
+    """If the base was written to since, give `view` the history, and in a graph the value, that it now has."""
+    origin = view._origin
+    assert origin is not None
+    base = origin.base
+    if base._storage is not origin.storage and not view._storage.symbolic:
+        view._origin = None  # the base has moved to other memory
+    elif base._storage is not origin.storage or (base._node is not origin.node and not _is_leaf(base)):
+        with using(grad_enabled=True):
+            fresh = retrace(base, origin.steps)
+        if view._storage.symbolic:
+            view._storage = fresh._storage
+        view._node, view._index, view.stop_gradient = fresh._node, fresh._index, fresh.stop_gradient
+        view._origin = fresh._origin
+
+
+def _is_leaf(x: Tensor) -> bool:
+    return x._node is not None and x._node.is_leaf

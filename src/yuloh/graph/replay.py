@@ -1,0 +1,71 @@
+"""Running a graph's nodes through dispatch again: on real tensors to compute, or on symbolic ones to transform."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from yuloh.core import mutation
+from yuloh.core.op import Op
+from yuloh.core.sizes import Dim, Shape, Sym, Symbol, provably_unequal, substitute
+from yuloh.core.spec import Spec
+from yuloh.core.tensor import Tensor
+from yuloh.graph.builder import trace
+from yuloh.graph.ir import Graph, Var
+
+
+def bind(bound: dict[Symbol, Dim], declared: Shape, actual: Shape) -> None:
+    """Give each bare symbol in `declared` that has no value yet the size at its place in `actual`."""
+    for size, value in zip(declared, actual, strict=True):
+        if isinstance(size, Sym) and size.symbol is not None:
+            bound.setdefault(size.symbol, value)
+
+
+def bind_inputs(inputs: Sequence[Var], specs: Sequence[Spec]) -> dict[Symbol, Dim]:
+    """Check what a graph is given against what it declares, and read the symbols off it."""
+    if len(specs) != len(inputs):
+        raise ValueError(f"the model takes {len(inputs)} inputs, {[var.name for var in inputs]}, but got {len(specs)}")
+    bound: dict[Symbol, Dim] = {}
+    for position, (var, spec) in enumerate(zip(inputs, specs, strict=True)):
+        fits = spec.dtype is var.spec.dtype and spec.ndim == var.spec.ndim
+        if fits:
+            bind(bound, var.spec.shape, spec.shape)
+        if not fits or any(map(provably_unequal, substitute(var.spec.shape, bound), spec.shape)):
+            shape = [-1 if isinstance(size, Sym) else size for size in var.spec.shape]
+            raise ValueError(
+                f"input {var.name or position!r} must be {var.spec.dtype.label} of shape {shape}, "
+                f"but is {spec.dtype.label} of shape {list(spec.shape)}"
+            )
+    return bound
+
+
+def replay(graph: Graph, inputs: Sequence[Tensor]) -> list[Tensor]:
+    """Call each node's op in the current mode, so that the tape or an active recorder sees it."""
+    bound = bind_inputs(graph.inputs, [x._spec for x in inputs])
+    values: dict[Any, Any] = {None: None, **graph.captured, **dict(zip(graph.inputs, inputs, strict=True))}
+    last_reader = {var: node for node in graph.nodes for var in node.inputs}
+    for var in (None, *graph.outputs, *graph.writes.values()):
+        last_reader.pop(var, None)
+    for node in graph.nodes:
+        operands = [values[var] for var in node.inputs]
+        if node.op.name == "bind_sizes":
+            bind(bound, node.attrs["symbols"], mutation.read_sizes(operands[0]))
+            continue
+        returned = node.op(*operands, **{name: substitute(value, bound) for name, value in node.attrs.items()})
+        for var, result in zip(node.outputs, [returned] if isinstance(returned, Tensor) else returned, strict=True):
+            values[var] = result
+            bind(bound, var.spec.shape, result.dims)
+        for var in node.inputs:
+            if last_reader.get(var) is node:
+                values.pop(var, None)
+    for target, value in graph.writes.items():
+        mutation.store(graph.captured[target], values[value])
+    return [values[var] for var in graph.outputs]
+
+
+def decompose(graph: Graph, expand: Callable[[Op], bool] = lambda op: True) -> Graph:
+    """The same computation, with the chosen composites replaced by their parts."""
+    lowered = trace(lambda *inputs: replay(graph, inputs), [var.spec for var in graph.inputs], expand)
+    for old, new in zip(graph.inputs, lowered.inputs, strict=True):
+        new.name = old.name
+    return lowered

@@ -1,0 +1,71 @@
+"""Python's operators on tensors, so that gradients and composites read like formulas."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from yuloh.core.op import Op
+from yuloh.core.sizes import Sym
+from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
+from yuloh.ops.matmul import matmul
+
+_OPERANDS = (Tensor, float, int, complex, np.number, np.bool_, np.ndarray, Sym, list, tuple)
+
+_ARITHMETIC = {
+    "add": ew.add,
+    "sub": ew.subtract,
+    "mul": ew.multiply,
+    "truediv": ew.divide,
+    "floordiv": ew.floor_divide,
+    "mod": ew.remainder,
+    "pow": ew.elementwise_pow,
+    "and": ew.bitwise_and,
+    "or": ew.bitwise_or,
+    "xor": ew.bitwise_xor,
+}
+_COMPARISONS = {
+    "eq": ew.equal,
+    "ne": ew.not_equal,
+    "lt": ew.less_than,
+    "le": ew.less_equal,
+    "gt": ew.greater_than,
+    "ge": ew.greater_equal,
+}
+
+
+def _forward(op: Op) -> Callable[[Tensor, Any], Any]:
+    call = op.__call__
+    return lambda x, y: call(x, y) if isinstance(y, _OPERANDS) else NotImplemented
+
+
+def _reflected(op: Op) -> Callable[[Tensor, Any], Any]:
+    call = op.__call__
+    return lambda x, y: call(y, x) if isinstance(y, _OPERANDS) else NotImplemented
+
+
+def _power(x: Tensor, y: Any) -> Any:
+    if isinstance(y, (int, float)) and x.dtype.is_inexact:
+        return ew.pow(x, y=float(y))
+    return ew.elementwise_pow(x, y) if isinstance(y, _OPERANDS) else NotImplemented
+
+
+def _install() -> None:
+    methods: dict[str, Callable[..., Any]] = {name: _forward(op) for name, op in (_ARITHMETIC | _COMPARISONS).items()}
+    methods |= {f"r{name}": _reflected(op) for name, op in _ARITHMETIC.items()}
+    methods |= {
+        "pow": _power,
+        "neg": lambda x: ew.negative(x),
+        "abs": lambda x: ew.abs(x),
+        "invert": lambda x: ew.bitwise_not(x),
+        "matmul": lambda x, y: matmul(x, y, transpose_x=False, transpose_y=False),
+        "rmatmul": lambda x, y: matmul(y, x, transpose_x=False, transpose_y=False),
+    }
+    for name, method in methods.items():
+        setattr(Tensor, f"__{name}__", method)
+
+
+_install()

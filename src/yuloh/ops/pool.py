@@ -1,0 +1,231 @@
+"""Pooling, and its opposite, repeating pixels."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from yuloh.core import dtypes
+from yuloh.core.op import Op, primitive
+from yuloh.core.sizes import Shape, is_known, maximum, minimum, numel, provably_less
+from yuloh.core.spec import Spec
+from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
+from yuloh.ops import reduce, windows
+from yuloh.ops.creation import full, iota
+from yuloh.ops.elementwise import Grads
+from yuloh.ops.matmul import gemm
+from yuloh.ops.movement import Pads, move_axis, pad, reshape, unsqueeze
+from yuloh.ops.windows import Ints
+
+
+def _pooled(x: Spec, *, window: Shape, strides: Ints, pads: Pads) -> Spec:
+    name = f"pool{len(window)}d"
+    ew.require_kinds(name, x.dtype, "f")
+    sizes = windows.output_sizes(name, x.shape[2:], window, strides, pads, (1,) * len(window))
+    return Spec((*x.shape[:2], *sizes), x.dtype)
+
+
+def _views(image: np.ndarray, window: Ints, strides: Ints) -> list[np.ndarray]:
+    """For each position in the window, the pixels of a padded image that it meets."""
+    sizes = tuple((size - taps) // step + 1 for size, taps, step in zip(image.shape[2:], window, strides))
+    return [image[index] for _, index in windows.taps(window, sizes, strides, (1,) * len(window))]
+
+
+max_pool = Op("max_pool", rule=_pooled, widen=True)
+sum_pool = Op("sum_pool", rule=_pooled, widen=True)
+
+
+@max_pool.kernel
+def _max_pool_numpy(x: np.ndarray, *, window: Ints, strides: Ints, pads: Pads) -> np.ndarray:
+    first, *rest = _views(windows.padded(x, pads, -np.inf), window, strides)
+    out = first.copy()
+    for view in rest:
+        np.maximum(out, view, out=out)
+    return out
+
+
+@sum_pool.kernel
+def _sum_pool_numpy(x: np.ndarray, *, window: Ints, strides: Ints, pads: Pads) -> Any:
+    return sum(_views(windows.padded(x, pads), window, strides))
+
+
+def _winners(x: np.ndarray, window: Ints, strides: Ints, pads: Pads) -> list[np.ndarray]:
+    """For each position in the window, where it holds the first maximum, or the first NaN."""
+    peak = _max_pool_numpy(x, window=window, strides=strides, pads=pads)
+    inside = _views(windows.padded(np.ones((1, 1, *x.shape[2:]), bool), pads), window, strides)
+    undecided, masks = np.ones(peak.shape, bool), []
+    for view, real in zip(_views(windows.padded(x, pads), window, strides), inside, strict=True):
+        masks.append(undecided & real & ((view == peak) | np.isnan(view)))
+        undecided &= ~masks[-1]
+    return masks
+
+
+@primitive(widen=True)
+def max_unpool(x: Spec, values: Spec, **geometry: Any) -> Spec:
+    """Add each of `values` at the place of its window's maximum in `x`."""
+    return x
+
+
+@max_unpool.kernel
+def _max_unpool_numpy(x: np.ndarray, values: np.ndarray, *, window: Ints, strides: Ints, pads: Pads) -> np.ndarray:
+    image = np.zeros(windows.padded_shape(x.shape, pads), x.dtype)
+    for view, mask in zip(_views(image, window, strides), _winners(x, window, strides, pads), strict=True):
+        view += np.where(mask, values, 0)
+    return windows.unpadded(image, pads).copy()
+
+
+@primitive(widen=True)
+def max_select(x: Spec, values: Spec, **geometry: Any) -> Spec:
+    """Read `values` at the place of each window's maximum in `x`."""
+    return _pooled(x, **geometry)
+
+
+@max_select.kernel
+def _max_select_numpy(x: np.ndarray, values: np.ndarray, *, window: Ints, strides: Ints, pads: Pads) -> Any:
+    pairs = zip(_views(windows.padded(values, pads), window, strides), _winners(x, window, strides, pads), strict=True)
+    return sum(np.where(mask, view, 0) for view, mask in pairs)
+
+
+@primitive(widen=True)
+def sum_unpool(values: Spec, *, sizes: Shape, **geometry: Any) -> Spec:
+    """Add each of `values` to every pixel of its window, in an image of `sizes`."""
+    return Spec((*values.shape[:2], *sizes), values.dtype)
+
+
+@sum_unpool.kernel
+def _sum_unpool_numpy(values: np.ndarray, *, sizes: Ints, window: Ints, strides: Ints, pads: Pads) -> np.ndarray:
+    image = np.zeros(windows.padded_shape((*values.shape[:2], *sizes), pads), values.dtype)
+    for view in _views(image, window, strides):
+        view += values
+    return windows.unpadded(image, pads).copy()
+
+
+@max_pool.gradient
+def _max_pool_vjp(grad: Tensor, x: Tensor, **geometry: Any) -> Grads:
+    return (max_unpool(x, grad, **geometry),)
+
+
+@max_unpool.gradient
+def _max_unpool_vjp(grad: Tensor, x: Tensor, values: Spec, **geometry: Any) -> Grads:
+    return None, max_select(x, grad, **geometry)
+
+
+@max_select.gradient
+def _max_select_vjp(grad: Tensor, x: Tensor, values: Spec, **geometry: Any) -> Grads:
+    return None, max_unpool(x, grad, **geometry)
+
+
+@sum_pool.gradient
+def _sum_pool_vjp(grad: Tensor, x: Spec, **geometry: Any) -> Grads:
+    return (sum_unpool(grad, sizes=x.shape[2:], **geometry),)
+
+
+@sum_unpool.gradient
+def _sum_unpool_vjp(grad: Tensor, values: Spec, *, sizes: Shape, **geometry: Any) -> Grads:
+    return (sum_pool(grad, **geometry),)
+
+
+@primitive()
+def repeat_pixels(x: Spec, *, factors: Ints) -> Spec:
+    """Nearest-neighbour upsampling by whole factors."""
+    return Spec((*x.shape[:2], *[size * factor for size, factor in zip(x.shape[2:], factors, strict=True)]), x.dtype)
+
+
+@repeat_pixels.kernel
+def _repeat_pixels_numpy(x: np.ndarray, *, factors: Ints) -> np.ndarray:
+    for axis, factor in enumerate(factors, 2):
+        x = x.repeat(factor, axis)
+    return x
+
+
+@repeat_pixels.gradient
+def _repeat_pixels_vjp(grad: Tensor, x: Spec, *, factors: Ints) -> Grads:
+    return (sum_pool(grad, window=factors, strides=factors, pads=((0, 0),) * len(factors)),)
+
+
+def ceil_pads(sizes: Shape, window: Shape, strides: Ints, pads: Pads) -> Pads:
+    """`pads`, grown at the far end so that the number of windows rounds up."""
+    spans = zip(sizes, window, strides, pads)
+    return tuple((before, after + (taps - size - before - after) % step) for size, taps, step, (before, after) in spans)
+
+
+def _slide(x: Tensor, kind: str, window: Shape, strides: Ints, pads: Pads, ceil_mode: bool, exclusive: bool) -> Tensor:
+    sizes = x.dims[2:]
+    # Paddle shrinks a window that overhangs the padded image by less than a stride to the one that fits.
+    overhang = [taps - size - sum(pair) for taps, size, pair in zip(window, sizes, pads)]
+    grown = ceil_pads(sizes, window, strides, pads) if ceil_mode else pads
+    if not ceil_mode:
+        spans = zip(pads, overhang, strides)
+        grown = tuple((before, after + minimum(maximum(over, 0), step - 1)) for (before, after), over, step in spans)
+    if kind == "max":
+        return max_pool(x, window=window, strides=strides, pads=grown)
+    total = sum_pool(x, window=window, strides=strides, pads=grown)
+    if grown == (((0, 0),) * len(pads) if exclusive else pads):
+        return total / numel(window)
+    counted = full(shape=(1, 1, *sizes), value=1, dtype=x.dtype)
+    if not exclusive:
+        counted = pad(counted, paddings=((0, 0), (0, 0), *pads), pad_value=1)
+        grown = tuple((0, far - after) for (_, far), (_, after) in zip(grown, pads))
+    return total / sum_pool(counted, window=window, strides=strides, pads=grown)
+
+
+def _adapt(x: Tensor, kind: str, targets: Shape) -> Tensor:
+    sizes, rank = x.dims[2:], len(targets)
+    if any(provably_less(target, 1) for target in targets):
+        raise ValueError(f"pool{rank}d: the output size {list(targets)} must be positive")
+    if all(target == 1 for target in targets) and kind == "avg":
+        return reduce.mean(x, axis=tuple(range(2, x.ndim)), keepdim=True)
+    if is_known(*sizes, *targets) and all(size and size % target == 0 for size, target in zip(sizes, targets)):
+        window = tuple(size // target for size, target in zip(sizes, targets))
+        return _slide(x, kind, window, window, ((0, 0),) * rank, False, True)
+    for axis, (size, target) in enumerate(zip(sizes, targets), 2):
+        cell = iota(size=target, dtype=dtypes.int64)
+        pixel = reshape(iota(size=size, dtype=dtypes.int64), shape=(size, 1))
+        start, end = cell * size // target, ((cell + 1) * size + (target - 1)) // target
+        member = (pixel >= start) & (pixel < end)
+        line = move_axis(x, axis, -1)
+        if kind == "max":
+            line = reduce.max(
+                ew.where(member, unsqueeze(line, axis=(x.ndim,)), -math.inf), axis=(x.ndim - 1,), keepdim=False
+            )
+        else:
+            line = gemm(line, ew.cast(member, dtype=x.dtype)) / ew.cast(end - start, dtype=x.dtype)
+        x = move_axis(line, -1, axis)
+    return x
+
+
+def _pooling(name: str, rank: int) -> Op:
+    def body(
+        x: Tensor,
+        *,
+        kernel_size: Shape,
+        strides: Ints,
+        paddings: Ints,
+        ceil_mode: bool,
+        exclusive: bool,
+        data_format: str,
+        pooling_type: str,
+        global_pooling: bool,
+        adaptive: bool,
+        padding_algorithm: str,
+    ) -> Tensor:
+        if pooling_type not in ("max", "avg"):
+            raise ValueError(f"{name}: pooling_type must be 'max' or 'avg', not {pooling_type!r}")
+        if any(step < 1 for step in strides):
+            raise ValueError(f"{name}: strides {list(strides)} must be positive")
+        image = ew.widened(windows.channels_first(name, x, data_format, rank))
+        if global_pooling or adaptive:
+            out = _adapt(image, pooling_type, (1,) * rank if global_pooling else kernel_size)
+        else:
+            pads = windows.resolve_pads(name, paddings, padding_algorithm, image.dims[2:], kernel_size, strides)
+            out = _slide(image, pooling_type, kernel_size, strides, pads, ceil_mode, exclusive)
+        return windows.restore_format(ew.to(out, x.dtype), data_format)
+
+    return Op(name, body=body)
+
+
+pool2d = _pooling("pool2d", 2)
+pool3d = _pooling("pool3d", 3)

@@ -1,0 +1,1 @@
+"""Gives large eager ops generated kernels. Importing this module turns that on."""
