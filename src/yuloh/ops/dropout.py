@@ -1,0 +1,70 @@
+"""Dropout."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from yuloh.core import dtypes, random
+from yuloh.core.op import composite, primitive
+from yuloh.core.sizes import Shape, numel
+from yuloh.core.spec import Spec
+from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
+from yuloh.ops.creation import from_sizes, full
+from yuloh.ops.elementwise import Grads
+
+
+@primitive()
+def keep_mask(key: Spec, *, shape: Shape, p: float) -> Spec:
+    """Booleans, each false with probability `p`."""
+    return Spec(shape, dtypes.bool_)
+
+
+@keep_mask.kernel
+def _keep_mask_numpy(key: np.ndarray, *, shape: Shape, p: float) -> np.ndarray:
+    count = numel(shape)
+    if p >= 1:
+        return np.zeros(shape, bool)
+    # Raw words, two to a draw, are several times cheaper than floats.
+    words = random.stream(key).bit_generator.random_raw((count + 1) // 2).view(np.uint32)
+    return (words[:count] >= int(p * (1 << 32))).reshape(shape)
+
+
+def masked(x: Tensor, keep: Tensor, p: float, mode: str) -> Tensor:
+    """`x` where `keep` holds, scaled as `mode` asks of training."""
+    if mode == "upscale_in_train" and p < 1:
+        x = ew.to(ew.widened(x) * (1 / (1 - p)), x.dtype)
+    return ew.where(keep, x, 0)
+
+
+@composite()
+def dropout(
+    x: Tensor, seed_tensor: Tensor | None, *, p: float, is_test: bool, mode: str, seed: int, fix_seed: bool
+) -> tuple[Tensor, Tensor]:
+    """Returns the result and the mask. `seed_tensor` is a random key; without one, `seed` fixes the mask."""
+    ew.require_kinds("dropout", x.dtype, "f")
+    if is_test:
+        out = ew.assign(x) if mode == "upscale_in_train" else x * (1 - p)
+        return out, full(shape=x.dims, value=1, dtype=dtypes.uint8)
+    key = from_sizes(sizes=(seed, 0), shape=(2,)) if fix_seed or seed_tensor is None else seed_tensor
+    keep = keep_mask(key, shape=x.dims, p=p)
+    return masked(x, keep, p, mode), ew.cast(keep, dtype=dtypes.uint8)
+
+
+@dropout.gradient
+def _dropout_vjp(
+    grads: tuple[Tensor, ...],
+    x: Spec,
+    seed_tensor: Spec | None,
+    *,
+    out: tuple[Tensor, ...],
+    p: float,
+    is_test: bool,
+    mode: str,
+    **seeding: Any,
+) -> Grads:
+    if is_test:
+        return grads[0] if mode == "upscale_in_train" else grads[0] * (1 - p), None
+    return masked(grads[0], ew.cast(out[1], dtype=dtypes.bool_), p, mode), None

@@ -1,0 +1,100 @@
+"""Reading tables by id: embeddings and one-hot codes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from yuloh.core import dtypes
+from yuloh.core.dtypes import DType
+from yuloh.core.errors import OutOfRangeError
+from yuloh.core.op import composite, primitive
+from yuloh.core.sizes import Dim
+from yuloh.core.spec import Spec
+from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
+from yuloh.ops.creation import iota
+from yuloh.ops.elementwise import Grads
+from yuloh.ops.movement import reshape, unsqueeze
+
+
+@primitive()
+def checked_ids(ids: Spec, *, size: Dim, ignored: int | None, name: str) -> Spec:
+    """`ids` as int64, each known to be below `size` and not negative, or else -1 where it was `ignored`."""
+    ew.require_kinds(name, ids.dtype, "iu")
+    return Spec(ids.shape, dtypes.int64)
+
+
+@checked_ids.kernel
+def _checked_ids_numpy(ids: np.ndarray, *, size: int, ignored: int | None, name: str) -> np.ndarray:
+    ids = ids.astype(np.int64)
+    bad = (ids.view(np.uint64) >= size) & (ids != ignored)
+    if bad.any():
+        raise OutOfRangeError(f"{name}: id {ids[bad].flat[0]} is outside [0, {size}), the range of rows or classes")
+    return ids if ignored is None else np.where(ids == ignored, -1, ids)
+
+
+@primitive()
+def take(x: Spec, ids: Spec, *, axis: int) -> Spec:
+    """The entries of `x` along `axis`, at ids that the caller knows to be in range."""
+    return Spec((*x.shape[:axis], *ids.shape, *x.shape[axis + 1 :]), x.dtype)
+
+
+@take.kernel
+def _take_numpy(x: np.ndarray, ids: np.ndarray, *, axis: int) -> np.ndarray:
+    return x.take(ids, axis)
+
+
+@primitive(widen=True)
+def untake(values: Spec, ids: Spec, *, axis: int, size: Dim) -> Spec:
+    """Sum `values` into the places that `take` would read, along an axis of `size`."""
+    return Spec((*values.shape[:axis], size, *values.shape[axis + ids.ndim :]), values.dtype)
+
+
+@untake.kernel
+def _untake_numpy(values: np.ndarray, ids: np.ndarray, *, axis: int, size: int) -> np.ndarray:
+    before, after = values.shape[:axis], values.shape[axis + ids.ndim :]
+    out = np.zeros((*before, size, *after), values.dtype)
+    if ids.size:
+        # Sorted runs are summed at once, which is many times faster than `np.add.at`.
+        order = np.argsort(ids, axis=None, kind="stable")
+        places, starts = np.unique(ids.ravel()[order], return_index=True)
+        runs = values.reshape(*before, ids.size, *after).take(order, axis)
+        out[(slice(None),) * axis + (places,)] = np.add.reduceat(runs, starts, axis)
+    return out
+
+
+@take.gradient
+def _take_vjp(grad: Tensor, x: Spec, ids: Tensor, *, axis: int) -> Grads:
+    return untake(grad, ids, axis=axis, size=x.shape[axis]), None
+
+
+@untake.gradient
+def _untake_vjp(grad: Tensor, values: Spec, ids: Tensor, *, axis: int, size: Dim) -> Grads:
+    return take(grad, ids, axis=axis), None
+
+
+@composite()
+def embedding(x: Tensor, weight: Tensor, *, padding_idx: int, sparse: bool) -> Tensor:
+    """The rows of `weight`, and zeros for `padding_idx` unless it is -1. The gradient is dense whatever `sparse` is."""
+    if weight.ndim != 2:
+        raise ValueError(f"embedding: the weight of shape {list(weight.dims)} must have two axes")
+    ids = checked_ids(x, size=weight.dims[0], ignored=None, name="embedding")
+    rows = take(weight, ids, axis=0)
+    return rows if padding_idx == -1 else ew.where(unsqueeze(ew.equal(ids, padding_idx), axis=(x.ndim,)), 0, rows)
+
+
+def matches(ids: Tensor, size: Dim, axis: int) -> Tensor:
+    """Where each position along `axis` equals `ids`, which has size 1 there."""
+    shape = tuple(size if i == axis else 1 for i in range(ids.ndim))
+    return ew.equal(reshape(iota(size=size, dtype=dtypes.int64), shape=shape), ids)
+
+
+@composite()
+def one_hot(x: Tensor, *, num_classes: Dim) -> Tensor:
+    ids = unsqueeze(checked_ids(x, size=num_classes, ignored=None, name="one_hot"), axis=(x.ndim,))
+    return ew.cast(matches(ids, num_classes, x.ndim), dtype=dtypes.float32)
+
+
+@composite()
+def sequence_mask(x: Tensor, *, max_len: Dim, out_dtype: DType) -> Tensor:
+    return ew.cast(iota(size=max_len, dtype=dtypes.int64) < unsqueeze(x, axis=(x.ndim,)), dtype=out_dtype)
