@@ -9,7 +9,7 @@ import numpy as np
 
 from yuloh.core import views
 from yuloh.core.op import Op
-from yuloh.core.sizes import Shape, is_known, unknown
+from yuloh.core.sizes import Shape, is_known, maximum, minimum, unknown
 from yuloh.core.spec import Spec
 from yuloh.core.state import using
 from yuloh.core.storage import Storage
@@ -19,7 +19,16 @@ from yuloh.ops.creation import bind_sizes
 
 # Ops whose NumPy kernels also work on object arrays of symbolic sizes.
 _MOVES = {"reshape", "strided_slice", "concat", "expand", "transpose"}
-_ARITHMETIC = {"add": np.add, "subtract": np.subtract, "multiply": np.multiply, "floor_divide": np.floor_divide}
+_ARITHMETIC: dict[str, Any] = {
+    "add": np.add,
+    "subtract": np.subtract,
+    "multiply": np.multiply,
+    "negative": np.negative,
+    "floor_divide": np.floor_divide,
+    "remainder": np.remainder,
+    "maximum": np.frompyfunc(maximum, 2, 1),
+    "minimum": np.frompyfunc(minimum, 2, 1),
+}
 _LONGEST_SHAPE = 64
 
 
@@ -103,7 +112,13 @@ class Builder:
             return None
         if name in ("cast", "assign", "detach", "squeeze", "unsqueeze", "flatten"):
             return parts[0].reshape(shape)
-        if name in _ARITHMETIC and not (name == "floor_divide" and 0 in parts[1].flat):
+        if name == "scale" and attrs["scale"] % 1 == attrs["bias"] % 1 == 0:
+            factor, bias = int(attrs["scale"]), int(attrs["bias"])
+            return np.array(parts[0] * factor + bias * (1 if attrs["bias_after_scale"] else factor), object)
+        if name in ("split", "unbind"):
+            ends = np.cumsum(attrs.get("sections", [1] * len(node.outputs)))
+            return np.split(parts[0], ends, attrs["axis"])[node.outputs.index(var)].reshape(shape)
+        if name in _ARITHMETIC and not (name in ("floor_divide", "remainder") and 0 in parts[1].flat):
             return np.array(_ARITHMETIC[name](*parts), object)
         if name in _MOVES and is_known(*[size for value in attrs.values() for size in np.ravel(value)]):
             return node.op.numpy(*parts, **attrs)

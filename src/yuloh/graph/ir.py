@@ -10,11 +10,25 @@ from yuloh.core.op import Op
 from yuloh.core.shapes_only import SymbolicStorage
 from yuloh.core.sizes import Sym, Symbol, symbols_in
 from yuloh.core.spec import Spec
+from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
 
 
 class Value(Tensor):
     """A tensor whose storage is a `Var`. An in-place op points it at a new one."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "_storage":
+            announce_write(self)
+        object.__setattr__(self, name, value)
+
+
+def announce_write(holder: Any) -> None:
+    """Call before setting what `holder` holds, so that a branch or loop can carry out a change to an outer object."""
+    recorder = STATE.recorder
+    region = getattr(recorder, "region_serial", None)
+    if vars(holder).setdefault("_region", region) != region and region is not None:
+        recorder.before_write(holder)  # type: ignore[union-attr]
 
 
 class Var(SymbolicStorage):
@@ -42,6 +56,12 @@ class Node:
 
     def __repr__(self) -> str:
         return f"{self.op}{self.inputs}"
+
+    @property
+    def has_effect(self) -> bool:
+        """Whether the node must run although nothing reads its results."""
+        inner = (node for region in self.attrs.get("regions", ()) for node in region.graph.nodes)
+        return (not self.op.pure and bool(self.inputs)) or any(node.has_effect for node in inner)
 
     def symbols_read(self) -> Iterator[Symbol]:
         return iter(()) if self.op.name == "bind_sizes" else symbols_in(tuple(self.attrs.values()))
@@ -74,8 +94,7 @@ class Graph:
         live: set[Any] = {*self.outputs, *self.writes, *self.writes.values()}
         kept = []
         for node in reversed(self.nodes):
-            effect = not node.op.pure and bool(node.inputs)
-            if effect or not live.isdisjoint(node.outputs) or not live.isdisjoint(defines[node]):
+            if node.has_effect or not live.isdisjoint(node.outputs) or not live.isdisjoint(defines[node]):
                 kept.append(node)
                 live.update(node.inputs, node.symbols_read())
         captured = {var: tensor for var, tensor in self.captured.items() if var in live}

@@ -13,19 +13,21 @@ from yuloh.core.tensor import Tensor
 from yuloh.graph.builder import trace
 from yuloh.graph.ir import Graph, Var
 
+Bound = dict[Symbol, Dim]
 
-def bind(bound: dict[Symbol, Dim], declared: Shape, actual: Shape) -> None:
+
+def bind(bound: Bound, declared: Shape, actual: Shape) -> None:
     """Give each bare symbol in `declared` that has no value yet the size at its place in `actual`."""
     for size, value in zip(declared, actual, strict=True):
         if isinstance(size, Sym) and size.symbol is not None:
             bound.setdefault(size.symbol, value)
 
 
-def bind_inputs(inputs: Sequence[Var], specs: Sequence[Spec]) -> dict[Symbol, Dim]:
+def bind_inputs(inputs: Sequence[Var], specs: Sequence[Spec], given: Bound | None = None) -> Bound:
     """Check what a graph is given against what it declares, and read the symbols off it."""
     if len(specs) != len(inputs):
         raise ValueError(f"the model takes {len(inputs)} inputs, {[var.name for var in inputs]}, but got {len(specs)}")
-    bound: dict[Symbol, Dim] = {}
+    bound = dict(given or {})
     for position, (var, spec) in enumerate(zip(inputs, specs, strict=True)):
         fits = spec.dtype is var.spec.dtype and spec.ndim == var.spec.ndim
         if fits:
@@ -39,9 +41,9 @@ def bind_inputs(inputs: Sequence[Var], specs: Sequence[Spec]) -> dict[Symbol, Di
     return bound
 
 
-def replay(graph: Graph, inputs: Sequence[Tensor]) -> list[Tensor]:
+def replay(graph: Graph, inputs: Sequence[Tensor], given: Bound | None = None) -> list[Tensor]:
     """Call each node's op in the current mode, so that the tape or an active recorder sees it."""
-    bound = bind_inputs(graph.inputs, [x._spec for x in inputs])
+    bound = bind_inputs(graph.inputs, [x._spec for x in inputs], given)
     values: dict[Any, Any] = {None: None, **graph.captured, **dict(zip(graph.inputs, inputs, strict=True))}
     last_reader = {var: node for node in graph.nodes for var in node.inputs}
     for var in (None, *graph.outputs, *graph.writes.values()):

@@ -1,0 +1,108 @@
+"""A saved model: finding its files, reading them, and tracing its program to a graph."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from yuloh.core.sizes import unknown
+from yuloh.core.spec import Spec
+from yuloh.core.tensor import Tensor
+from yuloh.formats.files import MissingFileError, Source, reading
+from yuloh.formats.pdmodel import LegacyProgram
+from yuloh.formats.pir_reader import PirProgram
+from yuloh.formats.program import Declared, StoredProgram
+from yuloh.formats.records import read_record, read_records
+from yuloh.graph.builder import trace
+from yuloh.graph.ir import Graph
+
+
+def open_spec(shape: Sequence[int], dtype: Any) -> Spec:
+    """A spec with a new symbol for each -1."""
+    return Spec(tuple(unknown() if size == -1 else size for size in shape), dtype)
+
+
+@dataclass
+class Model:
+    program: StoredProgram
+    weights: dict[str, Tensor]
+
+    def trace(self, shapes: Sequence[Sequence[int]] | None = None) -> Graph:
+        """The graph for inference, on inputs of the declared shapes or of `shapes`."""
+        declared = self.program.inputs
+        specs = [open_spec(shape, x.dtype) for x, shape in zip(declared, shapes or [x.shape for x in declared])]
+        graph = trace(lambda *inputs: self.program.run(inputs, self.weights, training=False), specs)
+        for var, each in zip(graph.inputs, declared, strict=True):
+            var.name = each.name
+        return graph
+
+
+def read_program(source: Source) -> StoredProgram:
+    """Either format, whatever the file is called."""
+    with reading(source, "a Paddle program") as reader:
+        data = reader.read(reader.left)
+        # A protobuf program starts with a newline, which may be followed by any byte.
+        is_json = data.removeprefix(b"\xef\xbb\xbf").startswith(b"{") or reader.label.endswith(".json")
+        return PirProgram(data, reader.label) if is_json else LegacyProgram(data, reader.label)
+
+
+def _checked(tensor: Tensor, declared: Declared, program: StoredProgram) -> Tensor:
+    sizes = zip(declared.shape, tensor.dims)
+    same = tensor.ndim == len(declared.shape) and all(want in (-1, got) for want, got in sizes)
+    if tensor.dtype is not declared.dtype or not (same or {tensor.dims, declared.shape} == {(), (1,)}):
+        wanted = Spec(declared.shape, declared.dtype)
+        raise ValueError(f"it holds {tensor._spec} for {declared.name}, where {program.label} has {wanted}")
+    tensor.name, tensor.persistable = declared.name, True
+    return tensor
+
+
+def read_weights(program: StoredProgram, source: Source | None) -> dict[str, Tensor]:
+    """From one file of records in the order of their names, or from a folder with a file for each."""
+    names = sorted(program.weights)
+    if not names:
+        return {}
+    if source is None or source == "":
+        raise MissingFileError(f"{program.label} has {len(names)} weights, but no .pdiparams file was given")
+    weights = {}
+    if isinstance(source, (str, os.PathLike)) and os.path.isdir(source):
+        for name in names:
+            if Path(name).is_absolute() or ".." in Path(name).parts:
+                raise MissingFileError(f"{program.label} names a weight {name!r}, which leads out of {source}")
+            with reading(Path(source, name), "a weight") as reader:
+                weights[name] = _checked(read_record(reader), program.weights[name], program)
+        return weights
+    with reading(source, "the weights of a model") as reader:
+        tensors = read_records(reader)
+        if len(tensors) != len(names):
+            raise ValueError(
+                f"it holds {len(tensors)} tensors, but {program.label} has {len(names)} weights; "
+                "the two files must come from one export"
+            )
+        return {name: _checked(tensor, program.weights[name], program) for name, tensor in zip(names, tensors)}
+
+
+def read_model(program: Source, weights: Source | None) -> Model:
+    stored = read_program(program)
+    return Model(stored, read_weights(stored, weights))
+
+
+def locate(path: str | os.PathLike[str], program: str | None = None, weights: str | None = None) -> tuple[Path, Path]:
+    """The program and the weights of a prefix or a folder. `program` and `weights` name files in that folder."""
+    path = os.fspath(path)
+    suffixes = (".json", ".pdmodel")
+    options = [(Path(path + suffix), Path(f"{path}.pdiparams")) for suffix in suffixes]
+    if program is not None:
+        options = [(Path(path, program + suffix), Path(path)) for suffix in ("", *suffixes)] + options
+    for stem in ("inference", "model"):
+        options += [(Path(path, stem + suffix), Path(path, f"{stem}.pdiparams")) for suffix in suffixes]
+    combined = [Path(path, name) for name in ("__params__", "__variables__", "params") if Path(path, name).is_file()]
+    options += [(Path(path, name), (*combined, Path(path))[0]) for name in ("__model__", "model")]
+    for found, stored in options:
+        if found.is_file():
+            return found, stored if weights is None else Path(path, weights)
+    raise MissingFileError(
+        f"there is no model at {path}: neither {path}.json nor {path}.pdmodel exists, nor is it a folder with one"
+    )

@@ -1,0 +1,170 @@
+"""Reading a pickle without running it: arrays, containers and plain values are rebuilt, and the rest refused."""
+
+from __future__ import annotations
+
+import math
+import pickle
+import re
+import struct
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from yuloh.formats.files import Reader
+
+_DEEPEST_TUPLE = 100
+_PLAIN_DTYPE = re.compile(r"[<>=|]?([biufc]\d{1,2}|[SU]\d{1,6})")
+
+
+class StaticTensor(NamedTuple):
+    """What Paddle pickles as `eval("data", {"data": array})`."""
+
+    array: np.ndarray
+
+
+def _refusal(what: str) -> pickle.UnpicklingError:
+    return pickle.UnpicklingError(
+        f"it asks for {what}, and only arrays, containers and plain values are loaded, since anything else could "
+        "run code; if you trust the file, read it with paddle.load(path, allow_pickle=True)"
+    )
+
+
+def _eval(*arguments: Any) -> StaticTensor:
+    match arguments:
+        case ("data", {"data": np.ndarray() as array}):
+            return StaticTensor(array)
+    raise _refusal("builtins.eval")
+
+
+def _dtype(code: Any, *flags: Any) -> np.dtype[Any]:
+    if not isinstance(code, str) or not _PLAIN_DTYPE.fullmatch(code):
+        raise _refusal(f"an array of type {code!r}")
+    return np.dtype(code, copy=True)
+
+
+def _ndarray(*arguments: Any) -> Any:
+    raise _refusal("a call of numpy.ndarray")
+
+
+def _from_buffer(data: Any, dtype: Any, shape: Any, order: Any) -> np.ndarray:
+    if not isinstance(data, (bytes, bytearray)) or not isinstance(dtype, np.dtype):
+        raise ValueError("an array in it is malformed")
+    return np.frombuffer(bytearray(data), dtype).reshape(shape, order=order)
+
+
+def _scalar(dtype: Any, data: Any) -> Any:
+    return _from_buffer(data.encode("latin1") if isinstance(data, str) else data, dtype, (), "C")[()]
+
+
+def _encode(text: str, encoding: str) -> bytes:
+    if encoding != "latin1":
+        raise _refusal(f"the codec {encoding!r}")
+    return text.encode("latin1")
+
+
+def _container(kind: Callable[..., Any]) -> Callable[..., Any]:
+    """`kind`, but only as a copy of what the file holds: `bytes(2**40)` would allocate."""
+
+    def build(*arguments: Any) -> Any:
+        if not all(isinstance(part, (list, tuple, dict, bytes)) for part in arguments):
+            raise _refusal(f"a call of {kind.__name__} on other than a container")
+        return kind(*arguments)
+
+    return build
+
+
+_BUILTINS = {kind.__name__: _container(kind) for kind in (tuple, list, dict, set, frozenset, bytes, bytearray)}
+_GLOBALS: dict[str, Callable[..., Any]] = {
+    **{f"builtins.{name}": build for name, build in _BUILTINS.items()},
+    "builtins.complex": lambda real, imaginary: complex(real, imaginary),
+    "builtins.eval": _eval,
+    "collections.OrderedDict": _container(OrderedDict),
+    "_codecs.encode": _encode,
+    "numpy.dtype": _dtype,
+    "numpy.ndarray": _ndarray,
+    "numpy.core.multiarray._reconstruct": lambda *arguments: np.empty(0, np.int8),
+    "numpy.core.multiarray.scalar": _scalar,
+    "numpy.core.numeric._frombuffer": _from_buffer,
+}
+
+
+class _Unpickler(pickle._Unpickler):
+    """The pure-Python machine, whose every read goes through `Reader` and whose instructions can be replaced."""
+
+    dispatch = dict(pickle._Unpickler.dispatch)
+    stack: list[Any]
+    read: Callable[[int], bytes]
+
+    def __init__(self, reader: Reader, trusted: bool) -> None:
+        super().__init__(reader, encoding="latin1")
+        self.reader = reader
+        self.trusted = trusted
+        self.tuples: dict[int, tuple[Any, int, int]] = {}  # by id: the tuple, its depth and how many items it reaches
+
+    def find_class(self, module: str, name: str) -> Any:
+        known = f"{module}.{name}".replace("__builtin__.", "builtins.").replace("numpy._core.", "numpy.core.")
+        if self.trusted and known != "builtins.eval":
+            return super().find_class(module, name)
+        if known not in _GLOBALS:
+            raise _refusal(f"{module}.{name}")
+        return _GLOBALS[known]
+
+    def build(self) -> None:
+        """NumPy trusts the state that it is handed, so it only gets one that was checked."""
+        target, state = self.stack[-2:]
+        if self.trusted:
+            pickle._Unpickler.dispatch[pickle.BUILD[0]](self)
+            return
+        self.stack.pop()
+        if isinstance(target, np.dtype) and state[1] in ("<", ">", "|", "="):
+            version, _, *rest = target.__reduce__()[2]
+            target.__setstate__((version, state[1], *rest))  # type: ignore[attr-defined]
+        elif isinstance(target, np.ndarray) and target.size == 0:
+            _, shape, dtype, fortran, data = state
+            if min(shape, default=0) < 0 or len(shape) > 32 or math.prod(shape) * dtype.itemsize != len(data):
+                raise ValueError(f"an array of shape {list(shape)} comes with {len(data)} bytes")
+            target.__setstate__((1, shape, dtype, bool(fortran), data))
+        elif not isinstance(target, OrderedDict):  # attributes of a state dict are dropped
+            raise _refusal(f"the state of a {type(target).__name__} to be set")
+
+    def byte_array(self) -> None:
+        self.stack.append(bytearray(self.read(struct.unpack("<Q", self.read(8))[0])))
+
+    def measure(self) -> None:
+        """Python hashes a tuple by unguarded recursion, so one that is too deep or too repetitive is refused."""
+        made = self.stack[-1]
+        if type(made) is tuple and (
+            inner := [self.tuples.get(id(x), (x, 1, len(x))) for x in made if type(x) is tuple]
+        ):
+            depth, count = 1 + max(part[1] for part in inner), len(made) + sum(part[2] for part in inner)
+            if depth > _DEEPEST_TUPLE or count > 64 * self.reader.end:
+                raise ValueError("its tuples nest too deeply")
+            self.tuples[id(made)] = (made, depth, count)
+
+
+def _measured(code: int) -> Callable[[Any], None]:
+    def instruction(machine: _Unpickler) -> None:
+        pickle._Unpickler.dispatch[code](machine)
+        machine.measure()
+
+    return instruction
+
+
+def _unknown(machine: Any) -> None:
+    raise ValueError("it holds a byte that is no pickle instruction")
+
+
+_Unpickler.dispatch = dict.fromkeys(range(256), _unknown) | _Unpickler.dispatch
+_Unpickler.dispatch[pickle.BUILD[0]] = _Unpickler.build  # type: ignore[assignment]
+_Unpickler.dispatch[pickle.BYTEARRAY8[0]] = _Unpickler.byte_array  # type: ignore[assignment]
+for _code in pickle.TUPLE + pickle.TUPLE1 + pickle.TUPLE2 + pickle.TUPLE3 + pickle.REDUCE + pickle.OBJ + pickle.INST:
+    _Unpickler.dispatch[_code] = _measured(_code)
+
+
+def read_pickle(reader: Reader, trusted: bool = False) -> Any:
+    """The next object in the stream. Only with `trusted` may it name any class or function."""
+    if reader.peek(1) not in (pickle.PROTO, pickle.MARK, pickle.EMPTY_DICT, pickle.EMPTY_LIST, pickle.GLOBAL):
+        raise ValueError(f"it is not a pickle, as it starts with {reader.peek(8)!r}")
+    return _Unpickler(reader, trusted).load()
