@@ -1,0 +1,1 @@
+"""Turns a graph of fixed sizes into a schedule of generated kernels."""

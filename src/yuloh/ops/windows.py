@@ -1,4 +1,4 @@
-"""The geometry of sliding windows, which convolution and pooling share. Channels come first, then any number of axes."""
+"""The geometry of sliding windows, for convolution and pooling. Channels come first, then any number of axes."""
 
 from __future__ import annotations
 

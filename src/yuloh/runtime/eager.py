@@ -1,1 +1,57 @@
-"""Gives large eager ops generated kernels. Importing this module turns that on."""
+"""Gives large eager ops generated kernels: each is planned as a graph of one node. Importing this turns it on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from yuloh.core.op import Op
+from yuloh.core.spec import Spec
+from yuloh.core.storage import Storage
+
+if TYPE_CHECKING:
+    from yuloh.graph.ir import Graph
+
+# No op on tensors smaller than this is large, so most small calls are settled without being traced.
+_SMALL = 1 << 10
+
+
+class TunedKernel:
+    def __init__(self, graph: Graph, has_gaps: bool) -> None:
+        from yuloh.runtime.planner import Planner
+
+        self.planner = Planner(graph)
+        self.has_gaps = has_gaps
+
+    def __call__(self, operands: list[Any], into: Sequence[Storage | None] | None = None) -> list[Storage]:
+        if self.has_gaps:
+            operands = [storage for storage in operands if storage is not None]
+        key = tuple([storage.array.strides for storage in operands])
+        planner = self.planner
+        entry = planner.plans.get(key) or planner.plan(key, [var.spec for var in planner.graph.inputs], operands, {})
+        return entry[0].run(operands, into)
+
+
+def tune(
+    op: Op, operands: tuple[Spec | None, ...], attrs: dict[str, Any], results: tuple[Spec, ...]
+) -> TunedKernel | None:
+    """A kernel for the call, if some part of it is large and can be generated."""
+    if not any(operands) or not op.pure or all(spec is None or spec.size < _SMALL for spec in (*operands, *results)):
+        return None
+    from yuloh.graph.builder import trace
+    from yuloh.runtime.planner import is_large
+
+    graph = trace(lambda *tensors: op(*tensors, **attrs), operands, expand=lambda op: True)
+    if graph.writes or any(any(node.symbols_shown()) for node in graph.nodes):
+        return None
+    large = [node for node in graph.nodes if is_large(node)]
+    if not large:
+        return None
+    from yuloh.compiler.fusion import has_kernel  # loads LLVM
+
+    if not any(has_kernel(node) or node.op.name == "sum_to" for node in large):
+        return None
+    return TunedKernel(graph, None in operands)
+
+
+Op.tuner = tune

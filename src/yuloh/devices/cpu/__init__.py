@@ -1,0 +1,1 @@
+"""The host processor: what it is, its memory and its threads."""

@@ -1,0 +1,185 @@
+"""Chooses how a convolution or one of its gradients runs: as a matrix product, depthwise, or by Winograd's method."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import os
+from typing import NamedTuple
+
+from yuloh.compiler import loops
+from yuloh.compiler.kernels import depthwise, gemm, winograd
+from yuloh.compiler.kernels.fused import Operation
+from yuloh.compiler.kernels.gemm import Epilogue, Matrix, no_epilogue
+from yuloh.compiler.layout import Ints, View, Walk, channels_last
+from yuloh.compiler.loop_ir import F32
+from yuloh.compiler.schedule import Schedule, ceil_div
+
+_WIDEST_DEPTHWISE = 11
+
+
+class Geometry(NamedTuple):
+    """`before` is the padding ahead of the image, which may be negative; that behind follows from the output."""
+
+    strides: Ints
+    before: Ints
+    dilations: Ints
+    groups: int
+
+
+def with_adjacent_channels(schedule: Schedule, image: View) -> View:
+    if image.strides[1] == 1 or image.shape[1] == 1:
+        return image
+    return loops.arranged(schedule, image, channels_last(len(image.shape)))
+
+
+def _with_adjacent_outputs(schedule: Schedule, weight: View) -> View:
+    """`weight` with its output channels adjacent, and its other axes in the order that they have."""
+    if weight.strides[0] == 1:
+        return weight
+    return loops.arranged(schedule, weight, (*[axis for axis in weight.order if axis], 0))
+
+
+def _with_either_adjacent(schedule: Schedule, weight: View) -> View:
+    return weight if weight.strides[1] == 1 else _with_adjacent_outputs(schedule, weight)
+
+
+def _winograd_size(schedule: Schedule, weight: Ints, out: Ints, geometry: Geometry, is_constant: bool) -> int | None:
+    """The tile size that should be fastest, or None if the direct method should. Costs are in vector products."""
+    outputs, inputs, *window = weight
+    plain = window == [3, 3] and geometry.strides == geometry.dilations == (1, 1) and geometry.groups == 1
+    if not plain or min(inputs, outputs) < 16 or os.environ.get("YULOH_WINOGRAD") == "0":
+        return None
+    # Weights that do not fit the cache cost their transfer, as if they met this many more rows.
+    large = inputs * outputs >= 128 * 128
+    transfer = (12 if large else 0) if is_constant else (40 if large else 16)
+
+    def cost(size: int) -> float:
+        tiles = out[0] * ceil_div(out[2], size) * ceil_div(out[3], size)
+        return (size + 2) ** 2 * ((tiles + transfer) * inputs * outputs + tiles * (inputs + outputs) * 12)
+
+    best = min((4, 2), key=cost)
+    return best if cost(best) < 0.9 * 9 * (out[0] * out[2] * out[3] + transfer) * inputs * outputs else None
+
+
+def _patches(schedule: Schedule, x: View, sizes: Ints, window: Ints, geometry: Geometry) -> View:
+    """A view of [batch, channels, *sizes, *window], on a padded copy if the windows reach outside `x`."""
+    pads = [(0, 0), (0, 0)]
+    spans = zip(sizes, window, geometry.strides, geometry.before, geometry.dilations)
+    for axis, (size, taps, step, before, gap) in enumerate(spans, 2):
+        extent = (size - 1) * step + (taps - 1) * gap + 1
+        x = x.sliced(axis, max(-before, 0), max(extent - before, 0))
+        ahead = min(max(before, 0), extent)
+        pads.append((ahead, extent - ahead - x.shape[axis]))
+    # A few planes are read well enough where they lie; many would thrash the cache.
+    order = channels_last(len(x.shape)) if x.shape[1] > 4 or geometry.groups > 1 else x.order
+    if any(map(any, pads)):
+        x = loops.padded(schedule, x, pads, 0.0, order)
+    elif order != x.order:
+        x = with_adjacent_channels(schedule, x)
+    steps = [stride * step for stride, step in zip(x.strides[2:], geometry.strides)]
+    gaps = [stride * gap for stride, gap in zip(x.strides[2:], geometry.dilations)]
+    return x.restrided((*x.shape[:2], *sizes, *window), (*x.strides[:2], *steps, *gaps))
+
+
+def _by_group(view: View, axis: int, groups: int) -> tuple[View, Walk]:
+    """The first group of channels along `axis`, and the offsets of all groups."""
+    size = view.shape[axis] // groups
+    return view.sliced(axis, 0, size), Walk(((groups, size * view.strides[axis]),))
+
+
+def convolve(schedule: Schedule, x: View, weight: View, out: View, geometry: Geometry, epilogue: Epilogue) -> None:
+    """`out` has adjacent channels, and is dense if there is an epilogue."""
+    rank, groups, window = len(x.shape) - 2, geometry.groups, weight.shape[2:]
+    if rank == 2 and 1 < groups == x.shape[1] == out.shape[1] and window[1] <= _WIDEST_DEPTHWISE:
+        x = with_adjacent_channels(schedule, x)
+        weight = schedule.derive(weight, "depthwise", _with_adjacent_outputs).permuted(1, 0, 2, 3)
+        depthwise.launch(schedule, x, weight, out, geometry.strides, geometry.before, geometry.dilations, epilogue)
+        return
+    size = _winograd_size(schedule, weight.shape, out.shape, geometry, weight.buffer.is_lasting)
+    if size is not None:
+        x = with_adjacent_channels(schedule, x)
+        winograd.convolve(schedule, x, weight, out, geometry.before, size, epilogue, _with_either_adjacent)
+        return
+    patches, patch_groups = _by_group(_patches(schedule, x, out.shape[2:], window, geometry), 1, groups)
+    if not weight.buffer.is_lasting:
+        weight = _with_either_adjacent(schedule, weight)
+    pixels, taps = range(2, rank + 2), range(rank + 2, 2 * rank + 2)
+    if patches.strides[1] == 1:
+        depth, weight_depth = Walk.over(patches, *taps, 1), Walk.over(weight, *pixels, 1)
+    else:
+        depth, weight_depth = Walk.over(patches, 1, *taps), Walk.over(weight, 1, *pixels)
+    weights, weight_groups = _by_group(weight, 0, groups)
+    outs, out_groups = _by_group(out, 1, groups)
+    left = Matrix(patches, Walk.over(patches, 0, *pixels), depth, patch_groups)
+    right = Matrix(weights, weight_depth, Walk.over(weights, 0), weight_groups)
+    result = Matrix(out.permuted(*channels_last(rank + 2)), Walk.over(out, 0, *pixels), Walk.over(outs, 1), out_groups)
+    schedule.steps.append(gemm.product(schedule, left, right, result, epilogue, f"conv {window}"))
+
+
+def by_input(schedule: Schedule, grad: View, weight: View, out: View, geometry: Geometry) -> None:
+    """The transposed convolution. The outputs at each phase of the strides are a plain convolution with some taps."""
+    rank, groups = len(out.shape) - 2, geometry.groups
+    grad = with_adjacent_channels(schedule, grad)
+
+    def exchange(side: Schedule, source: View) -> View:
+        """[in, out / groups, ...] as the weight of a convolution: [out, in / groups, ...]."""
+        if groups == 1:
+            return (source if source.buffer.is_lasting else _with_either_adjacent(side, source)).permuted(
+                1, 0, *range(2, rank + 2)
+            )
+        split = source.reshaped((groups, source.shape[0] // groups, *source.shape[1:]))
+        assert split is not None
+        turned = loops.arranged(side, split.permuted(0, 2, 1, *range(3, rank + 3)), (2, *range(3, rank + 3), 0, 1))
+        joined = turned.reshaped((out.shape[1], *turned.shape[2:]))
+        assert joined is not None
+        return joined
+
+    weight = exchange(schedule, weight) if groups == 1 else schedule.derive(weight, ("exchange", groups), exchange)
+    for phases in itertools.product(*map(range, geometry.strides)):
+        part, taps, before, gaps = out, weight, [], []
+        for axis, (phase, step, pad, gap) in enumerate(zip(phases, *geometry[:3]), 2):
+            # Output `phase + step * i` meets tap `t` at input `i + (phase + pad - t * gap) / step`, where that is whole.
+            met = [t for t in range(weight.shape[axis]) if (phase + pad - t * gap) % step == 0]
+            spacing = step // math.gcd(step, gap)
+            part = part.sliced(axis, phase, None, step)
+            taps = taps.sliced(axis, met[-1], None, -spacing) if met else taps.sliced(axis, 0, 0)
+            before.append(((met[-1] if met else 0) * gap - phase - pad) // step)
+            gaps.append(spacing * gap // step)
+        if taps.size == 0:
+            loops.copy(schedule, schedule.number(0), part)
+        elif part.size:
+            convolve(schedule, grad, taps, part, Geometry((1,) * rank, tuple(before), tuple(gaps), groups), no_epilogue)
+
+
+def by_weight(schedule: Schedule, x: View, grad: View, shape: Ints, geometry: Geometry) -> View:
+    """The gradient of a weight of `shape`, in row-major order as the optimizer will want it."""
+    rank, groups, window = len(shape) - 2, geometry.groups, shape[2:]
+    grad = with_adjacent_channels(schedule, grad)
+    turned = schedule.temporary(shape, order=(*range(1, rank + 2), 0))
+    size = _winograd_size(schedule, shape, grad.shape, geometry, False)
+    if size is not None:
+        winograd.weight_gradient(schedule, with_adjacent_channels(schedule, x), grad, turned, geometry.before, size)
+        return loops.arranged(schedule, turned)
+    patches = _patches(schedule, x, grad.shape[2:], window, geometry)
+    pixels, taps = range(2, rank + 2), range(rank + 2, 2 * rank + 2)
+    if 1 < groups == x.shape[1] == grad.shape[1]:
+        flat = (1,) * rank
+        spread = grad.restrided((*grad.shape, *flat), (*grad.strides, *flat))
+        sums = schedule.temporary((1, groups, *flat, *window), order=(0, *pixels, *taps, 1))
+        operations = [Operation("multiply", (0, 1), F32), Operation("sum", (2,), F32, per_row=True)]
+        work = loops.Work(patches.shape, [patches, spread], operations, [3], [sums], (0, *pixels))
+        loops.launch(schedule, work, (*taps, 0, *pixels, 1), may_split=True)
+        return loops.arranged(schedule, sums.restrided(shape, (1, 0, *sums.strides[rank + 2 :])))
+    patches, patch_groups = _by_group(patches, 1, groups)
+    if patches.strides[1] == 1:
+        rows, out_rows = Walk.over(patches, *taps, 1), Walk.over(turned, *pixels, 1)
+    else:
+        rows, out_rows = Walk.over(patches, 1, *taps), Walk.over(turned, 1, *pixels)
+    grads, grad_groups = _by_group(grad, 1, groups)
+    outs, out_groups = _by_group(turned, 0, groups)
+    left = Matrix(patches, rows, Walk.over(patches, 0, *pixels), patch_groups)
+    right = Matrix(grads, Walk.over(grads, 0, *pixels), Walk.over(grads, 1), grad_groups)
+    result = Matrix(outs, out_rows, Walk.over(outs, 0), out_groups)
+    schedule.steps.append(gemm.product(schedule, left, right, result, label=f"conv by weight {window}"))
+    return loops.arranged(schedule, turned)

@@ -1,0 +1,225 @@
+"""Schedules a graph of fixed sizes, fusing what it can.
+
+Elementwise ops and reductions gather in open groups, some headed by a matrix product or convolution. A group stays
+open until something outside it needs one of its values. An open group reads only values that are already in memory,
+so groups can close in any order, and no cycle can form.
+"""
+
+from __future__ import annotations
+
+import collections
+import math
+from collections.abc import Sequence
+
+from yuloh.compiler import loops, lowering
+from yuloh.compiler.kernels import fused, gemm
+from yuloh.compiler.kernels.fused import Operation
+from yuloh.compiler.kernels.pointwise import ELEMENTS, FORMULAS, REDUCTIONS
+from yuloh.compiler.layout import Ints, View
+from yuloh.compiler.schedule import HostStep, Schedule
+from yuloh.core import dtypes
+from yuloh.graph.ir import Graph, Node, Var
+from yuloh.ops.elementwise import assign
+from yuloh.ops.reduce import reduced_shape
+
+_MOST_NODES = 48
+
+
+def has_kernel(node: Node) -> bool:
+    """Whether generated code can run the node."""
+    name, variables = node.op.name, (*node.inputs, *node.outputs)
+    if any(var is None or var.spec.dtype not in ELEMENTS or 0 in var.spec.shape for var in variables):
+        return False
+    if name in FORMULAS:
+        return ELEMENTS[node.inputs[-1].spec.dtype] in FORMULAS[name][1]
+    if name in REDUCTIONS:
+        return node.outputs[0].spec.dtype is not dtypes.bool_ or name not in ("sum", "prod")
+    if name in lowering.PRODUCTS or name in lowering.GRADIENTS or name in lowering.POOLS:
+        flat = name not in lowering.POOLS or node.outputs[0].spec.ndim == 4
+        return flat and all(var.spec.dtype is dtypes.float32 for var in variables)
+    return name in lowering.COPIES
+
+
+class _Group:
+    def __init__(self, domain: Ints, head: Node | None = None) -> None:
+        self.domain = domain
+        self.head = head
+        self.nodes: list[Node] = []
+        self.axes: Ints = ()  # that its reductions run over
+
+    @property
+    def revisits(self) -> bool:
+        """Whether rows are short enough to stay in the cache, so that the kernel can go on from their reductions."""
+        trailing = math.prod(self.domain[self.axes[0] :])
+        return trailing == math.prod([self.domain[axis] for axis in self.axes]) and trailing <= fused.LONGEST_ROW
+
+    def offers(self, var: Var, domain: Ints, axes: Ints) -> bool:
+        """Whether a node over `domain`, which reduces `axes` if any, could read `var` inside this group."""
+        if len(self.nodes) >= _MOST_NODES or (axes and (self.head is not None or self.axes not in ((), axes))):
+            return False
+        if var.spec.shape == self.domain:
+            return domain == self.domain
+        return self.revisits and not axes and domain in (self.domain, var.spec.shape)
+
+
+def schedule_graph(schedule: Schedule, graph: Graph, views: dict[Var, View]) -> list[View]:
+    """Add the steps that compute the outputs from `views`, which holds the inputs and the captured tensors.
+
+    Each output is dense in a buffer of its own, unless it is an input itself or the same variable as another.
+    """
+    fuser = _Fuser(schedule, graph, dict(views))
+    for node in graph.nodes:
+        fuser.add(node)
+    results = {var: fuser.view(var) for var in graph.outputs}
+    taken = set()
+    for var, view in results.items():
+        if var not in graph.inputs and not (
+            view.buffer.is_temporary and view.buffer not in taken and view.fills_buffer()
+        ):
+            results[var] = fuser.copied(var, view, view.order if all(view.strides) else None)
+        taken.add(results[var].buffer)
+    return [results[var] for var in graph.outputs]
+
+
+class _Fuser:
+    def __init__(self, schedule: Schedule, graph: Graph, views: dict[Var, View]) -> None:
+        self.schedule = schedule
+        self.views = views
+        self.open: dict[Var, _Group] = {}
+        self.uses = collections.Counter([var for node in graph.nodes for var in node.inputs] + graph.outputs)
+        self.reducing: dict[tuple[Var, Ints], Var] = {}  # by an input and axes: a result of an open reduction of it
+
+    def add(self, node: Node) -> None:
+        name, spec = node.op.name, node.outputs[0].spec if node.outputs else None
+        if spec is not None and name in lowering.VIEWS and 0 not in (*spec.shape, *node.inputs[0].spec.shape):
+            return  # resolved when it is read, so that it closes no group before then
+        if spec is not None and name == "full":
+            self.views[node.outputs[0]] = self.schedule.number(node.attrs["value"], spec.dtype).broadcast(spec.shape)
+        elif spec is None or not has_kernel(node):
+            self.run_on_host(node, [var and self.view(var) for var in node.inputs])
+        elif name in FORMULAS or name in REDUCTIONS:
+            self.fuse(node)
+        elif name in lowering.PRODUCTS:
+            for var in node.inputs:
+                self.view(var)
+            self.open[node.outputs[0]] = _Group(spec.shape, node)
+        else:
+            lower = lowering.COPIES.get(name) or lowering.GRADIENTS.get(name) or lowering.POOLS[name]
+            self.views[node.outputs[0]] = lower(self.schedule, spec, *map(self.view, node.inputs), **node.attrs)
+
+    def run_on_host(self, node: Node, operands: list[View | None]) -> None:
+        results = [self.schedule.temporary(*var.spec) for var in node.outputs]
+        for view in (*operands, *results):
+            if view is not None:
+                self.schedule.touch(view)
+        self.schedule.steps.append(HostStep(node, operands, results))
+        self.views.update(zip(node.outputs, results))
+
+    def copied(self, var: Var, view: View, order: Ints | None) -> View:
+        if view.dtype in ELEMENTS:
+            return loops.arranged(self.schedule, view, order)
+        node = Node(assign, [var], {}, [var.spec])
+        self.run_on_host(node, [view])
+        return self.views[node.outputs[0]]
+
+    def view(self, var: Var) -> View:
+        """Where `var` is in memory, once whatever computes it has been scheduled."""
+        moves = []
+        while var not in self.views and var not in self.open:
+            assert var.node is not None
+            moves.append(var.node)
+            var = var.node.inputs[0]
+        if var in self.open:
+            self.close(self.open[var])
+        view = self.views[var]
+        for node in reversed(moves):
+            move = lowering.VIEWS[node.op.name]
+            moved = move(view, **node.attrs) or move(self.copied(node.inputs[0], view, None), **node.attrs)
+            assert moved is not None
+            view = self.views[node.outputs[0]] = moved
+        return view
+
+    def fuse(self, node: Node) -> None:
+        (result,) = node.outputs
+        axes: Ints = node.attrs["axis"] if node.op.name in REDUCTIONS else ()
+        domain = node.inputs[0].spec.shape if axes else result.spec.shape
+        for var in node.inputs:
+            if var not in self.open or not self.open[var].offers(var, domain, axes):
+                self.view(var)
+        offered = list(dict.fromkeys(self.open[var] for var in node.inputs if var in self.open))
+        if axes:
+            offered += self.siblings(node, offered, domain, axes)
+        group = self.choose(node, offered) or _Group(domain)
+        group.nodes.append(node)
+        group.axes = axes or group.axes
+        self.open[result] = group
+
+    def siblings(self, node: Node, offered: list[_Group], domain: Ints, axes: Ints) -> list[_Group]:
+        """Open groups that reduce the same data over the same axes, and so can share a pass over it."""
+        found = []
+        for var in [var for member in (node, *(offered[0].nodes if offered else ())) for var in member.inputs]:
+            if var.spec.shape == domain:
+                other = self.open.get(self.reducing.get((var, axes), var)) if var in self.views else None
+                self.reducing[var, axes] = node.outputs[0]
+                if other is not None and other not in offered + found and len(other.nodes) < _MOST_NODES:
+                    found.append(other)
+        return found
+
+    def choose(self, node: Node, offered: Sequence[_Group]) -> _Group | None:
+        """The group that `node` joins. The others merge into it, or close."""
+        if not offered:
+            return None
+        # The newest product comes first, since the others' results are older in the cache.
+        group, *others = sorted(offered, key=lambda group: (group.head is not None, bool(group.axes)), reverse=True)
+        for other in others:
+            alike = group.head is None and other.domain == group.domain and other.axes in ((), group.axes)
+            if alike and len(group.nodes) + len(other.nodes) <= _MOST_NODES:
+                group.nodes += other.nodes
+                self.open.update((member.outputs[0], group) for member in other.nodes)
+            else:
+                self.close(other)
+        if group.head is not None:
+            order = lowering.PRODUCTS[group.head.op.name].order(len(group.domain))
+            outside = [self.views[var] for var in node.inputs if var in self.views]
+            if not all(loops.as_matrix(view, group.domain, order) for view in outside):
+                self.close(group)
+                return None
+        return group
+
+    def close(self, group: _Group) -> None:
+        schedule, domain, head = self.schedule, group.domain, group.head
+        members = [node.outputs[0] for node in group.nodes]
+        inside = collections.Counter([var for node in group.nodes for var in node.inputs])
+        inputs = [var for var in inside if var not in members]
+        stored = [var for var in members if self.uses[var] > inside[var]]
+        for var in members:
+            del self.open[var]
+        if head is None:
+            order = loops.preferred_order(domain, [self.views[var] for var in inputs])
+        else:
+            product, raw = lowering.PRODUCTS[head.op.name], head.outputs[0]
+            order = product.order(len(domain))
+            del self.open[raw]
+            self.views[raw] = schedule.temporary(domain, order=order)
+            # Where nothing else reads the bare product, a final value takes its place.
+            heir = next((var for var in stored if var.spec == raw.spec), None)
+            if heir is not None and self.uses[raw] == inside[raw]:
+                self.views[heir] = self.views[raw]
+        for var in stored:
+            if var not in self.views:
+                self.views[var] = schedule.temporary(*var.spec, order)
+        numbers = {var: number for number, var in enumerate(inputs + members)}
+        row = reduced_shape(domain, group.axes, True) if group.axes else None
+        operations = [
+            Operation(
+                node.op.name, tuple([numbers[x] for x in node.inputs]), ELEMENTS[var.spec.dtype], var.spec.shape == row
+            )
+            for node, var in zip(group.nodes, members)
+        ]
+        sources, sinks = [self.views[var] for var in inputs], [self.views[var] for var in stored]
+        work = loops.Work(domain, sources, operations, [numbers[var] for var in stored], sinks, group.axes)
+        if head is None:
+            loops.launch(schedule, work, order, may_split=bool(group.axes) and not group.revisits)
+        else:
+            epilogue = (lambda: loops.epilogue(schedule, work, order)) if members else gemm.no_epilogue
+            product.emit(schedule, self.views[raw], epilogue, *[self.views[var] for var in head.inputs], **head.attrs)

@@ -1,0 +1,118 @@
+"""Depthwise convolution on channels-last images, a vector of channels by a run of pixels at a time."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from yuloh.compiler.kernels.gemm import Epilogue, call_epilogue
+from yuloh.compiler.layout import Ints, View
+from yuloh.compiler.loop_ir import F32, Kernel, Value
+from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
+
+_PIXELS = 8
+_TASK_PRODUCTS = 1 << 18
+_EPILOGUE_ELEMENTS = 2048
+
+
+class Image(NamedTuple):
+    """A channels-last image among a kernel's arguments."""
+
+    address: Any
+    height: Any
+    width: Any
+    image_stride: Any
+    row_stride: Any
+    pixel_stride: Any
+
+    @staticmethod
+    def of(schedule: Schedule, view: View) -> Image:
+        """From a view of [batch, channels, height, width]."""
+        return Image(schedule.address(view), *view.shape[2:], view.strides[0], *view.strides[2:])
+
+
+def channel_lanes(schedule: Schedule, channels: int) -> int:
+    """The widest vector that the channels fill."""
+    return min(schedule.target.lanes, 1 << channels.bit_length() - 1)
+
+
+class Arguments(NamedTuple):
+    channels: Any
+    rows: Any  # over the whole batch
+    rows_per_task: Any
+    span: Any  # pixels between calls of the epilogue
+    row_step: Any
+    row_gap: Any
+    top: Any
+    left: Any
+
+
+def depthwise_kernel(k: Kernel, lanes: int, taps: int, step: int, gap: int) -> None:
+    """`taps`, `step` and `gap` are the window's width, and the stride and dilation along a row."""
+    task = k.task()
+    x, weight, out, a = k.arguments(Image), k.arguments(Image), k.arguments(Image), k.arguments(Arguments)
+    epilogue = k.rest()
+    source, weights, destination = k.pointer(x.address), k.pointer(weight.address), k.pointer(out.address)
+    reach = sorted({pixel * step + tap * gap for pixel in range(_PIXELS) for tap in range(taps)})
+
+    def run(image: Value, y: Value, first: Value, at_edge: bool) -> None:
+        start = first * step - a.left
+        columns = {j: k.max(0, k.min(start + j, x.width - 1)) if at_edge else start + j for j in reach}
+        inside = {j: columns[j].eq(start + j) for j in reach} if at_edge else {}
+        origin = y * a.row_step - a.top
+        first_tap = (k.max(-origin, 0) + a.row_gap - 1) // a.row_gap
+        last_tap = k.min((k.max(x.height - origin, 0) + a.row_gap - 1) // a.row_gap, weight.height)
+        with k.overlapping(a.channels, lanes) as channel:
+            sums = [k.variable(k.constant(0.0, F32, lanes)) for _ in range(_PIXELS)]
+            with k.loop(first_tap, last_tap) as i:
+                line = source + image * x.image_stride + (origin + i * a.row_gap) * x.row_stride + channel
+                factors = weights + i * weight.row_stride + channel
+                vectors = [(factors + weight.pixel_stride * tap).load(lanes) for tap in range(taps)]
+                for j in reach:
+                    value = (line + columns[j] * x.pixel_stride).load(lanes)
+                    if at_edge:
+                        value = k.select(inside[j].spread(lanes), value, 0.0)
+                    for tap, vector in enumerate(vectors):
+                        pixel, between = divmod(j - tap * gap, step)
+                        if not between and 0 <= pixel < _PIXELS:
+                            sums[pixel].set(k.fma(value, vector, sums[pixel].get()))
+            line = destination + image * out.image_stride + y * out.row_stride + channel
+            # At an edge, pixels past the end land on the last one, which is then stored over them.
+            for pixel in reversed(range(_PIXELS)):
+                column = k.min(first + pixel, out.width - 1) if at_edge else first + pixel
+                (line + column * out.pixel_stride).store(sums[pixel].get())
+
+    first_row = task * a.rows_per_task
+    with k.flushing_subnormals(), k.loop(first_row, k.min(first_row + a.rows_per_task, a.rows)) as row:
+        image, y = row // out.height, row % out.height
+        with k.loop(0, out.width, a.span) as begin:
+            end = k.min(begin + a.span, out.width)
+            with k.loop(begin, end, _PIXELS) as first:
+                start = first * step - a.left
+                with k.when((start >= 0) & (start + reach[-1] < x.width) & (first + _PIXELS <= out.width)):
+                    run(image, y, first, False)
+                with k.otherwise():
+                    run(image, y, first, True)
+            call_epilogue(k, epilogue, row * out.width + begin, row * out.width + end, 0, a.channels)
+
+
+def launch(
+    schedule: Schedule,
+    x: View,
+    weight: View,
+    out: View,
+    strides: Ints,
+    before: Ints,
+    dilations: Ints,
+    epilogue: Epilogue,
+) -> None:
+    """`weight` is [1, channels, height, width]. In all three views the channels are adjacent."""
+    batch, channels, height, width = out.shape
+    rows = batch * height
+    per_task = even_blocks(rows, _TASK_PRODUCTS // (width * weight.size))
+    span = max(1, _EPILOGUE_ELEMENTS // (channels * _PIXELS)) * _PIXELS
+    images = [word for view in (x, weight, out) for word in Image.of(schedule, view)]
+    words = [*images, channels, rows, per_task, span, strides[0], dilations[0], *before, *epilogue()]
+    lanes = channel_lanes(schedule, channels)
+    function = schedule.function(depthwise_kernel, lanes, weight.shape[3], strides[1], dilations[1])
+    label = f"depthwise {out.shape} {weight.shape[2:]} {strides}"
+    schedule.steps.append(Launch(label, function, words, ceil_div(rows, per_task)))

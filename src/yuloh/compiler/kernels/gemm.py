@@ -1,0 +1,380 @@
+"""The matrix product, which also serves direct convolution and its gradients.
+
+Each operand's rows and columns are a `Walk`, so a convolution's patches are read where they lie. The right operand
+is packed into panels as wide as the register tile: once if it is constant, and otherwise block by block in each task.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from yuloh.compiler.kernels import transpose
+from yuloh.compiler.layout import View, Walk
+from yuloh.compiler.loop_ir import F32, I64, POINTER, Kernel, Pointer, Value
+from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
+from yuloh.compiler.target import PACKING_BYTES, Target
+
+# Returns the words of the elementwise work that follows a product. It is called just before the step is added.
+Epilogue = Callable[[], list[int]]
+
+_DEPTH_BLOCK = 384
+_PANEL_BLOCK_BYTES = 192 << 10  # of the right operand, which should stay in the second-level cache
+_EPILOGUE_ROWS = 24
+_TASK_PRODUCTS = 1 << 19
+_TASKS = 16  # to aim for. It is not the thread count, so that one plan serves any.
+
+
+class Matrix(NamedTuple):
+    """`view` gives the first element. `batches` holds the offset of each matrix of a batch."""
+
+    view: View
+    rows: Walk
+    columns: Walk
+    batches: Walk = Walk(())
+
+
+class Tile(NamedTuple):
+    rows: int
+    vectors: int
+
+
+def no_epilogue() -> list[int]:
+    return [0]
+
+
+def call_epilogue(k: Kernel, words: Pointer, *bounds: Any) -> None:
+    function = words[0]
+    with k.when(function.ne(0)):
+        k.call(function, words + 1, *bounds)
+
+
+def choose_tile(target: Target, rows: int, columns: int) -> Tile:
+    """The register tile that wastes least on these sizes. A narrow one does fewer products for each load."""
+    if target.registers == 16:
+        costs = {Tile(6, 2): 1.0, Tile(4, 3): 1.02, Tile(8, 1): 1.3}
+    else:
+        costs = {Tile(6, 4): 1.0, Tile(8, 3): 1.03, Tile(8, 2): 1.08, Tile(8, 1): 1.4}
+
+    def cost(tile: Tile) -> float:
+        area = ceil_div(rows, tile.rows) * tile.rows * ceil_div(columns, tile.vectors * target.lanes) * tile.vectors
+        return area * costs[tile]
+
+    return min(costs, key=cost)
+
+
+class Packing(NamedTuple):
+    source: Any
+    depth_table: Any
+    column_stride: Any
+
+
+def pack_kernel(k: Kernel, width: int, adjacent: str) -> None:
+    """Copy a block of the right operand to [panel][depth][width], with zeros past its last column."""
+    destination = Pointer(k.parameter(POINTER), F32)
+    offset, top, bottom, left, right = [k.parameter() for _ in range(5)]
+    a, lanes = k.arguments(Packing), k.target.lanes
+    source, table = k.pointer(a.source) + offset, k.pointer(a.depth_table, I64)
+    depth = bottom - top
+
+    def row(column: Value, i: Value, whole: bool) -> None:
+        for start in range(0, width, lanes):
+            mask = None if whole else k.first(right - column - start, lanes)
+            stride = None if adjacent == "columns" else a.column_stride
+            vector = (source + table[i] + (column + start) * (1 if stride is None else stride)).load(
+                lanes, mask, stride
+            )
+            (destination + (column - left) * depth + (i - top) * width + start).store(vector)
+
+    whole = right - (right - left) % width
+    if adjacent == "columns":
+        with k.loop(top, bottom) as i, k.loop(left, whole, width) as column:
+            row(column, i, True)
+    else:
+        side = transpose.side(k.target)
+        turned_end = bottom - depth % side if adjacent == "depth" else top
+        with k.loop(left, whole, width) as column:
+            if adjacent == "depth":
+                with k.loop(0, width, side) as start, k.loop(top, turned_end, side) as i:
+                    corner = source + table[i] + (column + start) * a.column_stride
+                    block = [(corner + a.column_stride * c).load(side) for c in range(side)]
+                    for d, vector in enumerate(transpose.turned(k, block)):
+                        (destination + (column - left) * depth + (i - top + d) * width + start).store(vector)
+            with k.loop(turned_end, bottom) as i:
+                row(column, i, True)
+    with k.when(whole < right), k.loop(top, bottom) as i:
+        row(whole, i, False)
+
+
+class Blocks(NamedTuple):
+    """How the right operand is cut up, and how to pack a block of it."""
+
+    columns: Any
+    depth: Any
+    column_block: Any
+    depth_block: Any
+    column_blocks: Any
+    padded_columns: Any
+    pack: Any  # a function, or 0 if the operand is already packed
+    source: Any
+    depth_table: Any
+    column_stride: Any
+
+
+_PACKING_AT = Blocks._fields.index("source")
+
+
+def prepack_kernel(k: Kernel) -> None:
+    """Pack a whole operand, as [batch][depth block][panel][depth][width]."""
+    task, b = k.task(), k.arguments(Blocks)
+    packed, offsets = k.pointer(k.word()), k.pointer(k.word(), I64)
+    batch, left = task // b.column_blocks, task % b.column_blocks * b.column_block
+    with k.loop(0, b.depth, b.depth_block) as top:
+        bottom = k.min(top + b.depth_block, b.depth)
+        block = packed + (batch * b.depth + top) * b.padded_columns + left * (bottom - top)
+        right = k.min(left + b.column_block, b.columns)
+        k.call(b.pack, k.words + _PACKING_AT, block, offsets[batch], top, bottom, left, right)
+
+
+class Arguments(NamedTuple):
+    left: Any
+    out: Any
+    rows: Any
+    row_block: Any
+    row_blocks: Any
+    left_row_table: Any  # 0 where a stride serves
+    left_row_stride: Any
+    left_depth_table: Any
+    out_row_table: Any
+    out_row_stride: Any
+    batch_table: Any  # for each batch: the offsets of the three matrices, and the epilogue's first row and column
+
+
+def gemm_kernel(k: Kernel, tile: Tile, reading: str) -> None:
+    """`reading` says how the left operand is read along the depth: "adjacent", by "table", or "copied" first."""
+    task, b, a, epilogue = k.task(), k.arguments(Blocks), k.arguments(Arguments), k.rest()
+    assert k.scratch is not None
+    width = tile.vectors * k.target.lanes
+    first_row = task % a.row_blocks * a.row_block
+    first_column = task // a.row_blocks % b.column_blocks * b.column_block
+    last_row, last_column = k.min(first_row + a.row_block, a.rows), k.min(first_column + b.column_block, b.columns)
+    batch = k.pointer(a.batch_table, I64) + task // a.row_blocks // b.column_blocks * 5
+    left, out = k.pointer(a.left) + batch[0], k.pointer(a.out) + batch[2]
+    depth_table = k.pointer(a.left_depth_table, I64)
+    copied = Pointer(k.scratch, F32)
+    own_panels = copied + _DEPTH_BLOCK * 16
+
+    def row_pointers(start: Pointer, table: Value, stride: Value, row: Value) -> list[Pointer]:
+        # A tile that overhangs repeats the last row, and so stores the same numbers twice.
+        rows = [k.min(row + r, last_row - 1) for r in range(tile.rows)]
+        offsets = [k.variable(each * stride) for each in rows]
+        with k.when(table.ne(0)):
+            for offset, each in zip(offsets, rows):
+                offset.set(k.pointer(table, I64)[each])
+        return [start + offset.get() for offset in offsets]
+
+    with k.flushing_subnormals(), k.loop(0, b.depth, b.depth_block) as top:
+        depth = k.min(b.depth_block, b.depth - top)
+        with k.when(b.pack.ne(0)):
+            k.call(b.pack, k.words + _PACKING_AT, own_panels, batch[1], top, top + depth, first_column, last_column)
+        packed = k.pointer(b.source) + batch[1] + top * b.padded_columns + first_column * depth
+        panels = k.choose(b.pack.ne(0), own_panels, packed)
+        with k.loop(first_row, last_row, _EPILOGUE_ROWS) as band:
+            band_end = k.min(band + _EPILOGUE_ROWS, last_row)
+            with k.loop(band, band_end, tile.rows) as row:
+                lefts = row_pointers(left, a.left_row_table, a.left_row_stride, row)
+                outs = row_pointers(out, a.out_row_table, a.out_row_stride, row)
+                read = _reader(k, reading, lefts, depth_table + top, top, depth, copied)
+                with k.loop(first_column, last_column, width) as column:
+                    panel = panels + (column - first_column) * depth
+                    _tile(k, tile, read, panel, depth, [each + column for each in outs], last_column - column, top > 0)
+            with k.when((top + depth).eq(b.depth)):
+                rows, columns = batch[3], batch[4]
+                call_epilogue(k, epilogue, rows + band, rows + band_end, columns + first_column, columns + last_column)
+
+
+def _reader(
+    k: Kernel, reading: str, lefts: list[Pointer], table: Pointer, top: Value, depth: Value, copied: Pointer
+) -> Callable[[Value], list[Pointer]]:
+    """A function from a position in this block of the depth to that element of each row of the tile."""
+    if reading == "adjacent":
+        starts = [each + top for each in lefts]
+        return lambda i: [each + i for each in starts]
+
+    def by_table(i: Value) -> list[Pointer]:
+        offset = table[i]
+        return [each + offset for each in lefts]
+
+    if reading == "table":
+        return by_table
+    with k.loop(0, depth) as i:
+        for r, element in enumerate(by_table(i)):
+            (copied + i * len(lefts) + r).store(element.load())
+    return lambda i: [copied + i * len(lefts) + r for r in range(len(lefts))]
+
+
+def _tile(
+    k: Kernel,
+    tile: Tile,
+    read: Callable[[Value], list[Pointer]],
+    panel: Pointer,
+    depth: Value,
+    outs: list[Pointer],
+    columns: Value,
+    resumes: Value,
+) -> None:
+    lanes = k.target.lanes
+    width = tile.vectors * lanes
+    sums = {(r, v): k.variable(k.constant(0.0, F32, lanes)) for r in range(tile.rows) for v in range(tile.vectors)}
+
+    def step(i: Value) -> None:
+        vectors = [(panel + i * width + v * lanes).load(lanes) for v in range(tile.vectors)]
+        for r, element in enumerate(read(i)):
+            factor = element.load().spread(lanes)
+            for v, vector in enumerate(vectors):
+                sums[r, v].set(k.fma(factor, vector, sums[r, v].get()))
+
+    paired = depth & -2
+    with k.loop(0, paired, 2) as i:
+        step(i)
+        step(i + 1)
+    with k.when(paired < depth):
+        step(paired)
+
+    def finish(vectors: Sequence[int], mask: Value | None) -> None:
+        places = [(sums[r, v], outs[r] + v * lanes) for r in range(tile.rows) for v in vectors]
+        with k.when(resumes):
+            for total, place in places:
+                total.set(total.get() + place.load(lanes, mask))
+        for total, place in places:
+            place.store(total.get(), mask)
+
+    with k.when(columns >= width):
+        finish(range(tile.vectors), None)
+    with k.otherwise():
+        for v in range(tile.vectors):
+            with k.when(columns > v * lanes):
+                finish([v], k.first(columns - v * lanes, lanes))
+
+
+def _blocks(schedule: Schedule, right: Matrix, tile: Tile, column_block: int) -> Blocks:
+    """The arguments that pack `right` as it lies."""
+    width, side = tile.vectors * schedule.target.lanes, transpose.side(schedule.target)
+    depth, columns = right.rows.size, right.columns.size
+    turns = right.rows.stride == 1 or right.rows.run % side == 0
+    adjacent = "columns" if right.columns.stride == 1 else "depth" if turns else "neither"
+    return Blocks(
+        *_cuts(depth, columns, column_block, width),
+        schedule.function(pack_kernel, width, adjacent),
+        schedule.address(right.view),
+        schedule.table(right.rows),
+        right.columns.stride,
+    )
+
+
+def _depth_block(depth: int) -> int:
+    return even_blocks(depth, _DEPTH_BLOCK, 8)
+
+
+def _cuts(depth: int, columns: int, column_block: int, width: int) -> tuple[Any, Any, Any, Any, Any, Any]:
+    padded = ceil_div(columns, width) * width
+    return columns, depth, column_block, _depth_block(depth), ceil_div(columns, column_block), padded
+
+
+class Packed(NamedTuple):
+    """A right operand in panels for `tile`."""
+
+    view: View
+    tile: Tile
+    depth: int
+    columns: int
+    batches: Walk
+
+
+def prepack(schedule: Schedule, right: Matrix, tile: Tile) -> View:
+    """`right` in panels, each distinct matrix of its batch once."""
+    distinct = Walk(tuple(loop for loop in right.batches.loops if loop[1]))
+    blocks = _blocks(schedule, right, tile, 4 * tile.vectors * schedule.target.lanes)
+    packed = schedule.temporary((distinct.size, blocks.depth * blocks.padded_columns))
+    words = [*blocks, schedule.address(packed), schedule.table(distinct)]
+    label = f"pack {distinct.size}x{blocks.depth}x{blocks.columns}"
+    schedule.steps.append(Launch(label, schedule.function(prepack_kernel), words, distinct.size * blocks.column_blocks))
+    return packed
+
+
+def _packed(schedule: Schedule, right: Matrix, tile: Tile) -> Packed:
+    view = schedule.derive(
+        right.view, ("pack", right[1:], tile), lambda side, source: prepack(side, right._replace(view=source), tile)
+    )
+    loops, step = [], view.shape[1]
+    for size, stride in reversed(right.batches.loops):
+        loops.append((size, step if stride else 0))
+        step *= size if stride else 1
+    return Packed(view, tile, right.rows.size, right.columns.size, Walk(tuple(reversed(loops))))
+
+
+def product(
+    schedule: Schedule,
+    left: Matrix,
+    right: Matrix | Packed,
+    out: Matrix,
+    epilogue: Epilogue = no_epilogue,
+    label: str = "gemm",
+    shared_out: bool = True,
+) -> Launch:
+    """The step for `out = left @ right`, which the caller adds. The columns of `out` are adjacent.
+
+    `right` must have evenly spaced columns. The epilogue sees `out.view` as one dense matrix, as wide as its last
+    axis. Without `shared_out`, one thread will run all the tasks.
+    """
+    rows, depth, columns, batches = left.rows.size, left.columns.size, out.columns.size, out.batches.size
+    lasting = isinstance(right, Matrix) and right.view.buffer.is_lasting
+    # The tile of a constant must not depend on the rows, or each new size would pack it again.
+    tile = right.tile if isinstance(right, Packed) else choose_tile(schedule.target, 24 if lasting else rows, columns)
+    width = tile.vectors * schedule.target.lanes
+    column_block = even_blocks(columns, max(width, _PANEL_BLOCK_BYTES // 4 // _depth_block(depth)), width)
+    tasks = ceil_div(min(_TASKS, batches * rows * depth * columns // _TASK_PRODUCTS), batches) if shared_out else 1
+    if rows <= 256:
+        column_block = min(column_block, even_blocks(columns, max(64, columns // max(tasks, 1)), width))
+    # Few rows stay in one block, since each block reads the whole right operand, and may pack it.
+    least = 192 if not lasting and isinstance(right, Matrix) else 48
+    row_block = max(least, rows // max(1, ceil_div(tasks, ceil_div(columns, column_block))))
+    row_block = even_blocks(rows, min(row_block, max(192, 8 * _TASK_PRODUCTS // (depth * column_block))), tile.rows)
+    if isinstance(right, Matrix) and (lasting or rows > 4 * row_block):
+        right = _packed(schedule, right, tile)
+    if isinstance(right, Packed):
+        blocks = Blocks(*_cuts(depth, columns, column_block, width), 0, schedule.address(right.view), 0, 0)
+    else:
+        blocks = _blocks(schedule, right, tile, column_block)
+        assert (_DEPTH_BLOCK * 16 + column_block * blocks.depth_block) * 4 <= PACKING_BYTES
+
+    reading = "adjacent" if left.columns.stride == 1 else "table"
+    if reading == "table" and left.columns.run == 1 and column_block >= 4 * width:
+        reading = "copied"
+    table = np.zeros((batches, 5), np.int64)
+    if batches > 1:
+        table[:, 0], table[:, 1], table[:, 2] = [walk.offsets() for walk in (left.batches, right.batches, out.batches)]
+        table[:, 3], table[:, 4] = np.divmod(table[:, 2], out.view.shape[-1])
+
+    def by_row(walk: Walk) -> tuple[int, int]:
+        return (schedule.table(walk), 0) if walk.stride is None else (0, walk.stride)
+
+    arguments = Arguments(
+        schedule.address(left.view),
+        schedule.address(out.view),
+        rows,
+        row_block,
+        ceil_div(rows, row_block),
+        *by_row(left.rows),
+        0 if reading == "adjacent" else schedule.table(left.columns),
+        *by_row(out.rows),
+        schedule.address(schedule.constant(table)),
+    )
+    return Launch(
+        f"{label} {batches}x{rows}x{depth}x{columns}",
+        schedule.function(gemm_kernel, tile, reading),
+        [*blocks, *arguments, *epilogue()],
+        batches * blocks.column_blocks * arguments.row_blocks,
+    )

@@ -1,0 +1,79 @@
+"""The native half of the thread pool: the loop that walks a plan's steps, and the loop in which workers help it.
+
+They share a board of 64-bit words. A step's unclaimed tasks are a range in one word. Even threads claim from its
+front and odd ones from its back, so from step to step a thread tends to meet the data that it wrote.
+"""
+
+from __future__ import annotations
+
+from yuloh.compiler.loop_ir import BOOL, I64, INDEX, POINTER, Kernel, Pointer, Type, Value
+
+# Words that different threads write lie in different cache lines.
+_BUSY, _RANGE, _FUNCTION, _WORDS, _BASES, _THREADS, _DONE = 0, 16, 17, 18, 19, 20, 32
+BOARD_WORDS = 48
+
+_IDLE_SPINS = 30_000  # about a millisecond, which bridges the Python between two eager ops
+
+
+def _read(word: Pointer) -> Value:
+    return word.kernel.emit("atomic_load", INDEX, word.address)
+
+
+def _swap_if(word: Pointer, old: Value, new: Value) -> Value:
+    return word.kernel.emit("atomic_swap_if", Type(BOOL), word.address, old, new)
+
+
+def _help(k: Kernel, board: Pointer, thread: Value, scratch: Value) -> Value:
+    """Run tasks until none is left to claim, and return how many. A step stays posted until its last task is done."""
+    from_back, count = (thread & 1).ne(0), k.variable(0)
+    with k.forever():
+        unclaimed = _read(board + _RANGE)
+        front, back = unclaimed >> 32, unclaimed & 0xFFFFFFFF
+        k.leave_if((front >= back) | (thread >= _read(board + _THREADS)))
+        with k.when(_swap_if(board + _RANGE, unclaimed, unclaimed + k.select(from_back, -1, 1 << 32))):
+            words, bases = board[_WORDS].bits(POINTER), Pointer(board.address, POINTER)[_BASES]
+            k.do("call", board[_FUNCTION], words, bases, k.select(from_back, back - 1, front), scratch)
+            k.emit("atomic_add", INDEX, (board + _DONE).address, k.index(1))
+            count.set(count.get() + 1)
+    return count.get()
+
+
+def walk_kernel(k: Kernel) -> None:
+    """Run `count` steps, each three words: function, arguments, tasks. If another caller has the pool, run alone."""
+    count, scratch, board, threads = (
+        k.parameter(),
+        k.parameter(POINTER),
+        Pointer(k.parameter(POINTER), I64),
+        k.parameter(),
+    )
+    leads = k.variable(k.constant(False, BOOL))
+    with k.when(threads > 1):
+        leads.set(_swap_if(board + _BUSY, k.index(0), k.index(1)))
+    with k.loop(0, count) as i:
+        function, words, tasks = [k.words[i * 3 + field] for field in range(3)]
+        with k.when(leads.get() & (tasks > 1)):
+            (board + _FUNCTION).store(function)
+            (board + _WORDS).store(words)
+            (Pointer(board.address, POINTER) + _BASES).store(k.bases.address)
+            for word, value in ((_THREADS, threads), (_DONE, k.index(0)), (_RANGE, tasks)):
+                k.do("atomic_store", (board + word).address, value)
+            _help(k, board, k.index(0), scratch)
+            with k.forever():
+                k.leave_if(_read(board + _DONE).eq(tasks))
+                k.do("pause")
+        with k.otherwise(), k.loop(0, tasks) as task:
+            k.call(function, Pointer(words.bits(POINTER), I64), task, scratch)
+    with k.when(leads.get()):
+        k.do("atomic_store", (board + _BUSY).address, k.index(0))
+
+
+def work_kernel(k: Kernel) -> None:
+    """Help with whatever is posted on the board, which is this kernel's `words`. Return after a spell of idleness."""
+    board, thread, scratch = k.words, k.parameter(), k.parameter(POINTER)
+    idle = k.variable(0)
+    with k.forever():
+        helped = _help(k, board, thread, scratch) > 0
+        wanted = _read(board + _BUSY).ne(0) & (thread < _read(board + _THREADS))
+        idle.set(k.select(helped | wanted, 0, idle.get() + 1))
+        k.leave_if(idle.get() > _IDLE_SPINS)
+        k.do("pause")

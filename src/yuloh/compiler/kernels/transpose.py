@@ -1,0 +1,79 @@
+"""A copy that changes which axis is innermost, in square blocks turned in registers."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from yuloh.compiler.layout import View, merged
+from yuloh.compiler.loop_ir import Kernel, Value
+from yuloh.compiler.schedule import Launch, Schedule, ceil_div
+from yuloh.compiler.target import Target
+from yuloh.core import dtypes
+
+_TASK_SIDE = 128
+
+
+class Arguments(NamedTuple):
+    source: Any
+    destination: Any
+    rows: Any  # of the source, whose columns are adjacent
+    columns: Any
+    source_stride: Any
+    destination_stride: Any
+    source_batch_stride: Any
+    destination_batch_stride: Any
+    row_blocks: Any
+    column_blocks: Any
+
+
+def side(target: Target) -> int:
+    return min(target.lanes, 8)
+
+
+def turned(k: Kernel, rows: list[Value]) -> list[Value]:
+    """The columns of a square of vectors. Each round exchanges one bit of the row's number with that of the lane's."""
+    count, rows = len(rows), list(rows)
+    for bit in (4, 2, 1)[count < 8 :]:
+        low = [count + lane - bit if lane & bit else lane for lane in range(count)]
+        for i in range(count):
+            if not i & bit:
+                pair = rows[i], rows[i + bit]
+                rows[i], rows[i + bit] = k.shuffle(*pair, low), k.shuffle(*pair, [lane + bit for lane in low])
+    return rows
+
+
+def transpose_kernel(k: Kernel) -> None:
+    task, a, lanes = k.task(), k.arguments(Arguments), side(k.target)
+    left = task % a.column_blocks * _TASK_SIDE
+    top = task // a.column_blocks % a.row_blocks * _TASK_SIDE
+    batch = task // a.column_blocks // a.row_blocks
+    source = k.pointer(a.source) + batch * a.source_batch_stride
+    destination = k.pointer(a.destination) + batch * a.destination_batch_stride
+    bottom, right = k.min(top + _TASK_SIDE, a.rows), k.min(left + _TASK_SIDE, a.columns)
+    # A block that would overhang steps back, and writes some elements again. Sixteen rows make whole cache lines.
+    with k.loop(top, bottom, 16) as band, k.loop(left, right, lanes) as j:
+        column = k.min(j, a.columns - lanes)
+        with k.loop(band, k.min(band + 16, bottom), lanes) as i:
+            row = k.min(i, a.rows - lanes)
+            block = [(source + (row + r) * a.source_stride + column).load(lanes) for r in range(lanes)]
+            for c, vector in enumerate(turned(k, block)):
+                (destination + (column + c) * a.destination_stride + row).store(vector)
+
+
+def launch(schedule: Schedule, source: View, destination: View) -> bool:
+    """Add the copy, if it is a batch of float32 transpositions."""
+    loops = merged(source.shape, [source.strides, destination.strides], destination.order)
+    across = [loop for loop in loops[:-1] if loop[1][0] == 1]
+    if source.dtype is not dtypes.float32 or len(loops) > 3 or not across or loops[-1][1][1] != 1:
+        return False
+    (rows, (source_stride, _)), (columns, (_, destination_stride)) = loops.pop(), across[0]
+    if min(rows, columns) < side(schedule.target):
+        return False
+    loops.remove(across[0])
+    batches, batch_strides = loops[0] if loops else (1, (0, 0))
+    blocks = ceil_div(rows, _TASK_SIDE), ceil_div(columns, _TASK_SIDE)
+    addresses = schedule.address(source), schedule.address(destination)
+    words = (*addresses, rows, columns, source_stride, destination_stride, *batch_strides, *blocks)
+    tasks = batches * blocks[0] * blocks[1]
+    schedule.steps.append(Launch(f"transpose {source.shape}", schedule.function(transpose_kernel), words, tasks))
+    return True

@@ -1,0 +1,146 @@
+"""Where a value's elements lie: a buffer, and a strided view of it. Moving data becomes addressing here."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from yuloh.core.dtypes import DType
+
+Ints = tuple[int, ...]
+
+
+class Buffer:
+    """Memory that a plan names by `slot`. A constant holds its `array`; the rest get an address in each run."""
+
+    def __init__(self, slot: int, nbytes: int) -> None:
+        self.slot = slot
+        self.nbytes = nbytes
+        self.array: np.ndarray | None = None
+        self.is_temporary = False
+        self.is_lasting = False  # a constant that outlives the plan, so what derives from it is worth keeping
+        self.first = self.last = -1  # the steps that touch it
+
+
+class View(NamedTuple):
+    """Offset and strides count elements."""
+
+    buffer: Buffer
+    dtype: DType
+    shape: Ints
+    strides: Ints
+    offset: int = 0
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def order(self) -> Ints:
+        return order_of(self.shape, self.strides)
+
+    def restrided(self, shape: Sequence[int], strides: Sequence[int], shift: int = 0) -> View:
+        return View(self.buffer, self.dtype, tuple(shape), tuple(strides), self.offset + shift)
+
+    def permuted(self, *perm: int) -> View:
+        return self.restrided([self.shape[axis] for axis in perm], [self.strides[axis] for axis in perm])
+
+    def sliced(self, axis: int, start: int | None, stop: int | None, step: int = 1) -> View:
+        kept = range(self.shape[axis])[start:stop:step]
+        shape, strides = list(self.shape), list(self.strides)
+        shape[axis], strides[axis] = len(kept), strides[axis] * step
+        return self.restrided(shape, strides, kept.start * self.strides[axis] if kept else 0)
+
+    def broadcast(self, shape: Ints) -> View:
+        if shape == self.shape:
+            return self
+        own = [0 if size == 1 else stride for size, stride in zip(self.shape, self.strides)]
+        return self.restrided(shape, [0] * (len(shape) - len(own)) + own)
+
+    def reshaped(self, shape: Ints) -> View | None:
+        """The view under another shape, or None if that would take a copy."""
+        runs = [(size, stride) for size, (stride,) in merged(self.shape, [self.strides])]
+        strides = []
+        left, stride = 1, 0
+        for size in reversed(shape):
+            if size != 1 and left == 1:
+                left, stride = runs.pop()
+            if left % size:
+                return None
+            strides.append(stride)
+            left, stride = left // size, stride * size
+        return self.restrided(shape, strides[::-1])
+
+    def fills_buffer(self) -> bool:
+        """Whether each element of the buffer appears exactly once."""
+        if self.offset or self.size * self.dtype.itemsize != self.buffer.nbytes:
+            return False
+        dense = dense_strides(self.shape, self.order)
+        return all(size == 1 or a == b for size, a, b in zip(self.shape, self.strides, dense))
+
+
+def order_of(shape: Ints, strides: Ints) -> Ints:
+    """The axes from outermost in memory to innermost. One whose stride says nothing keeps its place."""
+    telling = [axis for axis, size in enumerate(shape) if size != 1 and strides[axis]]
+    ranked = iter(sorted(telling, key=lambda axis: -abs(strides[axis])))
+    return tuple(next(ranked) if axis in telling else axis for axis in range(len(shape)))
+
+
+def channels_last(ndim: int) -> Ints:
+    return (0, *range(2, ndim), 1)
+
+
+def dense_strides(shape: Ints, order: Sequence[int] | None = None) -> Ints:
+    strides = [0] * len(shape)
+    step = 1
+    for axis in reversed(range(len(shape)) if order is None else order):
+        strides[axis] = step
+        step *= shape[axis]
+    return tuple(strides)
+
+
+def merged(shape: Ints, strides: Sequence[Ints], axes: Sequence[int] | None = None) -> list[tuple[int, Ints]]:
+    """The fewest loops over `axes` that walk several views in step: each a size, and a stride for each view."""
+    loops: list[tuple[int, Ints]] = []
+    for axis in range(len(shape)) if axes is None else axes:
+        size = shape[axis]
+        if size == 1:
+            continue
+        steps = tuple([each[axis] for each in strides])
+        if loops and loops[-1][1] == tuple([step * size for step in steps]):
+            size *= loops.pop()[0]
+        loops.append((size, steps))
+    return loops
+
+
+class Walk(NamedTuple):
+    """Offsets in the order of nested loops, each a size and a stride. A matrix's rows or columns are one."""
+
+    loops: tuple[tuple[int, int], ...]
+
+    @staticmethod
+    def over(view: View, *axes: int) -> Walk:
+        return Walk(tuple((size, stride) for size, (stride,) in merged(view.shape, [view.strides], axes)))
+
+    @property
+    def size(self) -> int:
+        return math.prod([size for size, _ in self.loops])
+
+    @property
+    def stride(self) -> int | None:
+        """The step between offsets, if it is always the same."""
+        return None if len(self.loops) > 1 else self.loops[0][1] if self.loops else 1
+
+    @property
+    def run(self) -> int:
+        """How many offsets in a row are adjacent."""
+        return self.loops[-1][0] if self.loops and self.loops[-1][1] == 1 else 1
+
+    def offsets(self) -> np.ndarray:
+        offsets = np.zeros(1, np.int64)
+        for size, stride in self.loops:
+            offsets = np.add.outer(offsets, np.arange(size, dtype=np.int64) * stride).ravel()
+        return offsets

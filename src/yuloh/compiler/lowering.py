@@ -1,0 +1,137 @@
+"""How each primitive that is not elementwise becomes a view, or steps of generated kernels."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from yuloh.compiler import convolution, loops
+from yuloh.compiler.convolution import Geometry, with_adjacent_channels
+from yuloh.compiler.kernels import gemm, pooling
+from yuloh.compiler.kernels.gemm import Epilogue, Matrix
+from yuloh.compiler.layout import Ints, View, Walk, channels_last
+from yuloh.compiler.schedule import Schedule
+from yuloh.core.spec import Spec
+
+
+class Product(NamedTuple):
+    """A primitive that can run elementwise work on its result as it goes. `order` gives the result's layout."""
+
+    order: Callable[[int], Ints]
+    emit: Callable[..., None]
+
+
+def _transpose(x: View, *, perm: Ints) -> View:
+    return x.permuted(*perm)
+
+
+def _strided_slice(x: View, *, axes: Ints, starts: Ints, ends: Ints, strides: Ints) -> View:
+    for bounds in zip(axes, starts, ends, strides):
+        x = x.sliced(*bounds)
+    return x
+
+
+# These return None where the elements would have to be copied.
+VIEWS: dict[str, Callable[..., View | None]] = {
+    "reshape": lambda x, *, shape: x.reshaped(shape),
+    "expand": lambda x, *, shape: x.broadcast(shape),
+    "transpose": _transpose,
+    "strided_slice": _strided_slice,
+}
+
+
+def _gemm(schedule: Schedule, out: View, epilogue: Epilogue, x: View, y: View) -> None:
+    last = len(out.shape) - 1
+    batch = tuple(range(last - 1))
+    x, y = x.broadcast((*out.shape[:-2], *x.shape[-2:])), y.broadcast((*out.shape[:-2], *y.shape[-2:]))
+    rows: Ints = (last - 1,)
+    if all(stride == 0 for _, stride in Walk.over(y, *batch).loops):
+        batch, rows = (), (*batch, *rows)  # one right operand, so the batch is only more rows
+    left = Matrix(x, Walk.over(x, *rows), Walk.over(x, last), Walk.over(x, *batch))
+    right = Matrix(y, Walk.over(y, last - 1), Walk.over(y, last), Walk.over(y, *batch))
+    result = Matrix(out, Walk.over(out, *rows), Walk.over(out, last), Walk.over(out, *batch))
+    schedule.steps.append(gemm.product(schedule, left, right, result, epilogue))
+
+
+def _geometry(*, strides: Ints, pads: Any, dilations: Ints, groups: int, **sizes: Ints) -> Geometry:
+    return Geometry(strides, tuple(before for before, _ in pads), dilations, groups)
+
+
+def _conv(schedule: Schedule, out: View, epilogue: Epilogue, x: View, weight: View, **attrs: Any) -> None:
+    convolution.convolve(schedule, x, weight, out, _geometry(**attrs), epilogue)
+
+
+PRODUCTS = {"gemm": Product(lambda ndim: tuple(range(ndim)), _gemm), "conv": Product(channels_last, _conv)}
+
+
+def _image(schedule: Schedule, spec: Spec) -> View:
+    return schedule.temporary(spec.shape, spec.dtype, channels_last(spec.ndim))
+
+
+def _conv_by_input(schedule: Schedule, spec: Spec, grad: View, weight: View, **attrs: Any) -> View:
+    out = _image(schedule, spec)
+    convolution.by_input(schedule, grad, weight, out, _geometry(**attrs))
+    return out
+
+
+def _conv_by_weight(schedule: Schedule, spec: Spec, x: View, grad: View, **attrs: Any) -> View:
+    return convolution.by_weight(schedule, x, grad, spec.shape, _geometry(**attrs))
+
+
+def _pooling(kind: str, backward: bool) -> Callable[..., View]:
+    def lower(
+        schedule: Schedule, spec: Spec, *operands: View, window: Ints, strides: Ints, pads: Any, **_: Ints
+    ) -> View:
+        *original, x = [with_adjacent_channels(schedule, operand) for operand in operands]
+        out, geometry = _image(schedule, spec), (window, strides, tuple(before for before, _ in pads))
+        if backward:
+            pooling.launch(schedule, kind, out, x, geometry, original[0] if original else out)
+        else:
+            pooling.launch(schedule, kind, x, out, geometry, None)
+        return out
+
+    return lower
+
+
+def _repeat_pixels(schedule: Schedule, spec: Spec, x: View, *, factors: Ints) -> View:
+    out = schedule.temporary(spec.shape, spec.dtype, x.order)
+    shape = (*x.shape[:2], *itertools.chain(*zip(x.shape[2:], factors)))
+    strides = (*x.strides[:2], *itertools.chain(*[(stride, 0) for stride in x.strides[2:]]))
+    split = out.reshaped(shape)
+    assert split is not None
+    loops.copy(schedule, x.restrided(shape, strides), split)
+    return out
+
+
+def _concat(schedule: Schedule, spec: Spec, *parts: View, axis: int) -> View:
+    out = schedule.temporary(spec.shape, spec.dtype, max(parts, key=lambda part: part.size).order)
+    for part, start in zip(parts, itertools.accumulate([part.shape[axis] for part in parts], initial=0)):
+        loops.copy(schedule, part, out.sliced(axis, start, start + part.shape[axis]))
+    return out
+
+
+def _pad(schedule: Schedule, spec: Spec, x: View, *, paddings: Any, pad_value: float) -> View:
+    return loops.padded(schedule, x, paddings, pad_value, x.order)
+
+
+def _unslice(schedule: Schedule, spec: Spec, x: View, *, shape: Ints, **bounds: Ints) -> View:
+    out = schedule.temporary(shape, spec.dtype, x.order)
+    loops.copy(schedule, schedule.number(0, spec.dtype), out)
+    loops.copy(schedule, x, _strided_slice(out, **bounds))
+    return out
+
+
+COPIES: dict[str, Callable[..., View]] = {
+    "repeat_pixels": _repeat_pixels,
+    "concat": _concat,
+    "pad": _pad,
+    "unslice": _unslice,
+}
+GRADIENTS: dict[str, Callable[..., View]] = {"conv_by_input": _conv_by_input, "conv_by_weight": _conv_by_weight}
+POOLS: dict[str, Callable[..., View]] = {
+    "max_pool": _pooling("max", False),
+    "sum_pool": _pooling("sum", False),
+    "max_unpool": _pooling("max", True),
+    "sum_unpool": _pooling("sum", True),
+}

@@ -1,0 +1,126 @@
+"""The compiler's product: buffers, and the steps that run on them in order."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from yuloh.compiler import jit
+from yuloh.compiler.layout import Buffer, Ints, View, Walk, dense_strides
+from yuloh.compiler.loop_ir import SCRATCH_SLOT, SLOT_SHIFT
+from yuloh.compiler.target import Target
+from yuloh.core import dtypes
+from yuloh.core.dtypes import DType
+from yuloh.graph.ir import Node
+
+
+class Launch(NamedTuple):
+    """A kernel, to be called once for each task, in any order and on any threads."""
+
+    label: str
+    function: int
+    words: Sequence[int]
+    tasks: int
+
+
+class HostStep(NamedTuple):
+    """A primitive that has no generated kernel, and so runs in NumPy."""
+
+    node: Node
+    operands: list[View | None]
+    results: list[View]
+
+
+class Schedule:
+    """`derived` keeps what was computed from lasting constants, across the plans of one graph.
+
+    `evaluate` runs another schedule at once, and returns the array of one of its views.
+    """
+
+    def __init__(
+        self, target: Target, derived: dict[Hashable, np.ndarray], evaluate: Callable[[Schedule, View], np.ndarray]
+    ) -> None:
+        self.target = target
+        self.derived = derived
+        self.evaluate = evaluate
+        self.scratch = Buffer(SCRATCH_SLOT, 0)
+        self.buffers = [self.scratch]
+        self.steps: list[Launch | HostStep] = []
+        # Pairs of buffers, read and written, that one step walks together, element by element.
+        self.in_step: set[tuple[Buffer, Buffer]] = set()
+        self._tables: dict[Walk, View] = {}
+
+    def _buffer(self, nbytes: int) -> Buffer:
+        self.buffers.append(Buffer(len(self.buffers), nbytes))
+        return self.buffers[-1]
+
+    def external(self, dtype: DType, shape: Ints, strides: Ints) -> View:
+        """Memory that the caller supplies in each run."""
+        return View(self._buffer(math.prod(shape) * dtype.itemsize), dtype, shape, strides)
+
+    def temporary(self, shape: Ints, dtype: DType = dtypes.float32, order: Sequence[int] | None = None) -> View:
+        view = self.external(dtype, shape, dense_strides(shape, order))
+        view.buffer.is_temporary = True
+        return view
+
+    def constant(self, array: np.ndarray, lasting: bool = False) -> View:
+        if not array.flags.aligned:
+            array = array.copy()
+        strides = tuple([stride // array.itemsize for stride in array.strides])
+        view = self.external(dtypes.as_dtype(array.dtype), array.shape, strides)
+        view.buffer.array = array
+        view.buffer.is_lasting = lasting
+        return view
+
+    def number(self, value: Any, dtype: DType = dtypes.float32) -> View:
+        return self.constant(np.array(value).astype(dtype.numpy))
+
+    def zeros(self, count: int) -> int:
+        return self.address(self.constant(np.zeros(count, np.float32)))
+
+    def table(self, walk: Walk) -> int:
+        """The address of a walk's offsets."""
+        if walk not in self._tables:
+            self._tables[walk] = self.constant(walk.offsets())
+        return self.address(self._tables[walk])
+
+    def touch(self, view: View) -> None:
+        """Note that the next step uses `view`."""
+        buffer = view.buffer
+        buffer.last = len(self.steps)
+        if buffer.first < 0:
+            buffer.first = buffer.last
+
+    def address(self, view: View) -> int:
+        """The word by which the next step names `view`."""
+        self.touch(view)
+        return (view.buffer.slot << SLOT_SHIFT) + view.offset * view.dtype.itemsize
+
+    def function(self, generator: jit.Generator, *parameters: Any) -> int:
+        return jit.address_of(self.target, generator, *parameters)
+
+    def derive(self, source: View, recipe: Hashable, build: Callable[[Schedule, View], View]) -> View:
+        """`build(schedule, source)`; but from a lasting constant it is computed now, and only once."""
+        array = source.buffer.array
+        if array is None or not source.buffer.is_lasting:
+            return build(self, source)
+        key = (id(array), source[1:], recipe, self.target)
+        if key not in self.derived:
+            side = Schedule(self.target, {}, self.evaluate)
+            built = build(side, source._replace(buffer=side.constant(array).buffer))
+            if not side.steps:
+                return built._replace(buffer=source.buffer)
+            self.derived[key] = self.evaluate(side, built)
+        return self.constant(self.derived[key], lasting=True)
+
+
+def ceil_div(count: int, size: int) -> int:
+    return -(-count // size)
+
+
+def even_blocks(count: int, most: int, multiple: int = 1) -> int:
+    """The size of the fewest, most nearly equal blocks of about `most` that cover `count`."""
+    return ceil_div(ceil_div(count, ceil_div(count, max(most, 1))), multiple) * multiple

@@ -1,0 +1,61 @@
+"""What this machine's processor can do, and how much of it the process may use."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import os
+from pathlib import Path
+
+import llvmlite.binding as llvm
+
+from yuloh.compiler.target import Target
+
+# By name: LLVM's baseline for it, the features that the host must have, lanes and registers. Widest first.
+_X86_LEVELS = {
+    "avx512": ("x86-64-v4", ("avx512f", "avx512vl", "avx512bw", "avx512dq"), 16, 32),
+    "avx2": ("x86-64-v3", ("avx2", "fma"), 8, 16),
+    "sse2": ("x86-64", (), 4, 16),
+}
+
+
+@functools.cache
+def targets() -> dict[str, Target]:
+    """What this processor can run, by name. "host" has all its features."""
+    triple, features = llvm.get_process_triple(), llvm.get_host_cpu_features()
+    levels = {
+        name: Target(triple, cpu, "", lanes, registers)
+        for name, (cpu, needed, lanes, registers) in _X86_LEVELS.items()
+        if triple.startswith("x86_64") and all(map(features.get, needed))
+    }
+    lanes, registers = next(iter(levels.values()))[3:] if levels else (4, 32)
+    return {"host": Target(triple, llvm.get_host_cpu_name(), features.flatten(), lanes, registers), **levels}
+
+
+def target() -> Target:
+    name = os.environ.get("YULOH_CPU") or "host"
+    if name not in targets():
+        raise ValueError(f"YULOH_CPU is {name!r}, but this processor runs only {', '.join(targets())}")
+    return targets()[name]
+
+
+def _quota(root: Path) -> float:
+    """The processors' worth of time that a container allows, under either version of cgroups."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with contextlib.suppress(OSError, ValueError):  # no such file, or "max"
+            allowed, period = [int(word) for name in names for word in (root / name).read_text().split()]
+            if allowed > 0:
+                return allowed / period
+    return math.inf
+
+
+def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, int(min(cores, _quota(cgroup))))
+
+
+def default_threads() -> int:
+    """As for other numerical libraries, `OMP_NUM_THREADS` lowers it."""
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(usable_cores(), int(asked)) if asked.isdigit() and int(asked) else usable_cores()

@@ -1,0 +1,85 @@
+"""A graph of primitives at given sizes: every shape rule checked, size arithmetic folded, and no-ops dropped."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from yuloh.core.device import run_reference
+from yuloh.core.op import Op
+from yuloh.core.sizes import Dim, Sym, Symbol, substitute
+from yuloh.core.spec import Spec
+from yuloh.core.tensor import array_of, from_array
+from yuloh.graph.ir import Graph, Node, Var
+from yuloh.graph.simplify import is_foldable
+from yuloh.ops import elementwise, movement, reduce
+
+_REDUCTIONS = (reduce.sum, reduce.prod, reduce.max, reduce.min, reduce.any_, reduce.all_)
+_LARGEST_FOLDED = 4096
+
+
+def specialize(graph: Graph, specs: Sequence[Spec], bound: dict[Symbol, Dim]) -> Graph:
+    """`graph` for inputs of `specs`, with its symbols `bound`. Its captured tensors are taken to be constant."""
+    return _Specializer(graph, specs, bound).result()
+
+
+class _Specializer:
+    def __init__(self, graph: Graph, specs: Sequence[Spec], bound: dict[Symbol, Dim]) -> None:
+        self.source = graph
+        self.bound = bound
+        self.graph = Graph([Var(spec) for spec in specs], captured=dict(graph.captured))
+        self.new: dict[Any, Any] = dict(zip(graph.inputs, self.graph.inputs))
+        self.sizes: dict[Sym, Any] = {}
+
+    def result(self) -> Graph:
+        for node in self.source.nodes:
+            inputs = [self.new.get(var, var) for var in node.inputs]
+            attrs = {name: self.evaluate(value) for name, value in node.attrs.items()}
+            self.new.update(zip(node.outputs, self.rewrite(node.op, inputs, attrs)))
+        taken = set(self.graph.inputs)
+        for old in self.source.outputs:
+            var = self.new.get(old, old)
+            if var in taken and old.node is not None:  # what was to be a copy must still be one
+                (var,) = self.add(elementwise.assign, [var], {})
+            taken.add(var)
+            self.graph.outputs.append(var)
+        return self.graph
+
+    def evaluate(self, value: Any) -> Any:
+        if isinstance(value, Sym):
+            if value not in self.sizes:
+                self.sizes[value] = substitute(value, self.bound)
+            return self.sizes[value]
+        return tuple.__new__(type(value), map(self.evaluate, value)) if isinstance(value, tuple) else value
+
+    def rewrite(self, op: Op, inputs: list[Any], attrs: dict[str, Any]) -> Sequence[Var]:
+        if op is reduce.sum_to:
+            axes = reduce.broadcast_axes(inputs[0].spec.shape, attrs["shape"])
+            return self.reduction(reduce.sum, inputs[0], axes, Spec(attrs["shape"], inputs[0].spec.dtype))
+        if op in _REDUCTIONS:
+            return self.reduction(op, inputs[0], attrs["axis"], op.infer(inputs[0].spec, **attrs))
+        idle = (
+            op in (elementwise.cast, movement.reshape, movement.expand)
+            and op.infer(inputs[0].spec, **attrs) == inputs[0].spec
+        )
+        return inputs if idle or op is elementwise.detach else self.add(op, inputs, attrs)
+
+    def reduction(self, op: Op, x: Var, axes: tuple[int, ...], spec: Spec) -> Sequence[Var]:
+        """The form that the compiler fuses: the axes are kept, and none has size 1."""
+        axes = tuple(axis for axis in axes if x.spec.shape[axis] != 1)
+        reduced = self.add(op, [x], {"axis": axes, "keepdim": True}) if axes else [x]
+        converted = self.rewrite(elementwise.cast, list(reduced), {"dtype": spec.dtype})
+        return self.rewrite(movement.reshape, list(converted), {"shape": spec.shape})
+
+    def add(self, op: Op, inputs: list[Any], attrs: dict[str, Any]) -> Sequence[Var]:
+        inferred = op.infer(*[var and var.spec for var in inputs], **attrs)
+        results = [inferred] if isinstance(inferred, Spec) else inferred
+        captured = self.graph.captured
+        if is_foldable(op, attrs) and all(var is None or var in captured for var in inputs):
+            if all(spec.size <= _LARGEST_FOLDED for spec in (*results, *[var.spec for var in inputs if var])):
+                arrays = run_reference(op, [var and array_of(captured[var]) for var in inputs], attrs, results)
+                constants = [Var(spec) for spec in results]
+                captured.update(zip(constants, map(from_array, arrays)))
+                return constants
+        self.graph.nodes.append(Node(op, inputs, attrs, results))
+        return self.graph.nodes[-1].outputs

@@ -1,0 +1,69 @@
+"""Runs a function of ops on generated kernels, and holds the result to its NumPy kernels in float64."""
+
+import numpy as np
+import pytest
+
+from yuloh.core.device import run_reference
+from yuloh.core.sizes import is_known
+from yuloh.core.spec import Spec
+from yuloh.core.tensor import array_of, from_array
+from yuloh.devices.cpu import host
+from yuloh.graph.builder import trace
+from yuloh.runtime.executable import Executable
+
+every_target = pytest.mark.parametrize(
+    "target",
+    [
+        pytest.param(
+            host.targets().get(name),
+            id=name,
+            marks=pytest.mark.skipif(name not in host.targets(), reason=f"this processor has no {name}"),
+        )
+        for name in ("host", "avx2", "sse2")
+    ],
+)
+
+
+def scrambled(rng, *shape, dtype="float32"):
+    """Normal values whose axes lie in memory in a random order, and now and then with gaps."""
+    order = rng.permutation(len(shape))
+    gap = 2 if shape and rng.random() < 0.2 else 1
+    stored = [shape[axis] for axis in order]
+    values = rng.standard_normal([*stored[:-1], *[size * gap for size in stored[-1:]]]).astype(dtype)
+    return (values[..., ::gap] if shape else values).transpose(np.argsort(order))
+
+
+def graph_of(function, arrays, constants=()):
+    weights = [from_array(array) for array in constants]
+    return trace(lambda *xs: function(*xs, *weights), [from_array(x)._spec for x in arrays], expand=lambda op: True)
+
+
+def reference(function, arrays):
+    """Node by node in NumPy, so that no generated kernel takes part."""
+    graph = graph_of(function, arrays)
+    values = dict(zip(graph.inputs, arrays)) | {var: array_of(x) for var, x in graph.captured.items()} | {None: None}
+    for node in graph.nodes:
+        results = [var.spec for var in node.outputs]
+        assert all(isinstance(spec, Spec) and is_known(*spec.shape) for spec in results)
+        values.update(zip(node.outputs, run_reference(node.op, [values[x] for x in node.inputs], node.attrs, results)))
+    return [values[var] for var in graph.outputs]
+
+
+def generated(function, arrays, target, constants=(), threads=None):
+    """The results, and the label of each step: None for one that ran in NumPy."""
+    executable = Executable(graph_of(function, arrays, constants), frozen=True, target=target)
+    results = [array_of(x) for x in executable.run([from_array(array) for array in arrays], threads)]
+    plans = [plan for stage in executable._stages for plan, _ in stage.planner.plans.values()]
+    return results, [label for plan in plans for part in plan.parts for label in getattr(part, "labels", [None])]
+
+
+def check(function, arrays, target, constants=(), tolerance=2e-5):
+    """Returns the labels of the steps, all of which must be generated."""
+    got, labels = generated(function, arrays, target, constants)
+    wide = [x.astype("float64") if x.dtype == np.float32 else x for x in (*arrays, *constants)]
+    for ours, want in zip(got, reference(function, wide), strict=True):
+        assert ours.shape == want.shape
+        scale = np.abs(want[np.isfinite(want)].astype("float64")).max(initial=1e-30)
+        np.testing.assert_allclose(ours, want, rtol=0, atol=tolerance * scale, err_msg=str(labels))
+    assert None not in labels
+    return labels

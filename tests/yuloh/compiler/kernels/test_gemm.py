@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from kernel_checks import check, every_target, generated, scrambled
+
+from yuloh.devices.cpu import host
+from yuloh.ops import elementwise as ew
+from yuloh.ops.matmul import gemm
+
+
+@every_target
+@pytest.mark.parametrize("constant", [False, True])
+def test_ragged_products(target, constant):
+    rng = np.random.default_rng(0)
+    for _ in range(40):
+        m, k, n = (
+            int(rng.choice([1, 2, 7, 24, 65, 130, 401, 1000], p=[0.1] + [0.15] * 5 + [0.1, 0.05])) for _ in "mkn"
+        )
+        left, right = [((), ()), ((3,), ()), ((2, 3), (2, 3)), ((2, 1), (3,)), ((), (2,))][rng.integers(5)]
+        x, y = scrambled(rng, *left, m, k), scrambled(rng, *right, k, n)
+        check(gemm, [x] if constant else [x, y], target, [y] if constant else [])
+
+
+@every_target
+def test_bias_activation_and_residual_run_inside_the_product(target):
+    rng = np.random.default_rng(1)
+    for batch, m, k, n in [((), 50, 900, 37), ((3,), 1, 5, 70), ((2, 2), 29, 16, 1)]:
+        shapes = (*batch, m, k), (*batch, k, n), (n,), (*batch, m, n)
+        arrays = [rng.standard_normal(shape, np.float32) for shape in shapes]
+        labels = check(lambda x, y, bias, skip: ew.maximum(gemm(x, y) + bias, 0) + skip, arrays, target)
+        assert len(labels) == 1
+
+
+def test_the_bare_product_survives_its_epilogue():
+    def both(x, y):
+        product = gemm(x, y)
+        return product, product > 0, ew.tanh(product * 0.1)
+
+    rng = np.random.default_rng(2)
+    check(both, [scrambled(rng, 33, 20), scrambled(rng, 20, 19)], host.target())
+
+
+def test_subnormals_are_flushed_only_inside_the_product():
+    tiny = np.full((8, 8), 1e-40, np.float32)
+    (out,), _ = generated(gemm, [tiny, np.ones((8, 8), np.float32)], host.target())
+    assert not out.any()
+    assert (tiny * np.float32(2)).all()

@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+from kernel_checks import check, every_target, generated, scrambled
+
+from yuloh.devices.cpu import host
+from yuloh.ops import elementwise as ew
+from yuloh.ops import pool
+from yuloh.ops.conv import conv, conv_by_input, conv_by_weight
+
+
+def check_all(rng, target, x_shape, weight_shape, **geometry):
+    """The convolution with an epilogue, with live and constant weights, and both gradients. Returns the labels."""
+    x, weight = scrambled(rng, *x_shape), scrambled(rng, *weight_shape)
+    grad = scrambled(rng, *conv.numpy(x, weight, **geometry).shape)
+    bias = scrambled(rng, weight_shape[0], *[1] * (x.ndim - 2))
+
+    def forward(x, bias, weight):
+        return ew.maximum(conv(x, weight, **geometry) + bias, 0)
+
+    def backward(grad, weight):
+        return conv_by_input(grad, weight, sizes=x_shape[2:], **geometry)
+
+    labels = check(forward, [x, bias, weight], target) + check(forward, [x, bias], target, [weight])
+    labels += check(backward, [grad, weight], target) + check(backward, [grad], target, [weight])
+    labels += check(lambda x, grad: conv_by_weight(x, grad, window=weight_shape[2:], **geometry), [x, grad], target)
+    return " ".join(labels)
+
+
+def random_geometry(rng, rank, windows):
+    window = tuple(int(rng.choice(windows)) for _ in range(rank))
+    dilations = tuple(int(rng.choice([1, 1, 2])) for _ in range(rank))
+    pads = tuple((int(rng.integers(4)), int(rng.integers(4))) for _ in range(rank))
+    least = [max(1, (taps - 1) * gap + 1 - sum(pair)) for taps, gap, pair in zip(window, dilations, pads)]
+    sizes = [size + int(rng.integers(24 if rank < 3 else 5)) for size in least]
+    strides = tuple(int(rng.choice([1, 1, 2, 3])) for _ in range(rank))
+    return sizes, window, {"strides": strides, "pads": pads, "dilations": dilations}
+
+
+@every_target
+def test_direct(target):
+    rng = np.random.default_rng(0)
+    for _ in range(25):
+        sizes, window, geometry = random_geometry(rng, int(rng.choice([1, 2, 2, 2, 3])), [1, 2, 3, 5])
+        groups, inputs, outputs = (
+            int(rng.choice([1, 1, 3])),
+            int(rng.choice([1, 3, 8, 21])),
+            int(rng.choice([1, 6, 35])),
+        )
+        x_shape = (int(rng.integers(1, 4)), groups * inputs, *sizes)
+        check_all(rng, target, x_shape, (groups * outputs, inputs, *window), groups=groups, **geometry)
+
+
+@every_target
+def test_depthwise(target):
+    rng = np.random.default_rng(1)
+    for _ in range(8):
+        sizes, window, geometry = random_geometry(rng, 2, [3, 5])
+        channels = int(rng.choice([3, 16, 37]))
+        labels = check_all(rng, target, (2, channels, *sizes), (channels, 1, *window), groups=channels, **geometry)
+        assert "depthwise" in labels
+
+
+@every_target
+@pytest.mark.parametrize(
+    ("x_shape", "outputs", "pads", "method"),
+    [
+        ((2, 33, 41, 30), 37, ((1, 1), (1, 1)), "winograd F(4)"),
+        ((1, 48, 23, 26), 70, ((0, 2), (3, 0)), "winograd 36x"),
+        ((2, 130, 6, 6), 131, ((1, 1), (1, 1)), "winograd 16x"),
+    ],
+)
+def test_winograd(target, x_shape, outputs, pads, method):
+    geometry = {"strides": (1, 1), "pads": pads, "dilations": (1, 1), "groups": 1}
+    assert method in check_all(np.random.default_rng(2), target, x_shape, (outputs, x_shape[1], 3, 3), **geometry)
+
+
+def test_without_winograd_a_nan_reaches_only_its_own_windows(monkeypatch):
+    monkeypatch.setenv("YULOH_WINOGRAD", "0")
+    x, weight = np.ones((1, 64, 32, 32), np.float32), np.ones((64, 64, 3, 3), np.float32)
+    x[0, 0, 9, 9] = np.nan
+    geometry = {"strides": (1, 1), "pads": ((1, 1), (1, 1)), "dilations": (1, 1), "groups": 1}
+    (out,), _ = generated(lambda x, weight: conv(x, weight, **geometry), [x], host.target(), [weight])
+    assert np.isnan(out[0, 0]).sum() == 9
+
+
+@every_target
+def test_pooling_and_its_gradients(target):
+    rng = np.random.default_rng(3)
+    for _ in range(12):
+        sizes, window, geometry = random_geometry(rng, 2, [2, 3, 4])
+        geometry = {"window": window, "strides": geometry["strides"], "pads": geometry["pads"]}
+        x = np.round(scrambled(rng, 2, int(rng.choice([1, 8, 75])), *sizes))  # rounded, so that there are ties
+        x[0, 0, 0, 0] = np.nan
+
+        def everything(x, geometry=geometry):
+            total = pool.sum_pool(x, **geometry)
+            back = pool.max_unpool(x, total, **geometry), pool.sum_unpool(total, sizes=x.dims[2:], **geometry)
+            return pool.max_pool(x, **geometry), total, *back, pool.repeat_pixels(x, factors=(2, 3))
+
+        check(everything, [x], target)

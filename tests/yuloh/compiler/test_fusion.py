@@ -1,0 +1,137 @@
+import numpy as np
+import pytest
+from kernel_checks import check, every_target, generated, reference, scrambled
+
+from yuloh.compiler.kernels.pointwise import ELEMENTS, FORMULAS
+from yuloh.core import dtypes
+from yuloh.core.registry import OPS
+from yuloh.devices.cpu import host
+from yuloh.ops import elementwise as ew
+from yuloh.ops import movement, reduce
+from yuloh.ops.norm import layer_norm, moments
+from yuloh.ops.softmax import log_softmax, softmax
+
+BINARY = {"add", "subtract", "multiply", "divide", "maximum", "minimum", "equal", "not_equal"}
+BINARY |= {name for name in FORMULAS if name.endswith(("_than", "_equal", "_and", "_or", "_xor"))}
+EDGES = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0, 100.0, -100.0, 1e-40, 3e38, np.inf, -np.inf, np.nan]
+
+
+@every_target
+@pytest.mark.parametrize("dtype", ELEMENTS, ids=str)
+def test_each_formula_agrees_with_numpy_at_the_edges(target, dtype):
+    values = np.array(EDGES if dtype.is_floating_point else [0, 1, -1, 7, -8, 2**31 - 1]).astype(dtype.numpy)
+    x, y = np.repeat(values, len(values)), np.tile(values, len(values))
+    names = [name for name, (_, takes) in FORMULAS.items() if ELEMENTS[dtype] in takes and name in OPS]
+
+    def everything(x, y):
+        results = [OPS[name](*[x, y][: 1 + (name in BINARY)]) for name in names if name not in ("cast", "where")]
+        bounded = ew.where(abs(ew.cast(x, dtype=dtypes.float64)) < 1000, x, y > y)
+        casts = [ew.cast(bounded, dtype=to) for to in ELEMENTS]
+        return *results, *casts, ew.maximum(x, 0), ew.minimum(1, x)
+
+    got, labels = generated(everything, [x, y], target)
+    assert None not in labels
+    for ours, want in zip(got, reference(everything, [x, y]), strict=True):
+        assert ours.dtype == want.dtype
+        np.testing.assert_allclose(ours, want, rtol=4e-7, atol=3e-45)
+
+
+def random_shape(rng):
+    return [int(rng.choice([1, 2, 5, 16, 37, 150])) for _ in range(rng.integers(1, 4))]
+
+
+@every_target
+def test_broadcasts_on_any_strides(target):
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        shape = random_shape(rng)
+        arrays = [
+            scrambled(rng, *[size if rng.random() < 0.7 else 1 for size in shape[rng.integers(2) :]]) for _ in "xyz"
+        ]
+        check(lambda x, y, z: (ew.where(x > y, x * z, ew.exp(y)) + 1, x - y), arrays, target)
+
+
+@every_target
+def test_reductions_over_any_axes(target):
+    rng = np.random.default_rng(1)
+    for shape in [random_shape(rng) for _ in range(16)] + [[100_003], [700, 3, 41], [3, 20_000], [40_000, 2]]:
+        axis = tuple(i for i in range(len(shape)) if rng.random() < 0.6)
+        attrs = {"axis": axis, "keepdim": bool(rng.integers(2))}
+
+        def everything(x, attrs=attrs):
+            totals = reduce.sum(x * x, **attrs), reduce.max(x, **attrs), reduce.sum(x > 0, **attrs)
+            return *totals, reduce.any_(x > 2, **attrs), x + 1, *moments(x, attrs["axis"])
+
+        check(everything, [scrambled(rng, *shape)], target)
+
+
+@every_target
+@pytest.mark.parametrize("shape", [(7, 33), (3, 5, 1000), (2, 20_000), (70, 1)])
+def test_softmax_and_layer_norm(target, shape):
+    rng = np.random.default_rng(2)
+    x, scale, last = scrambled(rng, *shape), scrambled(rng, shape[-1]), len(shape) - 1
+    check(lambda x: (softmax(x, axis=last), log_softmax(x, axis=0)), [x * 20], target)
+    check(lambda x, scale: layer_norm(x, scale, scale, epsilon=1e-5, begin_norm_axis=last), [x + 3, scale], target)
+
+
+def test_a_softmax_is_one_kernel_and_sums_of_one_tensor_share_a_pass():
+    x = np.random.default_rng(3).standard_normal((64, 100), np.float32)
+    assert len(check(lambda x: softmax(x * 2, axis=1), [x], host.target())) == 1
+    attrs = {"axis": (0,), "keepdim": True}
+    assert len(check(lambda x: (reduce.sum(x, **attrs), reduce.sum(x * x, **attrs)), [x], host.target())) == 1
+
+
+def test_a_long_sum_does_not_drift():
+    x = np.full((3_000_000, 2), 0.1, np.float32)
+    check(lambda x: [reduce.sum(x, axis=axis, keepdim=False) for axis in [(0,), (0, 1)]], [x], host.target())
+
+
+@every_target
+def test_movement(target):
+    def everything(x, y):
+        turned = movement.reshape(movement.transpose(x, perm=(2, 0, 1)), shape=(19, 3 * 41))
+        bounds = {"axes": (1, 2), "starts": (-2, 1), "ends": (-movement.END, 15), "strides": (-3, 2)}
+        part = movement.strided_slice(x, **bounds)
+        return (
+            turned,
+            part,
+            movement.unslice(part, shape=x.dims, **bounds),
+            movement.concat(x, y, x * 2, axis=1),
+            movement.pad(y, paddings=((0, 1), (2, 0), (1, 3)), pad_value=-1.5),
+            movement.expand(y, shape=(2, 3, 1, 19)),
+        )
+
+    rng = np.random.default_rng(4)
+    for _ in range(5):
+        check(everything, [scrambled(rng, 3, 41, 19), scrambled(rng, 3, 1, 19)], target)
+
+
+def test_random_graphs():
+    """Chains of ops on shared values of mixed shapes, which open, merge and close groups in every order."""
+    rng = np.random.default_rng(5)
+    for _ in range(25):
+        moves = rng.integers(1000, size=(14, 3))
+
+        def function(*values, moves=moves):
+            values = list(values)
+            for kind, i, j in moves:
+                x, y = values[i % len(values)], values[-1 - j % 3]
+                axis = [(0,), (1,), (0, 1)][j % 3]
+                choices = [
+                    lambda x=x, y=y: x + y,
+                    lambda x=x, y=y: ew.tanh(x) * y,
+                    lambda x=x, y=y: ew.maximum(x, y) - 0.5,
+                    lambda x=x, axis=axis: reduce.mean(x, axis=axis, keepdim=True),
+                    lambda y=y, axis=axis: reduce.max(y, axis=axis, keepdim=True),
+                    lambda x=x: movement.transpose(x, perm=(1, 0)),
+                    lambda x=x, y=y: movement.expand(x, shape=(19, 19)) @ movement.expand(y, shape=(19, 19)) * 0.1,
+                ]
+                values.append(choices[kind % len(choices)]())
+            return values[-1], values[-3], values[8]
+
+        check(
+            function,
+            [scrambled(rng, 19, 19), scrambled(rng, 19, 1), scrambled(rng, 1, 19)],
+            host.target(),
+            tolerance=1e-4,
+        )
