@@ -117,10 +117,28 @@ def convolve(schedule: Schedule, x: View, weight: View, out: View, geometry: Geo
     schedule.steps.append(gemm.product(schedule, left, right, result, epilogue, f"conv {window}"))
 
 
+def _spread_pixels(schedule: Schedule, x: View, weight: View, out: View) -> None:
+    """A transposed convolution whose windows tile `out`: one product gives each pixel of `x` a row of its window."""
+    rank, window = len(x.shape) - 2, weight.shape[2:]
+    pixels, taps = range(2, rank + 2), range(rank + 2, 2 * rank + 2)
+    weight = schedule.derive(weight, "spread", lambda side, source: loops.arranged(side, source, (0, *pixels, 1)))
+    steps = [stride * step for stride, step in zip(out.strides[2:], window)]
+    cells = out.restrided((*out.shape[:2], *x.shape[2:], *window), (*out.strides[:2], *steps, *out.strides[2:]))
+    left = Matrix(x, Walk.over(x, 0, *pixels), Walk.over(x, 1), Walk(((math.prod(window[:-1]), 0),)))
+    right = Matrix(weight, Walk.over(weight, 0), Walk.over(weight, rank + 1, 1), Walk.over(weight, *pixels[:-1]))
+    result = Matrix(cells, Walk.over(cells, 0, *pixels), Walk.over(cells, taps[-1], 1), Walk.over(cells, *taps[:-1]))
+    schedule.steps.append(gemm.product(schedule, left, right, result, label=f"transposed conv {window}"))
+
+
 def by_input(schedule: Schedule, grad: View, weight: View, out: View, geometry: Geometry) -> None:
     """The transposed convolution. The outputs at each phase of the strides are a plain convolution with some taps."""
     rank, groups = len(out.shape) - 2, geometry.groups
     grad = with_adjacent_channels(schedule, grad)
+    tiled = weight.shape[2:] == geometry.strides and groups == 1 and not any(geometry.before)
+    if tiled and out.shape[2:] == tuple(size * step for size, step in zip(grad.shape[2:], geometry.strides)):
+        if geometry.dilations == (1,) * rank:
+            _spread_pixels(schedule, grad, weight, out)
+            return
 
     def exchange(side: Schedule, source: View) -> View:
         """[in, out / groups, ...] as the weight of a convolution: [out, in / groups, ...]."""
@@ -139,7 +157,7 @@ def by_input(schedule: Schedule, grad: View, weight: View, out: View, geometry: 
     for phases in itertools.product(*map(range, geometry.strides)):
         part, taps, before, gaps = out, weight, [], []
         for axis, (phase, step, pad, gap) in enumerate(zip(phases, *geometry[:3]), 2):
-            # Output `phase + step * i` meets tap `t` at input `i + (phase + pad - t * gap) / step`, where that is whole.
+            # Output `phase + step * i` meets tap `t` at input `i + (phase + pad - t * gap) / step`, if that is whole.
             met = [t for t in range(weight.shape[axis]) if (phase + pad - t * gap) % step == 0]
             spacing = step // math.gcd(step, gap)
             part = part.sliced(axis, phase, None, step)

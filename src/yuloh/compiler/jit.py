@@ -24,6 +24,7 @@ Generator = Callable[..., None]
 
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
+llvm.initialize_native_asmparser()
 
 # LLVM is not thread-safe, and a fork in the middle of a compilation would leave the child's copy of it broken.
 _LOCK = threading.RLock()

@@ -147,7 +147,8 @@ class _Renderer:
         lanes = statement.detail
         if len(lanes) == 1:
             return f"extractelement {self.typed(x)}, i32 {lanes[0]}"
-        return f"shufflevector {self.typed(x)}, {self.typed(y)}, {self.typed(self.kernel.constant(lanes, I32, len(lanes)))}"
+        chosen = self.kernel.constant(lanes, I32, len(lanes))
+        return f"shufflevector {self.typed(x)}, {self.typed(y)}, {self.typed(chosen)}"
 
     def on_offset(self, statement: Statement, address: Value, by: Value) -> str:
         return f"getelementptr {_NAMES[statement.detail]}, {self.typed(address)}, {self.typed(by)}"
@@ -176,6 +177,10 @@ class _Renderer:
 
     def on_prefetch(self, statement: Statement, address: Value) -> str:
         return self.intrinsic("prefetch.p0", "void", self.typed(address), "i32 0", "i32 2", "i32 1")
+
+    def on_settle(self, statement: Statement, x: Value) -> str:
+        register = "v" if self.kernel.target.is_x86 else "w"
+        return f'call {_type(x.type)} asm sideeffect "", "={register},0"({self.typed(x)})'
 
     def on_get(self, statement: Statement, slot: Value) -> str:
         return f"load {_type(slot.type)}, ptr {self.name(slot)}"

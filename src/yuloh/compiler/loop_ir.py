@@ -57,6 +57,7 @@ class Value:
         self.kernel = kernel
         self.type = type
         self.constant = constant
+        self.leading: Value | None = None  # in a mask of the first so many lanes, how many
 
     __add__, __radd__ = _binary("add"), _binary("add", True)
     __sub__, __rsub__ = _binary("sub"), _binary("sub", True)
@@ -102,15 +103,13 @@ class Pointer:
         self.kernel = address.kernel
         self.address = address
         self.element = element
-        self._stored = I8 if element == BOOL else element
+        self.stored = I8 if element == BOOL else element
 
     def __add__(self, offset: Any) -> Pointer:
         if isinstance(offset, int) and offset == 0:
             return self
         k = self.kernel
-        return Pointer(
-            k.emit("offset", Type(POINTER), self.address, k.index(offset), detail=self._stored), self.element
-        )
+        return Pointer(k.emit("offset", Type(POINTER), self.address, k.index(offset), detail=self.stored), self.element)
 
     def __getitem__(self, offset: Any) -> Value:
         return (self + offset).load()
@@ -119,19 +118,22 @@ class Pointer:
         """Lanes that `mask` leaves out are not read, and come back as zero."""
         opcode, address = ("load", self.address) if stride is None else ("gather", self._spaced(lanes, stride))
         operands = (address,) if mask is None else (address, mask)
-        return self.kernel.emit(opcode, Type(self._stored, lanes), *operands).to(self.element)
+        return self.kernel.emit(opcode, Type(self.stored, lanes), *operands).to(self.element)
 
     def store(self, value: Value, mask: Value | None = None, stride: Value | None = None) -> None:
         lanes = value.type.lanes
+        if mask is not None and mask.leading is not None and stride is None:
+            self.kernel.store_masked([(self, value)], mask)
+            return
         opcode, address = ("store", self.address) if stride is None else ("scatter", self._spaced(lanes, stride))
-        self.kernel.do(opcode, value.to(self._stored), address, *([] if mask is None else [mask]))
+        self.kernel.do(opcode, value.to(self.stored), address, *([] if mask is None else [mask]))
 
     def prefetch(self) -> None:
         self.kernel.do("prefetch", self.address)
 
     def _spaced(self, lanes: int, stride: Value) -> Value:
         k = self.kernel
-        return k.emit("offset", Type(POINTER, lanes), self.address, k.iota(lanes) * stride, detail=self._stored)
+        return k.emit("offset", Type(POINTER, lanes), self.address, k.iota(lanes) * stride, detail=self.stored)
 
 
 class Variable:
@@ -256,7 +258,28 @@ class Kernel:
 
     def first(self, count: Value, lanes: int) -> Value:
         """A mask of the first `count` lanes."""
-        return self.iota(lanes, I32) < self.min(count, lanes).to(I32)
+        leading = self.min(count, lanes)
+        mask = self.iota(lanes, I32) < leading.to(I32)
+        mask.leading = leading
+        return mask
+
+    def store_masked(self, stores: Sequence[tuple[Pointer, Value]], mask: Value) -> None:
+        """Store vectors under one mask from `first`. Before AVX-512 that is slow, so they go in halving pieces."""
+        assert mask.leading is not None
+        stores = [(Pointer(place.address, place.stored), value.to(place.stored)) for place, value in stores]
+        if self.target.lanes == 16:
+            for place, value in stores:
+                self.do("store", value, place.address, mask)
+            return
+        lanes, count = mask.type.lanes, self.max(mask.leading, 0)
+        rests = [self.variable(value) for _, value in stores]
+        for width in [lanes >> shift for shift in range(lanes.bit_length())]:
+            with self.when((count & width).ne(0)):
+                done = count & -2 * width
+                for (place, _), rest in zip(stores, rests):
+                    value = rest.get()
+                    (place + done).store(self.shuffle(value, value, range(width)))
+                    rest.set(self.shuffle(value, value, [(lane + width) % lanes for lane in range(lanes)]))
 
     def shuffle(self, x: Value, y: Value, lanes: Sequence[int]) -> Value:
         """The given lanes of `x` followed by `y`."""
@@ -268,6 +291,10 @@ class Kernel:
             half = x.type.lanes // 2
             x = combine(self.shuffle(x, x, range(half)), self.shuffle(x, x, range(half, 2 * half)))
         return x
+
+    def settled(self, x: Value) -> Value:
+        """`x`, computed here and no later. It stops the code generator from reordering a tile until it spills."""
+        return self.emit("settle", x.type, x) if x.type.lanes >= 4 else x
 
     def variable(self, initial: Any) -> Variable:
         return Variable(initial if isinstance(initial, Value) else self.index(initial))

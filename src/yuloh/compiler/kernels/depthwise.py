@@ -74,8 +74,17 @@ def depthwise_kernel(k: Kernel, lanes: int, taps: int, step: int, gap: int) -> N
                     for tap, vector in enumerate(vectors):
                         pixel, between = divmod(j - tap * gap, step)
                         if not between and 0 <= pixel < _PIXELS:
-                            sums[pixel].set(k.fma(value, vector, sums[pixel].get()))
-            line = destination + image * out.image_stride + y * out.row_stride + channel
+                            sums[pixel].set(k.settled(k.fma(value, vector, sums[pixel].get())))
+            line = destination + image * out.image_stride + y * out.row_stride
+            # The reads above follow no pattern that the hardware sees, so fetch what the next row adds, in order.
+            ahead = source + image * x.image_stride + (origin + weight.height * a.row_gap) * x.row_stride
+            ahead += start * x.pixel_stride + channel * (_PIXELS * step)
+            for at in range(0, _PIXELS * step * lanes, 16):
+                (ahead + at).prefetch()
+                (ahead + (a.row_step - 1) * x.row_stride + at).prefetch()
+            for at in range(0, _PIXELS * lanes, 16):
+                (line + (first + _PIXELS) * out.pixel_stride + channel * _PIXELS + at).prefetch()
+            line += channel
             # At an edge, pixels past the end land on the last one, which is then stored over them.
             for pixel in reversed(range(_PIXELS)):
                 column = k.min(first + pixel, out.width - 1) if at_edge else first + pixel

@@ -248,8 +248,11 @@ def _tile(
         with k.when(resumes):
             for total, place in places:
                 total.set(total.get() + place.load(lanes, mask))
+        if mask is not None:
+            k.store_masked([(place, total.get()) for total, place in places], mask)
+            return
         for total, place in places:
-            place.store(total.get(), mask)
+            place.store(total.get())
 
     with k.when(columns >= width):
         finish(range(tile.vectors), None)

@@ -1,0 +1,79 @@
+import llvmlite.binding as llvm
+import pytest
+
+from yuloh.compiler import jit
+from yuloh.compiler.kernels import depthwise, fused, gemm, pooling, threads, transpose, winograd
+from yuloh.compiler.kernels.fused import ADJACENT, STRIDED, Operation, Program
+from yuloh.compiler.target import Target
+from yuloh.devices.cpu import host
+
+
+@pytest.fixture
+def compilations(tmp_path, monkeypatch):
+    """Counts compilations, with an empty cache."""
+    monkeypatch.setenv("YULOH_CACHE_DIR", str(tmp_path))
+    seen, compile_object = [], jit.compile_object
+    monkeypatch.setattr(jit, "compile_object", lambda *arguments: seen.append(arguments) or compile_object(*arguments))
+    return seen
+
+
+def code(kind="sum"):
+    return jit._object_code(host.target(), pooling.pool_kernel, (kind,))
+
+
+def test_a_kernel_is_compiled_once_for_each_set_of_parameters(compilations):
+    assert code() == code() != code("max")
+    assert len(compilations) == len(list(jit.cache_folder().iterdir())) == 2
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:-9], lambda data: data[:99] + b"!" + data[100:]]
+)
+def test_a_damaged_file_is_replaced(compilations, damage):
+    whole = code()
+    (path,) = jit.cache_folder().iterdir()
+    path.write_bytes(damage(path.read_bytes()))
+    assert code() == code() == whole
+    assert len(compilations) == 2
+
+
+def test_a_cache_that_cannot_be_written_only_costs_time(compilations):
+    jit.cache_folder().touch()
+    assert code() == code()
+    assert len(compilations) == 2
+
+
+SOFTMAX_PART = Program(
+    (("f32", STRIDED), ("f32", ADJACENT)),
+    (Operation("exp", (0,), "f32"), Operation("sum", (1,), "f32", True), Operation("divide", (1, 2), "f32")),
+    (3,),
+    reduces_lanes=True,
+)
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        Target("x86_64-unknown-linux-gnu", "x86-64-v4", "", 16, 32),
+        Target("aarch64-unknown-linux-gnu", "generic", "", 4, 32),
+    ],
+    ids=["avx512", "neon"],
+)
+def test_every_kind_of_kernel_compiles_for_other_processors(target):
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    kernels = [
+        (gemm.gemm_kernel, gemm.Tile(6, 4), "table"),
+        (gemm.pack_kernel, 4 * target.lanes, "depth"),
+        (winograd.transform_kernel, target.lanes, winograd.transforms(4).output, False),
+        (fused.fused_kernel, SOFTMAX_PART),
+        (pooling.unpool_kernel, "max"),
+        (transpose.transpose_kernel,),
+        (threads.walk_kernel,),
+        (threads.work_kernel,),
+    ]
+    # llvmlite can only assemble for the host's own family, and this kernel holds an empty line of assembly.
+    if target.is_x86 == host.target().is_x86:
+        kernels.append((depthwise.depthwise_kernel, target.lanes, 3, 1, 1))
+    for generator, *parameters in kernels:
+        assert jit.compile_object(target, generator, tuple(parameters)).startswith(b"\x7fELF")
