@@ -1,6 +1,69 @@
-"""PaddlePaddle 3.3's API, on the yuloh engine."""
+"""PaddlePaddle 3.3's API, on the yuloh engine. Namespaces such as `nn` load on first use."""
 
-import yuloh.ops  # noqa: F401
+from math import e, inf, nan, pi
+
+import yuloh.runtime.eager
+from paddle import autograd, version
+from paddle._lazy import lazy_attributes as _lazy_attributes
+from paddle.autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
+from paddle.base.framework import in_dynamic_mode
+from paddle.base.places import CPUPlace, CUDAPinnedPlace, CUDAPlace, CustomPlace, XPUPinnedPlace, XPUPlace
+from paddle.framework.dtype import finfo, get_default_dtype, iinfo, set_default_dtype
+from paddle.framework.random import (
+    Generator,
+    get_cuda_rng_state,
+    get_rng_state,
+    manual_seed,
+    seed,
+    set_cuda_rng_state,
+    set_rng_state,
+)
+from paddle.tensor import *
+from paddle.tensor.attribute import Size
+from yuloh.core.dtypes import DType as dtype
+from yuloh.core.dtypes import (
+    bfloat16,
+    complex64,
+    complex128,
+    float8_e4m3fn,
+    float8_e5m2,
+    float16,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    uint8,
+    uint32,
+    uint64,
+)
+from yuloh.core.dtypes import bool_ as bool
 from yuloh.core.tensor import Tensor
 
-__all__ = ["Tensor"]
+del yuloh
+
+__version__ = version.full_version
+newaxis = None
+half, float, double, cfloat, cdouble = float16, float32, float64, complex64, complex128
+short, int, long = int16, int32, int64
+uint16 = bfloat16  # as which Paddle reads that name everywhere else
+
+__getattr__ = _lazy_attributes(
+    __name__,
+    {
+        "paddle.base.flags": "get_flags set_flags",
+        "paddle.device": """
+            Event Stream device_guard get_cudnn_version get_default_device get_device is_compiled_with_cinn
+            is_compiled_with_cuda is_compiled_with_custom_device is_compiled_with_distribute is_compiled_with_ipu
+            is_compiled_with_rocm is_compiled_with_xpu set_default_device set_device
+        """,
+        "paddle.framework.io": "async_save clear_async_save_task_queue load save",
+        "paddle.nn.functional": "adaptive_avg_pool1d conv1d conv2d conv3d group_norm layer_norm",
+        "paddle.nn.param_attr": "ParamAttr",
+        "paddle.nn.parameters": "LazyGuard create_parameter",
+        "paddle.reader": "batch",
+        "paddle.static.mode": "disable_static enable_static",
+        "paddle.utils.dlpack": "from_dlpack to_dlpack",
+    },
+)

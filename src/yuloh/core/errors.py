@@ -5,11 +5,11 @@ class ArgumentError(ValueError, AssertionError):
     """A bad argument that Paddle reports from C++ in eager mode, and with `assert` in static mode."""
 
 
-class DTypeError(TypeError, ValueError):
+class DTypeError(TypeError, ValueError, AssertionError):
     """An operand whose data type the op does not take."""
 
 
-class OutOfRangeError(IndexError, ValueError):
+class OutOfRangeError(IndexError, ValueError, AssertionError):
     """An index or axis past the end."""
 
 

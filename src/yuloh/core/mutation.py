@@ -14,6 +14,7 @@ from yuloh.core.registry import OPS
 from yuloh.core.shapes_only import SymbolicStorage
 from yuloh.core.sizes import Shape, provably_unequal
 from yuloh.core.state import STATE, using
+from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor, wrap
 
 
@@ -55,7 +56,7 @@ def update(op: Op, operands: Sequence[Tensor | None], targets: Sequence[Tensor |
 
 def in_place(name: str, target: Tensor, compute: Callable[[Tensor], Tensor]) -> Tensor:
     """Write `compute(target)` to `target`. A gradient that reads the old value gets a copy of it."""
-    _check_writable(name, target)
+    check_writable(name, target)
     if not STATE.grad_enabled or target._storage.symbolic or not target.dtype.is_inexact:
         return write(name, target, compute(target))
     value = compute(target)
@@ -89,7 +90,7 @@ def write(name: str, target: Tensor, value: Tensor) -> Tensor:
 
     A value of another shape or type cannot go in the same memory, so `target` then parts from its aliases.
     """
-    _check_writable(name, target)
+    check_writable(name, target)
     shapes = zip(target.dims, value.dims, strict=False)
     if target.dtype is not value.dtype or target.ndim != value.ndim or any(provably_unequal(*pair) for pair in shapes):
         return rebind(target, OPS["assign"](value))
@@ -111,6 +112,19 @@ def write(name: str, target: Tensor, value: Tensor) -> Tensor:
     return target
 
 
+def is_plain_write(target: Tensor, value: Tensor) -> bool:
+    """Whether writing part of `target` concerns nothing but its host memory: no graph, and no gradient."""
+    untracked = not STATE.grad_enabled or (target.stop_gradient and value.stop_gradient)
+    return untracked and STATE.recorder is None and type(target._storage) is Storage
+
+
+def write_out(target: Tensor, value: Tensor) -> Tensor:
+    """Make `target` hold `value`, as `out=` does. Unlike `write`, this accepts a leaf, whose history it replaces."""
+    if target._node is None or target._node.is_leaf:
+        target._node, target.stop_gradient = None, True
+    return write("out", target, value)
+
+
 def rebind(target: Tensor, value: Tensor) -> Tensor:
     """Make the object `target` be `value`, leaving its old memory to its aliases: as `reshape_` and `cast_` do."""
     origin = value._origin
@@ -125,7 +139,7 @@ def rebind(target: Tensor, value: Tensor) -> Tensor:
     return target
 
 
-def _check_writable(name: str, target: Tensor) -> None:
+def check_writable(name: str, target: Tensor) -> None:
     if STATE.grad_enabled and not target.stop_gradient and STATE.recorder is None:
         if target._node is None or target._node.is_leaf:
             raise ValueError(
@@ -189,7 +203,7 @@ class _ViewWritten(tape.Node):
 
 def _rewrite_base_history(origin: views.Origin, value: Tensor) -> None:
     base = origin.base
-    _check_writable("a write through a view", base)
+    check_writable("a write through a view", base)
     parents = [None if x.stop_gradient else tape.edge_of(x) for x in (base, value)]
     rewritten = wrap(base._storage, base._spec)
     tape.attach(rewritten, (_ViewWritten(parents, origin.steps), 0))

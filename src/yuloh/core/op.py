@@ -12,6 +12,7 @@ import numpy as np
 from yuloh.core import tape, views
 from yuloh.core.device import Kernel, Tuner, quietly, run_reference
 from yuloh.core.dtypes import DType, as_dtype
+from yuloh.core.errors import DTypeError
 from yuloh.core.promotion import Promote, number_dtype, operand_dtypes
 from yuloh.core.registry import OPS
 from yuloh.core.shapes_only import SHAPES_ONLY, placeholder
@@ -194,7 +195,7 @@ class Op:
             return None
         dtype = None if self.promote is Promote.NONE else number_dtype(operand)
         if dtype is None:
-            raise TypeError(
+            raise DTypeError(
                 f"{self.name}: operand {position} must be a Tensor, not {type(operand).__name__}; "
                 "convert it with paddle.to_tensor"
             )

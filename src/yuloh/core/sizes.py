@@ -170,6 +170,10 @@ def floordiv(left: Dim, right: Dim) -> Any:
         return left // right if right else 0
     if left == right:
         return 1
+    if isinstance(right, Sym):
+        atoms, factor = next(iter(right.terms.items()))
+        if (ratio := _terms(left).get(atoms, 0) // factor) * right == left:
+            return ratio
     if right == 0 or len(_terms(right)) > 1:
         return _call("floordiv", left, right)
     ((divisor, scale),) = _terms(right).items()

@@ -17,6 +17,7 @@ class Storage:
     symbolic: ClassVar[bool] = False
 
     array: np.ndarray
+    device: Any = None  # the plug-in device whose memory this is, or None for the host
     base: Storage | None = None
     pinned = False
     version = 0  # Paddle's `inplace_version`, which guards saved tensors

@@ -6,7 +6,7 @@ The subjects that the tape and the operators need are loaded here; `load_all` co
 import importlib
 import pkgutil
 
-from yuloh.ops import creation, elementwise, movement, operators, reduce  # noqa: F401
+from yuloh.ops import creation, elementwise, movement, operators, reduce, subscript  # noqa: F401
 
 
 def load_all() -> None:

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import reprlib
 from typing import Any
 
 import numpy as np
 
 from yuloh.core import dtypes, random
+from yuloh.core.device import quietly
 from yuloh.core.dtypes import DType
+from yuloh.core.errors import DTypeError
 from yuloh.core.op import composite, primitive
+from yuloh.core.registry import OPS
 from yuloh.core.sizes import Dim, Shape, Sym, maximum, provably_less
 from yuloh.core.spec import Spec
-from yuloh.core.tensor import Tensor
+from yuloh.core.state import STATE
+from yuloh.core.tensor import Tensor, from_array
 
 
 def check_shape(name: str, shape: Shape) -> Shape:
@@ -67,6 +72,38 @@ def bind_sizes(x: Spec, *, symbols: tuple[Sym, ...]) -> list[Spec]:
 @composite(fuse=False)
 def shape64(x: Tensor) -> Tensor:
     return from_sizes(sizes=x.dims, shape=(x.ndim,))
+
+
+def _holds_symbols(data: Any) -> bool:
+    if isinstance(data, (list, tuple)):
+        return any(map(_holds_symbols, data))
+    return isinstance(data, Sym) or (isinstance(data, Tensor) and data._storage.symbolic)
+
+
+def constant(data: Any, dtype: DType | None = None) -> Tensor:
+    """A copy of a number, an array or nested lists, in NumPy's type unless `dtype` is given. Lists may hold tensors."""
+    if STATE.recorder is not None and _holds_symbols(data):
+        if isinstance(data, (list, tuple)):
+            data = OPS["stack"](*[constant(item, dtype) for item in data], axis=0)
+        tensor = from_sizes(sizes=(data,), shape=()) if isinstance(data, Sym) else data
+    else:
+        try:
+            array = np.array(data, order="C")
+        except ValueError as error:
+            raise ValueError(f"a tensor's data must be nested lists of equal lengths: {error}") from None
+        if array.dtype.kind in "OSU":
+            raise DTypeError(f"a tensor holds numbers, so it cannot be made from {reprlib.repr(data)}")
+        tensor = from_array(array)
+    return converted(tensor, dtype or tensor.dtype)
+
+
+def converted(x: Tensor, dtype: DType) -> Tensor:
+    """A `constant` in `dtype`. Real data is converted at once, so that a graph holds only the result."""
+    if x.dtype is dtype:
+        return x
+    if x._storage.symbolic:
+        return OPS["cast"](x, dtype=dtype)
+    return from_array(quietly().run(OPS["cast"].numpy, x._storage.array, dtype=dtype))
 
 
 @primitive(pure=False)

@@ -56,6 +56,11 @@ def _reshape_vjp(grad: Tensor, x: Spec, *, shape: Shape) -> Grads:
     return (reshape(grad, shape=x.shape),)
 
 
+def flat(x: Tensor) -> Tensor:
+    """`x` as a vector: itself if it already is."""
+    return x if len(x.dims) == 1 else reshape(x, shape=(numel(x.dims),))
+
+
 def resolve_shape(source: Shape, shape: Sequence[Dim]) -> Shape:
     """Read Paddle's conventions in a target shape: 0 copies the size at that position, and -1 takes what is left."""
     total = numel(source)
@@ -228,6 +233,20 @@ def _expand_vjp(grad: Tensor, x: Spec, *, shape: Shape) -> Grads:
     return (grad,)
 
 
+def broadcast(x: Tensor, shape: Shape) -> Tensor:
+    """`x` in `shape`: itself if it already is."""
+    return x if x.dims == shape else expand(x, shape=shape)
+
+
+@composite()
+def tile(x: Tensor, *, repeat_times: Shape) -> Tensor:
+    count = max(x.ndim, len(repeat_times))
+    sizes, times = ((1,) * (count - len(given)) + given for given in (x.dims, check_shape("tile", repeat_times)))
+    spread = reshape(x, shape=tuple(part for size in sizes for part in (1, size)))
+    repeated = expand(spread, shape=tuple(part for pair in zip(times, sizes) for part in pair))
+    return reshape(repeated, shape=tuple(n * size for n, size in zip(times, sizes)))
+
+
 @primitive(promote=Promote.COMMON)
 def concat(*xs: Spec, axis: int) -> Spec:
     shape = list(xs[0].shape)
@@ -298,3 +317,13 @@ def _pad_vjp(grad: Tensor, x: Spec, *, paddings: Pads, pad_value: float) -> Grad
         if (before, after) != (0, 0):
             grad = narrow(grad, axis, before, x.shape[axis])
     return (grad,)
+
+
+@composite()
+def roll(x: Tensor, *, shifts: Shape, axis: tuple[int, ...]) -> Tensor:
+    out = x
+    for shift, along in zip(shifts, axis, strict=True):
+        size = x.dims[along]
+        moved = shift - floordiv(shift, size) * size if size != 0 else 0
+        out = concat(narrow(out, along, size - moved, moved), narrow(out, along, 0, size - moved), axis=along)
+    return assign(x) if out is x else out

@@ -14,6 +14,7 @@ from yuloh.core.sizes import Shape, numel
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
+from yuloh.ops.creation import filled
 from yuloh.ops.elementwise import Grads
 from yuloh.ops.movement import expand, reshape
 
@@ -82,6 +83,23 @@ def _extreme_vjp(grad: Tensor, x: Tensor, *, axis: Axes, keepdim: bool, out: Ten
 
 
 @composite()
+def amax(x: Tensor, *, axis: Axes, keepdim: bool) -> Tensor:
+    return max(x, axis=axis, keepdim=keepdim)
+
+
+@composite()
+def amin(x: Tensor, *, axis: Axes, keepdim: bool) -> Tensor:
+    return min(x, axis=axis, keepdim=keepdim)
+
+
+@amax.gradient
+@amin.gradient
+def _shared_extreme_vjp(grad: Tensor, x: Tensor, *, axis: Axes, keepdim: bool, out: Tensor) -> Grads:
+    ties = ew.equal(x, with_axes(out, x.dims, axis))
+    return (ew.where(ties, with_axes(grad, x.dims, axis) / sum(ties, axis=axis, keepdim=True), 0),)
+
+
+@composite()
 def mean(x: Tensor, *, axis: Axes, keepdim: bool) -> Tensor:
     wide = ew.widened(x) if x.dtype.is_inexact else ew.cast(x, dtype=dtypes.float64)
     return ew.to(sum(wide, axis=axis, keepdim=keepdim) / numel(x.dims[i] for i in axis), x.dtype)
@@ -91,6 +109,16 @@ def mean(x: Tensor, *, axis: Axes, keepdim: bool) -> Tensor:
 def _mean_vjp(grad: Tensor, x: Spec, *, axis: Axes, keepdim: bool) -> Grads:
     share = ew.to(ew.widened(grad) / numel(x.shape[i] for i in axis), x.dtype)
     return (expand(with_axes(share, x.shape, axis), shape=x.shape),)
+
+
+@composite()
+def variance(x: Tensor, *, axis: Axes, keepdim: bool, correction: float) -> Tensor:
+    wide = ew.widened(x)
+    deviation = wide - mean(wide, axis=axis, keepdim=True)
+    deviation = ew.abs(deviation) if x.dtype.is_complex else deviation
+    total = sum(deviation * deviation, axis=axis, keepdim=keepdim)
+    count = ew.maximum(filled(Spec((), total.dtype), -correction) + numel(x.dims[i] for i in axis), 0)
+    return ew.to(total / count, dtypes.real_dtype(x.dtype))
 
 
 def broadcast_axes(source: Shape, shape: Shape) -> Axes:

@@ -1,0 +1,32 @@
+"""Loading submodules, and names from them, on first use."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import sys
+from collections.abc import Callable
+from typing import Any
+
+
+def lazy_attributes(package: str, homes: dict[str, str] | None = None) -> Callable[[str], Any]:
+    """A module `__getattr__` for the submodules of `package`, and for `homes`: modules, each with its names."""
+    home_of = {name: module for module, names in (homes or {}).items() for name in names.split()}
+
+    def find(name: str) -> Any:
+        owner = sys.modules[package]
+        if name in home_of and _exists(home_of[name]):
+            value = getattr(importlib.import_module(home_of[name]), name)
+        elif not name.startswith("__") and hasattr(owner, "__path__") and _exists(f"{package}.{name}"):
+            value = importlib.import_module(f"{package}.{name}")
+        else:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        setattr(owner, name, value)
+        return value
+
+    return find
+
+
+def _exists(module: str) -> bool:
+    parent = module.rpartition(".")[0]
+    return module in sys.modules or (_exists(parent) and importlib.util.find_spec(module) is not None)

@@ -1,0 +1,148 @@
+"""Places, which say where a tensor's memory is, and the place where new tensors go."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from yuloh.core import plugins
+from yuloh.core.tensor import Tensor
+
+
+class Place:
+    """A kind of device, and which one of that kind."""
+
+    def __init__(self, kind: str = "cpu", index: int = 0) -> None:
+        self._kind = kind
+        self._index = index
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Place) and (self._kind, self._index) == (other._kind, other._index)
+
+    _equals = __eq__
+
+    def __hash__(self) -> int:
+        return hash((self._kind, self._index))
+
+    @property
+    def _label(self) -> str:
+        return "cpu" if self.is_cpu_place() else f"{self._kind}:{self._index}"
+
+    def __repr__(self) -> str:
+        return f"Place({self._label})"
+
+    def set_place(self, place: Place) -> None:
+        self._kind, self._index = place._kind, place._index
+
+    def is_cpu_place(self) -> bool:
+        return self._kind == "cpu"
+
+    def is_gpu_place(self) -> bool:
+        return self._kind == "gpu"
+
+    def is_xpu_place(self) -> bool:
+        return self._kind == "xpu"
+
+    def is_cuda_pinned_place(self) -> bool:
+        return self._kind == "gpu_pinned"
+
+    def is_xpu_pinned_place(self) -> bool:
+        return self._kind == "xpu_pinned"
+
+    def is_ipu_place(self) -> bool:
+        return self._kind == "ipu"
+
+    def is_custom_place(self) -> bool:
+        return self._kind not in ("cpu", "gpu", "xpu")
+
+    def get_device_id(self) -> int:
+        return self._index
+
+    def get_device_type(self) -> str:
+        return self._kind
+
+    gpu_device_id = xpu_device_id = custom_device_id = get_device_id
+    custom_device_type = get_device_type
+
+
+class CPUPlace(Place):
+    def __init__(self) -> None:
+        super().__init__()
+
+
+class CustomPlace(Place):
+    """Device `dev_id` of the plug-in that is registered as `dev_type`."""
+
+    def __init__(self, dev_type: str, dev_id: int = 0) -> None:
+        plugins.device(dev_type, dev_id)
+        super().__init__(dev_type, dev_id)
+
+
+class CUDAPlace(Place):
+    def __init__(self, dev_id: int = 0) -> None:
+        plugins.device("gpu", dev_id)
+        super().__init__("gpu", dev_id)
+
+
+class XPUPlace(Place):
+    def __init__(self, dev_id: int = 0) -> None:
+        plugins.device("xpu", dev_id)
+        super().__init__("xpu", dev_id)
+
+
+class CUDAPinnedPlace(CPUPlace):
+    """Host memory for a GPU to copy from, which here is ordinary host memory."""
+
+    def __init__(self) -> None:
+        plugins.device("gpu", 0)
+        super().__init__()
+
+
+class XPUPinnedPlace(CPUPlace):
+    """Host memory for an XPU to copy from, which here is ordinary host memory."""
+
+    def __init__(self) -> None:
+        plugins.device("xpu", 0)
+        super().__init__()
+
+
+def as_place(value: Any) -> Place:
+    """A place from a place, a name such as "cpu" or "xpu:1", or None for the current one."""
+    if isinstance(value, Place):
+        return value
+    if value is None:
+        return _place(plugins.current)
+    kind, _, index = str.lower(value).partition(":") if isinstance(value, str) else ("", "", "")
+    if not kind or (index and not index.isdigit()):
+        raise ValueError(f'{value!r} is not a device; use a place, or a name such as "cpu" or "xpu:0"')
+    return CPUPlace() if kind == "cpu" else _place(plugins.device("gpu" if kind == "cuda" else kind, int(index or 0)))
+
+
+def _place(device: plugins.Device | None) -> Place:
+    if device is None:
+        return CPUPlace()
+    if device.kind in ("gpu", "xpu"):
+        return CUDAPlace(device.index) if device.kind == "gpu" else XPUPlace(device.index)
+    return CustomPlace(device.kind, device.index)
+
+
+def place_of(x: Tensor) -> Place:
+    return _place(x._storage.device)
+
+
+def device_at(place: Any) -> plugins.Device | None:
+    """The engine's device for anything that `as_place` takes: None for the CPU."""
+    if place is None:
+        return plugins.current
+    place = as_place(place)
+    return None if place.is_cpu_place() else plugins.device(place._kind, place._index)
+
+
+def placed(x: Tensor, place: Any = None, requires_grad: bool = False, pin_memory: bool = False) -> Tensor:
+    """Finish a new tensor by the keywords that all creation functions take."""
+    device = device_at(place)
+    if pin_memory and device is None:
+        raise RuntimeError("pin_memory=True prepares host memory for a GPU or XPU, and the device is the CPU")
+    x = plugins.moved(x, None if pin_memory else device)
+    if requires_grad:
+        x.stop_gradient = False
+    return x

@@ -1,0 +1,400 @@
+"""Elementwise arithmetic. As in Paddle, this module also offers the functions of `ops`, `reduction` and `products`."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from paddle._lazy import lazy_attributes
+from paddle.base.arguments import Name, Tensors, api, export, in_place, one_of, require_tensor, tensor_list, write_to
+from paddle.framework.dtype import finfo
+from paddle.tensor import ops, products, reduction
+from paddle.tensor.ops import binary, unary
+from yuloh.core import dtypes, mutation, spec
+from yuloh.core.errors import DTypeError
+from yuloh.core.promotion import number_dtype
+from yuloh.core.sizes import Sym, is_known, unknown
+from yuloh.core.state import using
+from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
+from yuloh.ops import indexing, movement, reduce, search
+from yuloh.ops import math as functions
+
+__getattr__ = lazy_attributes(__name__, {home.__name__: " ".join(home.__all__) for home in (ops, products, reduction)})
+
+
+def _scaled(y: Any, alpha: Any) -> Any:
+    return y if not isinstance(alpha, Tensor) and alpha == 1 else y * alpha
+
+
+@api
+def add(x: Tensor, y: Any, name: Name = None, *, alpha: float = 1, out: Tensor | None = None) -> Tensor:
+    """`x + alpha * y`.
+
+    >>> paddle.add(paddle.ones([2]), paddle.ones([1]), alpha=2).tolist()
+    [3.0, 3.0]
+    """
+    require_tensor("add", "x", x)
+    return write_to(out, ew.add(x, _scaled(y, alpha)))
+
+
+@api
+def subtract(x: Tensor, y: Any, name: Name = None, *, alpha: float = 1, out: Tensor | None = None) -> Tensor:
+    """`x - alpha * y`."""
+    require_tensor("subtract", "x", x)
+    return write_to(out, ew.subtract(x, _scaled(y, alpha)))
+
+
+@api
+def divide(
+    x: Tensor, y: Any, name: Name = None, *, rounding_mode: str | None = None, out: Tensor | None = None
+) -> Tensor:
+    """`x / y`, a float for integers too, or that rounded toward zero ("trunc") or down ("floor") in their own type."""
+    require_tensor("divide", "x", x)
+    if one_of("divide", "rounding_mode", rounding_mode, (None, "trunc", "floor")) is None:
+        return write_to(out, ew.divide(x, y))
+    floored = ew.floor_divide(x, y)
+    if rounding_mode == "floor":
+        return write_to(out, floored)
+    if floored.dtype.is_inexact:
+        return write_to(out, ew.trunc(x / y))
+    return write_to(out, ew.where((floored < 0) & ew.not_equal(x % y, 0), floored + 1, floored))
+
+
+@api
+def true_divide(input: Tensor, other: Any, *, out: Tensor | None = None) -> Tensor:
+    return divide(input, other, out=out)
+
+
+@api(exponent="y")
+def pow(x: Tensor, y: Any, name: Name = None, *, out: Tensor | None = None) -> Tensor:
+    """`x` to the power of `y`. With a number for `y`, the result has the type of `x`."""
+    require_tensor("pow", "x", x)
+    if isinstance(y, Tensor):
+        return write_to(out, ew.elementwise_pow(x, y))
+    if number_dtype(y) is None:
+        raise DTypeError(f"pow: y must be a number or a Tensor, not {type(y).__name__}")
+    return write_to(out, x**y if isinstance(y, complex) else ew.to(x**y, x.dtype))
+
+
+def _floats(x: Any) -> Tensor:
+    return x if x.dtype.is_inexact else ew.cast(x, dtype=dtypes.float32)
+
+
+def _atan2(x: Tensor, y: Tensor) -> Tensor:
+    return functions.atan2(x if x.dtype.is_inexact else ew.cast(x, dtype=dtypes.float64), y)
+
+
+def _ldexp(x: Tensor, y: Tensor) -> Tensor:
+    require_tensor("ldexp", "y", y)
+    dtype = dtypes.float64 if dtypes.float64 in (x.dtype, y.dtype) else dtypes.float32
+    return ew.to(x, dtype) * ew.elementwise_pow(2, ew.to(y, dtype))
+
+
+multiply = binary(ew.multiply, "`x * y`.")
+floor_divide = binary(ew.floor_divide, "`x // y`: the quotient, rounded down.")
+remainder = binary(ew.remainder, "`x % y`, which has the sign of `y`.")
+maximum = binary(ew.maximum, "The larger of each pair, or NaN if either is.")
+minimum = binary(ew.minimum, "The smaller of each pair, or NaN if either is.")
+fmax = binary(functions.fmax, "The larger of each pair, passing over NaN.")
+fmin = binary(functions.fmin, "The smaller of each pair, passing over NaN.")
+atan2 = binary(_atan2, "The angle of the point with height `x` and distance `y`. Integers give float64.", "atan2")
+copysign = binary(functions.copysign, "The magnitude of `x` with the sign of `y`.")
+heaviside = binary(functions.heaviside, "0 where `x` is negative, 1 where it is positive, and `y` where it is 0.")
+hypot = binary(functions.hypot, "`sqrt(x * x + y * y)`, without overflow on the way.")
+logaddexp = binary(functions.logaddexp, "`log(exp(x) + exp(y))`, without overflow on the way.")
+nextafter = binary(functions.nextafter, "The float next to `x` in the direction of `y`.")
+ldexp = binary(_ldexp, "`x * 2 ** y`.", "ldexp")
+gcd = binary(functions.gcd, "The greatest common divisor.")
+lcm = binary(functions.lcm, "The least common multiple.")
+gammainc = binary(functions.gammainc, "The regularized lower incomplete gamma function of shape `x`, up to `y`.")
+gammaincc = binary(functions.gammaincc, "`1 - gammainc(x, y)`.")
+
+log = unary(ew.log, "The natural logarithm.")
+log2 = unary(functions.log2, "The logarithm to base 2.")
+log10 = unary(functions.log10, "The logarithm to base 10.")
+log1p = unary(ew.log1p, "`log(1 + x)`, accurate near 0.")
+tanh = unary(ew.tanh, "The hyperbolic tangent.")
+sign = unary(ew.sign, "-1, 0 or 1.")
+sgn = unary(ew.sign, "`x / abs(x)`, and 0 at 0.", "sgn")
+signbit = unary(functions.signbit, "Whether the sign is negative, as that of -0.0 is.")
+neg = unary(ew.negative, "`-x`.", "neg")
+negative = unary(ew.negative, "`-x`.")
+conj = unary(ew.conj, "The complex conjugate.")
+angle = unary(functions.angle, "The argument of a complex number, in radians.")
+frac = unary(lambda x: x - ew.trunc(x), "What follows the point, with the sign of `x`.", "frac")
+erfinv = unary(functions.erfinv, "The inverse of `erf`.")
+lgamma = unary(functions.lgamma, "The logarithm of the gamma function's magnitude.")
+gammaln = unary(functions.lgamma, "The logarithm of the gamma function's magnitude.", "gammaln")
+digamma = unary(functions.digamma, "The derivative of `lgamma`.")
+i0 = unary(functions.i0, "The modified Bessel function of the first kind and order 0.")
+i0e = unary(functions.i0e, "`i0(x) * exp(-abs(x))`.")
+i1 = unary(functions.i1, "The modified Bessel function of the first kind and order 1.")
+i1e = unary(functions.i1e, "`i1(x) * exp(-abs(x))`.")
+sinc = unary(functions.sinc, "`sin(pi * x) / (pi * x)`, and 1 at 0.")
+deg2rad = unary(lambda x: _floats(x) * (math.pi / 180), "Degrees as radians.", "deg2rad")
+rad2deg = unary(lambda x: _floats(x) * (180 / math.pi), "Radians as degrees.", "rad2deg")
+isnan = unary(ew.isnan, "Whether each element is NaN.")
+isinf = unary(ew.isinf, "Whether each element is infinite.")
+isfinite = unary(ew.isfinite, "Whether each element is neither infinite nor NaN.")
+isneginf = unary(lambda x: ew.isinf(x) & (x < 0), "Whether each element is minus infinity.", "isneginf")
+isposinf = unary(lambda x: ew.isinf(x) & (x > 0), "Whether each element is plus infinity.", "isposinf")
+isreal = unary(lambda x: ew.equal(functions.imag(x), 0), "Whether each imaginary part is 0.", "isreal")
+
+
+@api
+def positive(x: Tensor, name: Name = None) -> Tensor:
+    """`x` itself."""
+    require_tensor("positive", "x", x)
+    ew.require_kinds("positive", x.dtype, "iufc")
+    return x
+
+
+@api
+def trunc(input: Tensor, name: Name = None) -> Tensor:
+    """Round toward zero."""
+    require_tensor("trunc", "input", input)
+    return ew.trunc(input)
+
+
+@api
+def frexp(x: Tensor, name: Name = None) -> tuple[Tensor, Tensor]:
+    """The mantissa, with a magnitude in [0.5, 1), and the exponent, for which `x == mantissa * 2 ** exponent`."""
+    exponent = functions.exponent_of(x)
+    half = ew.floor(exponent / 2)  # the whole power of 2 might overflow
+    return x * ew.elementwise_pow(2, -half) * ew.elementwise_pow(2, half - exponent), exponent
+
+
+@api
+def scale(
+    x: Tensor,
+    scale: Any = 1.0,
+    bias: float = 0.0,
+    bias_after_scale: bool = True,
+    act: str | None = None,
+    name: Name = None,
+) -> Tensor:
+    """`x * scale + bias`, or `(x + bias) * scale`, in the type of `x`. `act` names a function of `nn.functional`."""
+    if isinstance(scale, (Tensor, Sym)):
+        scale = movement.reshape(scale, shape=()) if isinstance(scale, Tensor) else scale
+        out = ew.to(x * scale + bias if bias_after_scale else (x + bias) * scale, x.dtype)
+    else:
+        if x._spec.dtype.is_integer and scale == int(scale) and bias == int(bias):
+            scale, bias = int(scale), int(bias)
+        out = ew.scale(x, scale=scale, bias=bias, bias_after_scale=bool(bias_after_scale))
+    if act is None:
+        return out
+    from paddle.nn import functional  # which is built on this module
+
+    return getattr(functional, act)(out)
+
+
+@api
+def stanh(x: Tensor, scale_a: float = 0.67, scale_b: float = 1.7159, name: Name = None) -> Tensor:
+    """`scale_b * tanh(scale_a * x)`."""
+    return ew.tanh(ew.multiply(x, scale_a)) * scale_b
+
+
+@api
+def clip(x: Tensor, min: Any = None, max: Any = None, name: Name = None, *, out: Tensor | None = None) -> Tensor:
+    """`x` held between bounds, which may be numbers, tensors or None.
+
+    >>> paddle.clip(paddle.arange(4), 1, 2).tolist()
+    [1, 1, 2, 2]
+    """
+    require_tensor("clip", "x", x)
+    if isinstance(min, (int, float)) and isinstance(max, (int, float)) and min > max:
+        raise ValueError(f"clip: min ({min}) must not be above max ({max})")
+    bounds = [movement.reshape(b, shape=()) if isinstance(b, Tensor) and b.dims == (1,) else b for b in (min, max)]
+    return write_to(out, functions.clip(x, *bounds))
+
+
+@api
+def logit(x: Tensor, eps: float | None = None, name: Name = None) -> Tensor:
+    """`log(x / (1 - x))`, after clipping to [eps, 1 - eps] if `eps` is given."""
+    require_tensor("logit", "x", x)
+    return functions.logit(x, eps=eps)
+
+
+@api(end="y")
+def lerp(x: Tensor, y: Tensor, weight: Any, name: Name = None) -> Tensor:
+    """`x + weight * (y - x)`."""
+    require_tensor("lerp", "x", x)
+    return functions.lerp(x, y, weight)
+
+
+@api
+def polygamma(x: Tensor, n: int, name: Name = None) -> Tensor:
+    """The `n`th derivative of `digamma`."""
+    if not isinstance(n, int) or n < 0:
+        raise DTypeError(f"polygamma: n must be an integer that is not negative, not {n!r}")
+    require_tensor("polygamma", "x", x)
+    return functions.polygamma(x, n=n) if n else functions.digamma(x)
+
+
+@api
+def multigammaln(x: Tensor, p: int, name: Name = None) -> Tensor:
+    """The logarithm of the multivariate gamma function of dimension `p`."""
+    if p < 1:
+        raise ValueError(f"multigammaln: p must be at least 1, not {p}")
+    return add_n([functions.lgamma(x - i / 2) for i in range(p)]) + p * (p - 1) / 4 * math.log(math.pi)
+
+
+@api
+def nan_to_num(
+    x: Tensor, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None, name: Name = None
+) -> Tensor:
+    """`x` with NaN and the infinities replaced: these, by default, by the ends of the type's range."""
+    if not x._spec.dtype.is_floating_point:
+        return ew.assign(x)
+    limits = finfo(x.dtype)
+    ends = ew.where(x > 0, ew.where(True, limits.max if posinf is None else posinf, x), x)
+    ends = ew.where(x < 0, limits.min if neginf is None else neginf, ends)
+    return ew.where(ew.isnan(x), nan, ew.where(ew.isinf(x), ends, x))
+
+
+@api
+def add_n(inputs: Tensors | Tensor, name: Name = None) -> Tensor:
+    """The sum of tensors of one shape."""
+    tensors = tensor_list("add_n", [inputs] if isinstance(inputs, Tensor) else inputs)
+    if len({x.dims for x in tensors if is_known(*x.dims)}) > 1:
+        raise ValueError(f"add_n: the shapes {[list(x.dims) for x in tensors]} must be equal")
+    return ew.assign(tensors[0]) if len(tensors) == 1 else functools.reduce(ew.add, tensors)
+
+
+@api
+def increment(x: Tensor, value: float = 1.0, name: Name = None) -> Tensor:
+    """Add `value` to a tensor of one element, in place."""
+    if x._spec.size != 1:
+        raise ValueError(f"increment: x must have one element, not shape {list(x.dims)}")
+    with using(grad_enabled=False):
+        return mutation.write("increment", x, scale(x, 1, value))
+
+
+@api
+def multiplex(inputs: Tensors, index: Tensor, name: Name = None) -> Tensor:
+    """Row `i` of the result is that of `inputs[index[i]]`."""
+    stacked = movement.stack(*tensor_list("multiplex", inputs), axis=0)
+    if len(inputs) < 2 or stacked.ndim < 3 or index.dims[1:] != (1,):
+        raise ValueError(f"multiplex: takes several matrices and a column, not {stacked._spec} and {index._spec}")
+    rows = indexing.positions_along(index.dims[:1], 0)
+    return indexing.take_at(stacked, movement.flat(index), rows, axis=0, name="multiplex")
+
+
+@api
+def take(x: Tensor, index: Tensor, mode: str = "raise", name: Name = None) -> Tensor:
+    """Elements by row-major position. One that is out of range is an error, or is wrapped around, or clipped."""
+    size = x._spec.size
+    indexing.require_index("take", index._spec)
+    if one_of("take", "mode", mode, ("raise", "wrap", "clip")) != "raise":
+        index = index % size if mode == "wrap" else functions.clip(index, 0, size - 1)
+    return indexing.take_at(movement.flat(x), index, axis=0, name="take")
+
+
+@api
+def isin(x: Tensor, test_x: Tensor, assume_unique: bool = False, invert: bool = False, name: Name = None) -> Tensor:
+    """Whether each element of `x` is among those of `test_x`."""
+    require_tensor("isin", "x", x)
+    known, _ = search.argsort(movement.flat(test_x), axis=0, descending=False)
+    first, after = (search.searchsorted(known, x, right=right, dtype=dtypes.int64) for right in (False, True))
+    found = (after > first) & ew.equal(x, x)
+    return ew.logical_not(found) if invert else found
+
+
+@api
+def broadcast_shapes(*shapes: Sequence[int]) -> list[int]:
+    """The shape that these broadcast to. -1 is an unknown size."""
+    dims = [tuple(unknown() if size == -1 else int(size) for size in shape) for shape in shapes]
+    return [size if is_known(size) else -1 for size in spec.broadcast_shapes("broadcast_shape", (), *dims)]
+
+
+@api
+def broadcast_shape(x_shape: Sequence[int], y_shape: Sequence[int]) -> list[int]:
+    """The shape that two broadcast to."""
+    return broadcast_shapes(x_shape, y_shape)
+
+
+@api
+def renorm(x: Tensor, p: float, axis: int, max_norm: float) -> Tensor:
+    """Scale down each slice along `axis` whose `p`-norm is above `max_norm`."""
+    axis = spec.normalize_axis("renorm", axis, len(x.dims))
+    others = tuple(i for i in range(x.ndim) if i != axis)
+    total = reduce.sum(ew.abs(x) ** p, axis=others, keepdim=True)
+    above = total > max_norm**p
+    return x * ew.where(above, max_norm / ew.where(above, total, 1) ** (1 / p), 1)
+
+
+@api
+def bitwise_left_shift(
+    x: Tensor, y: Any, is_arithmetic: bool = True, out: Tensor | None = None, name: Name = None
+) -> Tensor:
+    """`x << y`, which is the same for arithmetic and logical shifts."""
+    return write_to(out, functions.left_shift(x, y))
+
+
+@api
+def bitwise_right_shift(
+    x: Tensor, y: Any, is_arithmetic: bool = True, out: Tensor | None = None, name: Name = None
+) -> Tensor:
+    """`x >> y`. An arithmetic shift copies the sign bit, and a logical one brings in zeros."""
+    shifted = functions.right_shift(x, y)
+    if not is_arithmetic and shifted.dtype.kind == "i":
+        bits = shifted.dtype.itemsize * 8
+        kept = ew.bitwise_not(functions.left_shift(ew.where(True, -1, shifted), bits - y))
+        shifted = ew.where(ew.less_than(y, 0) | ew.greater_equal(y, bits), 0, shifted & kept)
+    return write_to(out, shifted)
+
+
+add_ = in_place(add)
+subtract_ = in_place(subtract)
+divide_ = in_place(divide)
+multiply_ = in_place(multiply)
+pow_ = in_place(pow)
+floor_divide_ = in_place(floor_divide)
+remainder_ = in_place(remainder)
+copysign_ = in_place(copysign)
+hypot_ = in_place(hypot)
+ldexp_ = in_place(ldexp)
+gcd_ = in_place(gcd)
+lcm_ = in_place(lcm)
+gammainc_ = in_place(gammainc)
+gammaincc_ = in_place(gammaincc)
+log_ = in_place(log)
+log2_ = in_place(log2)
+log10_ = in_place(log10)
+log1p_ = in_place(log1p)
+tanh_ = in_place(tanh)
+neg_ = in_place(neg)
+frac_ = in_place(frac)
+erfinv_ = in_place(erfinv)
+lgamma_ = in_place(lgamma)
+gammaln_ = in_place(gammaln)
+digamma_ = in_place(digamma)
+i0_ = in_place(i0)
+sinc_ = in_place(sinc)
+trunc_ = in_place(trunc)
+scale_ = in_place(scale)
+clip_ = in_place(clip)
+logit_ = in_place(logit)
+lerp_ = in_place(lerp)
+polygamma_ = in_place(polygamma)
+multigammaln_ = in_place(multigammaln)
+nan_to_num_ = in_place(nan_to_num)
+renorm_ = in_place(renorm)
+bitwise_left_shift_ = in_place(bitwise_left_shift)
+bitwise_right_shift_ = in_place(bitwise_right_shift)
+
+sub = export(subtract, "sub")
+sub_ = export(subtract_, "sub_")
+mul = export(multiply, "mul")
+mul_ = export(multiply_, "mul_")
+div = export(divide, "div")
+div_ = export(divide_, "div_")
+mod = export(remainder, "mod")
+mod_ = export(remainder_, "mod_")
+floor_mod = export(remainder, "floor_mod")
+floor_mod_ = export(remainder_, "floor_mod_")
+clamp = export(clip, "clamp")
+clamp_ = export(clip_, "clamp_")

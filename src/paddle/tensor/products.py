@@ -1,0 +1,192 @@
+"""Products of vectors and matrices."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from paddle.base.arguments import Name, Tensors, api, export, in_place, size_of, tensor_list, write_to
+from paddle.tensor.creation import meshgrid
+from yuloh.core import dtypes
+from yuloh.core.errors import ArgumentError
+from yuloh.core.sizes import provably_unequal
+from yuloh.core.spec import normalize_axis
+from yuloh.core.tensor import Tensor
+from yuloh.ops import creation, diagonals, indexing, movement, reduce
+from yuloh.ops import elementwise as ew
+from yuloh.ops import matmul as matrices
+
+
+def _require_ranks(op: str, x: Tensor, y: Tensor, *ranks: tuple[int, int]) -> None:
+    if (len(x.dims), len(y.dims)) not in ranks:
+        wanted = ", or ".join(f"{left} and {right}" for left, right in ranks)
+        raise ArgumentError(f"{op}: the operands must have {wanted} axes, not shapes {list(x.dims)} and {list(y.dims)}")
+
+
+@api
+def matmul(
+    x: Tensor,
+    y: Tensor,
+    transpose_x: bool = False,
+    transpose_y: bool = False,
+    name: Name = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The matrix product over the last two axes, broadcast over the others. A vector is a row or column as needed.
+
+    >>> paddle.matmul(paddle.ones([2, 3]), paddle.ones([3])).tolist()
+    [3.0, 3.0]
+    """
+    return write_to(out, matrices.matmul(x, y, transpose_x=bool(transpose_x), transpose_y=bool(transpose_y)))
+
+
+@api
+def mm(input: Tensor, mat2: Tensor, name: Name = None, *, out: Tensor | None = None) -> Tensor:
+    """`matmul`."""
+    return matmul(input, mat2, out=out)
+
+
+@api(mat2="y")
+def bmm(x: Tensor, y: Tensor, name: Name = None, *, out: Tensor | None = None) -> Tensor:
+    """`matmul` of two equally long batches of matrices."""
+    _require_ranks("bmm", x, y, (3, 3))
+    if provably_unequal(x.dims[0], y.dims[0]):
+        raise ArgumentError(f"bmm: the batches {list(x.dims)} and {list(y.dims)} must be equally long")
+    return matmul(x, y, out=out)
+
+
+@api
+def mv(x: Tensor, vec: Tensor, name: Name = None) -> Tensor:
+    """A matrix times a vector."""
+    _require_ranks("mv", x, vec, (2, 1))
+    return matmul(x, vec)
+
+
+@api(tensor="y")
+def dot(x: Tensor, y: Tensor, name: Name = None, *, out: Tensor | None = None) -> Tensor:
+    """The dot product of two vectors, or of each pair of rows of two matrices."""
+    _require_ranks("dot", x, y, (1, 1), (2, 2))
+    if any(map(provably_unequal, x.dims, y.dims)):
+        raise ArgumentError(f"dot: the shapes {list(x.dims)} and {list(y.dims)} must be equal")
+    product = ew.multiply(x, y)
+    return write_to(out, ew.to(reduce.sum(product, axis=(x.ndim - 1,), keepdim=False), product.dtype))
+
+
+@api
+def vecdot(x: Tensor, y: Tensor, axis: int = -1, name: Name = None) -> Tensor:
+    """The dot product along `axis`, with `x` conjugated."""
+    product = ew.conjugated(x) * y
+    return reduce.sum(product, axis=(normalize_axis("vecdot", axis, product.ndim),), keepdim=False)
+
+
+def _add_product(op: str, input: Tensor, product: Tensor, beta: float, alpha: float) -> Tensor:
+    indexing.check_fits(op, input.dims, product.dims)
+    return ew.to(product * alpha + (input * beta if beta else ew.where(False, input, 0)), product.dtype)
+
+
+@api(mat1="x", mat2="y")
+def addmm(input: Tensor, x: Tensor, y: Tensor, beta: float = 1.0, alpha: float = 1.0, name: Name = None) -> Tensor:
+    """`beta * input + alpha * (x @ y)`, for matrices."""
+    _require_ranks("addmm", x, y, (2, 2))
+    return _add_product("addmm", input, matmul(x, y), beta, alpha)
+
+
+@api(batch1="x", batch2="y")
+def baddbmm(input: Tensor, x: Tensor, y: Tensor, beta: float = 1.0, alpha: float = 1.0, name: Name = None) -> Tensor:
+    """`beta * input + alpha * bmm(x, y)`."""
+    return _add_product("baddbmm", input, bmm(x, y), beta, alpha)
+
+
+addmm_ = in_place(addmm)
+baddbmm_ = in_place(baddbmm)
+
+
+@api
+def inner(x: Tensor, y: Tensor, name: Name = None) -> Tensor:
+    """The dot product of each vector along the last axis of `x` with each of `y`."""
+    if not x.dims or not y.dims:
+        return x * y
+    rows, columns = (
+        movement.flatten(movement.unsqueeze(z, axis=(0,)), start_axis=0, stop_axis=z.ndim - 1) for z in (x, y)
+    )
+    return movement.reshape(matmul(rows, columns, transpose_y=True), shape=x.dims[:-1] + y.dims[:-1])
+
+
+@api(vec2="y")
+def outer(x: Tensor, y: Tensor, name: Name = None, *, out: Tensor | None = None) -> Tensor:
+    """Each element of `x` times each of `y`, as a matrix."""
+    return write_to(out, movement.unsqueeze(movement.flat(x), axis=(1,)) * movement.flat(y))
+
+
+ger = export(outer, "ger")
+
+
+@api
+def kron(x: Tensor, y: Tensor, name: Name = None) -> Tensor:
+    """The Kronecker product: a block `x[i, j] * y` for each element of `x`."""
+    ndim = max(len(x.dims), len(y.dims))
+    left, right = ((1,) * (ndim - z.ndim) + z.dims for z in (x, y))
+    blocks = movement.reshape(x, shape=tuple(part for size in left for part in (size, 1)))
+    block = movement.reshape(y, shape=tuple(part for size in right for part in (1, size)))
+    return movement.reshape(blocks * block, shape=tuple(a * b for a, b in zip(left, right)))
+
+
+@api
+def cross(x: Tensor, y: Tensor, axis: int | None = 9, name: Name = None) -> Tensor:
+    """The cross product along `axis`. The default, 9, means the first axis of size 3."""
+    if axis in (9, None) and 3 in x.dims:
+        axis = x.dims.index(3)
+    axis = normalize_axis("cross", axis if axis is not None else 9, len(x.dims))
+    if len(y.dims) != x.ndim or not x.ndim or any(provably_unequal(z.dims[axis], 3) for z in (x, y)):
+        raise ArgumentError(f"cross: axis {axis} of both {list(x.dims)} and {list(y.dims)} must have size 3")
+    x1, x2, y1, y2 = (movement.roll(z, shifts=(shift,), axis=(axis,)) for z in (x, y) for shift in (-1, -2))
+    return x1 * y2 - x2 * y1
+
+
+@api(dim1="axis1", dim2="axis2")
+def diagonal(x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: Name = None) -> Tensor:
+    """A view of a diagonal of the matrices over two axes, as a new last axis."""
+    axis1, axis2 = diagonals.plane("diagonal", len(x.dims), axis1, axis2)
+    return diagonals.diagonal(x, offset=size_of(offset), axis1=axis1, axis2=axis2)
+
+
+@api
+def trace(x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: Name = None) -> Tensor:
+    """The sum of a `diagonal`."""
+    return ew.to(reduce.sum(diagonal(x, offset, axis1, axis2), axis=(x.ndim - 2,), keepdim=False), x.dtype)
+
+
+@api
+def vander(x: Tensor, n: int | None = None, increasing: bool = False, name: Name = None) -> Tensor:
+    """The first `n` powers of each element of a vector, as a row: from the highest down, unless `increasing`."""
+    if len(x.dims) != 1 or (n is not None and n < 0):
+        raise ValueError(f"vander: x {list(x.dims)} must be a vector, and n ({n}) must not be negative")
+    count = x.dims[0] if n is None else n
+    powers = creation.iota(size=count, dtype=x.dtype)
+    return ew.elementwise_pow(movement.unsqueeze(x, axis=(1,)), powers if increasing else count - 1 - powers)
+
+
+@api
+def cartesian_prod(x: Tensors, name: Name = None) -> Tensor:
+    """A row for each way to take one element of every vector. A single vector is returned as it is."""
+    if len(tensor_list("cartesian_prod", x)) == 1:
+        return x[0]
+    return movement.stack(*map(movement.flat, meshgrid(x)), axis=1)
+
+
+@api
+def combinations(x: Tensor, r: int = 2, with_replacement: bool = False, name: Name = None) -> Tensor:
+    """A row for each way to choose `r` elements of a vector, in the order of `itertools`."""
+    if len(x.dims) != 1 or not isinstance(r, int) or r < 0:
+        raise ValueError(
+            f"combinations: x {list(x.dims)} must be a vector, and r ({r}) an integer that is not negative"
+        )
+    if r == 0:
+        return creation.full(shape=(0,), value=0, dtype=x.dtype)
+    positions = creation.iota(size=x.dims[0], dtype=dtypes.int64)
+    chosen: Any = movement.unsqueeze(positions, axis=(1,))
+    for _ in range(r - 1):
+        last = chosen[:, -1:]
+        pairs = indexing.nonzero(positions >= last if with_replacement else positions > last)
+        chosen = movement.concat(chosen[pairs[:, 0]], pairs[:, 1:], axis=1)
+    return x[chosen]

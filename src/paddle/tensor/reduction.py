@@ -1,0 +1,231 @@
+"""Sums, products and extremes, whole or running. An `axis` of None means all of them."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable
+from typing import Any
+
+from paddle.base.arguments import Axes, DTypeLike, Name, api, in_place, named, size_of, write_to
+from yuloh.core import dtypes
+from yuloh.core.dtypes import DType, as_dtype
+from yuloh.core.errors import ArgumentError, DTypeError
+from yuloh.core.sizes import provably_unequal
+from yuloh.core.spec import broadcast_shapes, normalize_axes, normalize_axis
+from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
+from yuloh.ops import indexing, movement, reduce, scan
+from yuloh.ops import math as functions
+
+
+def in_dtype(x: Tensor, dtype: DTypeLike) -> Tensor:
+    return x if dtype is None else ew.to(x, as_dtype(dtype))
+
+
+def index_dtype(op: str, dtype: DTypeLike) -> DType:
+    found = as_dtype(dtype) if dtype is not None else None
+    if found is None or found not in (dtypes.int32, dtypes.int64):
+        raise DTypeError(f"{op}: dtype must be int32 or int64, not {dtype}")
+    return found
+
+
+@api
+def sum(
+    x: Tensor,
+    axis: Axes = None,
+    dtype: DTypeLike = None,
+    keepdim: bool = False,
+    name: Name = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The sum, in `dtype` if that is given. Otherwise bool and int32 give int64.
+
+    >>> paddle.ones([2, 3]).sum(axis=1).tolist()
+    [3.0, 3.0]
+    """
+    if isinstance(dtype, bool):  # PyTorch's order: sum(x, dim, keepdim)
+        dtype, keepdim = keepdim or None, dtype
+    total = reduce.sum(in_dtype(x, dtype), axis=normalize_axes("sum", axis, len(x.dims)), keepdim=bool(keepdim))
+    return write_to(out, in_dtype(total, dtype))
+
+
+@api
+def prod(
+    x: Tensor,
+    axis: Axes = None,
+    keepdim: bool = False,
+    dtype: DTypeLike = None,
+    out: Tensor | None = None,
+    name: Name = None,
+) -> Tensor:
+    """The product, in `dtype` if that is given."""
+    axes = normalize_axes("prod", axis, len(x.dims))
+    return write_to(out, reduce.prod(in_dtype(x, dtype), axis=axes, keepdim=bool(keepdim)))
+
+
+def _reduction(label: str, op: Callable[..., Tensor], doc: str) -> Any:
+    def function(
+        x: Tensor, axis: Axes = None, keepdim: bool = False, name: Name = None, *, out: Tensor | None = None
+    ) -> Tensor:
+        return write_to(out, op(x, axis=normalize_axes(label, axis, len(x.dims)), keepdim=bool(keepdim)))
+
+    return api(named(function, label, doc))
+
+
+def _count_nonzero(x: Tensor, **over: Any) -> Tensor:
+    return reduce.sum(ew.not_equal(x, 0), **over)
+
+
+def _nanmean(x: Tensor, **over: Any) -> Tensor:
+    ew.require_kinds("nanmean", x.dtype, "f")
+    missing = ew.isnan(x)
+    return ew.to(reduce.sum(ew.where(missing, 0, ew.widened(x)), **over) / reduce.sum(~missing, **over), x.dtype)
+
+
+max = _reduction("max", reduce.max, "The largest element. Each one that ties gets the whole gradient.")
+min = _reduction("min", reduce.min, "The smallest element. Each one that ties gets the whole gradient.")
+amax = _reduction("amax", reduce.amax, "The largest element. Those that tie share the gradient.")
+amin = _reduction("amin", reduce.amin, "The smallest element. Those that tie share the gradient.")
+all = _reduction("all", reduce.all_, "Whether no element is zero.")
+any = _reduction("any", reduce.any_, "Whether some element is not zero.")
+logsumexp = _reduction("logsumexp", functions.logsumexp, "`log(sum(exp(x)))`, without overflow on the way.")
+count_nonzero = _reduction("count_nonzero", _count_nonzero, "How many elements are not zero.")
+nanmean = _reduction("nanmean", _nanmean, "The mean of the elements that are not NaN.")
+
+
+@api
+def nansum(x: Tensor, axis: Axes = None, dtype: DTypeLike = None, keepdim: bool = False, name: Name = None) -> Tensor:
+    """The sum of the elements that are not NaN."""
+    return sum(ew.where(ew.isnan(x), False, ew.to(x, x._spec.dtype)), axis, dtype, keepdim)
+
+
+@api
+def reduce_as(x: Tensor, target: Tensor, name: Name = None) -> Tensor:
+    """Sum `x` down to the shape of `target`, which must broadcast to it."""
+    if len(target.dims) > len(x.dims) or builtins.any(
+        map(provably_unequal, broadcast_shapes("reduce_as", x.dims, target.dims), x.dims)
+    ):
+        raise ValueError(f"reduce_as: target {list(target.dims)} does not broadcast to x {list(x.dims)}")
+    return reduce.sum_to(ew.to(x, dtypes.int64) if x.dtype is dtypes.bool_ else x, shape=target.dims)
+
+
+def _running(op: str, x: Tensor, axis: Any, run: Callable[[Tensor, int], Tensor]) -> Tensor:
+    """Apply a scan along `axis`, or along the flattened tensor."""
+    if axis is None:
+        return run(movement.flat(x), 0)
+    axis = normalize_axis(op, axis, len(x.dims))
+    return run(x, axis) if x.ndim else movement.reshape(run(movement.flat(x), 0), shape=())
+
+
+@api
+def cumsum(
+    x: Tensor, axis: Any = None, dtype: DTypeLike = None, name: Name = None, *, out: Tensor | None = None
+) -> Tensor:
+    """The running sum. Bools and integers give int64 unless `dtype` is given.
+
+    >>> paddle.arange(4).cumsum().tolist()
+    [0, 1, 3, 6]
+    """
+    x = in_dtype(x, dtypes.int64 if dtype is None and not x._spec.dtype.is_inexact else dtype)
+    return write_to(
+        out, _running("cumsum", x, axis, lambda x, i: scan.cumsum(x, axis=i, exclusive=False, reverse=False))
+    )
+
+
+@api
+def cumprod(
+    x: Tensor, dim: Any = None, dtype: DTypeLike = None, name: Name = None, *, out: Tensor | None = None
+) -> Tensor:
+    """The running product."""
+    return write_to(out, _running("cumprod", in_dtype(x, dtype), dim, lambda x, i: scan.cumprod(x, axis=i)))
+
+
+@api
+def logcumsumexp(x: Tensor, axis: Any = None, dtype: DTypeLike = None, name: Name = None) -> Tensor:
+    """The running `logsumexp`."""
+    return _running("logcumsumexp", in_dtype(x, dtype), axis, lambda x, i: scan.logcumsumexp(x, axis=i))
+
+
+def _running_extreme(op: str, x: Tensor, axis: Any, dtype: DTypeLike) -> tuple[Tensor, Tensor]:
+    x, axis = (movement.flat(x), 0) if axis is None else (x, normalize_axis(op, axis, len(x.dims)))
+    positions = _running(op, x, axis, lambda x, i: scan.running_extreme(x, axis=i, largest=op == "cummax"))
+    return indexing.take_along_axis(x, positions, axis=axis), ew.to(positions, index_dtype(op, dtype))
+
+
+@api
+def cummax(x: Tensor, axis: Any = None, dtype: DTypeLike = "int64", name: Name = None) -> tuple[Tensor, Tensor]:
+    """The largest element so far, and its position in `dtype`."""
+    return _running_extreme("cummax", x, axis, dtype)
+
+
+@api
+def cummin(x: Tensor, axis: Any = None, dtype: DTypeLike = "int64", name: Name = None) -> tuple[Tensor, Tensor]:
+    """The smallest element so far, and its position in `dtype`."""
+    return _running_extreme("cummin", x, axis, dtype)
+
+
+def _cumsum_in_own_type(x: Tensor, axis: Any = None, dtype: DTypeLike = None, name: Name = None) -> Tensor:
+    return cumsum(x, axis, dtype or x.dtype)
+
+
+cumsum_ = in_place(named(_cumsum_in_own_type, "cumsum", None), may_flatten=True)
+cumprod_ = in_place(cumprod, may_flatten=True)
+
+
+def _neighbours(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
+    """`x` without its last position along `axis`, and without its first."""
+    return x[(slice(None),) * axis + (slice(None, -1),)], x[(slice(None),) * axis + (slice(1, None),)]
+
+
+@api
+def diff(
+    x: Tensor,
+    n: int = 1,
+    axis: int = -1,
+    prepend: Tensor | None = None,
+    append: Tensor | None = None,
+    name: Name = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The differences of neighbours, taken `n` times, after joining `prepend` and `append` on."""
+    if size_of(n) < 1 or not x.dims:
+        raise ArgumentError(f"diff: n ({n}) must be at least 1, and x {list(x.dims)} must have an axis")
+    axis = normalize_axis("diff", axis, x.ndim)
+    if prepend is not None or append is not None:
+        x = movement.concat(*[part for part in (prepend, x, append) if part is not None], axis=axis)
+    for _ in range(n):
+        before, after = _neighbours(x, axis)
+        x = after ^ before if x.dtype is dtypes.bool_ else after - before
+    return write_to(out, x)
+
+
+def _trapezoids(op: str, y: Tensor, x: Tensor | None, dx: Any, axis: int) -> Tensor:
+    ew.require_kinds(op, y._spec.dtype, "f")
+    axis = normalize_axis(op, axis, y.ndim)
+    if x is not None:
+        if dx is not None:
+            raise ValueError(f"{op}: takes x or dx, not both")
+        ew.require_kinds(op, x._spec.dtype, "f")
+        if x.ndim == 1:
+            x = movement.reshape(x, shape=x.dims + (1,) * (y.ndim - axis - 1))
+        dx = diff(x, axis=axis - y.ndim)
+    elif getattr(dx, "ndim", 0) > 1 or isinstance(dx, list):
+        raise ValueError(f"{op}: dx must be one number")
+    before, after = _neighbours(y, axis)
+    return (before + after) * (0.5 if dx is None else dx / 2)
+
+
+@api
+def trapezoid(y: Tensor, x: Tensor | None = None, dx: Any = None, axis: int = -1, name: Name = None) -> Tensor:
+    """The integral by the trapezoid rule, of samples taken at `x`, or `dx` apart."""
+    return sum(_trapezoids("trapezoid", y, x, dx, axis), axis)
+
+
+@api
+def cumulative_trapezoid(
+    y: Tensor, x: Tensor | None = None, dx: Any = None, axis: int = -1, name: Name = None
+) -> Tensor:
+    """The running `trapezoid`."""
+    return cumsum(_trapezoids("cumulative_trapezoid", y, x, dx, axis), axis)

@@ -1,0 +1,255 @@
+"""Finding, sorting and choosing elements."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from paddle._lazy import lazy_attributes
+from paddle.base.arguments import DTypeLike, Name, api, one_of, require_tensor, size_of, write_to
+from paddle.tensor.reduction import index_dtype
+from yuloh.core import dtypes, mutation
+from yuloh.core.errors import ArgumentError
+from yuloh.core.op import Op
+from yuloh.core.sizes import numel, provably_less
+from yuloh.core.spec import normalize_axis
+from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
+from yuloh.ops import indexing, movement, random, scan, search
+
+__getattr__ = lazy_attributes(__name__, {"paddle.tensor.indexed": "index_sample index_select masked_select"})
+
+
+class Found(NamedTuple):
+    values: Tensor
+    indices: Tensor
+
+
+def _position(op: Op, x: Tensor, axis: Any, keepdim: bool, dtype: DTypeLike) -> Tensor:
+    dtype = index_dtype(op.name, dtype)
+    if axis is not None:
+        return op(x, axis=normalize_axis(op.name, axis, len(x.dims)), keepdims=bool(keepdim), dtype=dtype)
+    found = op(movement.flat(x), axis=0, keepdims=False, dtype=dtype)
+    return movement.reshape(found, shape=(1,) * x.ndim) if keepdim else found
+
+
+@api
+def argmax(x: Tensor, axis: Any = None, keepdim: bool = False, dtype: DTypeLike = "int64", name: Name = None) -> Tensor:
+    """The first position of the largest element along `axis`, or in row-major order.
+
+    >>> paddle.to_tensor([[1, 9], [7, 2]]).argmax(axis=1).tolist()
+    [1, 0]
+    """
+    return _position(search.argmax, x, axis, keepdim, dtype)
+
+
+@api
+def argmin(x: Tensor, axis: Any = None, keepdim: bool = False, dtype: DTypeLike = "int64", name: Name = None) -> Tensor:
+    """The first position of the smallest element along `axis`, or in row-major order."""
+    return _position(search.argmin, x, axis, keepdim, dtype)
+
+
+@api
+def argsort(x: Tensor, axis: int = -1, descending: bool = False, stable: bool = False, name: Name = None) -> Tensor:
+    """The positions that sort `axis`. Ties always keep their order, and NaN counts as largest."""
+    return search.sort_order(x, axis=normalize_axis("argsort", axis, len(x.dims)), descending=bool(descending))
+
+
+@api
+def sort(x: Tensor, axis: int = -1, descending: bool = False, stable: bool = False, name: Name = None) -> Tensor:
+    """The values in the order of `argsort`."""
+    return search.argsort(x, axis=normalize_axis("sort", axis, len(x.dims)), descending=bool(descending))[0]
+
+
+@api
+def msort(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`sort` along axis 0."""
+    return write_to(out, sort(input, 0))
+
+
+@api
+def topk(
+    x: Tensor,
+    k: Any,
+    axis: int | None = None,
+    largest: bool = True,
+    sorted: bool = True,
+    name: Name = None,
+    *,
+    out: Any = None,
+) -> Found:
+    """The `k` largest or smallest elements along `axis`, by default the last, and their positions; always sorted."""
+    axis = normalize_axis("topk", -1 if axis is None else axis, len(x.dims))
+    return write_to(out, Found(*search.topk(x, k=size_of(k), axis=axis, largest=bool(largest))))
+
+
+def chosen(x: Tensor, positions: Tensor, axis: int, keepdim: bool) -> Found:
+    """The element at one position of each line along `axis`, with that position."""
+    parts = indexing.take_along_axis(x, positions, axis=axis), positions
+    return Found(*[part if keepdim or not x.ndim else movement.squeeze(part, axis=(axis,)) for part in parts])
+
+
+@api
+def kthvalue(x: Tensor, k: int, axis: int | None = None, keepdim: bool = False, name: Name = None) -> Found:
+    """The `k`th smallest element, counted from 1, along `axis`, by default the last, and its position."""
+    axis, k = normalize_axis("kthvalue", -1 if axis is None else axis, len(x.dims)), size_of(k)
+    if k < 1 or provably_less(x.dims[axis] if x.ndim else 1, k):
+        raise ArgumentError(f"kthvalue: k={k} must be from 1 to the size of axis {axis} of {list(x.dims)}")
+    order = search.top_order(x, k=k, axis=axis, largest=False)
+    return chosen(x, movement.narrow(order, axis, k - 1, 1) if x.ndim else order, axis, keepdim)
+
+
+@api
+def mode(x: Tensor, axis: int = -1, keepdim: bool = False, name: Name = None) -> Found:
+    """The commonest element along `axis`, the smallest if several are, and its last position."""
+    axis = normalize_axis("mode", axis, len(x.dims))
+    values, order = search.argsort(x, axis=axis, descending=False)
+    if x.ndim:
+        places = indexing.positions_along(x.dims, axis)
+        starts = ew.where(ew.not_equal(values, scan.shifted(values, axis, 0)), places, 0)
+        starts = indexing.take_along_axis(starts, scan.running_extreme(starts, axis=axis, largest=True), axis=axis)
+        longest = search.argmax(places - starts, axis=axis, keepdims=True, dtype=dtypes.int64)
+        order = indexing.take_along_axis(order, longest, axis=axis)
+    return chosen(x, order, axis, keepdim)
+
+
+@api
+def nonzero(x: Tensor, as_tuple: bool = False, *, out: Tensor | None = None) -> Any:
+    """A row of coordinates for each element that is not zero, or with `as_tuple` a vector for each axis."""
+    if as_tuple:
+        return movement.unbind(indexing.nonzero(x if x.dims else movement.flat(x)), axis=1)
+    return write_to(out, indexing.nonzero(x))
+
+
+@api
+def argwhere(input: Tensor) -> Tensor:
+    """`nonzero`."""
+    return nonzero(input)
+
+
+@api
+def where(condition: Tensor, x: Any = None, y: Any = None, name: Name = None, *, out: Tensor | None = None) -> Any:
+    """`x` where `condition` holds, and `y` elsewhere. With neither, `nonzero(condition, as_tuple=True)`.
+
+    >>> paddle.where(paddle.arange(3) > 0, 5, -1).tolist()
+    [-1, 5, 5]
+    """
+    require_tensor("where", "condition", condition)
+    if x is None and y is None:
+        return nonzero(condition, as_tuple=True)
+    return write_to(out, ew.where(condition, x, y))
+
+
+@api
+def where_(condition: Tensor, x: Any = None, y: Any = None, name: Name = None) -> Tensor:
+    """`where`, written to `x`, which is returned."""
+    require_tensor("where_", "x", x)
+    require_tensor("where_", "y", y)
+    indexing.check_fits("where_", where(condition, x, y).dims, x.dims)
+    return mutation.in_place("where_", x, lambda x: where(condition, x, y))
+
+
+@api(input="values")
+def searchsorted(
+    sorted_sequence: Tensor,
+    values: Tensor,
+    out_int32: bool = False,
+    right: bool = False,
+    name: Name = None,
+    *,
+    side: str | None = None,
+    out: Tensor | None = None,
+    sorter: Tensor | None = None,
+) -> Tensor:
+    """Where each value would go in the last axis of the sequence: before its equals, or with `right` after them."""
+    right = bool(right) or one_of("searchsorted", "side", side, (None, "left", "right")) == "right"
+    if sorter is not None:
+        sorted_sequence = indexing.take_along_axis(sorted_sequence, sorter, axis=sorter.ndim - 1)
+    dtype = dtypes.int32 if out_int32 else dtypes.int64
+    return write_to(out, search.searchsorted(sorted_sequence, values, right=right, dtype=dtype))
+
+
+@api(boundaries="sorted_sequence")
+def bucketize(
+    x: Tensor,
+    sorted_sequence: Tensor,
+    out_int32: bool = False,
+    right: bool = False,
+    name: Name = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """`searchsorted` in one vector of boundaries."""
+    if len(sorted_sequence.dims) != 1:
+        raise ValueError(f"bucketize: sorted_sequence must be a vector, not of shape {list(sorted_sequence.dims)}")
+    return searchsorted(sorted_sequence, x, out_int32, right, out=out)
+
+
+def _distinct(op: str, x: Tensor, axis: Any, dtype: DTypeLike, wanted: tuple[bool, bool, bool]) -> Any:
+    x, axis = (movement.flat(x), 0) if axis is None or not x.dims else (x, normalize_axis(op, axis, x.ndim))
+    slices = movement.move_axis(x, axis, 0)
+    rows = movement.reshape(slices, shape=(slices.dims[0], numel(slices.dims[1:])))
+    found = search.distinct_rows(rows, consecutive=op != "unique")
+    dtype = index_dtype(op, dtype)
+    extras = [ew.to(part, dtype) for part, want in zip(found, wanted) if want]
+    values = indexing.take_at(x, found[0], axis=axis, name=op)
+    return (values, *extras) if extras else values
+
+
+@api
+def unique(
+    x: Tensor,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    dtype: DTypeLike = "int64",
+    sorted: bool = True,
+    name: Name = None,
+) -> Any:
+    """The distinct elements, or slices along `axis`, always sorted.
+
+    On request, also where each first comes, which of them each element is, and how often each comes.
+    """
+    return _distinct("unique", x, axis, dtype, (return_index, return_inverse, return_counts))
+
+
+@api
+def unique_consecutive(
+    x: Tensor,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    dtype: DTypeLike = "int64",
+    name: Name = None,
+) -> Any:
+    """Like `unique`, but only neighbours that are equal are merged."""
+    return _distinct("unique_consecutive", x, axis, dtype, (False, return_inverse, return_counts))
+
+
+@api
+def top_p_sampling(
+    x: Tensor,
+    ps: Tensor,
+    threshold: Tensor | None = None,
+    topp_seed: Tensor | None = None,
+    seed: int = -1,
+    k: int = 0,
+    mode: str = "truncated",
+    return_top: bool = False,
+    name: Name = None,
+) -> tuple[Tensor, ...]:
+    """From each row of probabilities, draw among the likeliest that add up to `ps`: a column of them, and their ids.
+
+    Those under `threshold` are left out as well. With `return_top`, the `k` likeliest and their ids follow.
+    """
+    one_of("top_p_sampling", "mode", mode, ("truncated", "non-truncated"))
+    if topp_seed is not None:
+        raise NotImplementedError("top_p_sampling: a seed for each row is not supported; pass `seed`")
+    values, order = search.argsort(x, axis=1, descending=True)
+    kept = scan.cumsum(ew.widened(values), axis=1, exclusive=True, reverse=False) < ps.reshape([-1, 1])
+    if threshold is not None:
+        kept = kept & (values >= threshold.reshape([-1, 1]))
+    weights = ew.where(kept | ew.equal(indexing.positions_along(x.dims, 1), 0), values, 0)
+    drawn = random.multinomial(random.key(max(seed, 0)), weights, num_samples=1, replacement=True)
+    found = chosen(x, indexing.take_along_axis(order, drawn, axis=1), 1, True)
+    return (*found, values[:, :k], order[:, :k]) if return_top else tuple(found)

@@ -1,0 +1,58 @@
+"""The Paddle release whose API this is. `yuloh.__version__` is yuloh's own."""
+
+import yuloh
+
+full_version = "3.3.1"
+major, minor, patch = full_version.split(".")
+rc = "0"
+commit = f"yuloh-{yuloh.__version__}"
+is_tagged = istaged = True
+with_mkl = "OFF"
+hip = None
+# Paddle gives the string "False" for a vendor's library that it was built without.
+cuda_version = cudnn_version = xpu_xre_version = xpu_xccl_version = xpu_xhpc_version = cinn_version = "False"
+nccl_version = "0"
+
+
+def cuda() -> str:
+    return cuda_version
+
+
+def cudnn() -> str:
+    return cudnn_version
+
+
+def cuda_archs() -> list[int]:
+    return []
+
+
+def nccl() -> str:
+    return nccl_version
+
+
+def cinn() -> str:
+    return cinn_version
+
+
+def mkl() -> str:
+    return with_mkl
+
+
+def xpu_xre() -> str:
+    return xpu_xre_version
+
+
+xpu = xpu_xre
+
+
+def xpu_xccl() -> str:
+    return xpu_xccl_version
+
+
+def xpu_xhpc() -> str:
+    return xpu_xhpc_version
+
+
+def show() -> None:
+    for name in ("full_version", "major", "minor", "patch", "rc", "commit"):
+        print(f"{name}: {globals()[name]}")

@@ -1,0 +1,243 @@
+"""The less common elementwise functions, and complex numbers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from yuloh.core import dtypes
+from yuloh.core.op import Op, composite, primitive
+from yuloh.core.promotion import Promote
+from yuloh.core.spec import Spec
+from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
+from yuloh.ops import reduce
+from yuloh.ops.elementwise import Grads, Needs, conjugated, elementwise, special
+
+
+def _smooth(name: str, kernel: Callable[..., Any], slope: Callable[[Tensor], Tensor], kinds: str = "fc") -> Op:
+    """A function of one variable, given with its derivative."""
+    op = elementwise(name, kernel, Promote.FLOAT, kinds)
+
+    @op.gradient
+    def vjp(grad: Tensor, x: Tensor) -> Grads:
+        return (grad * conjugated(slope(ew.widened(x))),)
+
+    return op
+
+
+def _over(numerator: Tensor, x: Tensor, limit: float) -> Tensor:
+    """`numerator / x`, which tends to `limit` at 0."""
+    is_zero = ew.equal(x, 0)
+    return ew.where(is_zero, limit, numerator / ew.where(is_zero, 1, x))
+
+
+tan: Op = _smooth("tan", np.tan, lambda x: 1 + square(tan(x)))
+asin = _smooth("asin", np.arcsin, lambda x: ew.rsqrt(1 - x * x))
+acos = _smooth("acos", np.arccos, lambda x: -ew.rsqrt(1 - x * x))
+atan = _smooth("atan", np.arctan, lambda x: 1 / (1 + x * x))
+sinh: Op = _smooth("sinh", np.sinh, lambda x: cosh(x))
+cosh: Op = _smooth("cosh", np.cosh, lambda x: sinh(x))
+asinh = _smooth("asinh", np.arcsinh, lambda x: ew.rsqrt(x * x + 1))
+acosh = _smooth("acosh", np.arccosh, lambda x: ew.rsqrt(x - 1) * ew.rsqrt(x + 1))
+atanh = _smooth("atanh", np.arctanh, lambda x: 1 / (1 - x * x))
+log2 = _smooth("log2", np.log2, lambda x: 1 / (x * math.log(2)))
+log10 = _smooth("log10", np.log10, lambda x: 1 / (x * math.log(10)))
+erfinv: Op = _smooth("erfinv", special("erfinv"), lambda x: ew.exp(square(erfinv(x))) * (math.pi**0.5 / 2), "f")
+lgamma = _smooth("lgamma", special("gammaln"), lambda x: digamma(x), "f")
+digamma: Op = _smooth("digamma", special("digamma"), lambda x: polygamma(x, n=1), "f")
+i0: Op = _smooth("i0", special("i0"), lambda x: i1(x), "f")
+i1: Op = _smooth("i1", special("i1"), lambda x: i0(x) - _over(i1(x), x, 0.5), "f")
+i0e: Op = _smooth("i0e", special("i0e"), lambda x: i1e(x) - ew.sign(x) * i0e(x), "f")
+i1e: Op = _smooth("i1e", special("i1e"), lambda x: i0e(x) - ew.sign(x) * i1e(x) - _over(i1e(x), x, 0.5), "f")
+polygamma = elementwise("polygamma", lambda x, n: special("polygamma")(n, x), Promote.FLOAT, "f")
+gammaincc = elementwise("gammaincc", special("gammaincc"), Promote.FLOAT, "f")
+gammainc = elementwise("gammainc", special("gammainc"), Promote.FLOAT, "f")
+atan2 = elementwise("atan2", np.arctan2, Promote.FLOAT, "f")
+nextafter = elementwise("nextafter", np.nextafter, Promote.FLOAT, "f")
+nextafter.widen = False
+signbit = ew.predicate("signbit", np.signbit, "iuf")
+gcd = elementwise("gcd", np.gcd, kinds="iu")
+lcm = elementwise("lcm", np.lcm, kinds="iu")
+left_shift = elementwise("left_shift", np.left_shift, kinds="iu")
+right_shift = elementwise("right_shift", np.right_shift, kinds="iu")
+exponent_of = elementwise("exponent_of", lambda x: np.frexp(x)[1], kinds="f")
+real = elementwise("real", np.real, Promote.NONE, result=dtypes.real_dtype)
+imag = elementwise("imag", np.imag, Promote.NONE, result=dtypes.real_dtype)
+
+
+@polygamma.gradient
+def _polygamma_vjp(grad: Tensor, x: Tensor, *, n: int) -> Grads:
+    return (grad * polygamma(x, n=n + 1),)
+
+
+@gammainc.gradient
+def _gammainc_vjp(grad: Tensor, x: Tensor, y: Tensor) -> Grads:
+    """As in Paddle, only the limit of the integral has a gradient."""
+    return None, grad * ew.exp((x - 1) * ew.log(y) - y - lgamma(x))
+
+
+@gammaincc.gradient
+def _gammaincc_vjp(grad: Tensor, x: Tensor, y: Tensor) -> Grads:
+    return _gammainc_vjp(-grad, x, y)
+
+
+@atan2.gradient
+def _atan2_vjp(grad: Tensor, x: Tensor, y: Tensor) -> Grads:
+    scaled = _over(grad, x * x + y * y, 0)
+    return scaled * y, -scaled * x
+
+
+def _join(real: np.ndarray, imag: np.ndarray) -> np.ndarray:
+    out = np.empty(np.broadcast_shapes(real.shape, imag.shape), np.result_type(real, np.complex64))
+    out.real, out.imag = real, imag
+    return out
+
+
+complex = elementwise("complex", _join, Promote.FLOAT, "f", dtypes.complex_dtype)
+
+
+@complex.gradient
+def _complex_vjp(grad: Tensor, x: Spec, y: Spec, *, needs: Needs) -> Grads:
+    return real(grad) if needs[0] else None, imag(grad) if needs[1] else None
+
+
+@real.gradient
+def _real_vjp(grad: Tensor, x: Spec) -> Grads:
+    return (grad,)
+
+
+@imag.gradient
+def _imag_vjp(grad: Tensor, x: Spec) -> Grads:
+    return (complex(0, grad),)
+
+
+@composite(promote=Promote.FLOAT)
+def angle(x: Tensor) -> Tensor:
+    return atan2(imag(x), real(x))
+
+
+@composite()
+def square(x: Tensor) -> Tensor:
+    return x * x
+
+
+@composite(promote=Promote.FLOAT)
+def reciprocal(x: Tensor) -> Tensor:
+    return 1 / x
+
+
+@composite()
+def round(x: Tensor, *, decimals: int) -> Tensor:
+    """To the nearest, and halves to the even neighbour."""
+    if not decimals or (decimals > 0 and not x.dtype.is_inexact):
+        return ew.rint(x)
+    wide, factor = ew.widened(x), 10.0 ** abs(decimals)
+    return ew.to(ew.rint(wide * factor) / factor if decimals > 0 else ew.rint(wide / factor) * factor, x.dtype)
+
+
+@composite(promote=Promote.COMMON)
+def clip(x: Tensor, min: Tensor | None, max: Tensor | None) -> Tensor:
+    """`x` held between the bounds that are given. NaN stays, and `max` wins if they cross."""
+    out = x if min is None else ew.maximum(x, min)
+    out = out if max is None else ew.minimum(out, max)
+    return ew.assign(x) if out is x else out
+
+
+@clip.gradient
+def _clip_vjp(grad: Tensor, x: Tensor, min: Tensor | None, max: Tensor | None, *, needs: Needs) -> Grads:
+    """As in Paddle, an element on a bound counts as clipped."""
+    low = False if min is None else x <= min
+    high = False if max is None else (x if min is None else ew.maximum(x, min)) >= max
+    inner = ew.where(high, 0, grad)
+    return ew.where(low, 0, inner), ew.where(low, inner, 0) if needs[1] else None, grad - inner if needs[2] else None
+
+
+@composite(promote=Promote.COMMON)
+def fmax(x: Tensor, y: Tensor) -> Tensor:
+    return ew.where((x >= y) | ew.isnan(y), x, y)
+
+
+@composite(promote=Promote.COMMON)
+def fmin(x: Tensor, y: Tensor) -> Tensor:
+    return ew.where((x <= y) | ew.isnan(y), x, y)
+
+
+@composite(promote=Promote.COMMON)
+def copysign(x: Tensor, y: Tensor) -> Tensor:
+    if x.dtype is dtypes.bool_:
+        return x | (x & y)
+    return ew.where(ew.equal(signbit(x), signbit(y)), x, -x)
+
+
+@composite(promote=Promote.COMMON)
+def heaviside(x: Tensor, y: Tensor) -> Tensor:
+    return ew.where(ew.equal(x, 0), y, ew.maximum(ew.sign(x), 0))
+
+
+@composite(promote=Promote.FLOAT)
+def logaddexp(x: Tensor, y: Tensor) -> Tensor:
+    gap = ew.where(ew.equal(x, y) & ew.isinf(x), 0, ew.abs(x - y))
+    return ew.maximum(x, y) + ew.log1p(ew.exp(-gap))
+
+
+hypot = elementwise("hypot", np.hypot, Promote.FLOAT, "f")
+
+
+@hypot.gradient
+def _hypot_vjp(grad: Tensor, x: Tensor, y: Tensor, *, out: Tensor) -> Grads:
+    scaled = _over(grad, out, 0)
+    return scaled * x, scaled * y
+
+
+@composite(promote=Promote.FLOAT)
+def logit(x: Tensor, *, eps: float | None) -> Tensor:
+    wide = ew.widened(x) if not eps else clip(ew.widened(x), eps, 1 - eps)
+    return ew.to(ew.log(wide / (1 - wide)), x.dtype)
+
+
+@composite(promote=Promote.FLOAT)
+def sinc(x: Tensor) -> Tensor:
+    turned = ew.widened(x) * math.pi
+    return ew.to(_over(ew.sin(turned), turned, 1), x.dtype)
+
+
+@composite(promote=Promote.COMMON)
+def lerp(x: Tensor, y: Tensor, weight: Tensor) -> Tensor:
+    return ew.to(x + weight * (ew.widened(y) - x), x.dtype)
+
+
+@composite(promote=Promote.FLOAT)
+def logsumexp(x: Tensor, *, axis: tuple[int, ...], keepdim: bool) -> Tensor:
+    wide = ew.widened(x)
+    if 0 in x.dims:
+        return ew.to(ew.log(reduce.sum(wide, axis=axis, keepdim=keepdim)), x.dtype)
+    peak = ew.detach(reduce.max(wide, axis=axis, keepdim=keepdim))
+    peak = ew.where(ew.isinf(peak), 0, peak)
+    total = reduce.sum(ew.exp(wide - reduce.with_axes(peak, x.dims, axis)), axis=axis, keepdim=keepdim)
+    return ew.to(ew.log(total) + peak, x.dtype)
+
+
+@primitive(view=True)
+def view_dtype(x: Spec, *, dtype: dtypes.DType) -> Spec:
+    """The same bytes as another type. The last axis grows or shrinks if the widths differ."""
+    if dtype.itemsize == x.dtype.itemsize:
+        return Spec(x.shape, dtype)
+    width = x.shape[-1] * x.dtype.itemsize if x.ndim else 1
+    if not x.ndim or (isinstance(width, int) and width % dtype.itemsize):
+        raise ValueError(f"view: the last axis of {x} does not hold a whole number of {dtype.label} elements")
+    return Spec((*x.shape[:-1], width // dtype.itemsize), dtype)
+
+
+@view_dtype.kernel
+def _view_dtype_numpy(x: np.ndarray, *, dtype: dtypes.DType) -> np.ndarray:
+    dense = dtype.itemsize == x.itemsize or x.strides[-1] == x.itemsize
+    return (x if dense else np.ascontiguousarray(x)).view(dtype.numpy)
+
+
+@view_dtype.gradient
+def _view_dtype_vjp(grad: Tensor, x: Spec, *, dtype: dtypes.DType) -> Grads:
+    return (view_dtype(grad, dtype=x.dtype),)

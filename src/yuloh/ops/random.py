@@ -1,0 +1,132 @@
+"""Random numbers. Each op is a pure function of its first operand, a key from `key`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from yuloh.core import dtypes
+from yuloh.core.dtypes import DType
+from yuloh.core.op import Op, primitive
+from yuloh.core.random import stream
+from yuloh.core.sizes import Dim, Shape, provably_less
+from yuloh.core.spec import Spec, broadcast_shapes
+from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
+from yuloh.ops.creation import check_shape, from_sizes, random_key
+
+
+def key(seed: int = 0) -> Tensor:
+    """The next key of the default generator, or, as in Paddle, the fixed one of a `seed` that is not 0."""
+    return from_sizes(sizes=(seed % (1 << 63), 0), shape=(2,)) if seed else random_key()
+
+
+def _drawn_as(dtype: DType) -> Any:
+    return np.float64 if dtypes.real_dtype(dtype) is dtypes.float64 else np.float32
+
+
+@primitive()
+def uniform(key: Spec, *, shape: Shape, min: float, max: float, dtype: DType) -> Spec:
+    """Uniform on [min, max)."""
+    ew.require_kinds("uniform", dtype, "fc")
+    return Spec(check_shape("uniform", shape), dtype)
+
+
+@uniform.kernel
+def _uniform_numpy(key: np.ndarray, *, shape: Shape, min: float, max: float, dtype: DType) -> Any:
+    out = stream(key).random((*shape, 2) if dtype.is_complex else shape, _drawn_as(dtype))
+    if (min, max) != (0, 1) or dtype.is_narrow:
+        out *= max - min
+        out += min
+        if min < max:  # rounding must not reach the open end
+            kind = dtypes.real_dtype(dtype).numpy
+            np.minimum(out, np.nextafter(np.array(max, kind), np.array(min, kind)).astype(out.dtype), out=out)
+    return out.view(dtype.numpy)[..., 0] if dtype.is_complex else out
+
+
+@primitive()
+def gaussian(key: Spec, *, shape: Shape, mean: complex, std: float, dtype: DType) -> Spec:
+    ew.require_kinds("gaussian", dtype, "fc")
+    return Spec(check_shape("gaussian", shape), dtype)
+
+
+@gaussian.kernel
+def _gaussian_numpy(key: np.ndarray, *, shape: Shape, mean: complex, std: float, dtype: DType) -> Any:
+    if dtype.is_complex:
+        return (
+            stream(key).standard_normal((*shape, 2), _drawn_as(dtype)).view(dtype.numpy)[..., 0] * std / 2**0.5 + mean
+        )
+    out = stream(key).standard_normal(shape, _drawn_as(dtype))
+    if (mean, std) != (0, 1):
+        out *= std
+        out += mean
+    return out
+
+
+@primitive()
+def randint(key: Spec, *, shape: Shape, low: int, high: int, dtype: DType) -> Spec:
+    if low >= high:
+        raise ValueError(f"randint: low ({low}) must be less than high ({high})")
+    return Spec(check_shape("randint", shape), dtype)
+
+
+@randint.kernel
+def _randint_numpy(key: np.ndarray, *, shape: Shape, low: int, high: int, dtype: DType) -> Any:
+    return stream(key).integers(low, high, shape)
+
+
+@primitive()
+def randperm(key: Spec, *, n: Dim, dtype: DType) -> Spec:
+    return Spec(check_shape("randperm", (n,)), dtype)
+
+
+randperm.kernel(lambda key, n, dtype: stream(key).permutation(n))
+
+
+def _sampler(name: str, result: Callable[[DType], DType]) -> Op:
+    """One draw of NumPy's distribution `name` for each element of its broadcast parameters."""
+
+    def rule(key: Spec, *parameters: Spec) -> Spec:
+        ew.require_kinds(name, parameters[-1].dtype, "f")
+        return Spec(broadcast_shapes(name, *[x.shape for x in parameters]), result(parameters[-1].dtype))
+
+    op = Op(name, rule=rule, widen=True)
+    op.kernel(lambda key, *parameters: getattr(stream(key), name)(*parameters))
+    return op
+
+
+poisson = _sampler("poisson", lambda dtype: dtype)
+standard_gamma = _sampler("standard_gamma", lambda dtype: dtype)
+binomial = _sampler("binomial", lambda dtype: dtypes.int64)
+
+
+@poisson.gradient
+def _poisson_vjp(grad: Tensor, key: Spec, rate: Spec) -> ew.Grads:
+    return None, ew.where(False, grad, 0)
+
+
+@primitive(widen=True)
+def multinomial(key: Spec, weights: Spec, *, num_samples: Dim, replacement: bool) -> Spec:
+    """Positions in the last axis, drawn in proportion to `weights`."""
+    ew.require_kinds("multinomial", weights.dtype, "f")
+    if weights.ndim not in (1, 2) or provably_less(num_samples, 1):
+        raise ValueError(f"multinomial: x {weights} must have 1 or 2 axes, and num_samples ({num_samples}) be positive")
+    return Spec((*weights.shape[:-1], num_samples), dtypes.int64)
+
+
+@multinomial.kernel
+def _multinomial_numpy(key: np.ndarray, weights: np.ndarray, *, num_samples: int, replacement: bool) -> Any:
+    rows = np.atleast_2d(weights).astype(np.float64)
+    needed = 1 if replacement else num_samples
+    if not (np.isfinite(rows) & (rows >= 0)).all() or ((rows > 0).sum(1) < needed).any():
+        raise ValueError(f"multinomial: each row of x must be finite, not negative, and have {needed} positive weights")
+    if replacement or num_samples == 1:
+        # Row i covers (i, i + 1] of one rising sequence, so that one search serves them all.
+        totals, offsets = rows.cumsum(1), np.arange(len(rows))[:, None]
+        points = np.maximum(offsets + 1 - stream(key).random((len(rows), num_samples)), np.nextafter(offsets, np.inf))
+        drawn = np.searchsorted((totals / totals[:, -1:] + offsets).ravel(), points) - offsets * rows.shape[1]
+    else:
+        drawn = np.argsort(stream(key).exponential(size=rows.shape) / rows)[:, :num_samples]
+    return drawn.reshape(*weights.shape[:-1], num_samples)

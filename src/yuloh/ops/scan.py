@@ -1,0 +1,96 @@
+"""Running sums, products and extremes along one axis, which must exist."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from yuloh.core import dtypes
+from yuloh.core.op import primitive
+from yuloh.core.spec import Spec
+from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
+from yuloh.ops.elementwise import Grads
+from yuloh.ops.movement import flip, narrow, pad
+
+
+def shifted(x: Tensor, axis: int, value: float, reverse: bool = False) -> Tensor:
+    """`x` moved one place along `axis`, or back with `reverse`, with `value` in the place left free."""
+    paddings = tuple(((0, 1) if reverse else (1, 0)) if i == axis else (0, 0) for i in range(x.ndim))
+    return narrow(pad(x, paddings=paddings, pad_value=value), axis, int(reverse), x.dims[axis])
+
+
+@primitive(widen=True)
+def cumsum(x: Spec, *, axis: int, exclusive: bool, reverse: bool) -> Spec:
+    return x
+
+
+@cumsum.kernel
+def _cumsum_numpy(x: np.ndarray, *, axis: int, exclusive: bool, reverse: bool) -> np.ndarray:
+    out = np.zeros_like(x)
+    source, target = (np.moveaxis(array, axis, -1)[..., :: -1 if reverse else 1] for array in (x, out))
+    if exclusive:
+        source, target = source[..., :-1], target[..., 1:]
+    np.cumsum(source, -1, x.dtype, target)
+    return out
+
+
+@cumsum.gradient
+def _cumsum_vjp(grad: Tensor, x: Spec, *, axis: int, exclusive: bool, reverse: bool) -> Grads:
+    return (cumsum(grad, axis=axis, exclusive=exclusive, reverse=not reverse),)
+
+
+@primitive(widen=True)
+def cumprod(x: Spec, *, axis: int) -> Spec:
+    return x
+
+
+cumprod.kernel(lambda x, axis: np.cumprod(x, axis, x.dtype))
+
+
+@cumprod.gradient
+def _cumprod_vjp(grad: Tensor, x: Tensor, *, axis: int, out: Tensor) -> Grads:
+    # Only what precedes the first zero may be divided out. That zero is replaced by 1; what follows it has no effect.
+    def tail_sums(products: Tensor) -> Tensor:
+        return cumsum(grad * ew.conjugated(products), axis=axis, exclusive=False, reverse=True)
+
+    is_zero = ew.equal(x, 0)
+    zeros = cumsum(ew.cast(is_zero, dtype=dtypes.int64), axis=axis, exclusive=False, reverse=False)
+    is_first = is_zero & ew.equal(zeros, 1)
+    at_first = ew.where(is_first, tail_sums(cumprod(ew.where(is_first, 1, x), axis=axis)), 0)
+    return (ew.where(is_zero, at_first, tail_sums(out) / ew.conjugated(ew.where(is_zero, 1, x))),)
+
+
+@primitive(widen=True)
+def logcumsumexp(x: Spec, *, axis: int) -> Spec:
+    ew.require_kinds("logcumsumexp", x.dtype, "f")
+    return x
+
+
+logcumsumexp.kernel(lambda x, axis: np.logaddexp.accumulate(x, axis))
+
+
+@logcumsumexp.gradient
+def _logcumsumexp_vjp(grad: Tensor, x: Tensor, *, axis: int, out: Tensor) -> Grads:
+    def part(weights: Tensor) -> Tensor:
+        positive = weights > 0
+        logs = ew.where(positive, ew.log(ew.where(positive, weights, 1)) - out, -1e30)
+        return ew.exp(flip(logcumsumexp(flip(logs, axis=(axis,)), axis=axis), axis=(axis,)) + x)
+
+    grad = ew.widened(grad)
+    return (part(grad) - part(-grad),)
+
+
+@primitive(widen=True)
+def running_extreme(x: Spec, *, axis: int, largest: bool) -> Spec:
+    """The position of the largest or smallest element so far: the latest, if several tie. NaN wins."""
+    ew.require_kinds("cummax" if largest else "cummin", x.dtype, "biuf")
+    return Spec(x.shape, dtypes.int64)
+
+
+@running_extreme.kernel
+def _running_extreme_numpy(x: np.ndarray, *, axis: int, largest: bool) -> Any:
+    leads = (x == (np.maximum if largest else np.minimum).accumulate(x, axis)) | (x != x)
+    positions = np.arange(x.shape[axis]).reshape(-1, *[1] * (x.ndim - axis - 1))
+    return np.maximum.accumulate(leads * positions, axis)
