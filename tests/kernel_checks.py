@@ -20,7 +20,9 @@ every_target = pytest.mark.parametrize(
             marks=pytest.mark.skipif(name not in host.targets(), reason=f"this processor has no {name}"),
         )
         for name in ("host", "avx2", "sse2")
-    ],
+    ]
+    # AVX-512's tiles, vectors and masks, which LLVM splits to fit whatever processor this is.
+    + [pytest.param(host.targets()["host"]._replace(lanes=16, registers=32), id="wide")],
 )
 
 
@@ -49,10 +51,10 @@ def reference(function, arrays):
     return [values[var] for var in graph.outputs]
 
 
-def generated(function, arrays, target, constants=(), threads=None):
+def generated(function, arrays, target, constants=(), weights="float32"):
     """The results, and the label of each step: None for one that ran in NumPy."""
-    executable = Executable(graph_of(function, arrays, constants), frozen=True, target=target)
-    results = [array_of(x) for x in executable.run([from_array(array) for array in arrays], threads)]
+    executable = Executable(graph_of(function, arrays, constants), frozen=True, target=target, weights=weights)
+    results = [array_of(x) for x in executable.run([from_array(array) for array in arrays])]
     plans = [plan for stage in executable._stages for plan, _ in stage.planner.plans.values()]
     return results, [label for plan in plans for part in plan.parts for label in getattr(part, "labels", [None])]
 

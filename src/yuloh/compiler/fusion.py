@@ -28,8 +28,9 @@ _MOST_NODES = 48
 def has_kernel(node: Node) -> bool:
     """Whether generated code can run the node."""
     name, variables = node.op.name, (*node.inputs, *node.outputs)
-    if any(var is None or var.spec.dtype not in ELEMENTS or 0 in var.spec.shape for var in variables):
-        return False
+    for var in variables:
+        if var is None or var.spec.dtype not in ELEMENTS or 0 in var.spec.shape:
+            return False
     if name in FORMULAS:
         return ELEMENTS[node.inputs[-1].spec.dtype] in FORMULAS[name][1]
     if name in REDUCTIONS:
@@ -44,6 +45,7 @@ class _Group:
     def __init__(self, domain: Ints, head: Node | None = None) -> None:
         self.domain = domain
         self.head = head
+        self.order = () if head is None else lowering.PRODUCTS[head.op.name].order(len(domain))
         self.nodes: list[Node] = []
         self.axes: Ints = ()  # that its reductions run over
 
@@ -169,8 +171,9 @@ class _Fuser:
         """The group that `node` joins. The others merge into it, or close."""
         if not offered:
             return None
-        # The newest product comes first, since the others' results are older in the cache.
-        group, *others = sorted(offered, key=lambda group: (group.head is not None, bool(group.axes)), reverse=True)
+        group, *others = offered
+        if others:
+            group, *others = sorted(offered, key=lambda group: (group.head is None, not group.axes))
         for other in others:
             alike = group.head is None and other.domain == group.domain and other.axes in ((), group.axes)
             if alike and len(group.nodes) + len(other.nodes) <= _MOST_NODES:
@@ -179,11 +182,10 @@ class _Fuser:
             else:
                 self.close(other)
         if group.head is not None:
-            order = lowering.PRODUCTS[group.head.op.name].order(len(group.domain))
-            outside = [self.views[var] for var in node.inputs if var in self.views]
-            if not all(loops.as_matrix(view, group.domain, order) for view in outside):
-                self.close(group)
-                return None
+            for var in node.inputs:
+                if var in self.views and not loops.as_matrix(self.views[var], group.domain, group.order):
+                    self.close(group)
+                    return None
         return group
 
     def close(self, group: _Group) -> None:
@@ -198,7 +200,7 @@ class _Fuser:
             order = loops.preferred_order(domain, [self.views[var] for var in inputs])
         else:
             product, raw = lowering.PRODUCTS[head.op.name], head.outputs[0]
-            order = product.order(len(domain))
+            order = group.order
             del self.open[raw]
             self.views[raw] = schedule.temporary(domain, order=order)
             # Where nothing else reads the bare product, a final value takes its place.

@@ -104,8 +104,18 @@ def compile_object(target: Target, generator: Generator, parameters: tuple[Any, 
         options = llvm.create_pipeline_tuning_options(speed_level=1)
         options.loop_unrolling = options.loop_vectorization = options.loop_interleaving = False
         passes = llvm.create_pass_builder(machine, options)
-        passes.getModulePassManager().run(module, passes)
+        pipeline = _few_passes() if kernel.is_tight else passes.getModulePassManager()
+        pipeline.run(module, passes)
         return bytes(machine.emit_object(module))
+
+
+def _few_passes() -> Any:
+    pipeline = llvm.create_new_module_pass_manager()
+    pipeline.add_sroa_pass()
+    pipeline.add_simplify_cfg_pass()
+    pipeline.add_loop_rotate_pass()
+    pipeline.add_simplify_cfg_pass()
+    return pipeline
 
 
 @functools.cache

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from yuloh.compiler.loop_ir import BOOL, F32, F64, I8, I32, I64, POINTER, Kernel, Statement, Type, Value
+from yuloh.compiler.loop_ir import BOOL, F32, F64, I8, I16, I32, I64, POINTER, Kernel, Statement, Type, Value
 
-_NAMES = {F32: "float", F64: "double", BOOL: "i1", I8: "i8", I32: "i32", I64: "i64", POINTER: "ptr"}
-_BYTES = {F32: 4, F64: 8, BOOL: 0, I8: 1, I32: 4, I64: 8, POINTER: 8}
+_NAMES = {F32: "float", F64: "double", BOOL: "i1", I8: "i8", I16: "i16", I32: "i32", I64: "i64", POINTER: "ptr"}
+_BYTES = {F32: 4, F64: 8, BOOL: 0, I8: 1, I16: 2, I32: 4, I64: 8, POINTER: 8}
 _FLOAT_OPS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
 _INTEGER_OPS = {"add", "sub", "mul", "udiv", "urem", "and", "or", "xor", "shl", "ashr"}
 _INTRINSICS = {"fma": "fmuladd", "abs": "fabs", "rint": "roundeven"}
@@ -156,7 +156,7 @@ class _Renderer:
     def masked(self, verb: str, type: Type, address: Value, mask: Value | None, value: Value | None = None) -> str:
         name = f"masked.{verb}.{_suffix(type)}.{_suffix(address.type)}"
         lanes = self.typed(self.kernel.constant(True, BOOL, type.lanes) if mask is None else mask)
-        place = (self.typed(address), f"i32 {_BYTES[type.element]}", lanes)
+        place = (self.typed(address), "i32 1", lanes)
         if value is None:
             return self.intrinsic(name, _type(type), *place, f"{_type(type)} zeroinitializer")
         return self.intrinsic(name, "void", self.typed(value), *place)
@@ -166,12 +166,12 @@ class _Renderer:
         type = statement.result.type
         if mask is not None or statement.opcode == "gather":
             return self.masked(statement.opcode, type, address, mask)
-        return f"load {_type(type)}, {self.typed(address)}, align {_BYTES[type.element]}"
+        return f"load {_type(type)}, {self.typed(address)}, align 1"
 
     def on_store(self, statement: Statement, value: Value, address: Value, mask: Value | None = None) -> str:
         if mask is not None or statement.opcode == "scatter":
             return self.masked(statement.opcode, value.type, address, mask, value)
-        return f"store {self.typed(value)}, {self.typed(address)}, align {_BYTES[value.type.element]}"
+        return f"store {self.typed(value)}, {self.typed(address)}, align 1"
 
     on_gather, on_scatter = on_load, on_store
 
@@ -179,6 +179,9 @@ class _Renderer:
         return self.intrinsic("prefetch.p0", "void", self.typed(address), "i32 0", "i32 2", "i32 1")
 
     def on_settle(self, statement: Statement, x: Value) -> str:
+        target = self.kernel.target
+        if x.type.lanes == 16 and not (target.cpu == "x86-64-v4" or "+avx512f" in target.features):
+            return f"freeze {self.typed(x)}"  # a vector wider than any register
         register = "v" if self.kernel.target.is_x86 else "w"
         return f'call {_type(x.type)} asm sideeffect "", "={register},0"({self.typed(x)})'
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from yuloh.compiler.target import Target
 
-F32, F64, BOOL, I8, I32, I64, POINTER = "f32", "f64", "bool", "i8", "i32", "i64", "pointer"
+F32, F64, BOOL, I8, I16, I32, I64, POINTER = "f32", "f64", "bool", "i8", "i16", "i32", "i64", "pointer"
 
 # An address among the arguments is a buffer's slot in the high bits, plus a signed offset in bytes.
 SLOT_SHIFT = 40
@@ -163,6 +163,7 @@ class Kernel:
         self.words = Pointer(self.parameter(POINTER), I64)
         self.bases = Pointer(self.parameter(POINTER), POINTER)
         self.scratch: Value | None = None
+        self.is_tight = False  # set where nothing is left to hoist from the inner loops, which halves compiling
 
     # Parameters and arguments
 

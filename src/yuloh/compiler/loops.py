@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import math
+import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -42,9 +43,9 @@ def preferred_order(domain: Ints, views: Sequence[View]) -> Ints:
 def _immediate(view: View) -> int | None:
     """The bits of a view that repeats one constant, other than NaN."""
     array = view.buffer.array
-    if array is None or array.size != 1 or (array != array).any():
+    if array is None or array.size != 1 or math.isnan(array.item()):
         return None
-    return int(array.reshape(()).view(f"i{array.itemsize}"))
+    return int.from_bytes(array.tobytes(), sys.byteorder, signed=True)
 
 
 def _encode(
@@ -139,6 +140,8 @@ def _note_in_step(schedule: Schedule, inputs: Sequence[View], outputs: Sequence[
 
 def as_matrix(view: View, domain: Ints, order: Ints) -> tuple[int, int] | None:
     """The strides of `view` if the domain is read as rows of its innermost axis, provided that it has two such."""
+    if view.size == 1:
+        return 0, 0
     strides = view.broadcast(domain).strides
     rows = merged(domain, [strides], order[:-1])
     column = strides[order[-1]] if domain[order[-1]] > 1 else 0

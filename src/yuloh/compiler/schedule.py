@@ -46,6 +46,7 @@ class Schedule:
         self.target = target
         self.derived = derived
         self.evaluate = evaluate
+        self.weights = "float32"  # how the products keep constant weights
         self.scratch = Buffer(SCRATCH_SLOT, 0)
         self.buffers = [self.scratch]
         self.steps: list[Launch | HostStep] = []
@@ -67,13 +68,11 @@ class Schedule:
         return view
 
     def constant(self, array: np.ndarray, lasting: bool = False) -> View:
-        if not array.flags.aligned:
-            array = array.copy()
-        strides = tuple([stride // array.itemsize for stride in array.strides])
-        view = self.external(dtypes.as_dtype(array.dtype), array.shape, strides)
-        view.buffer.array = array
-        view.buffer.is_lasting = lasting
-        return view
+        buffer = self._buffer(array.nbytes)
+        buffer.array = array
+        buffer.is_lasting = lasting
+        strides = tuple([stride // array.itemsize for stride in array.strides]) if array.ndim else ()
+        return View(buffer, dtypes.as_dtype(array.dtype), array.shape, strides)
 
     def number(self, value: Any, dtype: DType = dtypes.float32) -> View:
         return self.constant(np.array(value).astype(dtype.numpy))
@@ -102,8 +101,14 @@ class Schedule:
     def function(self, generator: jit.Generator, *parameters: Any) -> int:
         return jit.address_of(self.target, generator, *parameters)
 
-    def derive(self, source: View, recipe: Hashable, build: Callable[[Schedule, View], View]) -> View:
-        """`build(schedule, source)`; but from a lasting constant it is computed now, and only once."""
+    def derive(
+        self,
+        source: View,
+        recipe: Hashable,
+        build: Callable[[Schedule, View], View],
+        finish: Callable[[np.ndarray], np.ndarray] = lambda array: array,
+    ) -> View:
+        """`build(schedule, source)`; but from a lasting constant it is computed now, `finish`ed, and kept."""
         array = source.buffer.array
         if array is None or not source.buffer.is_lasting:
             return build(self, source)
@@ -113,7 +118,7 @@ class Schedule:
             built = build(side, source._replace(buffer=side.constant(array).buffer))
             if not side.steps:
                 return built._replace(buffer=source.buffer)
-            self.derived[key] = self.evaluate(side, built)
+            self.derived[key] = finish(self.evaluate(side, built))
         return self.constant(self.derived[key], lasting=True)
 
 

@@ -24,7 +24,7 @@ class _Segment:
     """Nodes in a row whose sizes are all known before the first one runs."""
 
     def __init__(
-        self, nodes: list[Node], constants: dict[Var, Tensor], needed: set[Var], target: Target | None
+        self, nodes: list[Node], constants: dict[Var, Tensor], needed: set[Var], options: dict[str, Any]
     ) -> None:
         made = dict.fromkeys(var for node in nodes for var in node.outputs)
         read = dict.fromkeys(var for node in nodes for var in node.inputs if var is not None and var not in made)
@@ -32,7 +32,7 @@ class _Segment:
         self.outputs = [var for var in made if var in needed]
         self.symbols = list(dict.fromkeys(symbol for node in nodes for symbol in node.symbols_read()))
         captured = {var: constants[var] for var in read if var in constants}
-        self.planner = Planner(Graph(self.inputs, nodes, self.outputs, captured), target)
+        self.planner = Planner(Graph(self.inputs, nodes, self.outputs, captured), **options)
 
     def run(self, values: dict[Any, Any], bound: dict[Symbol, Dim], threads: int | None) -> None:
         tensors = [values[var] for var in self.inputs]
@@ -61,7 +61,7 @@ class _Break:
             bind(bound, var.spec.shape, result.dims)
 
 
-def _stages(graph: Graph, constants: dict[Var, Tensor], target: Target | None) -> list[_Segment | _Break]:
+def _stages(graph: Graph, constants: dict[Var, Tensor], **options: Any) -> list[_Segment | _Break]:
     known = {symbol for var in graph.inputs for symbol in symbols_in(var.spec.shape)}
 
     def breaks(node: Node) -> bool:
@@ -74,7 +74,7 @@ def _stages(graph: Graph, constants: dict[Var, Tensor], target: Target | None) -
     stages: list[_Segment | _Break] = []
     for is_break, nodes in reversed(runs):
         stages += (
-            [_Break(node) for node in reversed(nodes)] if is_break else [_Segment(nodes, constants, needed, target)]
+            [_Break(node) for node in reversed(nodes)] if is_break else [_Segment(nodes, constants, needed, options)]
         )
         needed.update(var for node in nodes for var in node.inputs)
     return stages[::-1]
@@ -84,13 +84,16 @@ class Executable:
     """With `frozen`, captured tensors that the graph does not write never change, so they are folded and packed once.
 
     Otherwise each run reads them afresh. With a `target`, even a small graph runs on kernels generated for it.
+    `weights` may be "bfloat16" or "int8": the type in which generated products keep their constant weights.
     """
 
-    def __init__(self, graph: Graph, *, frozen: bool = False, target: Target | None = None) -> None:
+    def __init__(
+        self, graph: Graph, *, frozen: bool = False, target: Target | None = None, weights: str = "float32"
+    ) -> None:
         graph = decompose(graph)
         constants = {var: x for var, x in graph.captured.items() if frozen and var not in graph.writes}
         self.graph, constants = simplify(graph, constants)
-        self._stages = _stages(self.graph, constants, target)
+        self._stages = _stages(self.graph, constants, target=target, weights=weights)
 
     def run(self, inputs: Sequence[Tensor], threads: int | None = None) -> list[Tensor]:
         """The outputs, which share memory with nothing and have no history. Threads may call this at once."""

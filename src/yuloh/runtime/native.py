@@ -30,9 +30,11 @@ def build(
     lasting: dict[Var, Any],
     derived: dict[Hashable, np.ndarray],
     target: Target | None,
+    weights: str,
 ) -> NativePlan:
     """Plan a specialized graph for inputs with these strides in bytes. `lasting` names its long-lived constants."""
     schedule = Schedule(target or host.target(), derived, _evaluate)
+    schedule.weights = weights
     views = {var: schedule.constant(array_of(tensor), var in lasting) for var, tensor in graph.captured.items()}
     for var, steps in zip(graph.inputs, strides):
         shape, dtype = var.spec

@@ -53,23 +53,25 @@ def is_large(node: Node) -> bool:
 class Planner:
     """The graph's captured tensors are constants. With a `target`, even a small graph gets generated kernels."""
 
-    def __init__(self, graph: Graph, target: Target | None = None) -> None:
+    def __init__(self, graph: Graph, target: Target | None = None, weights: str = "float32") -> None:
         self.graph = graph
         self.target = target
+        self.weights = weights
         self.plans: dict[Hashable, tuple[Plan, list[Spec]]] = {}  # the oldest first
+        self._sized = {node for node in graph.nodes if any(node.symbols_read())}
         self._derived: dict[Hashable, np.ndarray] = {}
 
     def plan(
         self, key: Hashable, specs: Sequence[Spec], operands: Sequence[Storage], bound: dict[Symbol, Dim]
     ) -> tuple[Plan, list[Spec]]:
         """A new plan and the specs of its outputs, kept under `key`, which must cover the operands' strides."""
-        graph = specialize(self.graph, specs, bound)
+        graph = specialize(self.graph, self._sized, specs, bound)
         plan: Any
         if self.target is not None or any(map(is_large, graph.nodes)):
             from yuloh.runtime import native  # loads LLVM
 
             strides = [storage.array.strides for storage in operands]
-            plan = native.build(graph, strides, self.graph.captured, self._derived, self.target)
+            plan = native.build(graph, strides, self.graph.captured, self._derived, self.target, self.weights)
         else:
             plan = ReferencePlan(graph)
         # A new dict takes the old one's place, so that other threads never see one that is changing.

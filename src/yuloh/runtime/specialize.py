@@ -18,13 +18,14 @@ _REDUCTIONS = (reduce.sum, reduce.prod, reduce.max, reduce.min, reduce.any_, red
 _LARGEST_FOLDED = 4096
 
 
-def specialize(graph: Graph, specs: Sequence[Spec], bound: dict[Symbol, Dim]) -> Graph:
-    """`graph` for inputs of `specs`, with its symbols `bound`. Its captured tensors are taken to be constant."""
-    return _Specializer(graph, specs, bound).result()
+def specialize(graph: Graph, sized: set[Node], specs: Sequence[Spec], bound: dict[Symbol, Dim]) -> Graph:
+    """`graph` for inputs of `specs`. The nodes `sized` read the `bound` symbols. Captured tensors are constant."""
+    return _Specializer(graph, sized, specs, bound).result()
 
 
 class _Specializer:
-    def __init__(self, graph: Graph, specs: Sequence[Spec], bound: dict[Symbol, Dim]) -> None:
+    def __init__(self, graph: Graph, sized: set[Node], specs: Sequence[Spec], bound: dict[Symbol, Dim]) -> None:
+        self.sized = sized
         self.source = graph
         self.bound = bound
         self.graph = Graph([Var(spec) for spec in specs], captured=dict(graph.captured))
@@ -34,7 +35,9 @@ class _Specializer:
     def result(self) -> Graph:
         for node in self.source.nodes:
             inputs = [self.new.get(var, var) for var in node.inputs]
-            attrs = {name: self.evaluate(value) for name, value in node.attrs.items()}
+            attrs = node.attrs
+            if node in self.sized:
+                attrs = {name: self.evaluate(value) for name, value in attrs.items()}
             self.new.update(zip(node.outputs, self.rewrite(node.op, inputs, attrs)))
         taken = set(self.graph.inputs)
         for old in self.source.outputs:
@@ -75,7 +78,7 @@ class _Specializer:
         inferred = op.infer(*[var and var.spec for var in inputs], **attrs)
         results = [inferred] if isinstance(inferred, Spec) else inferred
         captured = self.graph.captured
-        if is_foldable(op, attrs) and all(var is None or var in captured for var in inputs):
+        if all([var is None or var in captured for var in inputs]) and is_foldable(op, attrs):
             if all(spec.size <= _LARGEST_FOLDED for spec in (*results, *[var.spec for var in inputs if var])):
                 arrays = run_reference(op, [var and array_of(captured[var]) for var in inputs], attrs, results)
                 constants = [Var(spec) for spec in results]

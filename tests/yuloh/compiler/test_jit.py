@@ -63,7 +63,7 @@ def test_every_kind_of_kernel_compiles_for_other_processors(target):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     kernels = [
-        (gemm.gemm_kernel, gemm.Tile(6, 4), "table"),
+        (gemm.gemm_kernel, gemm.Tile(6, 4), "table", "int8"),
         (gemm.pack_kernel, 4 * target.lanes, "depth"),
         (winograd.transform_kernel, target.lanes, winograd.transforms(4).output, False),
         (fused.fused_kernel, SOFTMAX_PART),

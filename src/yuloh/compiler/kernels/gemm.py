@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from yuloh.compiler.kernels import transpose
+from yuloh.compiler.kernels import narrow, transpose
 from yuloh.compiler.layout import View, Walk
-from yuloh.compiler.loop_ir import F32, I64, POINTER, Kernel, Pointer, Value
+from yuloh.compiler.loop_ir import F32, I64, POINTER, Kernel, Pointer, Value, Variable
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
 from yuloh.compiler.target import PACKING_BYTES, Target
 
@@ -21,8 +21,9 @@ from yuloh.compiler.target import PACKING_BYTES, Target
 Epilogue = Callable[[], list[int]]
 
 _DEPTH_BLOCK = 384
-_PANEL_BLOCK_BYTES = 192 << 10  # of the right operand, which should stay in the second-level cache
+_PANEL_BLOCK_BYTES = 256 << 10  # of the right operand, which should stay in the second-level cache
 _EPILOGUE_ROWS = 24
+_MOST_FETCHED = 32 * 16  # more cache lines at once would stall the tile
 _TASK_PRODUCTS = 1 << 19
 _TASKS = 16  # to aim for. It is not the thread count, so that one plan serves any.
 
@@ -78,6 +79,7 @@ def pack_kernel(k: Kernel, width: int, adjacent: str) -> None:
     a, lanes = k.arguments(Packing), k.target.lanes
     source, table = k.pointer(a.source) + offset, k.pointer(a.depth_table, I64)
     depth = bottom - top
+    k.is_tight = True
 
     def row(column: Value, i: Value, whole: bool) -> None:
         for start in range(0, width, lanes):
@@ -149,13 +151,16 @@ class Arguments(NamedTuple):
     left_depth_table: Any
     out_row_table: Any
     out_row_stride: Any
+    fetched: Any  # elements of the next block that each tile prefetches
+    scales: Any  # of int8 weights
     batch_table: Any  # for each batch: the offsets of the three matrices, and the epilogue's first row and column
 
 
-def gemm_kernel(k: Kernel, tile: Tile, reading: str) -> None:
+def gemm_kernel(k: Kernel, tile: Tile, reading: str, weights: str) -> None:
     """`reading` says how the left operand is read along the depth: "adjacent", by "table", or "copied" first."""
     task, b, a, epilogue = k.task(), k.arguments(Blocks), k.arguments(Arguments), k.rest()
     assert k.scratch is not None
+    k.is_tight = True
     width = tile.vectors * k.target.lanes
     first_row = task % a.row_blocks * a.row_block
     first_column = task // a.row_blocks % b.column_blocks * b.column_block
@@ -164,7 +169,8 @@ def gemm_kernel(k: Kernel, tile: Tile, reading: str) -> None:
     left, out = k.pointer(a.left) + batch[0], k.pointer(a.out) + batch[2]
     depth_table = k.pointer(a.left_depth_table, I64)
     copied = Pointer(k.scratch, F32)
-    own_panels = copied + _DEPTH_BLOCK * 16
+    element = narrow.ELEMENTS[weights]
+    own_panels = Pointer((copied + _DEPTH_BLOCK * 16).address, element)
 
     def row_pointers(start: Pointer, table: Value, stride: Value, row: Value) -> list[Pointer]:
         # A tile that overhangs repeats the last row, and so stores the same numbers twice.
@@ -179,8 +185,13 @@ def gemm_kernel(k: Kernel, tile: Tile, reading: str) -> None:
         depth = k.min(b.depth_block, b.depth - top)
         with k.when(b.pack.ne(0)):
             k.call(b.pack, k.words + _PACKING_AT, own_panels, batch[1], top, top + depth, first_column, last_column)
-        packed = k.pointer(b.source) + batch[1] + top * b.padded_columns + first_column * depth
+        packed = k.pointer(b.source, element) + batch[1] + top * b.padded_columns + first_column * depth
         panels = k.choose(b.pack.ne(0), own_panels, packed)
+        # Packed weights come from far memory, so each tile fetches its share of the block that follows this one.
+        is_last = (top + depth).eq(b.depth)
+        beside = k.pointer(b.source, element) + batch[1] + last_column * b.depth_block
+        after = k.choose(last_column.eq(b.columns), packed + (b.padded_columns - first_column) * depth, beside)
+        ahead = k.variable(k.choose(is_last, after, packed + depth * b.padded_columns).address)
         with k.loop(first_row, last_row, _EPILOGUE_ROWS) as band:
             band_end = k.min(band + _EPILOGUE_ROWS, last_row)
             with k.loop(band, band_end, tile.rows) as row:
@@ -188,9 +199,22 @@ def gemm_kernel(k: Kernel, tile: Tile, reading: str) -> None:
                 outs = row_pointers(out, a.out_row_table, a.out_row_stride, row)
                 read = _reader(k, reading, lefts, depth_table + top, top, depth, copied)
                 with k.loop(first_column, last_column, width) as column:
+                    start = Pointer(ahead.get(), element)
+                    with k.loop(0, a.fetched, 16) as at:
+                        (start + at).prefetch()
+                    ahead.set((start + a.fetched).address)
+                    for each in outs:
+                        for line in range(0, width, 16):
+                            (each + column + line).prefetch()
                     panel = panels + (column - first_column) * depth
-                    _tile(k, tile, read, panel, depth, [each + column for each in outs], last_column - column, top > 0)
-            with k.when((top + depth).eq(b.depth)):
+                    scales = None
+                    if weights == "int8":
+                        blocks = (b.depth + b.depth_block - 1) // b.depth_block
+                        block = batch[1] // (b.depth * b.padded_columns) * blocks + top // b.depth_block
+                        scales = k.pointer(a.scales) + block * b.padded_columns + column
+                    sums = _multiply(k, tile, read, panel, depth, scales)
+                    _store(k, sums, [each + column for each in outs], last_column - column, top > 0)
+            with k.when(is_last):
                 rows, columns = batch[3], batch[4]
                 call_epilogue(k, epilogue, rows + band, rows + band_end, columns + first_column, columns + last_column)
 
@@ -215,26 +239,19 @@ def _reader(
     return lambda i: [copied + i * len(lefts) + r for r in range(len(lefts))]
 
 
-def _tile(
-    k: Kernel,
-    tile: Tile,
-    read: Callable[[Value], list[Pointer]],
-    panel: Pointer,
-    depth: Value,
-    outs: list[Pointer],
-    columns: Value,
-    resumes: Value,
-) -> None:
+def _multiply(
+    k: Kernel, tile: Tile, read: Callable[[Value], list[Pointer]], panel: Pointer, depth: Value, scales: Pointer | None
+) -> list[list[Variable]]:
+    """The sums of one tile, by row and vector."""
     lanes = k.target.lanes
-    width = tile.vectors * lanes
-    sums = {(r, v): k.variable(k.constant(0.0, F32, lanes)) for r in range(tile.rows) for v in range(tile.vectors)}
+    sums = [[k.variable(k.constant(0.0, F32, lanes)) for _ in range(tile.vectors)] for _ in range(tile.rows)]
 
     def step(i: Value) -> None:
-        vectors = [(panel + i * width + v * lanes).load(lanes) for v in range(tile.vectors)]
-        for r, element in enumerate(read(i)):
+        vectors = [narrow.load(panel + (i * tile.vectors + v) * lanes, lanes) for v in range(tile.vectors)]
+        for row, element in zip(sums, read(i)):
             factor = element.load().spread(lanes)
-            for v, vector in enumerate(vectors):
-                sums[r, v].set(k.fma(factor, vector, sums[r, v].get()))
+            for total, vector in zip(row, vectors):
+                total.set(k.fma(factor, vector, total.get()))
 
     paired = depth & -2
     with k.loop(0, paired, 2) as i:
@@ -242,9 +259,19 @@ def _tile(
         step(i + 1)
     with k.when(paired < depth):
         step(paired)
+    if scales is not None:
+        for row in sums:
+            for v, total in enumerate(row):
+                total.set(total.get() * (scales + v * lanes).load(lanes))
+    return sums
+
+
+def _store(k: Kernel, sums: list[list[Variable]], outs: list[Pointer], columns: Value, resumes: Value) -> None:
+    """Write the first `columns` of a tile, adding what earlier blocks of the depth left there."""
+    lanes, count = k.target.lanes, len(sums[0])
 
     def finish(vectors: Sequence[int], mask: Value | None) -> None:
-        places = [(sums[r, v], outs[r] + v * lanes) for r in range(tile.rows) for v in vectors]
+        places = [(row[v], out + v * lanes) for row, out in zip(sums, outs) for v in vectors]
         with k.when(resumes):
             for total, place in places:
                 total.set(total.get() + place.load(lanes, mask))
@@ -254,10 +281,10 @@ def _tile(
         for total, place in places:
             place.store(total.get())
 
-    with k.when(columns >= width):
-        finish(range(tile.vectors), None)
+    with k.when(columns >= count * lanes):
+        finish(range(count), None)
     with k.otherwise():
-        for v in range(tile.vectors):
+        for v in range(count):
             with k.when(columns > v * lanes):
                 finish([v], k.first(columns - v * lanes, lanes))
 
@@ -294,6 +321,8 @@ class Packed(NamedTuple):
     depth: int
     columns: int
     batches: Walk
+    weights: str = "float32"
+    scales: View | None = None
 
 
 def prepack(schedule: Schedule, right: Matrix, tile: Tile) -> View:
@@ -308,14 +337,22 @@ def prepack(schedule: Schedule, right: Matrix, tile: Tile) -> View:
 
 
 def _packed(schedule: Schedule, right: Matrix, tile: Tile) -> Packed:
-    view = schedule.derive(
-        right.view, ("pack", right[1:], tile), lambda side, source: prepack(side, right._replace(view=source), tile)
-    )
-    loops, step = [], view.shape[1]
+    depth, columns, width = right.rows.size, right.columns.size, tile.vectors * schedule.target.lanes
+    weights = schedule.weights if right.view.buffer.is_lasting and depth >= narrow.LEAST_DEPTH else "float32"
+
+    def pack(side: Schedule, source: View) -> View:
+        return prepack(side, right._replace(view=source), tile)
+
+    def shrink(panels: np.ndarray) -> np.ndarray:
+        return narrow.convert(panels, weights, depth, _depth_block(depth), width)
+
+    view = schedule.derive(right.view, ("pack", right[1:], tile, weights), pack, shrink)
+    loops, step = [], depth * ceil_div(columns, width) * width
     for size, stride in reversed(right.batches.loops):
         loops.append((size, step if stride else 0))
         step *= size if stride else 1
-    return Packed(view, tile, right.rows.size, right.columns.size, Walk(tuple(reversed(loops))))
+    scales = view.restrided((), (), step) if weights == "int8" else None
+    return Packed(view, tile, depth, columns, Walk(tuple(reversed(loops))), weights, scales)
 
 
 def product(
@@ -353,6 +390,8 @@ def product(
         blocks = _blocks(schedule, right, tile, column_block)
         assert (_DEPTH_BLOCK * 16 + column_block * blocks.depth_block) * 4 <= PACKING_BYTES
 
+    weights, scales = right[-2:] if isinstance(right, Packed) else ("float32", None)
+    streams = isinstance(right, Packed) and (rows <= row_block or batches > 1)
     reading = "adjacent" if left.columns.stride == 1 else "table"
     if reading == "table" and left.columns.run == 1 and column_block >= 4 * width:
         reading = "copied"
@@ -373,11 +412,13 @@ def product(
         *by_row(left.rows),
         0 if reading == "adjacent" else schedule.table(left.columns),
         *by_row(out.rows),
+        min(_MOST_FETCHED, ceil_div(blocks.depth_block * width, ceil_div(row_block, tile.rows))) if streams else 0,
+        0 if scales is None else schedule.address(scales),
         schedule.address(schedule.constant(table)),
     )
     return Launch(
         f"{label} {batches}x{rows}x{depth}x{columns}",
-        schedule.function(gemm_kernel, tile, reading),
+        schedule.function(gemm_kernel, tile, reading, weights),
         [*blocks, *arguments, *epilogue()],
         batches * blocks.column_blocks * arguments.row_blocks,
     )

@@ -92,6 +92,7 @@ class Tiling(NamedTuple):
 def transform_kernel(k: Kernel, lanes: int, matrix: Transform, to_points: bool) -> None:
     task, x, a, epilogue = k.task(), k.arguments(Image), k.arguments(Tiling), k.rest()
     assert k.scratch is not None
+    k.is_tight = True
     side, count = len(matrix[0]), len(matrix)
     # Pixels outside the image are read from zeros, or written to scratch memory.
     outside = k.pointer(a.zeros) if to_points else Pointer(k.scratch, F32)
