@@ -110,12 +110,12 @@ def save(files: Mapping[Any, Content | None]) -> None:
             target = Path(os.path.realpath(path))
             if target.exists() and not target.is_file():  # a device or a pipe must not be replaced
                 with open(target, "wb") as stream:
-                    _write(stream, content)
+                    write(stream, content)
                 continue
             target.parent.mkdir(parents=True, exist_ok=True)
             staged[target] = target.with_name(f".{target.name[:48]}.{secrets.token_hex(4)}.partial")
             with open(staged[target], "xb") as stream:
-                _write(stream, content)
+                write(stream, content)
                 stream.flush()
                 os.fsync(stream.fileno())
             if target.exists():
@@ -130,7 +130,7 @@ def save(files: Mapping[Any, Content | None]) -> None:
             Path(path).unlink(missing_ok=True)
 
 
-def _write(stream: IO[bytes], content: Content) -> None:
+def write(stream: IO[bytes], content: Content) -> None:
     if callable(content):
         content(stream)
     else:

@@ -13,9 +13,11 @@ from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.formats.files import MissingFileError, Source, reading
 from yuloh.formats.pdmodel import LegacyProgram
+from yuloh.formats.pickles import read_pickle
 from yuloh.formats.pir_reader import PirProgram
+from yuloh.formats.pir_writer import write_program
 from yuloh.formats.program import Declared, StoredProgram
-from yuloh.formats.records import read_record, read_records
+from yuloh.formats.records import read_record, read_records, write_records
 from yuloh.graph.builder import trace
 from yuloh.graph.ir import Graph
 
@@ -89,6 +91,15 @@ def read_model(program: Source, weights: Source | None) -> Model:
     return Model(stored, read_weights(stored, weights))
 
 
+def read_details(weights: Path) -> dict[str, dict[str, Any]]:
+    """What Paddle 2 noted beside the weights about each: its key in the state dict, and whether it trains."""
+    path = Path(f"{weights}.info")
+    if not path.is_file():
+        return {}
+    with reading(path, "the details of a model's weights") as reader:
+        return {name: dict(details) for name, details in read_pickle(reader).items()}
+
+
 def locate(path: str | os.PathLike[str], program: str | None = None, weights: str | None = None) -> tuple[Path, Path]:
     """The program and the weights of a prefix or a folder. `program` and `weights` name files in that folder."""
     path = os.fspath(path)
@@ -106,3 +117,13 @@ def locate(path: str | os.PathLike[str], program: str | None = None, weights: st
     raise MissingFileError(
         f"there is no model at {path}: neither {path}.json nor {path}.pdmodel exists, nor is it a folder with one"
     )
+
+
+def model_files(graph: Graph, prefix: str | os.PathLike[str], outputs: Sequence[str] | None = None) -> dict[str, Any]:
+    """What `files.save` needs to store a graph."""
+    prefix = os.fspath(prefix)
+    program, weights = write_program(graph, outputs)
+    return {
+        f"{prefix}.pdiparams": (lambda stream: write_records(stream, weights)) if weights else None,
+        f"{prefix}.json": program,
+    }

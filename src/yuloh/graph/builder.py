@@ -62,6 +62,11 @@ class Builder:
                 f"a tensor {tensor._spec} is used after an in-place op on a view of it, which a graph cannot express; "
                 "assign through the tensor itself, as in x[index] = value, or clone the view first"
             )
+        if storage.enclosed:
+            raise RuntimeError(
+                f"a tensor {tensor._spec} that was made in a branch or loop is used outside it, where it may not "
+                "exist; return it from there, or assign it to a variable in the body itself, not in a function it calls"
+            )
         return storage
 
     def capture(self, tensor: Tensor) -> Var:

@@ -35,6 +35,7 @@ class Var(SymbolicStorage):
     """An input, a captured tensor, or a result of `node`."""
 
     handle = Value
+    enclosed = False  # set once the branch or loop that made it is complete
 
     def __init__(self, spec: Spec, node: Node | None = None, name: str | None = None) -> None:
         self.spec = spec

@@ -49,6 +49,14 @@ def leaves(nest: Any, kind: Any = object) -> list[Any]:
     return [leaf for item in items.values() for leaf in leaves(item, kind)]
 
 
+def in_key_order(nest: Any) -> Any:
+    """`nest` with every dict sorted, which is the order of a saved model's inputs and outputs."""
+    items = children(nest)
+    if items is None:
+        return nest
+    return [in_key_order(items[key]) for key in (sorted(items, key=str) if isinstance(nest, dict) else items)]
+
+
 def replace(nest: Any, kind: Any, values: Iterable[Any]) -> Any:
     """`nest` with `values`, in order, for the leaves that are of `kind`."""
     remaining = iter(values)

@@ -13,7 +13,7 @@ import numpy as np
 
 from yuloh.core import mutation, tape, views
 from yuloh.core.op import Op
-from yuloh.core.sizes import Shape, Sym, Symbol, symbols_in
+from yuloh.core.sizes import Shape, Sym, Symbol, substitute, symbols_in
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE, using
 from yuloh.core.storage import Storage
@@ -48,6 +48,11 @@ class Region(NamedTuple):
     def bound(self) -> Bound:
         return dict(zip(self.graph.outer, self.sizes, strict=True))
 
+    @property
+    def carried_specs(self) -> list[Spec]:
+        """For the body of a loop: the inputs that each pass hands to the next."""
+        return [substitute(var.spec, self.bound) for var in self.graph.inputs[: len(self.graph.outputs) - 1]]
+
 
 def held_by(holder: Any) -> Any:
     """What a tensor or an array holds now, safe from later in-place ops on it."""
@@ -72,6 +77,13 @@ def put_in(holder: Any, value: Any) -> None:
         mutation.store(holder, value)
 
 
+def outermost(recorder: Any) -> Any:
+    """The recorder of the whole graph, from that of a branch or a loop in it."""
+    while isinstance(recorder, RegionBuilder):
+        recorder = recorder.parent
+    return recorder
+
+
 class RegionBuilder(Builder):
     """Makes an input of each outer tensor that is read, and notes each outer tensor or array that is written."""
 
@@ -90,6 +102,10 @@ class RegionBuilder(Builder):
         self._keys: set[Var] = set()
         self._stored: dict[Storage, Tensor] = {}  # what real tensors hold at this point
         self._undoing = False
+
+    def __getattr__(self, name: str) -> Any:
+        """What only the recorder of the whole graph offers, such as declaring a parameter."""
+        return getattr(self.parent, name)
 
     @contextmanager
     def recording(self) -> Iterator[None]:
@@ -175,6 +191,8 @@ class RegionBuilder(Builder):
         """The region, and the outer tensors that follow its carried inputs."""
         with using(recorder=self):
             results = [self.var(self._flowing(x)) for x in outputs]
+        for var in self._own:
+            var.enclosed = True  # type: ignore[attr-defined]
         nodes = Graph([*self.carried, *self.lifted], self.graph.nodes, results).pruned().nodes
         used = {*results, *[var for node in nodes for var in node.inputs]}
         inputs = [*self.carried, *[var for var in self.lifted if var in used]]

@@ -1,0 +1,182 @@
+"""Saving and loading checkpoints."""
+
+from __future__ import annotations
+
+import io
+import os
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache, partial
+from typing import IO, Any
+
+import numpy as np
+
+from paddle.base.framework import EagerParamBase  # noqa: F401  PaddleNLP patches it through this module.
+from paddle.base.places import placed
+from yuloh.core.state import using
+from yuloh.core.tensor import Tensor, from_array, to_array
+from yuloh.formats import checkpoints, files, records, safetensors
+
+Target = str | os.PathLike[str] | IO[bytes]
+
+_pending: list[Future[None]] = []
+
+
+@cache
+def _writer(process: int) -> ThreadPoolExecutor:
+    """One thread, so that saves land in order. A forked child has none of its parent's."""
+    return ThreadPoolExecutor(1, "paddle.async_save")
+
+
+def check_options(name: str, given: dict[str, Any], known: str) -> None:
+    if unknown := sorted(given.keys() - set(known.split())):
+        raise ValueError(f"{name} has no option {unknown[0]!r}; it takes {', '.join(known.split())}")
+
+
+def _is_program(value: Any) -> bool:
+    return hasattr(type(value), "global_block")
+
+
+def _as_tensor(value: Any) -> Any:
+    """A `DenseTensor` of static mode as a tensor."""
+    return from_array(np.array(value)) if type(value).__name__ == "DenseTensor" else value
+
+
+def _content(obj: Any, path: Any, protocol: int, configs: dict[str, Any]) -> files.Content:
+    check_options("paddle.save", configs, "use_binary_format pickle_protocol safetensors")
+    protocol = configs.get("pickle_protocol") or protocol
+    if not isinstance(configs.get("use_binary_format", False), bool):
+        raise TypeError(f"use_binary_format must be a bool, not {configs['use_binary_format']!r}")
+    if protocol not in (2, 3, 4) or not isinstance(protocol, int):
+        raise ValueError(f"protocol must be 2, 3 or 4, not {protocol!r}")
+    if _is_program(obj):
+        from paddle.static.io import program_bytes  # which is built on this module
+
+        return program_bytes(obj)
+    obj = checkpoints.convert_all(obj, lambda item: type(item).__name__ == "DenseTensor", _as_tensor)
+    if configs.get("use_binary_format"):
+        if not isinstance(obj, Tensor):
+            raise NotImplementedError(f"use_binary_format=True saves one tensor, not a {type(obj).__name__}")
+        return partial(records.write_records, tensors=[obj])
+    if configs.get("safetensors", str(path).endswith(".safetensors")):
+        if not isinstance(obj, dict) or not all(isinstance(x, (Tensor, np.ndarray)) for x in obj.values()):
+            raise TypeError("a safetensors file holds a flat dict of tensors and nothing else")
+        tensors = {key: x if isinstance(x, Tensor) else from_array(x) for key, x in obj.items()}
+        return partial(safetensors.write_safetensors, tensors=tensors)
+    if checkpoints.holds(obj, lambda item: hasattr(type(item), "named_sublayers")):
+        raise ValueError("a Layer cannot be saved as it is; save layer.state_dict(), or export it with paddle.jit.save")
+    return partial(checkpoints.write_checkpoint, value=obj, protocol=protocol)
+
+
+def save(obj: Any, path: Target, protocol: int = 4, **configs: Any) -> None:
+    """Write a state dict, or any nest of tensors and plain values. A save that fails leaves the old file as it was.
+
+    A path that ends in `.safetensors`, or `safetensors=True`, writes that format. `use_binary_format=True` writes
+    one tensor as a raw record.
+
+    >>> import io
+    >>> buffer = io.BytesIO()
+    >>> paddle.save({"weight": paddle.ones([2]), "epoch": 3}, buffer)
+    >>> state = paddle.load(io.BytesIO(buffer.getvalue()))
+    >>> state["weight"].tolist(), state["epoch"]
+    ([1.0, 1.0], 3)
+    """
+    if isinstance(path, (str, os.PathLike)):
+        if not os.path.basename(path) or os.path.isdir(path):
+            raise ValueError(f"{os.fspath(path)!r} is a folder; paddle.save needs the path of a file")
+        files.save({path: _content(obj, path, protocol, configs)})
+    elif isinstance(path, io.IOBase) or hasattr(path, "write"):
+        files.write(path, _content(obj, "", protocol, configs))
+    else:
+        raise ValueError(f"paddle.save writes to a path or a binary stream, not to a {type(path).__name__}")
+
+
+def async_save(obj: Any, path: Target, protocol: int = 4, sync_other_task: bool = False, **configs: Any) -> None:
+    """`save` a copy of the tensors as they are now, in a thread. `clear_async_save_task_queue` waits for it."""
+    if not isinstance(obj, (dict, Tensor)):
+        raise TypeError(f"async_save takes a dict or a tensor, not a {type(obj).__name__}")
+    if sync_other_task:
+        clear_async_save_task_queue()
+    copied = checkpoints.convert_all(
+        obj, lambda x: isinstance(x, Tensor), lambda x: _tensor(to_array(x), x.name, x.dtype)
+    )
+    _pending.append(_writer(os.getpid()).submit(save, copied, path, protocol, **configs))
+
+
+def clear_async_save_task_queue() -> None:
+    """Wait for every `async_save`, and raise the error of one that failed."""
+    while _pending:
+        _pending.pop(0).result()
+
+
+def _tensor(array: np.ndarray, name: str | None, dtype: Any = None) -> Tensor:
+    array = np.require(array, requirements="CAW")
+    tensor = from_array(array if dtype is None else array.view(dtype.numpy))
+    if name is not None:
+        tensor.name = name
+    return tensor
+
+
+def load(path: Target, **configs: Any) -> Any:
+    """Read what `save` wrote; or the weights of an exported model, from its prefix or folder.
+
+    `return_numpy=True` gives arrays for tensors. A file that holds other than arrays, containers and plain values is
+    refused, since loading it could run code; `allow_pickle=True` loads one that you trust.
+    """
+    check_options(
+        "paddle.load", configs, "model_filename params_filename keep_name_table return_numpy safetensors allow_pickle"
+    )
+    if not isinstance(path, (str, os.PathLike)) and not hasattr(path, "read"):
+        raise ValueError(f"paddle.load reads a path or a binary stream, not a {type(path).__name__}")
+
+    def convert(array: np.ndarray, name: str | None) -> Any:
+        with using(recorder=None):
+            return array if configs.get("return_numpy") else placed(_tensor(array, name), None)
+
+    def converted(tensor: Tensor, name: str | None = None) -> Any:
+        return convert(checkpoints.stored_array(tensor), name) if configs.get("return_numpy") else tensor
+
+    if isinstance(path, (str, os.PathLike)) and not os.path.isfile(path):
+        return {key: converted(tensor) for key, tensor in _exported_weights(path, configs).items()}
+    with files.reading(path, "a Paddle checkpoint") as reader:
+        if configs.get("safetensors") or safetensors.looks_like_safetensors(reader):
+            return {key: converted(tensor) for key, tensor in safetensors.read_safetensors(reader).items()}
+        if reader.peek(4) == bytes(4):
+            tensor = records.read_record(reader)
+            if reader.left and isinstance(path, (str, os.PathLike)):
+                raise ValueError("it holds an exported model's weights, without names; load the model's prefix instead")
+            return converted(tensor)
+        if reader.peek(13) == b'{"base_code":' or reader.label.endswith((".pdmodel", "__model__")):
+            from paddle.static.io import deserialize_program  # which is built on this module
+
+            return deserialize_program(reader.read(reader.left))
+        trusted = bool(configs.get("allow_pickle"))
+        return checkpoints.read_checkpoint(
+            reader, convert, keep_names=bool(configs.get("keep_name_table")), trusted=trusted
+        )
+
+
+def _exported_weights(path: Any, configs: dict[str, Any]) -> dict[str, Tensor]:
+    """By the keys of the layer's state dict where the export recorded those, and otherwise by tensor name."""
+    import paddle.jit.stored_ops  # noqa: F401
+    from yuloh.formats import model
+
+    try:
+        program, weights = model.locate(path, configs.get("model_filename"), configs.get("params_filename"))
+    except FileNotFoundError:
+        raise files.MissingFileError(f"{os.fspath(path)} does not exist, as a file or as an exported model") from None
+    details = model.read_details(weights)
+    found = model.read_model(program, weights).weights
+    return {details.get(name, {}).get("structured_name", name): tensor for name, tensor in found.items()}
+
+
+def _parse_every_object(obj: Any, condition_func: Any, convert_func: Any) -> Any:
+    """PaddleNLP converts checkpoints with this and the next two."""
+    return checkpoints.convert_all(obj, condition_func, convert_func)
+
+
+def _transformed_from_lodtensor(obj: Any) -> bool:
+    return isinstance(obj, np.ndarray)
+
+
+def _to_LodTensor(ndarray: np.ndarray) -> Tensor:
+    return _tensor(ndarray, None)

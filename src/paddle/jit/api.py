@@ -1,0 +1,197 @@
+"""Capturing functions and layers, and exporting them."""
+
+from __future__ import annotations
+
+import inspect
+import logging
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from paddle.framework.io import check_options
+from paddle.jit import inputs
+from paddle.jit.static_function import Settings, StaticFunction
+from paddle.jit.translated_layer import TranslatedLayer
+from paddle.nn.layer.layers import Layer
+from paddle.static.input_spec import InputSpec
+from yuloh.capture import calls
+from yuloh.core.state import using
+from yuloh.core.tensor import Tensor
+from yuloh.formats import files, model
+from yuloh.graph import nest
+from yuloh.graph.ir import Graph, Var
+from yuloh.graph.tensor_array import TensorArray, as_tensor
+
+_log = logging.getLogger("paddle.jit")
+_SAVE_OPTIONS = (
+    "output_spec with_hook combine_params clip_extra skip_forward input_names_after_prune skip_prune_program"
+)
+
+
+def to_static(
+    function: Any = None, input_spec: Any = None, build_strategy: Any = None, backend: Any = "CINN", **kwargs: Any
+) -> Any:
+    """Prepare a function, or a layer's `forward`, for export. With `full_graph=True` it also runs as one graph.
+
+    `build_strategy` and `backend` are hints, which change no result.
+
+    >>> @paddle.jit.to_static(full_graph=True)
+    ... def halve_large(x):
+    ...     return paddle.where(x > 1, x / 2, x)
+    >>> halve_large(paddle.to_tensor([4.0, 1.0])).tolist()
+    [2.0, 1.0]
+    """
+    check_options("to_static", kwargs, "full_graph property")
+    if input_spec is not None and not isinstance(input_spec, (list, tuple)):
+        raise TypeError(f"input_spec must be a list or a tuple, not {type(input_spec).__name__}")
+    full_graph = Settings.full_graph_by_default if kwargs.get("full_graph") is None else kwargs["full_graph"]
+
+    def wrapped(plain: Any) -> StaticFunction:
+        if not callable(plain):
+            raise TypeError(f"to_static takes a function or a Layer, not {type(plain).__name__}")
+        plain = plain.dygraph_function if isinstance(plain, StaticFunction) else plain
+        return StaticFunction(plain, input_spec, full_graph, is_property=kwargs.get("property", False))
+
+    def decorate(target: Any) -> Any:
+        if not isinstance(target, Layer):
+            return wrapped(target)
+        vars(target)["forward"] = forward = wrapped(target.forward)
+        forward._attribute = "forward"
+        return target
+
+    return decorate if function is None else decorate(function)
+
+
+def enable_to_static(enable_to_static_bool: bool) -> None:
+    """With False, every function under `to_static` runs as plain Python."""
+    if not isinstance(enable_to_static_bool, bool):
+        raise TypeError(f"enable_to_static takes a bool, not {enable_to_static_bool!r}")
+    Settings.enabled = enable_to_static_bool
+
+
+@contextmanager
+def sot_mode_guard(value: bool) -> Iterator[None]:
+    """With False, `to_static` defaults to `full_graph=True` within the block."""
+    before, Settings.full_graph_by_default = Settings.full_graph_by_default, not value
+    try:
+        yield
+    finally:
+        Settings.full_graph_by_default = before
+
+
+def set_verbosity(level: int = 0, also_to_stdout: bool = False) -> None:
+    """Above 0, the logger `paddle.jit` reports each graph that is exported."""
+    _log.setLevel(logging.DEBUG if level > 0 else logging.WARNING)
+    _log.handlers = [logging.StreamHandler(sys.stdout if also_to_stdout else sys.stderr)]
+
+
+def set_code_level(level: int = 100, also_to_stdout: bool = False) -> None:
+    """As `set_verbosity`. The rewritten source of a function is its `code`."""
+    set_verbosity(level, also_to_stdout)
+
+
+def _as_static(function: Any) -> StaticFunction:
+    return function if isinstance(function, StaticFunction) else StaticFunction(function, None, True)
+
+
+def exported_graph(target: Any, input_spec: Any, configs: dict[str, Any]) -> Graph:
+    """The graph of a layer or a function, with its inputs and outputs in the order that files hold them."""
+    if input_spec is not None and not isinstance(input_spec, (list, tuple)):
+        raise TypeError(f"input_spec must be a list or a tuple, not {type(input_spec).__name__}")
+    function = _as_static(target.forward if isinstance(target, Layer) else target)
+    if isinstance(target, TranslatedLayer) and input_spec is None:
+        input_spec = target._input_spec()
+    arguments = function.arguments_for(input_spec)
+    called = target if isinstance(target, Layer) and configs.get("with_hook", True) else function.dygraph_function
+
+    def run(*args: Any, **kwargs: Any) -> list[Tensor]:
+        returned = calls.converted(called)(*args, **kwargs)
+        if _holds_array(returned):
+            raise ValueError("a saved model cannot return a list of unknown length; stack or concat it")
+        outputs = nest.leaves(nest.in_key_order(returned), (Tensor, bool, int, float))
+        return [as_tensor(x) for x in outputs]
+
+    with using(recorder=None, grad_enabled=True), _enabled():
+        graph = inputs.traced(function.dygraph_function, arguments, run).result_graph()
+    order = nest.leaves(nest.in_key_order(nest.replace(arguments, InputSpec, graph.inputs)), Var)
+    graph = Graph(
+        order, graph.nodes, _chosen(graph.outputs, function, configs.get("output_spec")), graph.captured
+    ).pruned()
+    if not graph.outputs:
+        raise ValueError("the function returns no tensor, so there is nothing to export")
+    if (names := configs.get("input_names_after_prune")) is not None or configs.get("output_spec"):
+        read = {*graph.outputs, *[var for node in graph.nodes for var in node.inputs]}
+        graph.inputs = [var for var in graph.inputs if var in read or var.name in (names or ())]
+    _log.debug("%s", graph)
+    return graph
+
+
+@contextmanager
+def _enabled() -> Iterator[None]:
+    before, Settings.enabled = Settings.enabled, True
+    try:
+        yield
+    finally:
+        Settings.enabled = before
+
+
+def _holds_array(value: Any) -> bool:
+    return isinstance(value, TensorArray) or any(map(_holds_array, (nest.children(value) or {}).values()))
+
+
+def _chosen(outputs: list[Any], function: StaticFunction, wanted: Sequence[Any] | None) -> list[Any]:
+    if wanted is None:
+        return outputs
+    known = [[id(output()) for output in function._last_outputs]]
+    known += [list(map(id, nest.leaves(nest.in_key_order(x.outputs), Tensor))) for x in function._programs.values()]
+    places = [next((ids.index(id(tensor)) for ids in known if id(tensor) in ids), None) for tensor in wanted]
+    if None in places:
+        raise ValueError("output_spec must list tensors that the last call of the to_static function returned")
+    return [outputs[place] for place in places if place is not None]
+
+
+def file_prefix(name: str, path: Any) -> str:
+    prefix = os.fspath(path)
+    if not os.path.basename(prefix):
+        raise ValueError(f"{name} takes a prefix for its files, as in 'folder/model', but {prefix!r} is a folder")
+    return prefix
+
+
+def save(layer: Any, path: Any, input_spec: Any = None, **configs: Any) -> None:
+    """Export a layer or a function for inference, as `path.json` and `path.pdiparams`.
+
+    Each other method of the layer that is under `to_static` goes to `path.<method>.json`. `output_spec` lists the
+    results of the last call that are kept. With `with_hook=False` the layer's own hooks are left out.
+    """
+    check_options("paddle.jit.save", configs, f"{_SAVE_OPTIONS} separate_parameters")
+    if configs.get("separate_parameters"):
+        raise NotImplementedError("separate_parameters=True is not supported; the weights go in one file")
+    if not isinstance(layer, (Layer, StaticFunction)) and not inspect.isroutine(layer):
+        raise TypeError(f"paddle.jit.save takes a Layer or a function, not {type(layer).__name__}")
+    prefix = file_prefix("paddle.jit.save", path)
+    if type(layer).__name__ == "DataParallel":
+        layer = layer._layers
+    targets = {} if configs.get("skip_forward") else {prefix: layer}
+    if isinstance(layer, Layer):
+        for name in dir(layer):
+            if (
+                name != "forward"
+                and name.isidentifier()
+                and isinstance(inspect.getattr_static(layer, name, 0), StaticFunction)
+            ):
+                if not getattr(layer, name).is_property:
+                    targets[f"{prefix}.{name}"] = getattr(layer, name)
+    if input_spec is not None and len(targets) > 1:
+        raise ValueError("the layer has several to_static methods, so give each its input_spec in its decorator")
+    written: dict[str, Any] = {}
+    for name, target in targets.items():
+        written |= model.model_files(exported_graph(target, input_spec, configs), name)
+    files.save(written)
+
+
+def load(path: Any, **configs: Any) -> TranslatedLayer:
+    """A saved model as a layer, in evaluation mode. It can be trained, and saved again."""
+    check_options("paddle.jit.load", configs, "model_filename params_filename")
+    return TranslatedLayer._read(os.fspath(path), configs.get("model_filename"), configs.get("params_filename"))

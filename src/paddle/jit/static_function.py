@@ -1,0 +1,215 @@
+"""A function that `to_static` has wrapped."""
+
+from __future__ import annotations
+
+import ast
+import copy
+import functools
+import inspect
+import types
+import weakref
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
+from typing import Any
+
+import paddle
+from paddle.jit import inputs
+from paddle.static.input_spec import InputSpec
+from yuloh.capture import calls, source
+from yuloh.capture.rewrite import rewritten
+from yuloh.capture.tracing import Trace
+from yuloh.core.state import STATE, using
+from yuloh.core.tensor import Tensor
+from yuloh.graph import nest
+from yuloh.graph.tensor_array import TensorArray
+
+_TRACES_KEPT = 64
+
+
+class Settings:
+    enabled = True
+    full_graph_by_default = False
+
+
+def _joining(plain: Callable[..., Any], method: Callable[..., Any]) -> Callable[..., Any]:
+    def join(x: Any, axis: Any = 0, *more: Any, **options: Any) -> Any:
+        if isinstance(x, TensorArray):
+            return method(x, int(options.get("dim", axis)))
+        return plain(x, options.pop("dim", axis), *more, **options)
+
+    return join
+
+
+# Layers are rewritten so that the user's layers and hooks, which they call, are too.
+calls.MODULES |= {"paddle": False, "paddle.nn.layer": True}
+calls.REPLACEMENTS |= {
+    paddle.stack: _joining(paddle.stack, TensorArray.stack),
+    paddle.concat: _joining(paddle.concat, TensorArray.concat),
+}
+
+
+class ConcreteProgram:
+    """One trace, with the arguments that it was made for."""
+
+    def __init__(self, trace: Trace, arguments: inputs.Arguments, function: Callable[..., Any]) -> None:
+        self.trace = trace
+        self.arguments = arguments
+        self.function = function
+
+    @property
+    def inputs(self) -> tuple[Any, ...]:
+        owner = (self.function.__self__,) if inspect.ismethod(self.function) else ()
+        return (*owner, *nest.replace(self.arguments, InputSpec, self.trace.inputs)[0])
+
+    @property
+    def outputs(self) -> Any:
+        returned = self.trace.returned
+        return returned if isinstance(returned, (tuple, list)) else [returned]
+
+    @property
+    def parameters(self) -> list[Tensor]:
+        return [tensor for tensor in self.trace.graph.captured.values() if tensor.persistable]
+
+    @cached_property
+    def main_program(self) -> Any:
+        from paddle.static.io import program_of  # static mode loads on first use
+
+        return program_of(self.trace.graph.pruned())[0]
+
+
+class StaticFunction:
+    """Without `full_graph` it runs eagerly, and is only traced for export."""
+
+    is_stored = False  # a saved program, which has no eager form
+
+    def __init__(
+        self, function: Callable[..., Any], input_spec: Sequence[Any] | None, full_graph: bool, **marks: Any
+    ) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self.dygraph_function = function
+        self.input_spec = input_spec
+        self.full_graph = full_graph
+        self.is_property = marks.get("is_property", False)
+        self._attribute = getattr(function, "__name__", "")
+        self._programs: dict[Hashable, ConcreteProgram] = {}
+        self._last_arguments: inputs.Arguments | None = None
+        self._last_outputs: list[weakref.ref[Tensor]] = []
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._attribute = name
+
+    def __get__(self, instance: Any, owner: type | None = None) -> StaticFunction:
+        """Each instance gets a function of its own, with its own traces."""
+        if instance is None or self.class_instance is not None:
+            return self
+        key = f"_to_static {self.__qualname__}"  # type: ignore[attr-defined]
+        if key not in vars(instance) or vars(instance)[key].class_instance is not instance:
+            vars(instance)[key] = self._around(types.MethodType(self.dygraph_function, instance))
+        return vars(instance)[key]
+
+    def _around(self, function: Callable[..., Any]) -> StaticFunction:
+        twin = StaticFunction(function, self.input_spec, self.full_graph, is_property=self.is_property)
+        twin._attribute, twin.is_stored = self._attribute, self.is_stored
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> StaticFunction:
+        return self._around(copy.deepcopy(self.dygraph_function, memo))
+
+    @property
+    def class_instance(self) -> Any:
+        return getattr(self.dygraph_function, "__self__", None)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        function = self.dygraph_function
+        if not (Settings.enabled or self.is_stored):
+            return function(*args, **kwargs)
+        if STATE.recorder is not None:
+            return calls.converted(function)(*args, **kwargs)
+        if self.full_graph:
+            arguments = inputs.normalized(function, args, kwargs)
+            self._last_arguments = inputs.described(arguments, (self.input_spec, None))
+            returned = self._program(self._last_arguments).trace(nest.leaves(arguments, Tensor))
+        else:
+            self._last_arguments = inputs.described((args, kwargs), (self.input_spec, None))
+            returned = function(*args, **kwargs)
+        self._last_outputs = [weakref.ref(x) for x in nest.leaves(nest.in_key_order(returned), Tensor)]
+        return returned
+
+    def _program(self, arguments: inputs.Arguments) -> ConcreteProgram:
+        function = self.dygraph_function
+        layers = [x for x in (self.class_instance, *nest.leaves(arguments)) if hasattr(type(x), "sublayers")]
+        modes = [below.training for layer in layers for below in layer.sublayers(include_self=True)]
+        key = (inputs.cache_key(arguments), STATE.grad_enabled, STATE.autocast, *modes)
+        program = self._programs.pop(key, None)
+        if program is None or not program.trace.is_current:
+            trace = inputs.traced(
+                function, arguments, lambda *args, **kwargs: calls.converted(function)(*args, **kwargs)
+            )
+            program = ConcreteProgram(trace, arguments, function)
+        self._programs[key] = program
+        if len(self._programs) > _TRACES_KEPT:
+            del self._programs[next(iter(self._programs))]
+        return program
+
+    def get_concrete_program(self, *args: Any, **kwargs: Any) -> tuple[ConcreteProgram, Callable[..., Any]]:
+        """The trace for these tensors or `InputSpec`s, and what runs it."""
+        arguments = inputs.normalized(self.dygraph_function, args, kwargs)
+        with using(recorder=None):
+            program = self._program(inputs.described(arguments, (self.input_spec, None)))
+        return program, program.trace
+
+    def get_traced_count(self) -> int:
+        return len(self._programs)
+
+    def arguments_for(self, input_spec: Sequence[Any] | None) -> inputs.Arguments:
+        """What to trace with: `input_spec`, or the function's own, or else the arguments of its last call."""
+        if input_spec is not None or self.input_spec is not None:
+            return inputs.described((tuple(self.input_spec or () if input_spec is None else input_spec), {}))
+        if self._last_arguments is not None:
+            return inputs.described(inputs.normalized(self.dygraph_function, *self._last_arguments))
+        try:
+            inspect.signature(self.dygraph_function).bind()
+        except TypeError:
+            raise ValueError(
+                f"the inputs of {self._attribute} are unknown; pass input_spec, or call it once under to_static"
+            ) from None
+        return (), {}
+
+    def concrete_program_specify_input_spec(self, input_spec: Sequence[Any] | None = None) -> ConcreteProgram:
+        if input_spec is None and self._programs:
+            return next(reversed(self._programs.values()))
+        with using(recorder=None):
+            return self._program(self.arguments_for(input_spec))
+
+    concrete_program = property(concrete_program_specify_input_spec)
+
+    @property
+    def main_program(self) -> Any:
+        return self.concrete_program.main_program
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        return nest.leaves(self.concrete_program.inputs, Tensor)
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        return nest.leaves(self.concrete_program.outputs, Tensor)
+
+    @property
+    def code(self) -> str:
+        """The function as it is rewritten for tracing."""
+        code = getattr(self.dygraph_function, "__func__", self.dygraph_function).__code__
+        node = source.definition(code)
+        if node is None:
+            raise OSError(f"the source of {self._attribute} cannot be found")
+        return ast.unparse(ast.fix_missing_locations(rewritten(node, source.owning_class(code))))
+
+    def rollback(self) -> Callable[..., Any]:
+        """Put the plain function back on its layer, and return it."""
+        instance = self.class_instance
+        if instance is not None:
+            vars(instance)[self._attribute] = self.dygraph_function
+            for layer in instance.children() if hasattr(instance, "children") else ():
+                if isinstance(layer.forward, StaticFunction):
+                    layer.forward.rollback()
+        return self.dygraph_function

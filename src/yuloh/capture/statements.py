@@ -1,0 +1,176 @@
+"""What rewritten code runs in place of Python's statements. Where no tensor decides, each does what Python does."""
+
+from __future__ import annotations
+
+import dis
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from yuloh.capture import iterables
+from yuloh.capture.calls import converted, is_symbolic
+from yuloh.capture.places import Attribute, Place, State, Variable, before_setting
+from yuloh.core import dtypes
+from yuloh.core.errors import UnknownValueError
+from yuloh.core.sizes import provably_unequal
+from yuloh.core.state import STATE
+from yuloh.core.tensor import Tensor
+from yuloh.graph import control_flow
+from yuloh.graph.control_flow import MismatchError, Undefined
+from yuloh.graph.tensor_array import TensorArray, as_tensor
+from yuloh.ops import elementwise as ew
+
+__all__ = ["Attribute", "Variable", "before_setting", "converted"]
+
+Block = Callable[[], Any]
+_LONGEST_UNROLLED = 16  # passes of a `range` that may be left early, beyond which it becomes a loop in the graph
+
+
+def _decides(value: Any) -> bool:
+    """Whether only the graph can tell the truth of `value`."""
+    return isinstance(value, Tensor) and STATE.recorder is not None
+
+
+def truth(value: Any) -> Any:
+    if isinstance(value, TensorArray):
+        value = converted(len)(value)
+    return ew.to(value, dtypes.bool_) if _decides(value) else bool(value)
+
+
+def none_of(*values: Any) -> Any:
+    if any(value for value in values if not _decides(value)):
+        return False
+    tensors = [value for value in values if _decides(value)]
+    return ew.logical_not(functools.reduce(ew.logical_or, tensors)) if tensors else True
+
+
+def choose(condition: Any, if_true: Block, if_false: Block) -> Any:
+    chosen = control_flow.cond(condition, if_true, if_false, loose=True)
+    if isinstance(chosen, Undefined):
+        raise MismatchError(f"a graph cannot hold this choice, as {chosen.reason}")
+    return chosen
+
+
+def _logic(first: Any, others: Sequence[Block], ends_on: bool) -> Any:
+    def rest() -> Any:
+        return _logic(others[0](), others[1:], ends_on)
+
+    if not others:
+        return first
+    if _decides(first) and provably_unequal(first._spec.size, 1):
+        return (ew.logical_or if ends_on else ew.logical_and)(first, rest())
+    return choose(truth(first), *((lambda: first, rest) if ends_on else (rest, lambda: first)))
+
+
+def and_(first: Any, *others: Block) -> Any:
+    return _logic(first, others, False)
+
+
+def or_(first: Any, *others: Block) -> Any:
+    return _logic(first, others, True)
+
+
+def equal(left: Any, right: Any) -> Any:
+    """`==`, also for shapes that hold unknown sizes."""
+    if not _holds_sizes(left, right):
+        return left == right
+    if len(left) != len(right) or isinstance(left, list) != isinstance(right, list):
+        return False
+    return none_of(*[a != b for a, b in zip(left, right) if a is not b])
+
+
+def not_equal(left: Any, right: Any) -> Any:
+    return none_of(equal(left, right)) if _holds_sizes(left, right) else left != right
+
+
+def _holds_sizes(left: Any, right: Any) -> bool:
+    return (
+        isinstance(left, (list, tuple)) and isinstance(right, (list, tuple)) and any(map(is_symbolic, (*left, *right)))
+    )
+
+
+def assert_(condition: Any, message: Block | None, text: str) -> None:
+    if _decides(condition):
+        control_flow.require(condition, f"an assertion failed at {text}")
+    elif not condition:
+        raise AssertionError(message()) if message else AssertionError()
+
+
+def if_(if_true: Block, if_false: Block, condition: Any, places: Sequence[Place]) -> None:
+    if not _decides(condition):
+        (if_true if condition else if_false)()
+        return
+    state = State(places)
+
+    def run(branch: Block) -> dict[int, Any]:
+        state.enter(state.first)
+        try:
+            branch()
+        except Exception as error:
+            if not _is_own_raise(error):
+                raise
+            # The path ends in a `raise` of the user's, so it fails when it is taken.
+            control_flow.require(as_tensor(False), f"{type(error).__name__}: {error}")
+            return state.first
+        return state.read()
+
+    state.leave(control_flow.cond(condition, lambda: run(if_true), lambda: run(if_false), loose=True))
+
+
+def _is_own_raise(error: Exception) -> bool:
+    frames = error.__traceback__.tb_next if error.__traceback__ else None
+    if frames is None or frames.tb_next is not None or isinstance(error, UnknownValueError):
+        return False
+    return dis.opname[frames.tb_frame.f_code.co_code[frames.tb_lasti]] == "RAISE_VARARGS"
+
+
+def while_(test: Block, body: Block, places: Sequence[Place]) -> None:
+    while not _decides(condition := test()):
+        if not condition:
+            return
+        body()
+    _loop(condition, test, body, places)
+
+
+def _loop(condition: Any, test: Block, body: Block, places: Sequence[Place]) -> None:
+    state = State(places)
+
+    def step(values: dict[int, Any]) -> tuple[Any, dict[int, Any]]:
+        state.enter(values)
+        body()
+        return test(), state.read()
+
+    state.leave(control_flow.loop(condition, step, state.first, loose=True))
+
+
+def for_(body: Callable[[Any], None], iterable: Any, going: Block, places: Sequence[Place]) -> None:
+    source = iterables.counted(iterable) if STATE.recorder is not None else None
+    if source is not None:
+        _count(body, source, going, places)
+        return
+    condition: Any = True
+    for position, item in enumerate(iterable):
+        if _decides(condition) and isinstance(iterable, range) and len(rest := iterable[position:]) > _LONGEST_UNROLLED:
+            _count(body, iterables.indexable(rest), going, places)
+            return
+        if_(functools.partial(body, item), lambda: None, condition, places)
+        if (condition := going()) is False:
+            return
+
+
+def _count(body: Callable[[Any], None], source: iterables.Counted, going: Block, places: Sequence[Place]) -> None:
+    position = as_tensor(0)
+
+    def test() -> Any:
+        return (
+            ew.logical_and(position < source.length, flag)
+            if (flag := going()) is not True
+            else position < source.length
+        )
+
+    def step() -> None:
+        nonlocal position
+        body(source.item(position))
+        position = position + 1
+
+    _loop(test(), test, step, [*places, Variable(lambda: position, True)])

@@ -1,0 +1,82 @@
+"""The engine's own primitives in terms of ops that other formats have."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from yuloh.core import dtypes
+from yuloh.core.sizes import Shape, is_known, numel
+from yuloh.core.spec import broadcast_shapes
+from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
+from yuloh.ops import indexing, random, reduce
+from yuloh.ops import movement as mv
+from yuloh.ops.creation import full
+from yuloh.ops.lookup import take
+from yuloh.ops.search import argsort, topk
+
+LOWERINGS: dict[str, Callable[..., Any]] = {
+    "detach": ew.assign,
+    "negative": lambda x: x * -1,
+    "rsqrt": lambda x: 1 / ew.sqrt(x),
+    "expm1": lambda x: ew.exp(x) - 1,
+    "log1p": lambda x: ew.log(x + 1),
+    "log2": lambda x: ew.log(x) * 1.4426950408889634,
+    "log10": lambda x: ew.log(x) * 0.4342944819032518,
+    "trunc": lambda x: ew.sign(x) * ew.floor(ew.abs(x)),
+    "not_equal": lambda x, y: ew.logical_not(ew.equal(x, y)),
+    "isfinite": lambda x: ew.logical_not(ew.logical_or(ew.isnan(x), ew.isinf(x))),
+    "checked_ids": lambda ids, size, ignored, name: ew.cast(
+        ids if ignored is None else ew.where(ew.equal(ids, ignored), -1, ids), dtype=dtypes.int64
+    ),
+    "keep_mask": lambda key, shape, p: random.uniform(key, shape=shape, min=0, max=1, dtype=dtypes.float32) >= p,
+    "sort_order": lambda x, axis, descending: argsort(x, axis=axis, descending=descending)[1],
+    "top_order": lambda x, k, axis, largest: topk(x, k=k, axis=axis, largest=largest)[1],
+    "sum_to": lambda x, shape: mv.reshape(
+        reduce.sum(x, axis=reduce.broadcast_axes(x.dims, shape), keepdim=True), shape=shape
+    ),
+    "unslice": lambda x, shape, **bounds: indexing.set_slice(full(shape=shape, value=0, dtype=x.dtype), x, **bounds),
+}
+
+
+def flat_positions(x: Tensor, indices: tuple[Tensor, ...], axis: int) -> tuple[Tensor, Tensor]:
+    """`x` with its indexed axes as one, and the positions along that."""
+    stop, flat = axis + len(indices), None
+    for size, index in zip(x.dims[axis:stop], indices, strict=True):
+        index = ew.to(index, dtypes.int64)
+        index = ew.where(index < 0, index + size, index)
+        flat = index if flat is None else flat * size + index
+    assert flat is not None
+    return mv.reshape(x, shape=(*x.dims[:axis], numel(x.dims[axis:stop]), *x.dims[stop:])), flat
+
+
+def _take_at(x: Tensor, *indices: Tensor, axis: int, name: str) -> Tensor:
+    return take(*flat_positions(x, indices, axis), axis=axis)
+
+
+def put_rows(x: Tensor, values: Tensor, indices: tuple[Tensor, ...], axis: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The operands of `put_at` as a table, a column of its row numbers, and the rows to put there."""
+    table, flat = flat_positions(x, indices, axis)
+    before, after, count = table.dims[:axis], table.dims[axis + 1 :], flat._spec.size
+    chosen = broadcast_shapes("put_at", *[index.dims for index in indices])
+    rows = mv.reshape(mv.broadcast(values, before + chosen + after), shape=(*before, count, *after))
+    return mv.move_axis(table, axis, 0), mv.reshape(flat, shape=(count, 1)), mv.move_axis(rows, axis, 0)
+
+
+def _repeat_pixels(x: Tensor, *, factors: Shape) -> Tensor:
+    pairs = list(zip(x.dims, (1, 1, *factors), strict=True))
+    spread = mv.reshape(x, shape=tuple(part for size, _ in pairs for part in (size, 1)))
+    return mv.reshape(mv.expand(spread, shape=sum(pairs, ())), shape=tuple(size * n for size, n in pairs))
+
+
+def _pad_by_joining(x: Tensor, *, paddings: mv.Pads, pad_value: float) -> Tensor:
+    for axis, widths in enumerate(paddings):
+        if not is_known(*widths) or any(widths):
+            shapes = [(*x.dims[:axis], width, *x.dims[axis + 1 :]) for width in widths]
+            before, after = (full(shape=shape, value=pad_value, dtype=x.dtype) for shape in shapes)
+            x = mv.concat(before, x, after, axis=axis)
+    return x
+
+
+LOWERINGS |= {"take_at": _take_at, "repeat_pixels": _repeat_pixels, "pad": _pad_by_joining}
