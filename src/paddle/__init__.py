@@ -52,6 +52,8 @@ uint16 = bfloat16  # as which Paddle reads that name everywhere else
 __getattr__ = _lazy_attributes(
     __name__,
     {
+        "paddle.base.data_feeder": "check_shape",
+        "paddle.base.framework": "disable_signal_handler",
         "paddle.base.flags": "get_flags set_flags",
         "paddle.device": """
             Event Stream device_guard get_cudnn_version get_default_device get_device is_compiled_with_cinn

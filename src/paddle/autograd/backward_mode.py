@@ -6,7 +6,9 @@ from typing import Any
 
 from paddle.base.arguments import require_tensor
 from yuloh.core import backward as engine
+from yuloh.core import views
 from yuloh.core.errors import ArgumentError, DTypeError
+from yuloh.core.plugins import moved
 from yuloh.core.sizes import provably_unequal
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
@@ -37,9 +39,11 @@ def _seeds(op: str, outputs: Any, grads: Any, dump_path: str | None) -> engine.S
             if seed._spec.size != 1 or out._spec.size != 1:
                 raise ArgumentError(f"{op}: a gradient {seed._spec} does not fit its output {out._spec}")
             seed = seed.reshape(out.dims)
-        if out.grad_fn is not None or not out.stop_gradient:
-            seeds.append((out, filled(out, 1) if seed is None else ew.to(seed, out.dtype)))
-    return [(out, seed) for out, seed in seeds if not out.stop_gradient]
+        if out._origin is not None:
+            views.refresh(out)
+        if not out.stop_gradient:
+            seeds.append((out, moved(filled(out, 1) if seed is None else ew.to(seed, out.dtype), out._storage.device)))
+    return seeds
 
 
 def backward(

@@ -1,5 +1,6 @@
 """The layer under Paddle's public API, as far as programs reach into it."""
 
+import paddle
 from paddle._lazy import lazy_attributes
 
 __getattr__ = lazy_attributes(
@@ -8,6 +9,7 @@ __getattr__ = lazy_attributes(
         "paddle.base.places": "CPUPlace CUDAPinnedPlace CUDAPlace CustomPlace XPUPinnedPlace XPUPlace",
         "paddle.base.framework": "get_flags set_flags in_dygraph_mode in_pir_mode",
         "paddle.device": "is_compiled_with_cinn is_compiled_with_cuda is_compiled_with_rocm is_compiled_with_xpu",
+        "paddle.utils": "require_version",
         "paddle.nn.param_attr": "ParamAttr",
         "paddle.static": """
             BuildStrategy CompiledProgram Executor Program Variable WeightNormParamAttr append_backward cpu_places
@@ -18,3 +20,16 @@ __getattr__ = lazy_attributes(
         "paddle.fluid": "DataFeeder create_lod_tensor create_random_int_lodtensor",
     },
 )
+
+
+def enable_dygraph(place: object = None) -> None:
+    """`paddle.disable_static`."""
+    paddle.disable_static(place)
+
+
+def disable_dygraph() -> None:
+    """`paddle.enable_static`."""
+    paddle.enable_static()
+
+
+enable_imperative, disable_imperative = enable_dygraph, disable_dygraph

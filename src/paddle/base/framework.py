@@ -131,3 +131,11 @@ def dygraph_only(function: Callable[..., Any]) -> Callable[..., Any]:
         return function(*args, **kwargs)
 
     return wrapper
+
+
+def disable_signal_handler() -> None:
+    """Paddle installs handlers for fatal signals, which this removes. yuloh installs none."""
+
+
+def grad_var_name(var_name: str) -> str:
+    return f"{var_name}@GRAD"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from yuloh.core import plugins
+from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
 
 
@@ -142,7 +143,7 @@ def placed(x: Tensor, place: Any = None, requires_grad: bool = False, pin_memory
     device = device_at(place)
     if pin_memory and device is None:
         raise RuntimeError("pin_memory=True prepares host memory for a GPU or XPU, and the device is the CPU")
-    x = plugins.moved(x, None if pin_memory else device)
+    x = plugins.moved(x, None if pin_memory or STATE.recorder is not None else device)
     if requires_grad:
         x.stop_gradient = False
     return x

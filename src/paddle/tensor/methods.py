@@ -364,6 +364,8 @@ class Memory(Tensor):
         return self.data_ptr() - self._storage.owner.address
 
     def data_ptr(self) -> int:
+        if self._storage.device is not None:
+            raise RuntimeError(f"data_ptr: the tensor is on {self.place}, whose memory has no address; use cpu() first")
         self._storage.pin()
         return self._storage.address
 

@@ -69,7 +69,7 @@ def gaussian(
     shape: ShapeLike, mean: Any = 0.0, std: float = 1.0, seed: int = 0, dtype: DTypeLike = None, name: Name = None
 ) -> Tensor:
     """Normal, with a fixed mean and standard deviation."""
-    return _gaussian(sizes_of(shape), dtype_or_default(dtype), mean, std, seed)
+    return placed(_gaussian(sizes_of(shape), dtype_or_default(dtype), mean, std, seed))
 
 
 def _standard(label: str, draw: Callable[[Shape, DType], Tensor], doc: str) -> Any:
@@ -119,7 +119,7 @@ def normal(
         raise DTypeError(f"normal: mean and std must be numbers or tensors, not {mean!r} and {std!r}")
     if not tensors:
         dtype = dtypes.complex64 if isinstance(mean, complex) else dtype_or_default()
-        return write_to(out, _gaussian(sizes_of(shape), dtype, mean, std))
+        return write_to(out, placed(_gaussian(sizes_of(shape), dtype, mean, std)))
     if len(tensors) == 2 and mean._spec.size == std._spec.size:
         tensors[1] = std = movement.reshape(std, shape=mean.dims)
     dtype = dtypes.complex_dtype(tensors[0].dtype) if isinstance(mean, complex) else tensors[0].dtype
@@ -145,7 +145,7 @@ def randint(
     """Integers from [low, high), or from [0, low) if `high` is None."""
     dtype = as_dtype(dtype or dtypes.int64)
     ew.require_kinds("randint", dtype, "iu")
-    return _randint(sizes_of(shape), low, high, dtype)
+    return placed(_randint(sizes_of(shape), low, high, dtype))
 
 
 @api

@@ -19,3 +19,7 @@ class BackwardError(RuntimeError, SystemError):
 
 class UnknownValueError(TypeError, RuntimeError):
     """Python asked for a number that a graph will only know when it runs."""
+
+
+class NoDeviceError(ValueError, RuntimeError):
+    """A place whose device is not there."""

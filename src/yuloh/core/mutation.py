@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from yuloh.core import tape, views
 from yuloh.core.backward import retain_grad
 from yuloh.core.op import Op
@@ -35,12 +33,12 @@ def store(target: Tensor, value: Tensor) -> None:
     elif STATE.recorder is not None:
         STATE.recorder.write(target, value)
     elif value._storage is not target._storage:
-        np.copyto(target._storage.array, value._storage.array)
+        target._storage.write(value._storage)
 
 
 def update(op: Op, operands: Sequence[Tensor | None], targets: Sequence[Tensor | None], **attrs: Any) -> None:
     """`store` each result of `op` in its target, with no copy where the kernel can write there itself."""
-    call = None if STATE.recorder is not None else op.tuned(operands, attrs)
+    call = None if STATE.recorder is not None or Op.interceptors else op.tuned(operands, attrs)
     if call is not None and call.kernel is not None and call.conversions is None:
         into = [x if x is None else x._storage for x in targets]
         storages = call.kernel([x if x is None else x._storage for x in operands], into)
@@ -78,7 +76,7 @@ def _preserve(value: Tensor, target: Tensor) -> None:
         stack += [edge[0] for edge in node.parents if edge is not None]
         if isinstance(node, tape.OpNode) and node.saved:
             node.saved = [
-                (position, type(storage)(storage.array.copy()), 0)
+                (position, storage.copy(), 0)
                 if storage.owner is owner and version == owner.version
                 else (position, storage, version)
                 for position, storage, version in node.saved

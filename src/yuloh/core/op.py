@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -23,6 +23,9 @@ from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor, from_array, wrap
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+# An interceptor gets each eager call, and a `Proceed` to hand it on. Devices and the NaN check are interceptors.
+Proceed = Callable[["Op", Sequence[Any], dict[str, Any]], Any]
+Interceptor = Callable[["Op", Sequence[Any], dict[str, Any], Proceed], Any]
 
 _CALLS_KEPT = 1024  # for each op
 _new = object.__new__
@@ -62,6 +65,7 @@ class Op:
     """
 
     tuner: ClassVar[Tuner | None] = None
+    interceptors: ClassVar[tuple[Interceptor, ...]] = ()
 
     def __init__(
         self,
@@ -146,6 +150,10 @@ class Op:
                 key.append(type(x))
         if state.recorder is not None:
             return self._record(state.recorder, operands, attrs, taped)
+        if Op.interceptors:
+            if not state.intercepted:
+                return _intercept(0, self, operands, attrs)
+            state.intercepted = False
         if attrs:
             key += attrs.items()
         call = self.calls.get(tuple(key)) or self._prepare(tuple(key), operands, attrs)
@@ -171,6 +179,19 @@ class Op:
         if not call.sized:
             call = _with_results(call, [Spec(array.shape, as_dtype(array.dtype)) for array in arrays], call.many)
         return self._finish(call, attrs, operands, [Storage(array) for array in arrays], taped)
+
+    def run_with(self, compute: Callable[..., list[Tensor]], operands: Sequence[Any], attrs: dict[str, Any]) -> Any:
+        """Make an eager call in which a primitive's results come from `compute(op, operands, attrs, results)`."""
+        taped = STATE.grad_enabled and any(isinstance(x, Tensor) and not x.stop_gradient for x in operands)
+        call = self._check(operands)
+        if call.conversions is not None:
+            operands = self._convert(operands, call.conversions)
+        if self.body is not None:
+            return self._run_body(call, attrs, operands, taped)
+        call.infer(attrs)
+        outputs = compute(self, operands, attrs, call.results)
+        call = _with_results(call, [out._spec for out in outputs], call.many)
+        return self._finish(call, attrs, operands, [out._storage for out in outputs], taped)
 
     def tuned(self, operands: Sequence[Tensor | None], attrs: dict[str, Any]) -> Call:
         """The cached call for operands that are all tensors or None, when no recorder is active."""
@@ -274,6 +295,13 @@ def composite(name: str | None = None, **options: Any) -> Callable[[Callable[...
     return lambda body: Op(name or body.__name__, body=body, **options)
 
 
+def _intercept(position: int, op: Op, operands: Sequence[Any], attrs: dict[str, Any]) -> Any:
+    if position < len(Op.interceptors):
+        return Op.interceptors[position](op, operands, attrs, partial(_intercept, position + 1))
+    STATE.intercepted = True
+    return op(*operands, **attrs)
+
+
 def _registered(name: str) -> Op:
     return OPS[name]
 
@@ -294,10 +322,14 @@ def _is_plain(op: Op, call: Call) -> bool:
 
 
 def _as_operand(value: Any) -> Any:
-    if isinstance(value, (list, tuple)):
-        array = np.array(value)
-        return from_array(array.astype(np.float32) if array.dtype == np.float64 else array)
-    return from_array(value.copy()) if isinstance(value, np.ndarray) else value
+    if not isinstance(value, (np.ndarray, list, tuple)):
+        return value
+    array = np.array(value)
+    tensor = from_array(
+        array if isinstance(value, np.ndarray) or array.dtype != np.float64 else array.astype(np.float32)
+    )
+    tensor._storage.unplaced = True
+    return tensor
 
 
 def _number(name: str, value: Any, dtype: DType) -> Tensor:

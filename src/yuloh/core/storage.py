@@ -20,6 +20,7 @@ class Storage:
     device: Any = None  # the plug-in device whose memory this is, or None for the host
     base: Storage | None = None
     pinned = False
+    unplaced = False  # made from constants alone, so free to join operands on any device
     version = 0  # Paddle's `inplace_version`, which guards saved tensors
     _address = 0
 
@@ -44,6 +45,13 @@ class Storage:
                 self._address = 0
             self.pinned = True
         return self.array
+
+    def copy(self) -> Storage:
+        return Storage(self.array.copy())
+
+    def write(self, source: Storage) -> None:
+        """Overwrite the elements with those of storage of the same spec."""
+        np.copyto(self.array, source.array)
 
     def view(self, array: np.ndarray) -> Storage:
         """Storage for `array`, which points into this one's pinned memory."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import itertools
 import weakref
@@ -12,6 +13,7 @@ from yuloh.core.errors import BackwardError
 from yuloh.core.registry import OPS
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE, using
+from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor, wrap
 
 if TYPE_CHECKING:
@@ -39,6 +41,11 @@ class Node:
     def backward(self, grads: dict[int, Tensor], needs: tuple[bool, ...]) -> Sequence[Tensor | None]:
         """From the gradients of the results that have one, by index, compute those of the parents in `needs`."""
         return ()
+
+    @property
+    def next_functions(self) -> list[Node]:
+        """The parents, as users walk them from `Tensor.grad_fn`."""
+        return [edge[0] for edge in self.parents if edge is not None]
 
     def release(self) -> None:
         """Drop what was saved for `backward`."""
@@ -131,6 +138,8 @@ class OpNode(Node):
                     f"backward: {self.name} needs a tensor {specs[position]} that an in-place op has changed since "
                     f"(version {storage.owner.version}, saved at {version}); change a clone of it instead"
                 )
+            if type(storage) is _Packed:
+                storage = storage.unpacked()._storage
             tensor = tensors[position] = wrap(storage, specs[position])
             if STATE.grad_enabled:
                 edge = self.parents[position] if position < count else (self, position - count)
@@ -171,6 +180,17 @@ def record(call: Call, attrs: dict[str, Any], operands: Sequence[Any], outputs: 
         if reads.out:
             storage = out._storage
             saved.append((position + index, storage, (storage.base or storage).version))
+    if STATE.saving is not None and STATE.recorder is None:
+        specs: tuple[Any, ...] = call.operands + call.results
+        node.saved = [(at, _Packed(wrap(storage, specs[at]), *STATE.saving), 0) for at, storage, _ in saved]
+
+
+class _Packed(Storage):
+    """Stands for saved storage that a hook has packed."""
+
+    def __init__(self, x: Tensor, pack: Callable[[Tensor], Any], unpack: Callable[[Any], Any]) -> None:
+        with using(saving=None):
+            self.unpacked = functools.partial(unpack, pack(x))
 
 
 def zeros(spec: Spec) -> Tensor:

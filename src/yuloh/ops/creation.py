@@ -94,7 +94,9 @@ def constant(data: Any, dtype: DType | None = None) -> Tensor:
         if array.dtype.kind in "OSU":
             raise DTypeError(f"a tensor holds numbers, so it cannot be made from {reprlib.repr(data)}")
         tensor = from_array(array)
-    return converted(tensor, dtype or tensor.dtype)
+    tensor = converted(tensor, dtype or tensor.dtype)
+    tensor._storage.unplaced = True
+    return tensor
 
 
 def converted(x: Tensor, dtype: DType) -> Tensor:

@@ -1,0 +1,63 @@
+"""The `pd_op` ops as functions: operands, then attributes, by position. A trailing underscore writes in place."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import paddle
+from yuloh.core import mutation
+from yuloh.core.dtypes import as_dtype
+from yuloh.formats import dialect
+from yuloh.formats.signatures import Signature, signature
+
+# The ops that take a size or a number, which a program holds as an operand, after some other attribute.
+_ORDERS = {
+    "slice": "input axes starts ends infer_flags decrease_axis",
+    "strided_slice": "x axes starts ends strides",
+    "split_with_num": "x num axis",
+    "uniform": "shape dtype min max seed place",
+    "randint": "low high shape dtype place",
+}
+
+
+def _write_back(declared: Signature, arguments: dict[str, Any], results: list[Any]) -> list[Any]:
+    """Store each result in the operand that it is named after, or the only one in the first."""
+    written = []
+    for position, (result, value) in enumerate(zip(declared.results, results)):
+        target = arguments.get(result.name.removesuffix("s").removesuffix("_out"))
+        if target is None and not position:
+            value = mutation.write(f"{declared.name}_", arguments[declared.operands[0].name], value)
+        elif target is not None and value is not None:
+            for pair in zip(target, value) if isinstance(value, list) else [(target, value)]:
+                mutation.store(*pair)
+            value = target
+        written.append(value)
+    return written
+
+
+def _function(name: str, declared: Signature) -> Callable[..., Any]:
+    kinds = {each.name: each.type for each in (*declared.operands, *declared.attributes)}
+    order = _ORDERS.get(declared.name, " ".join(kinds)).split()
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if len(args) > len(order) or not kwargs.keys() <= kinds.keys():
+            raise TypeError(f"_C_ops.{name} takes ({', '.join(order)})")
+        arguments = dict(zip(order, args)) | kwargs
+        arguments |= {key: as_dtype(x) for key, x in arguments.items() if kinds[key] == "dtype" and x is not None}
+        results = dialect.call(declared.name, arguments)
+        if name.endswith("_"):
+            results = _write_back(declared, arguments, results)
+        return results[0] if len(results) == 1 else tuple(results)
+
+    call.__name__ = name
+    return call
+
+
+def __getattr__(name: str) -> Callable[..., Any]:
+    declared = signature(name)
+    if declared is not None and dialect.supports(name):
+        return globals().setdefault(name, _function(name, declared))
+    if declared is not None and hasattr(paddle, name):
+        return getattr(paddle, name)  # an op that is only a composition here, and whose function takes its arguments
+    raise AttributeError(f"paddle._C_ops has no op {name!r}")

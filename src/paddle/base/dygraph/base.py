@@ -1,0 +1,36 @@
+"""Entering eager mode for a block."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from paddle.autograd import grad, no_grad  # noqa: F401
+from paddle.base.framework import _dygraph_guard, in_dynamic_mode
+from paddle.device import device_guard
+from paddle.tensor.creation import to_tensor
+from paddle.utils import unique_name
+from yuloh.core.tensor import Tensor
+
+enabled = in_dynamic_mode
+no_grad_ = no_grad
+
+
+@contextmanager
+def guard(place: Any = None) -> Iterator[None]:
+    """Eager mode on `place`, with a fresh series of names."""
+    with _dygraph_guard(True), device_guard(place), unique_name.guard():
+        yield
+
+
+def switch_to_static_graph(function: Callable[..., Any]) -> Callable[..., Any]:
+    return _dygraph_guard(None)(function)
+
+
+def to_variable(value: Any, name: str | None = None, zero_copy: bool | None = None, dtype: Any = None) -> Tensor:
+    """`paddle.to_tensor`, which leaves a tensor as it is."""
+    tensor = value if isinstance(value, Tensor) and dtype is None else to_tensor(value, dtype)
+    if name is not None:
+        tensor.name = name
+    return tensor

@@ -1,0 +1,35 @@
+"""Finding the first op that gives NaN or infinity."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from yuloh.core.op import Op
+from yuloh.core.tensor import Tensor
+
+if TYPE_CHECKING:
+    from yuloh.core.op import Proceed
+
+# These only pass on what they are given, or make the infinities that masks are built from.
+_INNOCENT = {"full", "where", "assign", "detach", "expand", "cast", "concat", "pad"}
+
+
+def _check(op: Op, operands: Sequence[Any], attrs: dict[str, Any], proceed: Proceed) -> Any:
+    returned = proceed(op, operands, attrs)
+    for out in [returned] if isinstance(returned, Tensor) else returned:
+        if out.dtype.is_inexact and not op.view and op.name not in _INNOCENT:
+            values = out._storage.array
+            if not np.isfinite(values).all():
+                raise RuntimeError(
+                    f"FLAGS_check_nan_inf: {op.name} gave {np.isnan(values).sum()} NaN and {np.isinf(values).sum()} "
+                    f"infinite elements in its result {out._spec}"
+                )
+    return returned
+
+
+def watch(on: bool) -> None:
+    """Check the results of every eager op from now on, or stop."""
+    Op.interceptors = (_check,) * on + tuple(each for each in Op.interceptors if each is not _check)

@@ -1,0 +1,1 @@
+"""The OpenCL device, which is also the model for a vendor's plug-in."""
