@@ -61,6 +61,8 @@ class Config:
         self._folder = self._program = self._weights = ""
         self._buffers: tuple[bytes, bytes] | None = None
         self._threads: int | None = None
+        self._narrow: str | None = None
+        self._profile = False
         self._hints: dict[str, Any] = {}
         self._passes = PassBuilder()
         if paths and isinstance(paths[0], Config):
@@ -116,6 +118,23 @@ class Config:
     def cpu_math_library_num_threads(self) -> int:
         return self._threads or 1
 
+    def enable_onednn_bfloat16(self) -> None:
+        """Hold the weights of matrix products and convolutions as bfloat16, which rounds them."""
+        self._narrow = "bfloat16"
+
+    def enable_onednn_int8(self, op_types: Any = None) -> None:
+        """Hold those weights as int8, which rounds them."""
+        if op_types:
+            raise NotImplementedError("int8 weights apply to every matrix product and convolution; pass no op types")
+        self._narrow = "int8"
+
+    def onednn_int8_enabled(self) -> bool:
+        return self._narrow == "int8"
+
+    def enable_profile(self) -> None:
+        """Print where the time of each run goes."""
+        self._profile = True
+
     def _stay_on_cpu(self, device: str) -> None:
         warnings.warn(f"the predictor cannot use {device}, so it runs on the CPU", stacklevel=3)
 
@@ -147,9 +166,8 @@ class Config:
     enable_mkldnn = enable_onednn = _switch("onednn", True)
     disable_mkldnn = disable_onednn = _switch("onednn", False)
     mkldnn_enabled = onednn_enabled = _hint("onednn", True)
-    enable_mkldnn_bfloat16 = enable_onednn_bfloat16 = _switch("onednn_bfloat16", True)
-    enable_mkldnn_int8 = enable_onednn_int8 = _switch("onednn_int8", True)
-    mkldnn_int8_enabled = onednn_int8_enabled = _hint("onednn_int8")
+    enable_mkldnn_bfloat16, enable_mkldnn_int8 = enable_onednn_bfloat16, enable_onednn_int8
+    mkldnn_int8_enabled = onednn_int8_enabled
     disable_mkldnn_fc_passes = disable_onednn_fc_passes = _switch("onednn_fc_passes", False)
     set_mkldnn_cache_capacity = set_onednn_cache_capacity = _switch("onednn_cache_capacity")
     set_mkldnn_op = set_onednn_op = _switch("onednn_ops")
@@ -170,7 +188,6 @@ class Config:
     enable_cinn = _switch("cinn", True)
     enable_custom_passes = _switch("custom_passes")
     enable_low_precision_io = _switch("low_precision_io")
-    enable_profile = _switch("profile", True)
     enable_save_optim_model = _switch("save_optim_model")
     use_optimized_model = _switch("use_optimized_model")
     set_optim_cache_dir = _switch("optim_cache_dir")

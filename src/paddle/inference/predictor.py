@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import copy
 import threading
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -78,8 +80,9 @@ class Tensor:
 class _Compiled:
     """A model's executables. Paddle lets an input depart from its declared shape, which here takes another trace."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, narrow: str | None) -> None:
         self.model = model
+        self._narrow = narrow
         self._lock = threading.Lock()
         self._executables: dict[Shapes, Executable] = {}
         self.declared = self._executable(tuple(x.shape for x in model.program.inputs))
@@ -88,7 +91,7 @@ class _Compiled:
         with self._lock:
             if shapes not in self._executables:
                 graph = self.model.trace(shapes)
-                self._executables[shapes] = Executable(graph, frozen=not graph.writes)
+                self._executables[shapes] = Executable(graph, frozen=True, weights=self._narrow)
             return self._executables[shapes]
 
     def fitting(self, inputs: Sequence[core.Tensor]) -> Executable:
@@ -104,7 +107,8 @@ class _Compiled:
 
 class Predictor:
     def __init__(self, config: Config) -> None:
-        self._compiled = _Compiled(config._read())
+        self._compiled = _Compiled(config._read(), config._narrow)
+        self._profile = config._profile
         self._threads = config._threads
         self._make_handles()
 
@@ -143,7 +147,7 @@ class Predictor:
         for handle in self._outputs:
             handle._slot.value = None
         _notify(self._input_hooks, "feed", self._inputs, given)
-        with using(recorder=None):
+        with using(recorder=None), _profiled() if self._profile else nullcontext():
             outputs = self._compiled.fitting(given).run(given, threads=self._threads)
         _notify(self._output_hooks, "fetch", self._compiled.model.program.outputs, outputs)
         for handle, value in zip(self._outputs, outputs, strict=True):
@@ -170,6 +174,22 @@ class Predictor:
     def register_output_hook(self, hook: Hook) -> None:
         """Call `hook("fetch", name, tensor)` for each output."""
         self._output_hooks.append(hook)
+
+
+@contextmanager
+def _profiled() -> Iterator[None]:
+    from yuloh.runtime import timeline
+
+    events: list[timeline.Event] = []
+    timeline.LISTENERS.append(events)
+    try:
+        yield
+    finally:
+        timeline.LISTENERS[:] = [other for other in timeline.LISTENERS if other is not events]
+    totals: Counter[str] = Counter()
+    for event in events:
+        totals[event.label] += (event.end - event.start) * (event.thread == threading.get_ident())
+    print("\n".join(f"{nanoseconds / 1e6:10.3f} ms  {label}" for label, nanoseconds in totals.most_common()))
 
 
 def _notify(hooks: list[Hook], op: str, names: Any, tensors: Sequence[core.Tensor]) -> None:

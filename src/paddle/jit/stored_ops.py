@@ -1,1 +1,72 @@
 """The ops of saved programs that `paddle` computes with a function of several engine ops."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import paddle
+from yuloh.core.tensor import Tensor
+from yuloh.formats.dialect import reads
+
+_RULES: dict[str, Any] = {
+    "addmm": lambda input, x, y, beta, alpha: paddle.addmm(input, x, y, beta, alpha),
+    "allclose": lambda x, y, rtol, atol, equal_nan: paddle.allclose(x, y, rtol, atol, equal_nan),
+    "as_complex": lambda x: paddle.as_complex(x),
+    "as_real": lambda x: paddle.as_real(x),
+    "bernoulli": lambda x: paddle.bernoulli(x),
+    "bilinear": lambda x, y, weight, bias: paddle.nn.functional.bilinear(x, y, weight, bias),
+    "bitwise_left_shift": lambda x, y, is_arithmetic: paddle.bitwise_left_shift(x, y, is_arithmetic),
+    "bitwise_right_shift": lambda x, y, is_arithmetic: paddle.bitwise_right_shift(x, y, is_arithmetic),
+    "broadcast_tensors": lambda input: paddle.broadcast_tensors(input),
+    "cross": lambda x, y, axis: paddle.cross(x, y, axis),
+    "cummax": lambda x, axis, dtype: paddle.cummax(x, axis, dtype),
+    "cummin": lambda x, axis, dtype: paddle.cummin(x, axis, dtype),
+    "diag": lambda x, offset, padding_value: paddle.diag(x, offset, padding_value),
+    "diag_embed": lambda input, offset, dim1, dim2: paddle.diag_embed(input, offset, dim1, dim2),
+    "diagonal": lambda x, offset, axis1, axis2: paddle.diagonal(x, offset, axis1, axis2),
+    "dist": lambda x, y, p: paddle.dist(x, y, p),
+    "dot": lambda x, y: paddle.dot(x, y),
+    "einsum": lambda x, equation: paddle.einsum(equation, *x),
+    "equal_all": lambda x, y: paddle.equal_all(x, y),
+    "eye": lambda num_rows, num_columns, dtype: paddle.eye(*_counts(num_rows, num_columns), dtype),
+    "frobenius_norm": lambda x, axis, keep_dim, reduce_all: _norm(x, 2, None if reduce_all else axis, keep_dim),
+    "gather_tree": lambda ids, parents: paddle.nn.functional.gather_tree(ids, parents),
+    "isclose": lambda x, y, rtol, atol, equal_nan: paddle.isclose(x, y, rtol, atol, equal_nan),
+    "kron": lambda x, y: paddle.kron(x, y),
+    "kthvalue": lambda x, k, axis, keepdim: paddle.kthvalue(x, k, axis, keepdim),
+    "linspace": lambda start, stop, number, dtype: paddle.linspace(start, stop, number, dtype),
+    "multiplex": lambda inputs, index: paddle.multiplex(inputs, index),
+    "mv": lambda x, vec: paddle.mv(x, vec),
+    "p_norm": lambda x, porder, axis, keepdim, asvector: _norm(x, porder, None if asvector else axis, keepdim),
+    "repeat_interleave": lambda x, repeats, axis: paddle.repeat_interleave(x, repeats, axis),
+    "repeat_interleave_with_tensor_index": lambda x, repeats, axis: paddle.repeat_interleave(x, repeats, axis),
+    "stanh": lambda x, scale_a, scale_b: paddle.stanh(x, scale_a, scale_b),
+    "std": lambda x, axis, keepdim, correction: paddle.std(x, axis or None, keepdim=keepdim, correction=correction),
+    "swiglu": lambda x, y: _swiglu(*(paddle.chunk(x, 2, -1) if y is None else (x, y))),
+    "trace": lambda x, offset, axis1, axis2: paddle.trace(x, offset, axis1, axis2),
+    "var": lambda x, axis, keepdim, correction: paddle.var(x, axis or None, keepdim=keepdim, correction=correction),
+}
+for _name, _rule in _RULES.items():
+    reads(_name)(_rule)
+
+
+def _counts(rows: Any, columns: Any) -> list[Any]:
+    given = [int(count) if isinstance(count, float) else count for count in (rows, columns)]
+    return [given[0], given[0] if isinstance(given[1], int) and given[1] < 0 else given[1]]
+
+
+def _swiglu(gate: Tensor, x: Tensor) -> Tensor:
+    return paddle.nn.functional.silu(gate) * x
+
+
+def _norm(x: Tensor, order: float, axis: Any, keepdim: bool) -> Tensor:
+    if abs(order) == float("inf"):
+        return (paddle.max if order > 0 else paddle.min)(x.abs(), axis, keepdim)
+    if order == 0:
+        return (x != 0).astype(x.dtype).sum(axis, keepdim=keepdim)
+    return (x.abs() ** order).sum(axis, keepdim=keepdim) ** (1 / order)
+
+
+@reads("unique")
+def _unique(x: Tensor, axis: tuple[int, ...], dtype: Any) -> Any:
+    return paddle.unique(x, True, True, True, axis[0] if axis else None, dtype)

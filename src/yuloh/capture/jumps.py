@@ -38,7 +38,7 @@ class _Flags:
         self.serials = itertools.count()
 
     def block(self, block: list[ast.stmt], loop: tuple[str, str] | None) -> tuple[list[ast.stmt], set[str]]:
-        """The statements without jumps, and the flags that they may raise. `loop` names those for break and continue."""
+        """The statements without jumps, and the flags that they may raise. `loop` names the loop's own two."""
         done: list[ast.stmt] = []
         for position, statement in enumerate(block):
             rest = block[position + 1 :]

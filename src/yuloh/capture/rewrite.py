@@ -149,11 +149,13 @@ class _Rewriter(ast.NodeTransformer):
         return ast.copy_location(runtime("choose", self.condition(node.test), *branches), node)
 
     def visit_Compare(self, node: ast.Compare) -> Any:
-        operands = [node.left, *node.comparators]
-        if len(node.ops) > 1 and not holds(operands[1:-1], ast.Call):  # `a < b < c`, where b can be read twice
-            links = [ast.Compare(copy.deepcopy(a), [op], [b]) for a, op, b in zip(operands, node.ops, operands[1:])]
-            return self.visit(ast.copy_location(ast.BoolOp(ast.And(), list(links)), node))
         self.generic_visit(node)
+        if len(node.ops) > 1 and not holds([node], *_UNDEFERRABLE):
+            tests = [
+                ast.Lambda(syntax.parameters("a", "b"), ast.Compare(load("a"), [op], [load("b")])) for op in node.ops
+            ]
+            links = [ast.Tuple([test, thunk(right)], ast.Load()) for test, right in zip(tests, node.comparators)]
+            return ast.copy_location(runtime("chained", node.left, *links), node)
         if len(node.ops) == 1 and isinstance(node.ops[0], (ast.Eq, ast.NotEq)):
             name = "equal" if isinstance(node.ops[0], ast.Eq) else "not_equal"
             return ast.copy_location(runtime(name, node.left, node.comparators[0]), node)

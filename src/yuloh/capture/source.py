@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import copy
+import itertools
 import linecache
 import types
 from functools import lru_cache
@@ -48,7 +49,7 @@ def definition(code: types.CodeType) -> Any:
 
 def owning_class(code: types.CodeType) -> str:
     path = code.co_qualname.split(".")
-    classes = [name for name, after in zip(path, path[1:]) if "<" not in name and after != "<locals>"]
+    classes = [name for name, after in itertools.pairwise(path) if "<" not in name and after != "<locals>"]
     return classes[-1] if classes else ""
 
 

@@ -70,6 +70,13 @@ def or_(first: Any, *others: Block) -> Any:
     return _logic(first, others, True)
 
 
+def chained(left: Any, *links: tuple[Callable[[Any, Any], Any], Block]) -> Any:
+    """`a < b < c`."""
+    (compare, operand), *rest = links
+    right = operand()
+    return and_(compare(left, right), lambda: chained(right, *rest)) if rest else compare(left, right)
+
+
 def equal(left: Any, right: Any) -> Any:
     """`==`, also for shapes that hold unknown sizes."""
     if not _holds_sizes(left, right):

@@ -19,6 +19,7 @@ from yuloh.graph.tensor_array import TensorArray
 from yuloh.ops import elementwise as ew
 from yuloh.ops import indexing, norm, random, reduce, search
 from yuloh.ops import movement as mv
+from yuloh.ops.boxes import fpn_levels
 from yuloh.ops.creation import constant, from_sizes, full, iota
 from yuloh.ops.dropout import dropout
 from yuloh.ops.lookup import embedding, sequence_mask
@@ -602,3 +603,74 @@ def _shuffle_channel(x: Tensor, group: int) -> Tensor:
 def _normalize(x: Tensor, axis: int, epsilon: float) -> tuple[Tensor, Tensor]:
     length = ew.sqrt(_reduce("sum", x * x, (axis,), True) + epsilon)
     return x / length, length
+
+
+@reads("distribute_fpn_proposals")
+def _distribute(
+    fpn_rois: Tensor,
+    rois_num: Any,
+    min_level: int,
+    max_level: int,
+    refer_level: int,
+    refer_scale: int,
+    pixel_offset: bool,
+) -> tuple[Any, ...]:
+    levels, offset = max_level - min_level + 1, refer_level - min_level
+    *parts, places = fpn_levels(
+        fpn_rois, rois_num, levels=levels, scale=refer_scale, offset=offset, pixel_offset=pixel_offset
+    )
+    return parts[:levels], parts[levels:], places
+
+
+# Quantized models, which run in floating point with the same rounding.
+
+
+def _step(x: Tensor, scale: Tensor, axis: int, levels: float) -> Tensor:
+    """The value of one level, from a scale for the whole tensor or for each position along `axis`."""
+    shape = () if scale._spec.size == 1 else (scale._spec.size,) + (1,) * (x.ndim - axis % x.ndim - 1)
+    return ew.maximum(mv.reshape(scale, shape=shape), 1e-30) / levels
+
+
+def _levels(x: Tensor, step: Tensor, low: int, high: int, round_type: int) -> Tensor:
+    """Type 0 rounds ties to even. Type 1 rounds them away from zero, and has as many levels below zero as above."""
+    if round_type == 0:
+        return _clip(ew.rint(x / step), low, high)
+    return ew.sign(x) * ew.floor(ew.minimum(ew.abs(x / step), high) + 0.5)
+
+
+@reads("quantize_linear", "dequantize_linear")
+def _linear_quantization(
+    op: str, x: Tensor, scale: Tensor, quant_axis: int, bit_length: int, round_type: int, only_observer: bool
+) -> Tensor:
+    high = (1 << bit_length - 1) - 1
+    if only_observer:
+        return ew.assign(x)
+    step = _step(x, scale, quant_axis, high)
+    return _levels(x, step, -high - 1, high, round_type) if op == "quantize_linear" else ew.to(x, step.dtype) * step
+
+
+def _rounded(x: Tensor, scale: Tensor, axis: int, bit_length: int, round_type: int) -> tuple[Tensor, Tensor]:
+    high = (1 << bit_length - 1) - 1
+    step = _step(x, scale, axis, high)
+    return x + ew.detach(_levels(x, step, -high - 1, high, round_type) * step - x), scale
+
+
+@reads("fake_quantize_dequantize_moving_average_abs_max")
+def _round_by_stored_scale(x: Tensor, in_scale: Tensor, bit_length: int, round_type: int) -> tuple[Tensor, Tensor]:
+    return _rounded(x, in_scale, 0, bit_length, round_type)
+
+
+@reads("fake_quantize_dequantize_abs_max")
+def _round_by_peak(x: Tensor, bit_length: int, round_type: int) -> tuple[Tensor, Tensor]:
+    return _rounded(x, _reduce("max", ew.abs(x), (), False), 0, bit_length, round_type)
+
+
+@reads("fake_channel_wise_quantize_dequantize_abs_max")
+def _round_by_channel(x: Tensor, bit_length: int, round_type: int, quant_axis: int) -> tuple[Tensor, Tensor]:
+    others = tuple(axis for axis in range(x.ndim) if axis != quant_axis)
+    return _rounded(x, reduce.max(ew.abs(x), axis=others, keepdim=False), quant_axis, bit_length, round_type)
+
+
+@reads("moving_average_abs_max_scale")
+def _observe(x: Tensor) -> Tensor:
+    return ew.assign(x)

@@ -67,7 +67,7 @@ def read_safetensors(reader: Reader) -> dict[str, Tensor]:
 
 def write_safetensors(stream: IO[bytes], tensors: Mapping[str, Tensor]) -> None:
     widest_first = sorted(tensors, key=lambda name: -tensors[name].dtype.itemsize)  # which keeps each one aligned
-    table, offset = dict.fromkeys(tensors, {}), 0  # type: ignore[var-annotated]
+    table, offset = dict.fromkeys(tensors), 0
     for name in widest_first:
         tensor = tensors[name]
         if tensor.dtype not in _NAMES:

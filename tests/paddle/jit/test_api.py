@@ -1,0 +1,178 @@
+import copy
+import json
+
+import numpy as np
+import pytest
+
+import paddle
+from paddle import nn
+from paddle.static import InputSpec
+
+
+class Gated(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.hidden, self.norm, self.head = nn.Linear(3, 4), nn.BatchNorm1D(4), nn.Linear(4, 1)
+
+    def forward(self, x):
+        y = self.norm(self.hidden(x))
+        if x.sum() > 0:
+            y = y.tanh()
+        return self.head(y)
+
+
+def batch(seed, rows=5):
+    return paddle.to_tensor(np.random.default_rng(seed).normal(size=(rows, 3)).astype("float32"))
+
+
+def train(model, steps=4):
+    optimizer, losses = paddle.optimizer.SGD(0.1, parameters=model.parameters()), []
+    for step in range(steps):
+        loss = (model(batch(step, 4 + step % 2)) - 1).square().mean()
+        loss.backward()
+        optimizer.step()
+        optimizer.clear_grad()
+        losses.append(loss.item())
+    return losses
+
+
+@pytest.mark.parametrize("spec", [None, [InputSpec([None, 3])]], ids=["fixed", "unknown"])
+def test_a_full_graph_trains_as_eager_mode_does(spec):
+    eager = Gated()
+    static = paddle.jit.to_static(copy.deepcopy(eager), spec, full_graph=True)
+    np.testing.assert_allclose(train(static), train(eager), rtol=1e-4)
+    np.testing.assert_allclose(static.norm._variance, eager.norm._variance, rtol=1e-4)
+    np.testing.assert_allclose(static.eval()(batch(9)), eager.eval()(batch(9)), atol=1e-5)
+
+
+def test_a_loaded_model_trains_and_is_saved_again(tmp_path):
+    model = Gated().eval()
+    paddle.jit.save(model, tmp_path / "first", [InputSpec([None, 3])])
+    loaded = paddle.jit.load(tmp_path / "first")
+    np.testing.assert_allclose(train(loaded.train()), train(model), rtol=1e-4)
+    paddle.jit.save(loaded, tmp_path / "second")
+    np.testing.assert_allclose(paddle.jit.load(tmp_path / "second")(batch(9, 2)), model(batch(9, 2)), atol=1e-5)
+
+
+def test_dropout_is_off_in_a_loaded_model_until_it_trains(tmp_path):
+    paddle.jit.save(nn.Dropout(0.5), tmp_path / "model", [InputSpec([None])])
+    loaded = paddle.jit.load(tmp_path / "model")
+    assert set(loaded(paddle.ones([99])).tolist()) == {1}
+    assert set(loaded.train()(paddle.ones([99])).tolist()) == {0, 2}
+
+
+def test_the_default_form_runs_its_python_on_every_call_and_exports_the_last(tmp_path):
+    calls = []
+    double = paddle.jit.to_static(lambda x: (calls.append(1), x * 2)[1])
+    double(paddle.ones([1]))
+    double(paddle.ones([3]))
+    assert len(calls) == 2
+    paddle.jit.save(double, tmp_path / "model")
+    assert paddle.jit.load(tmp_path / "model")._input_spec() == [InputSpec([3], name="x")]
+
+
+def test_a_graph_is_traced_again_only_when_it_must_be():
+    scaled = paddle.jit.to_static(lambda x, by=1: x * by, full_graph=True)
+    results = [scaled(paddle.ones([size]), by=by).sum().item() for size, by in [(1, 2), (1, 2), (2, 2), (2, 3)]]
+    assert (results, scaled.get_traced_count()) == ([2, 2, 4, 6], 3)
+
+
+def test_freezing_a_parameter_takes_effect():
+    model = paddle.jit.to_static(nn.Linear(3, 1), full_graph=True)
+    model.weight.stop_gradient = True
+    model(batch(0)).sum().backward()
+    assert model.weight.grad is None
+    model.weight.stop_gradient = False
+    model(batch(0)).sum().backward()
+    np.testing.assert_allclose(model.weight.grad[:, 0], batch(0).numpy().sum(0), rtol=1e-5)
+
+
+def test_hooks_and_pylayers_run_once_each():
+    class Reverse(paddle.autograd.PyLayer):
+        @staticmethod
+        def forward(ctx, x):
+            return x * 1
+
+        @staticmethod
+        def backward(ctx, grad):
+            return -grad
+
+    model = nn.Linear(1, 1, bias_attr=False)
+    model.weight.register_hook(lambda grad: grad * 10)
+    model.register_forward_pre_hook(lambda layer, inputs: inputs[0] if inputs[0] > 0 else -inputs[0])
+    paddle.jit.to_static(lambda x: Reverse.apply(model(x)), full_graph=True)(paddle.to_tensor([-2.0])).backward()
+    assert model.weight.grad.item() == -20
+
+
+def test_an_unused_result_gives_no_gradient():
+    x, y = (paddle.to_tensor(value, stop_gradient=False) for value in (2.0, 0.0))
+    paddle.jit.to_static(lambda x, y: (x * x, y.log()), full_graph=True)(x, y)[0].backward()
+    assert (x.grad.item(), y.grad) == (4, None)
+
+
+def test_effects_on_arguments_and_attributes_happen_at_each_call():
+    class Counter:
+        total = paddle.zeros([1])
+
+        @paddle.jit.to_static(full_graph=True)
+        def add(self, x):
+            self.total = self.total + x
+            self.last = x * 2
+            x[0] = 0
+
+    counter, x = Counter(), paddle.ones([1])
+    counter.add(paddle.to_tensor([5.0]))
+    counter.add(x)
+    assert (counter.total.item(), counter.last.item(), x.item()) == (6, 2, 0)
+
+
+def test_inputs_and_outputs_are_stored_in_key_order(tmp_path):
+    specs = {"scale": InputSpec([1], name="scale"), "image": InputSpec([1], name="image")}
+    paddle.jit.save(lambda data: {"z": data["image"], "a": data["scale"]}, tmp_path / "model", [specs])
+    loaded = paddle.jit.load(tmp_path / "model")
+    assert [spec.name for spec in loaded._input_spec()] == ["image", "scale"]
+    assert [x.item() for x in loaded(paddle.ones([1]), paddle.zeros([1]))] == [0, 1]
+
+
+def test_every_static_method_is_saved_and_shares_the_weights(tmp_path):
+    class Pair(nn.Linear):
+        @paddle.jit.to_static(input_spec=[InputSpec([1])])
+        def forward(self, x):
+            return x * self.bias
+
+        @paddle.jit.to_static(input_spec=[InputSpec([1])])
+        def shift(self, x):
+            return x + self.bias
+
+    paddle.jit.save(Pair(1, 1), tmp_path / "model")
+    loaded = paddle.jit.load(tmp_path / "model")
+    (bias,) = loaded.parameters()
+    bias.set_value(np.float32([3]))
+    assert (loaded(paddle.to_tensor([2.0])).item(), loaded.shift(paddle.to_tensor([2.0])).item()) == (6, 5)
+
+
+def test_output_spec_keeps_the_chosen_results(tmp_path):
+    function = paddle.jit.to_static(lambda x, label: (x * 2, x - label), full_graph=True)
+    kept, _ = function(paddle.ones([1]), paddle.ones([1]))
+    paddle.jit.save(function, tmp_path / "model", output_spec=[kept])
+    assert paddle.jit.load(tmp_path / "model")(paddle.to_tensor([4.0])).item() == 8
+
+
+def test_bad_exports_and_loads_say_why(tmp_path):
+    with pytest.raises(ValueError, match="pass input_spec"):
+        paddle.jit.save(Gated(), tmp_path / "model")
+    with pytest.raises(ValueError, match="no model at"):
+        paddle.jit.load(tmp_path / "model")
+    paddle.jit.save(nn.Linear(3, 2), tmp_path / "other", [InputSpec([1, 3])])
+    paddle.jit.save(nn.Linear(3, 1), tmp_path / "model", [InputSpec([1, 3])])
+    with pytest.raises(ValueError, match="must be a float32 tensor of shape"):
+        paddle.jit.load(tmp_path / "model")(paddle.ones([3], "int64"))
+    (tmp_path / "other.pdiparams").replace(tmp_path / "model.pdiparams")
+    with pytest.raises(ValueError, match=r"model.pdiparams .* holds float32\[2\] .* has float32\[1\]"):
+        paddle.jit.load(tmp_path / "model")
+    (tmp_path / "model.json").write_text(json.dumps({"hidden_size": 8}))
+    with pytest.raises(ValueError, match=r"model\.json .* not a Paddle program"):
+        paddle.jit.load(tmp_path / "model")
+    (tmp_path / "model.json").write_text("[" * 100_000)
+    with pytest.raises(ValueError, match=r"model\.json"):
+        paddle.jit.load(tmp_path / "model")

@@ -1,0 +1,105 @@
+"""A function that is exported, as a Paddle program or as ONNX, must compute what it does eagerly, at any size."""
+
+import numpy as np
+import pytest
+
+import paddle
+import paddle.nn.functional as F
+from paddle import nn
+from paddle.static import InputSpec
+
+ROWS, IMAGES = [None, 4, 6], [None, 4, None, None]
+WEIGHT = paddle.to_tensor(np.random.default_rng(1).normal(size=(4, 4, 3, 3)).astype("float32"))
+PLACES = paddle.to_tensor([0, -1])
+
+
+def assignments(x):
+    y = x * 1
+    y[:, 1] = 3
+    y[0, :, ::2] = x[1, :, 1::2]
+    y[:, PLACES] = x[:, :2] * 2
+    y[y > 1] = -2
+    return y
+
+
+def loops(x):
+    rows = []
+    for i in range(x.shape[0]):
+        rows.append(x[: i + 1] if x[i].sum() > 0 else -x[:1])
+    return paddle.concat(rows)
+
+
+def boxes(x):
+    corners = x.reshape([-1, 2])
+    return paddle.vision.ops.nms(paddle.concat([corners, corners + 1], 1), 0.3, x.flatten()[::2])
+
+
+def layer(make):
+    made = make()
+    made.eval()
+    return made
+
+
+CASES = {
+    "indexing": (lambda x: (x[:, -1], x[::-1], x[..., None, 1:5:2], x[PLACES], x[:, PLACES, PLACES], x[x > 0]), ROWS),
+    "assignments": (assignments, ROWS),
+    "loops": (loops, ROWS),
+    "boxes": (boxes, ROWS),
+    "movement": (lambda x: (x.flip([1]), x.roll(1), x.tile([2, 1, 2]), *x.split([1, -1], 2), x.tril(), x.T), ROWS),
+    "reductions": (lambda x: (x.sum(), x.var(1), (x > 0).any(1), x.argmax(), x.cumsum(1), *x.topk(2), x.sort(1)), ROWS),
+    "arithmetic": (lambda x: (x // 0.3, x % 0.3, x.clip(min=0), x.round(), (x * 9).astype("int64") // 2, x != 0), ROWS),
+    "activations": (lambda x: (F.relu6(x), F.gelu(x), F.mish(x), F.log_softmax(x, 1), F.hardswish(x)), ROWS),
+    "sizes": (lambda x: (paddle.arange(x.shape[0] * 2), paddle.full([x.shape[0] // 2, 1], -np.inf)), ROWS),
+    "pooling": (
+        lambda x: (F.max_pool2d(x, 3, 2, 1), F.avg_pool2d(x, 2, ceil_mode=True), F.adaptive_avg_pool2d(x, [3, 2])),
+        IMAGES,
+    ),
+    "resizing": (
+        lambda x: (F.interpolate(x, scale_factor=2), F.interpolate(x, [x.shape[2] + 3, 5], mode="bilinear")),
+        IMAGES,
+    ),
+    "convolution": (
+        lambda x: (F.conv2d(x, WEIGHT, stride=2, padding="SAME"), F.conv2d_transpose(x, WEIGHT, stride=2, padding=1)),
+        IMAGES,
+    ),
+    "norms": (layer(lambda: nn.Sequential(nn.BatchNorm2D(4), nn.GroupNorm(2, 4), nn.Pad2D(1, "reflect"))), IMAGES),
+    "lstm": (layer(lambda: nn.LSTM(6, 5, 2, "bidirect")), [None, None, 6]),
+    "gru": (layer(lambda: nn.GRU(6, 5)), [None, None, 6]),
+    "attention": (layer(lambda: nn.TransformerEncoderLayer(6, 2, 8)), [None, None, 6]),
+}
+
+
+def flat(value):
+    return [x for item in value for x in flat(item)] if isinstance(value, (list, tuple)) else [np.asarray(value)]
+
+
+def through_paddle(function, spec, prefix):
+    paddle.jit.save(function, prefix, [spec])
+    loaded = paddle.jit.load(prefix)
+    return lambda x: loaded(paddle.to_tensor(x))
+
+
+def through_onnx(function, spec, prefix):
+    runtime = pytest.importorskip("onnxruntime")
+    paddle.onnx.export(function, prefix, [spec])
+    session = runtime.InferenceSession(f"{prefix}.onnx")
+    return lambda x: session.run(None, {"x": x})
+
+
+@pytest.mark.parametrize("export", [through_paddle, through_onnx])
+@pytest.mark.parametrize("name", CASES)
+def test_an_export_computes_the_same(name, export, tmp_path):
+    function, shape = CASES[name]
+    run, rng = export(function, InputSpec(shape, name="x"), tmp_path / "model"), np.random.default_rng(0)
+    for base in (2, 5):
+        x = rng.normal(size=[size or base + 2 * axis for axis, size in enumerate(shape)]).astype("float32")
+        for got, want in zip(flat(run(x)), flat(function(paddle.to_tensor(x))), strict=True):
+            assert (got.shape, got.dtype) == (want.shape, want.dtype)
+            np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-4)
+
+
+def test_an_op_that_onnx_lacks_is_named(tmp_path):
+    pytest.importorskip("onnx")
+    with pytest.raises(NotImplementedError, match="ONNX has no op for lgamma"):
+        paddle.onnx.export(lambda x: paddle.lgamma(x), tmp_path / "model", [InputSpec([2])])
+    assert not list(tmp_path.iterdir())

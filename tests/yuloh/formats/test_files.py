@@ -1,0 +1,38 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from yuloh.formats import files
+
+
+def test_a_failed_save_changes_no_file(tmp_path):
+    def fill_the_disk(stream):
+        stream.write(b"half")
+        raise OSError(28, "No space left on device")
+
+    files.save({tmp_path / "a": b"old a", tmp_path / "b": b"old b"})
+    with pytest.raises(OSError, match="No space"):
+        files.save({tmp_path / "a": b"new a", tmp_path / "b": fill_the_disk})
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"a": b"old a", "b": b"old b"}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
+def test_a_killed_save_leaves_the_old_file(tmp_path):
+    (tmp_path / "a").write_bytes(b"old")
+    script = (
+        "import os, sys; from yuloh.formats import files; "
+        "files.save({sys.argv[1]: lambda s: (s.write(b'half'), s.flush(), os.kill(os.getpid(), 9))})"
+    )
+    assert subprocess.run([sys.executable, "-c", script, tmp_path / "a"], check=False).returncode == -9
+    assert (tmp_path / "a").read_bytes() == b"old"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links and modes")
+def test_a_save_follows_a_link_and_keeps_the_mode(tmp_path):
+    (tmp_path / "real").touch(0o600)
+    (tmp_path / "link").symlink_to("real")
+    files.save({tmp_path / "link": b"new"})
+    assert (tmp_path / "real").read_bytes() == b"new"
+    assert (tmp_path / "real").stat().st_mode & 0o777 == 0o600
