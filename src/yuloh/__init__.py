@@ -1,4 +1,4 @@
-"""The engine behind `import paddle`. Only `__version__` is public."""
+"""The engine behind `import paddle`. Only `__version__` and the module `yuloh.plugin` are public."""
 
 from yuloh._clash import refuse_clash as _refuse_clash
 

@@ -9,15 +9,18 @@ from __future__ import annotations
 
 import collections
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from yuloh.compiler import loops, lowering
+from yuloh.compiler import loops, lowering, recurrence
 from yuloh.compiler.kernels import fused, gemm
 from yuloh.compiler.kernels.fused import Operation
 from yuloh.compiler.kernels.pointwise import ELEMENTS, FORMULAS, REDUCTIONS
 from yuloh.compiler.layout import Ints, View
 from yuloh.compiler.schedule import HostStep, Schedule
 from yuloh.core import dtypes
+from yuloh.core.spec import Spec
+from yuloh.graph.builder import trace
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.ops.elementwise import assign
 from yuloh.ops.reduce import reduced_shape
@@ -28,6 +31,8 @@ _MOST_NODES = 48
 def has_kernel(node: Node) -> bool:
     """Whether generated code can run the node."""
     name, variables = node.op.name, (*node.inputs, *node.outputs)
+    if name in recurrence.LOWERINGS:
+        return all(var.spec.dtype is dtypes.float32 and 0 not in var.spec.shape for var in node.outputs)
     for var in variables:
         if var is None or var.spec.dtype not in ELEMENTS or 0 in var.spec.shape:
             return False
@@ -87,6 +92,7 @@ class _Fuser:
     def __init__(self, schedule: Schedule, graph: Graph, views: dict[Var, View]) -> None:
         self.schedule = schedule
         self.views = views
+        self.destinations: dict[Var, View] = {}  # for values that must not go to a temporary
         self.open: dict[Var, _Group] = {}
         self.uses = collections.Counter([var for node in graph.nodes for var in node.inputs] + graph.outputs)
         self.reducing: dict[tuple[Var, Ints], Var] = {}  # by an input and axes: a result of an open reduction of it
@@ -101,6 +107,10 @@ class _Fuser:
             self.run_on_host(node, [var and self.view(var) for var in node.inputs])
         elif name in FORMULAS or name in REDUCTIONS:
             self.fuse(node)
+        elif name in recurrence.LOWERINGS:
+            operands, specs = [var and self.view(var) for var in node.inputs], [var.spec for var in node.outputs]
+            results = recurrence.LOWERINGS[name](self.schedule, self.inline, specs, *operands, **node.attrs)
+            self.views.update(zip(node.outputs, results))
         elif name in lowering.PRODUCTS:
             for var in node.inputs:
                 self.view(var)
@@ -108,6 +118,17 @@ class _Fuser:
         else:
             lower = lowering.COPIES.get(name) or lowering.GRADIENTS.get(name) or lowering.POOLS[name]
             self.views[node.outputs[0]] = lower(self.schedule, spec, *map(self.view, node.inputs), **node.attrs)
+
+    def inline(self, function: Callable[..., Any], inputs: Sequence[View | None], outputs: Sequence[View]) -> None:
+        """Schedule a function of elementwise ops, so that its results land in `outputs`."""
+        graph = trace(function, [view and Spec(view.shape, view.dtype) for view in inputs], expand=lambda op: True)
+        inner = _Fuser(self.schedule, graph, dict(zip(graph.inputs, filter(None, inputs))))
+        inner.destinations = dict(zip(graph.outputs, outputs))
+        for node in graph.nodes:
+            inner.add(node)
+        for var, output in zip(graph.outputs, outputs, strict=True):
+            if inner.view(var) != output:
+                loops.copy(self.schedule, inner.view(var), output)
 
     def run_on_host(self, node: Node, operands: list[View | None]) -> None:
         results = [self.schedule.temporary(*var.spec) for var in node.outputs]
@@ -209,7 +230,7 @@ class _Fuser:
                 self.views[heir] = self.views[raw]
         for var in stored:
             if var not in self.views:
-                self.views[var] = schedule.temporary(*var.spec, order)
+                self.views[var] = self.destinations.get(var) or schedule.temporary(*var.spec, order)
         numbers = {var: number for number, var in enumerate(inputs + members)}
         row = reduced_shape(domain, group.axes, True) if group.axes else None
         operations = [

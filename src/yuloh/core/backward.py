@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 import weakref
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from yuloh.core import views
 from yuloh.core.registry import OPS
@@ -82,36 +82,37 @@ def _walk(
     blocked: Collection[Edge],
     retain: bool,
 ) -> None:
-    add = OPS["add"]
+    add = OPS["add"].on_pair
     pending: dict[Node, dict[int, Tensor]] = {}
     queue: list[tuple[int, Node]] = []
 
-    def send(edge: Edge, grad: Tensor) -> None:
-        node, index = edge
-        grads = pending.get(node)
-        if grads is None:
-            pending[node] = {index: grad}
-            heapq.heappush(queue, (-node.serial, node))
-        else:
-            grads[index] = add(grads[index], grad) if index in grads else grad
+    def send(pairs: Iterable[tuple[Edge | None, Tensor | None]]) -> None:
+        for edge, grad in pairs:
+            if edge is None or grad is None:
+                continue
+            node, index = edge
+            grads = pending.get(node)
+            if grads is None:
+                pending[node] = {index: grad}
+                heapq.heappush(queue, (-node.serial, node))
+            else:
+                grads[index] = add(grads[index], grad) if index in grads else grad
 
-    for out, seed in seeds:
-        send(_current_edge(out), seed)
+    send([(_current_edge(out), seed) for out, seed in seeds])
     while queue:
         node = heapq.heappop(queue)[1]
         grads = pending.pop(node)
         if node.hooks is not None:
             _run_hooks(node.hooks, grads)
         if useful is None:
-            needs = tuple([edge is not None for edge in node.parents])
+            parents = node.parents
+            needs = tuple([edge is not None for edge in parents]) if None in parents else (True,) * len(parents)
         else:
             needs = tuple([edge is not None and edge[0] in useful and edge not in blocked for edge in node.parents])
         if node.keepers is not None or useful is not None:
             deliver(node, grads)
         if True in needs:
-            for edge, grad in zip(node.parents, node.backward(grads, needs), strict=True):
-                if edge is not None and grad is not None:
-                    send(edge, grad)
+            send(zip(node.parents, node.backward(grads, needs)))
             if not retain:
                 node.release()
 

@@ -28,13 +28,12 @@ Proceed = Callable[["Op", Sequence[Any], dict[str, Any]], Any]
 Interceptor = Callable[["Op", Sequence[Any], dict[str, Any], Proceed], Any]
 
 _CALLS_KEPT = 1024  # for each op
+_SEQUENCES = (np.ndarray, list, tuple)
 _new = object.__new__
 
 
 class Call:
     """What is settled about an op once the specs of its operands and its attributes are known."""
-
-    __slots__ = ("conversions", "kernel", "many", "op", "operands", "results", "sized", "ufunc")
 
     def __init__(self, op: Op, operands: tuple[Any, ...], conversions: list[DType | None] | None) -> None:
         self.op = op
@@ -45,6 +44,10 @@ class Call:
         self.sized = True  # whether the shape rule knows every size
         self.kernel: Kernel | None = None
         self.ufunc: Callable[..., Any] | None = None  # set where NumPy's result needs no checking
+        # A small call that recurs has its parts strung into one function, which gives the same bits sooner.
+        self.count = 0
+        self.shortcut: Kernel | None = None
+        self.pullbacks: dict[tuple[Any, ...], Any] = {}  # the tape's shortcuts for the gradient
 
     def infer(self, attrs: dict[str, Any]) -> None:
         inferred = self.op.infer(*self.operands, **attrs)
@@ -65,6 +68,7 @@ class Op:
     """
 
     tuner: ClassVar[Tuner | None] = None
+    shortener: ClassVar[tape.Shortener | None] = None
     interceptors: ClassVar[tuple[Interceptor, ...]] = ()
 
     def __init__(
@@ -144,7 +148,7 @@ class Op:
                 if not x.stop_gradient:
                     taped = state.grad_enabled
                 key.append(x._spec)
-            elif isinstance(x, (np.ndarray, list, tuple)) and self.promote is not Promote.NONE:
+            elif isinstance(x, _SEQUENCES) and self.promote is not Promote.NONE:
                 return self(*map(_as_operand, operands), **attrs)
             else:
                 key.append(type(x))
@@ -156,12 +160,16 @@ class Op:
             state.intercepted = False
         if attrs:
             key += attrs.items()
+            key += map(type, attrs.values())  # 1 and 1.0 are equal, but promote differently
         call = self.calls.get(tuple(key)) or self._prepare(tuple(key), operands, attrs)
         if call.conversions is not None:
             operands = self._convert(operands, call.conversions)
         if call.ufunc is not None:
             storage = _new(Storage)
-            storage.array = quietly().run(call.ufunc, *[x._storage.array for x in operands])
+            if len(operands) == 2:
+                storage.array = quietly().run(call.ufunc, operands[0]._storage.array, operands[1]._storage.array)
+            else:
+                storage.array = quietly().run(call.ufunc, operands[0]._storage.array)
             out = _new(Tensor)
             out._storage = storage
             out._spec = call.results[0]
@@ -172,6 +180,13 @@ class Op:
             storages = call.kernel([x if x is None else x._storage for x in operands])
             return self._finish(call, attrs, operands, storages, taped)
         if self.body is not None:
+            if (not taped or self.vjp is not None) and not Op.interceptors:
+                call.count += 1
+                if call.count == tape.CALLS_BEFORE_SHORTCUT and call.results and call.sized and Op.shortener:
+                    call.shortcut = Op.shortener(partial(self.body, **attrs), call.operands, call.many)
+                if call.shortcut is not None:
+                    storages = call.shortcut([x if x is None else x._storage for x in operands])
+                    return self._finish(call, attrs, operands, storages, taped)
             return self._run_body(call, attrs, operands, taped)
         if self.view:
             return self._finish(call, attrs, operands, views.take(self, operands[0], attrs, call.results), taped)
@@ -179,6 +194,21 @@ class Op:
         if not call.sized:
             call = _with_results(call, [Spec(array.shape, as_dtype(array.dtype)) for array in arrays], call.many)
         return self._finish(call, attrs, operands, [Storage(array) for array in arrays], taped)
+
+    def on_pair(self, x: Tensor, y: Tensor) -> Tensor:
+        """`self(x, y)`, with the commonest call of all taken first: plain arithmetic on two small tensors."""
+        call, state = self.calls.get((x._spec, y._spec)), STATE
+        if call is None or call.ufunc is None or call.conversions or x._origin or y._origin:
+            return self(x, y)
+        if state.recorder is not None or state.autocast is not None or Op.interceptors:
+            return self(x, y)
+        out = _new(Tensor)
+        out._storage = storage = _new(Storage)
+        out._spec = call.results[0]
+        storage.array = quietly().run(call.ufunc, x._storage.array, y._storage.array)
+        if state.grad_enabled and not (x.stop_gradient and y.stop_gradient) and self.differentiable:
+            tape.record(call, {}, (x, y), (out,))
+        return out
 
     def run_with(self, compute: Callable[..., list[Tensor]], operands: Sequence[Any], attrs: dict[str, Any]) -> Any:
         """Make an eager call in which a primitive's results come from `compute(op, operands, attrs, results)`."""
@@ -195,7 +225,7 @@ class Op:
 
     def tuned(self, operands: Sequence[Tensor | None], attrs: dict[str, Any]) -> Call:
         """The cached call for operands that are all tensors or None, when no recorder is active."""
-        key = (*[type(x) if x is None else x._spec for x in operands], *attrs.items())
+        key = (*[type(x) if x is None else x._spec for x in operands], *attrs.items(), *map(type, attrs.values()))
         return self.calls.get(key) or self._prepare(key, operands, attrs)
 
     def _check(self, operands: Sequence[Any]) -> Call:
@@ -263,7 +293,8 @@ class Op:
             returned = self.body(*operands, **attrs)
         many = not isinstance(returned, Tensor)
         outputs = returned if many else [returned]
-        call = _with_results(call, [out._spec for out in outputs], many)
+        if not (call.results and call.sized):
+            call = _with_results(call, [out._spec for out in outputs], many)
         return self._finish(call, attrs, operands, [out._storage for out in outputs], taped)
 
     def _record(self, recorder: Recorder, operands: Sequence[Any], attrs: dict[str, Any], taped: bool) -> Any:

@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from yuloh.core.device import Kernel
 from yuloh.core.errors import BackwardError
 from yuloh.core.registry import OPS
 from yuloh.core.spec import Spec
@@ -21,8 +22,13 @@ if TYPE_CHECKING:
 
 Edge = tuple["Node", int]
 Hook = Callable[[Tensor], Tensor | None]
+# Strings a function of small ops into one kernel, or returns None. Its flag lets a result be an operand itself.
+Shortener = Callable[[Callable[..., Any], Sequence[Spec | None], bool], Kernel | None]
+
+CALLS_BEFORE_SHORTCUT = 8  # making one costs as much as that many calls
 
 _serials = itertools.count()
+_new = object.__new__
 
 
 class Node:
@@ -105,23 +111,69 @@ class OpNode(Node):
             self.saved = None
 
     def backward(self, grads: dict[int, Tensor], needs: tuple[bool, ...]) -> Sequence[Tensor | None]:
-        call = self.call
+        call, state = self.call, STATE
+        if not (state.grad_enabled or call.op.interceptors) and state.recorder is None:
+            found = self._shortcut(grads, needs)
+            if found is not None:
+                return found
         op, operands, results = call.op, call.operands, call.results
         tensors = self._restore()
         tensors += map(grads.get, range(len(results)))
-        if STATE.recorder is None and call.kernel is None:
+        if state.recorder is None and call.kernel is None:
             return pull_back(op, tensors, operands, results, call.many, needs, self.attrs)
-        found = iter(
-            op.grad(
-                *tensors,
-                operands=operands,
-                results=results,
-                many=call.many,
-                needs=needs,
-                attrs=tuple(self.attrs.items()),
-            )
-        )
-        return [next(found) if need else None for need in needs]
+        needed = iter(op.grad(*tensors, **self._grad_attrs(needs)))
+        return [next(needed) if need else None for need in needs]
+
+    def _grad_attrs(self, needs: tuple[bool, ...]) -> dict[str, Any]:
+        call, attrs = self.call, tuple(self.attrs.items())
+        return {"operands": call.operands, "results": call.results, "many": call.many, "needs": needs, "attrs": attrs}
+
+    def _shortcut(self, grads: dict[int, Tensor], needs: tuple[bool, ...]) -> list[Tensor | None] | None:
+        """The gradients, from storage to storage with no dispatch; or None if the long way must be taken."""
+        call = self.call
+        key = (needs, *grads) if call.many else needs
+        known = call.pullbacks.get(key, 1)
+        if type(known) is int:
+            known = call.pullbacks[key] = known + 1 if known < CALLS_BEFORE_SHORTCUT else self._shorten(grads, needs)
+            return None
+        if known is None or self.saved is None:
+            return None
+        kernel, blank, wanted = known
+        storages, results = blank.copy(), call.results
+        for position, storage, version in self.saved:
+            if (storage.base or storage).version != version or type(storage) is not Storage:
+                return None
+            storages[position] = storage
+        for index in grads:
+            grad = grads[index]
+            if grad._spec != results[index]:
+                return None
+            storages[index - len(results)] = grad._storage
+        found: list[Tensor | None] = [None] * len(needs)
+        for position, storage in zip(wanted, kernel(storages)):
+            tensor = found[position] = _new(Tensor)
+            tensor._storage = storage
+            tensor._spec = call.operands[position]  # type: ignore[assignment]
+        return found
+
+    def _shorten(self, grads: dict[int, Tensor], needs: tuple[bool, ...]) -> Any:
+        """A kernel on the operands of `<op>_grad`, a list of as many Nones, and whose gradients it returns."""
+        call, op = self.call, self.call.op
+        tensors = self._restore()
+        tensors += [wrap(grads[i]._storage, spec) if i in grads else None for i, spec in enumerate(call.results)]
+        wanted = [position for position, need in enumerate(needs) if need]
+
+        def function(*given: Tensor | None) -> list[Tensor]:
+            found = pull_back(op, given, call.operands, call.results, call.many, needs, self.attrs)
+            wanted[:] = [position for position, grad in enumerate(found) if grad is not None]
+            return [grad for grad in found if grad is not None]
+
+        if call.kernel is not None:
+            kernel = op.grad.tuned(tensors, self._grad_attrs(needs)).kernel
+        else:
+            shorten = type(op).shortener
+            kernel = shorten and shorten(function, [x if x is None else x._spec for x in tensors], True)
+        return kernel and (kernel, [None] * len(tensors), wanted)
 
     def _restore(self) -> list[Tensor | None]:
         if self.saved is None:
@@ -160,7 +212,7 @@ def record(call: Call, attrs: dict[str, Any], operands: Sequence[Any], outputs: 
         if x is None or x.stop_gradient or not x._spec.dtype.is_inexact:
             parents.append(None)
         else:
-            parents.append(edge_of(x))
+            parents.append(edge_of(x) if x._node is None else (x._node, x._index))
             connected = True
         if read and x is not None:
             storage = x._storage
@@ -168,11 +220,14 @@ def record(call: Call, attrs: dict[str, Any], operands: Sequence[Any], outputs: 
         position += 1
     if not connected:
         return
-    node = OpNode(parents)
+    node = _new(OpNode)
+    node.parents = parents
+    node.serial = next(_serials)
     node.call = call
     node.attrs = attrs
     node.saved = saved
-    for index, out in enumerate(outputs):
+    index = 0
+    for out in outputs:
         if out._spec.dtype.is_inexact:
             out._node = node
             out._index = index
@@ -180,6 +235,7 @@ def record(call: Call, attrs: dict[str, Any], operands: Sequence[Any], outputs: 
         if reads.out:
             storage = out._storage
             saved.append((position + index, storage, (storage.base or storage).version))
+        index += 1  # noqa: SIM113
     if STATE.saving is not None and STATE.recorder is None:
         specs: tuple[Any, ...] = call.operands + call.results
         node.saved = [(at, _Packed(wrap(storage, specs[at]), *STATE.saving), 0) for at, storage, _ in saved]

@@ -38,8 +38,14 @@ _COMPARISONS = {
 
 
 def _forward(op: Op) -> Callable[[Tensor, Any], Any]:
-    call = op.__call__
-    return lambda x, y: call(x, y) if isinstance(y, _OPERANDS) else NotImplemented
+    call, on_pair = op.__call__, op.on_pair
+
+    def operator(x: Tensor, y: Any) -> Any:
+        if isinstance(y, Tensor):
+            return on_pair(x, y)
+        return call(x, y) if isinstance(y, _OPERANDS) else NotImplemented
+
+    return operator
 
 
 def _reflected(op: Op) -> Callable[[Tensor, Any], Any]:

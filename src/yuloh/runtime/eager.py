@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from yuloh.core.device import Kernel
 from yuloh.core.op import Op
 from yuloh.core.spec import Spec
 from yuloh.core.storage import Storage
 
 if TYPE_CHECKING:
-    from yuloh.graph.ir import Graph
+    from yuloh.graph.ir import Graph, Node
 
 # No op on tensors smaller than this is large, so most small calls are settled without being traced.
 _SMALL = 1 << 10
@@ -38,14 +39,8 @@ def tune(
     """A kernel for the call, if some part of it is large and can be generated."""
     if not any(operands) or not op.pure or all(spec is None or spec.size < _SMALL for spec in (*operands, *results)):
         return None
-    from yuloh.graph.builder import trace
-    from yuloh.runtime.planner import is_large
-
-    graph = trace(lambda *tensors: op(*tensors, **attrs), operands, expand=lambda op: True)
-    if graph.writes or any(any(node.symbols_shown()) for node in graph.nodes):
-        return None
-    large = [node for node in graph.nodes if is_large(node)]
-    if not large:
+    graph, large = _traced(lambda *tensors: op(*tensors, **attrs), operands)
+    if graph is None or not large:
         return None
     from yuloh.compiler.fusion import has_kernel  # loads LLVM
 
@@ -54,4 +49,30 @@ def tune(
     return TunedKernel(graph, None in operands)
 
 
+def shorten(function: Callable[..., Any], operands: Sequence[Spec | None], may_alias: bool) -> Kernel | None:
+    """The NumPy kernels that dispatch would run for `function`, in one call, provided that all are small."""
+    from yuloh.runtime.reference import ReferencePlan
+    from yuloh.runtime.specialize import specialize
+
+    graph, large = _traced(function, operands)
+    if graph is None or large:
+        return None
+    if not may_alias and any(var.node is None or var.node.op.view for var in graph.outputs):
+        return None
+    graph = specialize(graph, set(), [var.spec for var in graph.inputs], {})
+    return ReferencePlan(graph, [position for position, spec in enumerate(operands) if spec is not None]).run
+
+
+def _traced(function: Callable[..., Any], operands: Sequence[Spec | None]) -> tuple[Graph | None, list[Node]]:
+    """The graph of primitives, unless some size in it depends on data, and its large nodes."""
+    from yuloh.graph.builder import trace
+    from yuloh.runtime.planner import is_large
+
+    graph = trace(function, operands, expand=lambda op: True)
+    if graph.writes or any(any(node.symbols_shown()) for node in graph.nodes):
+        return None, []
+    return graph, [node for node in graph.nodes if is_large(node)]
+
+
 Op.tuner = tune
+Op.shortener = shorten

@@ -128,7 +128,7 @@ class NativePlan:
             start = arena.address
             for slot, offset in self._offsets:
                 bases[slot] = start + offset
-        table = self._pack(*bases)
+        table = self._pack(*bases)  # this run's own, since a recurrence moves some of them on
         for part in self.parts:
             if timeline.LISTENERS:
                 _run_timed(part, bases, table, threads)

@@ -1,7 +1,8 @@
-"""A plan of NumPy kernels, for a graph too small to repay compiling."""
+"""A plan of NumPy kernels, for a graph too small to repay compiling. It is one straight Python function."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,36 +15,53 @@ from yuloh.graph.ir import Graph, Node
 
 
 class ReferencePlan:
-    def __init__(self, graph: Graph) -> None:
-        variables = [*graph.inputs, None, *graph.captured, *[var for node in graph.nodes for var in node.outputs]]
-        place = {var: position for position, var in enumerate(variables)}
-        self._constants = [None, *map(array_of, graph.captured.values())]
-        self._steps = [(_kernel(node), [place[var] for var in node.inputs]) for node in graph.nodes]
-        # A view or a constant is copied on its way out, so that the caller owns what it gets.
-        self._outputs = [(place[var], var.node is None or var.node.op.view) for var in graph.outputs]
+    """`positions` says where each input is among the operands, if those have gaps."""
+
+    def __init__(self, graph: Graph, positions: Sequence[int] | None = None) -> None:
+        place = dict(zip(graph.inputs, positions or range(len(graph.inputs))))
+        # The source holds only names made here. Kernels, attributes and constants reach it as objects.
+        scope: dict[str, Any] = {"Storage": Storage, "asarray": np.asarray}
+        names: dict[Any, str] = {None: "None"}
+
+        def name(var: Any) -> str:
+            return names.setdefault(var, f"v{len(names)}")
+
+        lines = [f"{name(var)} = operands[{position}].array" for var, position in place.items()]
+        scope |= {name(var): array_of(tensor) for var, tensor in graph.captured.items()}
+        for position, node in enumerate(graph.nodes):
+            scope[f"f{position}"], is_direct = _kernel(node)
+            call = f"f{position}({', '.join(map(name, node.inputs))})"
+            if is_direct:
+                lines.append(f"{name(node.outputs[0])} = {call if node.outputs[0].spec.shape else f'asarray({call})'}")
+            else:
+                lines.append(f"[{', '.join(map(name, node.outputs))}] = {call}")
+        results = []
+        for var in graph.outputs:
+            # A view or a constant is copied on its way out, so that the caller owns what it gets.
+            array = f"{name(var)}.copy()" if var.node is None or var.node.op.view else name(var)
+            results.append(f"operands[{place[var]}]" if var in place else f"Storage({array})")
+        exec("\n    ".join(["def compute(operands):", *lines, f"return [{', '.join(results)}]"]), scope)
+        self.compute: Callable[[Sequence[Any]], list[Storage]] = scope["compute"]
         self.nbytes = 1024 * (len(graph.nodes) + 1)
 
     def run(
         self, operands: Sequence[Storage], into: Sequence[Storage | None] | None = None, threads: int | None = None
     ) -> list[Storage]:
-        values = quietly().run(self._compute, [storage.array for storage in operands] + self._constants)
-        return [
-            operands[place] if place < len(operands) else Storage(values[place].copy() if borrowed else values[place])
-            for place, borrowed in self._outputs
-        ]
-
-    def _compute(self, values: list[Any]) -> list[Any]:
-        for kernel, places in self._steps:
-            values += kernel([values[place] for place in places])
-        return values
+        return quietly().run(self.compute, operands)
 
 
-def _kernel(node: Node) -> Callable[[list[Any]], Sequence[np.ndarray]]:
+def _is_exact(node: Node) -> bool:
+    """Whether the kernel is a ufunc that gives the shape rule's type, so that its result needs no checking."""
+    function, dtypes = node.op.numpy, [var.spec.dtype for var in (*node.inputs, *node.outputs) if var is not None]
+    if not isinstance(function, np.ufunc) or any(dtype.is_narrow for dtype in dtypes) or len(set(dtypes[:-1])) > 1:
+        return False
+    codes = [dtype.numpy.char for dtype in dtypes]
+    return f"{''.join(codes[:-1])}->{codes[-1]}" in function.types
+
+
+def _kernel(node: Node) -> tuple[Callable[..., Any], bool]:
+    """A function of the node's arrays, and whether it returns one result, rather than a list."""
     op, attrs, results = node.op, node.attrs, [var.spec for var in node.outputs]
-    function = op.numpy
-    if op.view and len(results) == 1:
-        return lambda arrays: (np.asarray(function(*arrays, **attrs)),)
-    if isinstance(function, np.ufunc) and results[0].dtype.is_floating_point and not results[0].dtype.is_narrow:
-        if all(var.spec.dtype is results[0].dtype for var in node.inputs):
-            return lambda arrays: (np.asarray(function(*arrays)),)
-    return lambda arrays: run_reference(op, arrays, attrs, results)
+    if len(results) == 1 and (op.view or _is_exact(node)):
+        return functools.partial(op.numpy, **attrs) if attrs else op.numpy, True
+    return lambda *arrays: run_reference(op, list(arrays), attrs, results), False

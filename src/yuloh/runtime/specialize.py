@@ -78,7 +78,7 @@ class _Specializer:
         inferred = op.infer(*[var and var.spec for var in inputs], **attrs)
         results = [inferred] if isinstance(inferred, Spec) else inferred
         captured = self.graph.captured
-        if all([var is None or var in captured for var in inputs]) and is_foldable(op, attrs):
+        if all(var is None or var in captured for var in inputs) and is_foldable(op, attrs):
             if all(spec.size <= _LARGEST_FOLDED for spec in (*results, *[var.spec for var in inputs if var])):
                 arrays = run_reference(op, [var and array_of(captured[var]) for var in inputs], attrs, results)
                 constants = [Var(spec) for spec in results]

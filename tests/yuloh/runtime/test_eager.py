@@ -4,12 +4,14 @@ import pytest
 from yuloh.core import dtypes, mutation
 from yuloh.core.backward import gradients
 from yuloh.core.op import composite
+from yuloh.core.tape import CALLS_BEFORE_SHORTCUT
 from yuloh.core.tensor import array_of, from_array
 from yuloh.ops import creation, movement
 from yuloh.ops import elementwise as ew
 from yuloh.ops.conv import conv2d
 from yuloh.ops.matmul import linear
 from yuloh.ops.norm import batch_norm, layer_norm
+from yuloh.ops.softmax import softmax
 from yuloh.runtime import eager, timeline
 
 CONV = {"paddings": (1, 1), "padding_algorithm": "EXPLICIT", "dilations": (1, 1), "groups": 1, "data_format": "NCHW"}
@@ -81,3 +83,32 @@ def test_an_update_overwrites_an_operand_only_where_that_is_safe():
     np.testing.assert_array_equal(array_of(y), b[::-1] * 2)
     mutation.update(mirror_step, [y, y], [y, x])
     np.testing.assert_array_equal(array_of(x), b * 4)
+
+
+@pytest.mark.parametrize("rows", [3, 900])
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_a_call_gives_the_same_bits_before_and_after_it_has_a_shortcut(rows, dtype):
+    def everything():
+        rng = np.random.default_rng(0)
+        leaves = [from_array(rng.standard_normal(shape).astype(dtype)) for shape in [(rows, 23), (23, 29), (29,)]]
+        for leaf in leaves:
+            leaf.stop_gradient = False
+        y = layer_norm(ew.tanh(linear(*leaves)) * leaves[2], leaves[2], None, epsilon=1e-5, begin_norm_axis=1)[0]
+        y = softmax(movement.concat(y, 2 - y, axis=0), axis=1)
+        seed = from_array(rng.standard_normal(y.dims).astype(dtype))
+        return [array_of(result).tobytes() for result in (y, *gradients([(y, seed)], leaves))]
+
+    first = everything()
+    assert all(everything() == first for _ in range(CALLS_BEFORE_SHORTCUT + 2))
+
+
+def test_a_shortcut_still_notices_an_overwritten_tensor():
+    x = from_array(np.ones(3, np.float32))
+    x.stop_gradient = False
+    for _ in range(CALLS_BEFORE_SHORTCUT + 2):
+        gradients([(ew.exp(x), x)], [x])
+    y = ew.exp(x)
+    z = y * 1
+    y._storage.version += 1
+    with pytest.raises(RuntimeError, match="in-place"):
+        gradients([(z, x)], [x])

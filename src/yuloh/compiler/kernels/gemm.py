@@ -131,11 +131,11 @@ _PACKING_AT = Blocks._fields.index("source")
 def prepack_kernel(k: Kernel) -> None:
     """Pack a whole operand, as [batch][depth block][panel][depth][width]."""
     task, b = k.task(), k.arguments(Blocks)
-    packed, offsets = k.pointer(k.word()), k.pointer(k.word(), I64)
+    whole, offsets = k.pointer(k.word()), k.pointer(k.word(), I64)
     batch, left = task // b.column_blocks, task % b.column_blocks * b.column_block
     with k.loop(0, b.depth, b.depth_block) as top:
         bottom = k.min(top + b.depth_block, b.depth)
-        block = packed + (batch * b.depth + top) * b.padded_columns + left * (bottom - top)
+        block = whole + (batch * b.depth + top) * b.padded_columns + left * (bottom - top)
         right = k.min(left + b.column_block, b.columns)
         k.call(b.pack, k.words + _PACKING_AT, block, offsets[batch], top, bottom, left, right)
 
@@ -185,13 +185,13 @@ def gemm_kernel(k: Kernel, tile: Tile, reading: str, weights: str) -> None:
         depth = k.min(b.depth_block, b.depth - top)
         with k.when(b.pack.ne(0)):
             k.call(b.pack, k.words + _PACKING_AT, own_panels, batch[1], top, top + depth, first_column, last_column)
-        packed = k.pointer(b.source, element) + batch[1] + top * b.padded_columns + first_column * depth
-        panels = k.choose(b.pack.ne(0), own_panels, packed)
+        ready = k.pointer(b.source, element) + batch[1] + top * b.padded_columns + first_column * depth
+        panels = k.choose(b.pack.ne(0), own_panels, ready)
         # Packed weights come from far memory, so each tile fetches its share of the block that follows this one.
         is_last = (top + depth).eq(b.depth)
         beside = k.pointer(b.source, element) + batch[1] + last_column * b.depth_block
-        after = k.choose(last_column.eq(b.columns), packed + (b.padded_columns - first_column) * depth, beside)
-        ahead = k.variable(k.choose(is_last, after, packed + depth * b.padded_columns).address)
+        after = k.choose(last_column.eq(b.columns), ready + (b.padded_columns - first_column) * depth, beside)
+        ahead = k.variable(k.choose(is_last, after, ready + depth * b.padded_columns).address)
         with k.loop(first_row, last_row, _EPILOGUE_ROWS) as band:
             band_end = k.min(band + _EPILOGUE_ROWS, last_row)
             with k.loop(band, band_end, tile.rows) as row:
@@ -329,14 +329,15 @@ def prepack(schedule: Schedule, right: Matrix, tile: Tile) -> View:
     """`right` in panels, each distinct matrix of its batch once."""
     distinct = Walk(tuple(loop for loop in right.batches.loops if loop[1]))
     blocks = _blocks(schedule, right, tile, 4 * tile.vectors * schedule.target.lanes)
-    packed = schedule.temporary((distinct.size, blocks.depth * blocks.padded_columns))
-    words = [*blocks, schedule.address(packed), schedule.table(distinct)]
+    panels = schedule.temporary((distinct.size, blocks.depth * blocks.padded_columns))
+    words = [*blocks, schedule.address(panels), schedule.table(distinct)]
     label = f"pack {distinct.size}x{blocks.depth}x{blocks.columns}"
     schedule.steps.append(Launch(label, schedule.function(prepack_kernel), words, distinct.size * blocks.column_blocks))
-    return packed
+    return panels
 
 
-def _packed(schedule: Schedule, right: Matrix, tile: Tile) -> Packed:
+def packed(schedule: Schedule, right: Matrix, tile: Tile) -> Packed:
+    """`right`, packed for many products: now if it is a lasting constant, and otherwise by a step."""
     depth, columns, width = right.rows.size, right.columns.size, tile.vectors * schedule.target.lanes
     weights = schedule.weights if right.view.buffer.is_lasting and depth >= narrow.LEAST_DEPTH else "float32"
 
@@ -383,7 +384,7 @@ def product(
     row_block = max(least, rows // max(1, ceil_div(tasks, ceil_div(columns, column_block))))
     row_block = even_blocks(rows, min(row_block, max(192, 8 * _TASK_PRODUCTS // (depth * column_block))), tile.rows)
     if isinstance(right, Matrix) and (lasting or rows > 4 * row_block):
-        right = _packed(schedule, right, tile)
+        right = packed(schedule, right, tile)
     if isinstance(right, Packed):
         blocks = Blocks(*_cuts(depth, columns, column_block, width), 0, schedule.address(right.view), 0, 0)
     else:

@@ -1,0 +1,172 @@
+"""Recurrent layers as one native call: a time step is scheduled once, and repeated with its addresses moved on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from yuloh.compiler import loops
+from yuloh.compiler.kernels import gemm
+from yuloh.compiler.kernels.gemm import Matrix
+from yuloh.compiler.layout import View, Walk
+from yuloh.compiler.loop_ir import Kernel
+from yuloh.compiler.schedule import Launch, Schedule
+from yuloh.core.spec import Spec
+from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
+
+# Schedules a function of ops from input views, each of which may be None, to output views.
+Inline = Callable[[Callable[..., Sequence[Tensor]], Sequence[View | None], Sequence[View]], None]
+
+
+def advance_kernel(k: Kernel) -> None:
+    """Point each of some slots at an address."""
+    k.task()
+    count, pairs = k.word(), k.rest()
+    with k.loop(0, count) as i:
+        (k.bases + pairs[i * 2]).store(k.pointer(pairs[i * 2 + 1]).address)
+
+
+class _Loop:
+    def __init__(self, schedule: Schedule, times: range) -> None:
+        self.schedule = schedule
+        self.times = times
+        self.cursors: list[tuple[View, View]] = []
+
+    def at(self, sequence: View, shift: int = 0) -> View:
+        """The view of `sequence[time + shift]` for the body to use."""
+        cursor = self.schedule.external(sequence.dtype, sequence.shape[1:], sequence.strides[1:])
+        self.cursors.append((cursor, sequence.sliced(0, shift, None)))
+        return cursor
+
+    def run(self, add_body: Callable[[], None]) -> None:
+        schedule, start = self.schedule, len(self.schedule.steps)
+        moves = [
+            (cursor.buffer.slot, schedule.address(sequence), sequence.strides[0] * sequence.dtype.itemsize)
+            for cursor, sequence in self.cursors
+        ]
+        add_body()
+        body, schedule.steps[start:] = schedule.steps[start:], []
+        function = schedule.function(advance_kernel)
+        for time in self.times:
+            words = [word for slot, address, stride in moves for word in (slot, address + time * stride)]
+            schedule.steps += [Launch("next time step", function, [len(moves), *words], 1), *body]
+        # What any step touches, every step does.
+        for buffer in schedule.buffers:
+            if buffer.last >= start:
+                buffer.first, buffer.last = min(buffer.first, start), len(schedule.steps) - 1
+
+
+def _matrix(view: View) -> Matrix:
+    return Matrix(view, Walk.over(view, 0), Walk.over(view, 1))
+
+
+def _packed(schedule: Schedule, weight: View, rows: int) -> gemm.Packed:
+    tile = gemm.choose_tile(schedule.target, 24 if weight.buffer.is_lasting else rows, weight.shape[1])
+    return gemm.packed(schedule, _matrix(weight), tile)
+
+
+def _blocks(view: View, size: int) -> list[View]:
+    return [view.sliced(len(view.shape) - 1, start, start + size) for start in range(0, view.shape[-1], size)]
+
+
+def _first(history: View, time: int = 0) -> View:
+    return history.restrided(history.shape[1:], history.strides[1:], time * history.strides[0])
+
+
+def _cell(mode: str, h: Tensor, c: Tensor, xs: Sequence[Tensor], echoes: Sequence[Tensor]) -> list[Tensor]:
+    """The next states, then what the gradient needs saved."""
+    if mode == "GRU":
+        reset, keep = ew.sigmoid(xs[0] + echoes[0]), ew.sigmoid(xs[1] + echoes[1])
+        news = ew.tanh(xs[2] + reset * echoes[2])
+        return [(h - news) * keep + news, c, reset, keep, news, echoes[2]]
+    sums = [x + echo for x, echo in zip(xs, echoes)]
+    if mode == "LSTM":
+        enter, keep, news, show = ew.sigmoid(sums[0]), ew.sigmoid(sums[1]), ew.tanh(sums[2]), ew.sigmoid(sums[3])
+        c = keep * c + enter * news
+        return [show * ew.tanh(c), c, enter, keep, news, show]
+    h = ew.tanh(sums[0]) if mode == "RNN_TANH" else ew.maximum(sums[0], 0)
+    return [h, c, h]
+
+
+def forward(schedule: Schedule, inline: Inline, specs: Sequence[Spec], *operands: Any, mode: str) -> list[View]:
+    drive, first_h, first_c, weight, bias, live = operands
+    hs, cs, gates = [schedule.temporary(*spec) for spec in specs]
+    (time, batch, width), size = drive.shape, hs.shape[2]
+    count = width // size
+    loops.copy(schedule, first_h, _first(hs))
+    loops.copy(schedule, first_c, _first(cs))
+    right, echo = _packed(schedule, weight.permuted(1, 0), batch), schedule.temporary((batch, width))
+    loop = _Loop(schedule, range(time))
+    inputs = [loop.at(hs), loop.at(cs), live and loop.at(live), *_blocks(loop.at(drive), size), *_blocks(echo, size)]
+    inputs += _blocks(bias, size) if bias else []
+    outputs = [loop.at(hs, 1), loop.at(cs, 1), *_blocks(loop.at(gates), size)]
+
+    def step(h: Tensor, c: Tensor, live: Tensor | None, *blocks: Tensor) -> list[Tensor]:
+        xs, echoes, biases = blocks[:count], blocks[count : 2 * count], blocks[2 * count :]
+        next_h, next_c, *saved = _cell(mode, h, c, xs, [a + b for a, b in zip(echoes, biases)] or echoes)
+        if live is not None:
+            next_h, next_c = ew.where(live, next_h, h), ew.where(live, next_c, c)
+        return [next_h, next_c, *saved]
+
+    def add_body() -> None:
+        schedule.steps.append(gemm.product(schedule, _matrix(inputs[0]), right, _matrix(echo), label="recurrent"))
+        inline(step, inputs, outputs)
+
+    loop.run(add_body)
+    return [hs, cs, gates]
+
+
+def _cell_back(
+    mode: str, by_h: Tensor, by_c: Tensor, h: Tensor, c: Tensor, next_c: Tensor, saved: Sequence[Tensor]
+) -> tuple[Tensor | None, Tensor, list[Tensor]]:
+    """What passes straight to the earlier states, then the gradients of the inputs' and of the state's share."""
+    if mode == "LSTM":
+        enter, keep, news, show = saved
+        squashed = ew.tanh(next_c)
+        by_c = by_c + by_h * show * (1 - squashed * squashed)
+        parts = [by_c * news * enter * (1 - enter), by_c * c * keep * (1 - keep), by_c * enter * (1 - news * news)]
+        return None, by_c * keep, [*parts, by_h * squashed * show * (1 - show)]
+    if mode == "GRU":
+        reset, keep, news, memory = saved
+        by_news = by_h * (1 - keep) * (1 - news * news)
+        parts = [by_news * memory * reset * (1 - reset), by_h * (h - news) * keep * (1 - keep)]
+        return by_h * keep, by_c, [*parts, by_news, *parts, by_news * reset]
+    return None, by_c, [by_h * (1 - saved[0] * saved[0]) if mode == "RNN_TANH" else ew.where(saved[0] > 0, by_h, 0)]
+
+
+def backward(schedule: Schedule, inline: Inline, specs: Sequence[Spec], *operands: Any, mode: str) -> list[View]:
+    by_hs, by_cs, hs, cs, gates, weight, live = operands
+    time, (_, batch, size) = gates.shape[0], hs.shape
+    shares = [schedule.temporary(*spec) for spec in specs[: 2 if mode == "GRU" else 1]]
+    # The gradient of a hidden state is what passes straight to it, plus its echo through the weight.
+    passed_h, passed_c, echo = [schedule.temporary(shape) for shape in (hs.shape, hs.shape, (batch, size))]
+    loops.copy(schedule, _first(by_hs, time), _first(passed_h, time))
+    loops.copy(schedule, _first(by_cs, time), _first(passed_c, time))
+    loops.copy(schedule, schedule.number(0), echo)
+    right = _packed(schedule, weight, batch)
+    loop = _Loop(schedule, range(time - 1, -1, -1))
+    inputs = [echo, loop.at(passed_h, 1), loop.at(passed_c, 1), loop.at(by_hs), loop.at(by_cs), live and loop.at(live)]
+    inputs += [loop.at(hs), loop.at(cs), loop.at(cs, 1), *_blocks(loop.at(gates), size)]
+    rows = [loop.at(share) for share in shares]
+    outputs = [loop.at(passed_h), loop.at(passed_c), *[block for row in rows for block in _blocks(row, size)]]
+
+    def step(echo: Any, by_h: Any, by_c: Any, own_h: Any, own_c: Any, live: Any, *states: Tensor) -> list[Tensor]:
+        by_h = by_h + echo
+        if live is not None:
+            own_h, own_c = own_h + ew.where(live, 0, by_h), own_c + ew.where(live, 0, by_c)
+            by_h, by_c = ew.where(live, by_h, 0), ew.where(live, by_c, 0)
+        to_h, to_c, parts = _cell_back(mode, by_h, by_c, states[0], states[1], states[2], states[3:])
+        return [own_h if to_h is None else own_h + to_h, own_c + to_c, *parts]
+
+    def add_body() -> None:
+        inline(step, inputs, outputs)
+        schedule.steps.append(gemm.product(schedule, _matrix(rows[-1]), right, _matrix(echo), label="recurrent"))
+
+    loop.run(add_body)
+    first_h = schedule.temporary((batch, size))
+    inline(lambda echo, passed: [echo + passed], [echo, _first(passed_h)], [first_h])
+    return [shares[0], shares[-1], first_h, _first(passed_c)]
+
+
+LOWERINGS: dict[str, Callable[..., list[View]]] = {"recur": forward, "recur_back": backward}
