@@ -14,7 +14,7 @@ import numpy as np
 from yuloh.core import mutation
 from yuloh.core.dtypes import DType
 from yuloh.core.errors import DTypeError
-from yuloh.core.sizes import Shape, Sym
+from yuloh.core.sizes import Shape, Sym, provably_unequal
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import constant
@@ -146,13 +146,13 @@ def in_place(function: Callable[..., Tensor], *, reshapes: bool = False, may_fla
 
         def compute(x: Tensor) -> Tensor:
             value = function(*args, **kwargs)
-            if value.dims != x.dims and not may_flatten and (value.ndim != x.ndim or not value._storage.symbolic):
+            if not may_flatten and (value.ndim != x.ndim or any(map(provably_unequal, value.dims, x.dims))):
                 raise ValueError(f"{name}: the result has shape {list(value.dims)}, so it cannot go in {list(x.dims)}")
             return value
 
         return mutation.in_place(name, x, compute)
 
-    kept = [p for p in signature.parameters.values() if p.name != "out" or p.kind != p.KEYWORD_ONLY]
+    kept = [p for p in signature.parameters.values() if p.name != "out" or "shift" in name]
     method.__signature__ = signature.replace(parameters=kept)  # type: ignore[attr-defined]
     return export(named(method, name, f"`{function.__name__}`, written to `{first}`, which is returned."))
 

@@ -39,6 +39,8 @@ _get_paddle_place = as_place
 class EagerParamBase(Tensor):
     """A tensor that a layer trains. It starts as zeros. The keywords are those of `ParamAttr`."""
 
+    _init_func: Callable[[Tensor], Any] | None = None  # set under `LazyGuard`
+
     def __init__(self, shape: Any, dtype: Any, **kwargs: Any) -> None:
         if shape is None or dtype is None:
             raise ValueError(f"a parameter needs a shape and a dtype, not {shape} and {dtype}")
@@ -61,6 +63,12 @@ class EagerParamBase(Tensor):
         parameter = cls([0], tensor.dtype, **kwargs)
         tensor._share_buffer_to(parameter)
         return parameter
+
+    def initialize(self) -> None:
+        """Run the initializer that `LazyGuard` put off, if there is one."""
+        if self._init_func is not None:
+            self._init_func(self)
+            self._init_func = None
 
     @property
     def trainable(self) -> bool:
@@ -111,14 +119,19 @@ _current_expected_place_ = _current_expected_place
 @contextmanager
 def _dygraph_guard(tracer: Any) -> Iterator[None]:
     """Eager mode for a block, or static mode if `tracer` is None."""
-    from paddle.static.mode import disable_static, enable_static  # which is built on this package
-
     was_eager = in_dynamic_mode()
-    (enable_static if tracer is None else disable_static)()
+    _switch_mode(tracer is not None)
     try:
         yield
     finally:
-        (disable_static if was_eager else enable_static)()
+        _switch_mode(was_eager)
+
+
+def _switch_mode(eager: bool) -> None:
+    if eager != in_dynamic_mode():
+        from paddle.static import mode  # which is built on this package
+
+        mode.disable_static() if eager else mode.enable_static()
 
 
 def dygraph_only(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -127,8 +127,9 @@ is_compiled_with_cinn = is_compiled_with_ipu = is_compiled_with_distribute = is_
 is_current_stream_capturing = is_compiled_with_rocm
 
 
-def get_cudnn_version() -> None:
-    """None, as there is no cuDNN."""
+def get_cudnn_version() -> int | None:
+    """The version of cuDNN that the `gpu` plug-in reports, or None."""
+    return getattr(plugins.device("gpu", 0), "cudnn_version", None) if is_compiled_with_cuda() else None
 
 
 def is_bf16_supported(including_emulation: bool = True) -> bool:

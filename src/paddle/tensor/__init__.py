@@ -4,7 +4,9 @@ from paddle._lazy import lazy_attributes
 from paddle.tensor import methods
 from paddle.tensor.attribute import *
 from paddle.tensor.creation import *
+from paddle.tensor.einsum import *
 from paddle.tensor.indexed import *
+from paddle.tensor.linalg import *
 from paddle.tensor.logic import *
 from paddle.tensor.manipulation import *
 from paddle.tensor.math import *
@@ -30,6 +32,12 @@ __all__ = [
     for name, value in list(globals().items())
     if callable(value) and getattr(value, "__module__", "").startswith(__name__)
 ]
-__getattr__ = lazy_attributes(__name__, {"paddle.nn.parameters": "create_parameter"})
+__getattr__ = lazy_attributes(
+    __name__,
+    {
+        "paddle.nn.parameters": "create_parameter",
+        "paddle.static.arrays": "array_length array_read array_write create_array tensor_array_to_tensor",
+    },
+)
 
 methods.attach({name: globals()[name] for name in __all__ if name not in _NOT_METHODS})

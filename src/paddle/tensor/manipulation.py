@@ -33,6 +33,7 @@ from yuloh.core.errors import ArgumentError, DTypeError, OutOfRangeError
 from yuloh.core.sizes import floordiv, is_known, is_negative, provably_less, provably_nonnegative
 from yuloh.core.spec import broadcast_shapes, normalize_axes, normalize_axis
 from yuloh.core.tensor import Tensor, array_of
+from yuloh.graph.tensor_array import TensorArray
 from yuloh.ops import diagonals, movement
 from yuloh.ops import elementwise as ew
 from yuloh.ops import math as functions
@@ -43,7 +44,7 @@ __getattr__ = lazy_attributes(
         indexed.__name__: " ".join(indexed.__all__),
         "paddle.tensor.search": "unique unique_consecutive",
         "paddle.tensor.einsum": "tensordot",
-        "paddle.tensor.array": "tensor_array_to_tensor",
+        "paddle.static.arrays": "tensor_array_to_tensor",
     },
 )
 
@@ -271,6 +272,8 @@ def concat(x: Tensors, axis: Any = 0, name: Name = None, *, out: Tensor | None =
     >>> paddle.concat([paddle.zeros([1]), paddle.ones([2])]).tolist()
     [0.0, 1.0, 1.0]
     """
+    if isinstance(x, TensorArray):
+        return write_to(out, x.concat(axis))
     tensors = tensor_list("concat", list(x) if isinstance(x, Tensor) and x.ndim else x)
     tensors = [part for part in tensors if part.dims != (0,)] or tensors
     return write_to(out, movement.concat(*tensors, axis=normalize_axis("concat", axis, tensors[0].ndim)))
@@ -283,6 +286,8 @@ concatenate = export(concat, "concatenate")
 @api
 def stack(x: Tensors, axis: int = 0, name: Name = None, *, out: Tensor | None = None) -> Tensor:
     """Join tensors of one shape along a new axis."""
+    if isinstance(x, TensorArray):
+        return write_to(out, x.stack(axis))
     tensors = tensor_list("stack", x)
     return write_to(out, movement.stack(*tensors, axis=normalize_axis("stack", axis, tensors[0].ndim + 1)))
 

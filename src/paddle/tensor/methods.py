@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import hashlib
+import importlib
 import itertools
 import operator
 from collections.abc import Callable, Iterator
@@ -47,6 +48,16 @@ class _GeneratedName:
         return self if tensor is None else vars(tensor).setdefault("name", f"generated_tensor_{next(_serials)}")
 
 
+class _FromModule:
+    """A method that is a function of a module which loads on first use."""
+
+    def __init__(self, module: str, name: str) -> None:
+        self.module, self.name = module, name
+
+    def __get__(self, tensor: Tensor | None, owner: type) -> Any:
+        return getattr(importlib.import_module(self.module), self.name).__get__(tensor, owner)
+
+
 class HookHandle:
     def __init__(self, hooks: list[Any], hook: Any) -> None:
         self._hooks, self._hook = hooks, hook
@@ -84,7 +95,7 @@ class Data(Tensor):
     name = _GeneratedName()
     persistable = False
     layout = "NCHW"
-    process_mesh = placements = None
+    process_mesh = placements = property(lambda self: None, doc="None, as no tensor is distributed.")
     num_shard = 1
     shape = property(attribute.shape_of)
     place = property(place_of)
@@ -580,8 +591,14 @@ def attach(functions: dict[str, Any]) -> None:
     members = dict(functions)
     members |= {name: _converter(name, dtype) for name, dtype in (dtypes.BY_LABEL | _SHORT_NAMES).items()}
     members |= {f"new_{name}": _new_filled(f"new_{name}", int(name == "ones")) for name in ("zeros", "ones", "empty")}
+    members |= {name: _FromModule("paddle.signal", name) for name in ("stft", "istft")}
+    members["create_parameter"] = _FromModule("paddle.nn.parameters", "create_parameter")
     for group in (Data, Conversion, Memory, History):
-        members |= {name: member for name, member in vars(group).items() if name not in ("__doc__", "__module__")}
+        members |= {
+            name: member
+            for name, member in vars(group).items()
+            if name not in ("__doc__", "__module__", "__annotations__")
+        }
     for name, member in members.items():
         setattr(Tensor, name, member)
     Tensor.__module__ = "paddle"

@@ -16,6 +16,7 @@ from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import indexing, movement, reduce, scan
 from yuloh.ops import math as functions
+from yuloh.ops.softmax import softmax as probabilities
 
 
 def in_dtype(x: Tensor, dtype: DTypeLike) -> Tensor:
@@ -108,6 +109,13 @@ def reduce_as(x: Tensor, target: Tensor, name: Name = None) -> Tensor:
     ):
         raise ValueError(f"reduce_as: target {list(target.dims)} does not broadcast to x {list(x.dims)}")
     return reduce.sum_to(ew.to(x, dtypes.int64) if x.dtype is dtypes.bool_ else x, shape=target.dims)
+
+
+@api(x="input", axis="dim")
+def softmax(input: Tensor, dim: int | None = None, dtype: DTypeLike = None, *, out: Tensor | None = None) -> Tensor:
+    """Probabilities along `dim`. As in PyTorch, that is by default 0 for 0, 1 or 3 axes, and otherwise 1."""
+    axis = normalize_axis("softmax", int(len(input.dims) not in (0, 1, 3)) if dim is None else dim, len(input.dims))
+    return write_to(out, probabilities(in_dtype(input, dtype), axis=axis))
 
 
 def _running(op: str, x: Tensor, axis: Any, run: Callable[[Tensor, int], Tensor]) -> Tensor:

@@ -248,11 +248,18 @@ def _flat_vjp(grad: Tensor, x: Spec) -> Grads:
 
 abs = elementwise("abs", np.abs, result=dtypes.real_dtype)
 sign = elementwise("sign", _sign, kinds="iufc")
-sign.gradient(_flat_vjp)
 floor = _rounding("floor", np.floor)
 ceil = _rounding("ceil", np.ceil)
 rint = _rounding("rint", np.rint)
 trunc = _rounding("trunc", np.trunc)
+
+
+@sign.gradient
+def _sign_vjp(grad: Tensor, x: Tensor) -> Grads:
+    if not x.dtype.is_complex:
+        return (where(False, grad, 0),)
+    direction = sign(x)  # only the part of the gradient across it has any effect
+    return (where(equal(x, 0), 0, (grad - conj(grad) * direction * direction) / (2 * where(equal(x, 0), 1, abs(x)))),)
 
 
 @abs.gradient

@@ -8,7 +8,6 @@ import unittest
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
-from unittest import mock
 
 import paddle
 from paddle.testing.compat.utils import dygraph_guard, static_guard  # noqa: F401
@@ -60,8 +59,7 @@ test_legacy_only = test_pt_only = test_legacy_and_pt = to_legacy_ir_test = set_i
 def _variant(test: Test, mode: ToStaticMode) -> Test:
     @functools.wraps(test)
     def run(*args: Any, **kwargs: Any) -> Any:
-        # Paddle's own setting for what `to_static` does when `full_graph` is not given.
-        with mock.patch.dict("os.environ", ENABLE_FALL_BACK=str(mode is ToStaticMode.SOT)):
+        with paddle.jit.api.sot_mode_guard(mode is ToStaticMode.SOT):
             return test(*args, **kwargs)
 
     return run

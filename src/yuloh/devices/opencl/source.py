@@ -1,4 +1,4 @@
-"""OpenCL C for the three kinds of kernel. Sizes and strides are arguments, so one kernel serves every shape of a rank."""
+"""OpenCL C for the three kinds of kernel. Sizes and strides are arguments, so one serves every shape of a rank."""
 
 from __future__ import annotations
 

@@ -1,0 +1,393 @@
+"""Factorizations and solvers, by LAPACK, over the last two axes. Their gradients are the textbook ones."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+import numpy as np
+
+from yuloh.core import dtypes
+from yuloh.core.errors import ArgumentError, DTypeError
+from yuloh.core.op import composite, primitive
+from yuloh.core.sizes import minimum, provably_unequal
+from yuloh.core.spec import Spec, broadcast_shapes
+from yuloh.core.tensor import Tensor
+from yuloh.ops import diagonals, reduce
+from yuloh.ops import elementwise as ew
+from yuloh.ops import math as functions
+from yuloh.ops.creation import filled
+from yuloh.ops.elementwise import Grads, Needs
+from yuloh.ops.matmul import swapped
+from yuloh.ops.movement import concat, pad, unsqueeze
+
+
+def require_matrices(name: str, x: Spec, *, square: bool) -> None:
+    if x.ndim < 2 or (square and provably_unequal(*x.shape[-2:])):
+        raise ArgumentError(f"{name}: the last two axes of {list(x.shape)} must hold {'square ' * square}matrices")
+    ew.require_kinds(name, x.dtype, "fc")
+
+
+def _scipy() -> Any:
+    return importlib.import_module("scipy.linalg")
+
+
+def adjoint(x: Tensor) -> Tensor:
+    return swapped(ew.conjugated(x))
+
+
+def identity(x: Tensor) -> Tensor:
+    """The identity matrix with as many columns as `x`."""
+    return diagonals.eye(x.dims[-1], x.dims[-1], x.dtype)
+
+
+def diagonal_of(x: Tensor) -> Tensor:
+    return diagonals.diagonal(x, offset=0, axis1=x.ndim - 2, axis2=x.ndim - 1)
+
+
+def row(x: Tensor) -> Tensor:
+    """Vectors as rows, so that they scale the columns of matrices."""
+    return unsqueeze(x, axis=(x.ndim - 1,))
+
+
+def _scalars(x: Tensor) -> Tensor:
+    return x[..., None, None]
+
+
+def triangle(x: Tensor, upper: bool, strict: bool = False) -> Tensor:
+    return diagonals.triu(x, diagonal=int(strict)) if upper else diagonals.tril(x, diagonal=-int(strict))
+
+
+def _check_system(name: str, x: Spec, y: Spec) -> Spec:
+    require_matrices(name, x, square=True)
+    if y.ndim < 2 or provably_unequal(x.shape[-1], y.shape[-2]):
+        raise ArgumentError(f"{name}: the right side {list(y.shape)} must have as many rows as {list(x.shape)}")
+    if x.dtype is not y.dtype:
+        raise DTypeError(f"{name}: both sides must have one type, not {x.dtype.label} and {y.dtype.label}")
+    return Spec(broadcast_shapes(name, x.shape[:-2], y.shape[:-2]) + y.shape[-2:], x.dtype)
+
+
+def _lapack(name: str, function: Any, *arrays: Any, **options: Any) -> Any:
+    try:
+        return function(*arrays, **options)
+    except np.linalg.LinAlgError as error:
+        raise ValueError(f"{name}: {str(error).lower()}, in x of shape {list(arrays[0].shape)}") from None
+
+
+@primitive(widen=True)
+def solve(x: Spec, y: Spec) -> Spec:
+    return _check_system("solve", x, y)
+
+
+@solve.kernel
+def _solve_numpy(x: np.ndarray, y: np.ndarray) -> Any:
+    # NumPy 1 would read a right side with one axis fewer as vectors.
+    return _lapack("solve", np.linalg.solve, x, y[(None,) * (x.ndim - y.ndim)])
+
+
+@solve.gradient
+def _solve_vjp(grad: Tensor, x: Tensor, y: Spec, *, out: Tensor, needs: Needs) -> Grads:
+    by_y = solve(adjoint(x), grad)
+    return -(by_y @ adjoint(out)) if needs[0] else None, by_y
+
+
+@primitive("solve_triangle", widen=True)
+def triangular_solve(x: Spec, y: Spec, *, upper: bool, unitriangular: bool) -> Spec:
+    """`solve`, reading one triangle of `x`, and with `unitriangular` taking its diagonal as ones."""
+    return _check_system("triangular_solve", x, y)
+
+
+@triangular_solve.kernel
+def _triangular_solve_numpy(x: np.ndarray, y: np.ndarray, *, upper: bool, unitriangular: bool) -> Any:
+    if x.ndim == y.ndim == 2 and x.size and y.size:
+        options = {"lower": not upper, "unit_diagonal": unitriangular, "check_finite": False}
+        return _lapack("triangular_solve", _scipy().solve_triangular, x, y, **options)
+    if not upper:  # reversed, it is an upper triangle, which LU factorizes without exchanging rows
+        return _triangular_solve_numpy(x[..., ::-1, ::-1], y[..., ::-1, :], upper=True, unitriangular=unitriangular)[
+            ..., ::-1, :
+        ].copy()
+    return _solve_numpy(np.triu(x, 1) + np.eye(x.shape[-1], dtype=x.dtype) if unitriangular else np.triu(x), y)
+
+
+@triangular_solve.gradient
+def _triangular_solve_vjp(grad: Tensor, x: Tensor, y: Spec, *, out: Tensor, upper: bool, unitriangular: bool) -> Grads:
+    by_y = triangular_solve(adjoint(x), grad, upper=not upper, unitriangular=unitriangular)
+    return -triangle(by_y @ adjoint(out), upper, unitriangular), by_y
+
+
+def left_divide(x: Tensor, y: Tensor, upper: bool, unit: bool = False) -> Tensor:
+    """`inverse(x) @ y`, for a triangular `x`."""
+    return triangular_solve(x, y, upper=upper, unitriangular=unit)
+
+
+def _right_divide_adjoint(y: Tensor, x: Tensor, upper: bool) -> Tensor:
+    """`y @ inverse(adjoint(x))`, for a triangular `x`."""
+    return adjoint(left_divide(x, adjoint(y), upper))
+
+
+@primitive(widen=True)
+def inverse(x: Spec) -> Spec:
+    require_matrices("inverse", x, square=True)
+    return x
+
+
+inverse.kernel(lambda x: _lapack("inverse", np.linalg.inv, x))
+
+
+@inverse.gradient
+def _inverse_vjp(grad: Tensor, x: Spec, *, out: Tensor) -> Grads:
+    return (-(adjoint(out) @ grad @ adjoint(out)),)
+
+
+@primitive(widen=True)
+def cholesky(x: Spec, *, upper: bool) -> Spec:
+    require_matrices("cholesky", x, square=True)
+    return x
+
+
+@cholesky.kernel
+def _cholesky_numpy(x: np.ndarray, *, upper: bool) -> Any:
+    lower = _lapack("cholesky", np.linalg.cholesky, x.swapaxes(-1, -2) if upper else x)
+    return lower.swapaxes(-1, -2) if upper else lower
+
+
+@cholesky.gradient
+def _cholesky_vjp(grad: Tensor, x: Spec, *, out: Tensor, upper: bool) -> Grads:
+    """The symmetric gradient, as `x` is symmetric."""
+    lower, grad = (adjoint(out), adjoint(grad)) if upper else (out, grad)
+    inner = triangle(adjoint(lower) @ grad, False) * (1 - identity(lower) / 2)
+    found = adjoint(left_divide(adjoint(lower), adjoint(left_divide(adjoint(lower), inner, True)), True))
+    return ((found + adjoint(found)) / 2,)
+
+
+@primitive(widen=True)
+def det(x: Spec) -> Spec:
+    require_matrices("det", x, square=True)
+    return Spec(x.shape[:-2], x.dtype)
+
+
+det.kernel(np.linalg.det)
+
+
+@det.gradient
+def _det_vjp(grad: Tensor, x: Tensor, *, out: Tensor) -> Grads:
+    # At a singular matrix the cofactors come from its singular values: each is the product of all the others.
+    singular = _scalars(ew.equal(out, 0))
+    regular = _scalars(ew.conjugated(out)) * adjoint(inverse(ew.where(singular, identity(x), x)))
+    u, s, vh = svd(ew.where(singular, ew.detach(x), identity(x)), full_matrices=False)
+    others = reduce.prod(ew.where(ew.equal(identity(x), 1), 1, row(s)), axis=(x.ndim - 1,), keepdim=False)
+    cofactors = _scalars(ew.conjugated(det(u @ vh))) * ((u * row(others)) @ vh)
+    return (_scalars(grad) * ew.where(singular, ew.detach(cofactors), regular),)
+
+
+@primitive(widen=True)
+def sign_and_logdet(x: Spec) -> list[Spec]:
+    require_matrices("slogdet", x, square=True)
+    return [Spec(x.shape[:-2], x.dtype), Spec(x.shape[:-2], dtypes.real_dtype(x.dtype))]
+
+
+sign_and_logdet.kernel(lambda x: tuple(np.linalg.slogdet(x)))
+
+
+@sign_and_logdet.gradient
+def _sign_and_logdet_vjp(grads: tuple[Tensor, ...], x: Tensor, *, out: tuple[Tensor, ...]) -> Grads:
+    scale = functions.complex(grads[1], functions.imag(grads[0] * ew.conj(out[0]))) if x.dtype.is_complex else grads[1]
+    return (_scalars(scale) * adjoint(inverse(x)),)
+
+
+def _over_gaps(x: Tensor, values: Tensor) -> Tensor:
+    """`x[i, j] / (values[j] - values[i])`, with 0 wherever `x` is 0 or `i == j`."""
+    skipped = ew.equal(x, 0) & ew.equal(row(values), values[..., None]) | ew.equal(identity(x), 1)
+    return ew.where(skipped, 0, x / ew.where(skipped, 1, row(values) - values[..., None]))
+
+
+@primitive(widen=True)
+def eigh(x: Spec, *, UPLO: str) -> list[Spec]:
+    require_matrices("eigh", x, square=True)
+    if UPLO not in ("L", "U"):
+        raise ValueError(f"eigh: UPLO must be 'L' or 'U', not {UPLO!r}")
+    return [Spec(x.shape[:-1], dtypes.real_dtype(x.dtype)), x]
+
+
+eigh.kernel(lambda x, UPLO: tuple(_lapack("eigh", np.linalg.eigh, x, UPLO)))
+
+
+@eigh.gradient
+def _eigh_vjp(grads: tuple[Tensor, ...], x: Spec, *, out: tuple[Tensor, ...], UPLO: str) -> Grads:
+    values, vectors = out
+    inner = _over_gaps(adjoint(vectors) @ grads[1], values) + identity(vectors) * row(grads[0])
+    return (vectors @ inner @ adjoint(vectors),)
+
+
+@primitive(widen=True)
+def eig(x: Spec) -> list[Spec]:
+    require_matrices("eig", x, square=True)
+    return [Spec(x.shape[:-1], dtypes.complex_dtype(x.dtype)), Spec(x.shape, dtypes.complex_dtype(x.dtype))]
+
+
+eig.kernel(lambda x: tuple(_lapack("eig", np.linalg.eig, x)))
+
+
+@eig.gradient
+def _eig_vjp(grads: tuple[Tensor, ...], x: Spec, *, out: tuple[Tensor, ...]) -> Grads:
+    values, vectors = out
+    projected = adjoint(vectors) @ grads[1]
+    projected = projected - (adjoint(vectors) @ vectors) * row(functions.real(diagonal_of(projected)))
+    inner = _over_gaps(projected, ew.conj(values)) + identity(vectors) * row(grads[0])
+    return (solve(adjoint(vectors), inner @ adjoint(vectors)),)
+
+
+@primitive(widen=True)
+def svd(x: Spec, *, full_matrices: bool) -> list[Spec]:
+    require_matrices("svd", x, square=False)
+    *batch, m, n = x.shape
+    k = minimum(m, n)
+    shapes = ((m, m), (n, n)) if full_matrices else ((m, k), (k, n))
+    u, vh = (Spec((*batch, *shape), x.dtype) for shape in shapes)
+    return [u, Spec((*batch, k), dtypes.real_dtype(x.dtype)), vh]
+
+
+svd.kernel(lambda x, full_matrices: tuple(_lapack("svd", np.linalg.svd, x, full_matrices)))
+
+
+@svd.gradient
+def _svd_vjp(grads: tuple[Tensor, ...], x: Spec, *, out: tuple[Tensor, ...], full_matrices: bool) -> Grads:
+    s = out[1]
+    k = s.dims[-1]
+    u, by_u, v, by_v = out[0][..., :k], grads[0][..., :k], adjoint(out[2])[..., :k], adjoint(grads[2])[..., :k]
+    left, right = adjoint(u) @ by_u, adjoint(v) @ by_v
+    inner = _over_gaps(left - adjoint(left), s * s) * row(s) + s[..., None] * _over_gaps(right - adjoint(right), s * s)
+    safe = row(ew.where(ew.equal(s, 0), 1, s))
+    inner = inner + identity(u) * (row(grads[1]) + (left - adjoint(left)) / (2 * safe))
+    return ((u @ inner + (by_u - u @ left) / safe) @ adjoint(v) + u @ adjoint((by_v - v @ right) / safe),)
+
+
+@primitive(widen=True)
+def svdvals(x: Spec) -> Spec:
+    return svd.infer(x, full_matrices=False)[1]
+
+
+svdvals.kernel(lambda x: _lapack("svdvals", np.linalg.svd, x, compute_uv=False))
+
+
+@svdvals.gradient
+def _svdvals_vjp(grad: Tensor, x: Tensor) -> Grads:
+    u, _, vh = svd(x, full_matrices=False)
+    return ((u * row(grad)) @ vh,)
+
+
+@primitive(widen=True)
+def qr(x: Spec, *, mode: str) -> list[Spec]:
+    require_matrices("qr", x, square=False)
+    *batch, m, n = x.shape
+    k = m if mode == "complete" else minimum(m, n)
+    return [Spec((*batch, m, k), x.dtype), Spec((*batch, k, n), x.dtype)]
+
+
+qr.kernel(lambda x, mode: tuple(np.linalg.qr(x, mode)))
+
+
+@qr.gradient
+def _qr_vjp(grads: tuple[Tensor, ...], x: Tensor, *, out: tuple[Tensor, ...], mode: str) -> Grads:
+    """Columns beyond the square part only pass through Q."""
+    k = minimum(*x.dims[-2:])
+    q, by_q, r, by_r = out[0][..., :k], grads[0][..., :k], out[1][..., :k, :k], grads[1][..., :k, :]
+    by_q = by_q + x[..., k:] @ adjoint(by_r[..., k:])
+    mixed = r @ adjoint(by_r[..., :k]) - adjoint(by_q) @ q
+    lower = triangle(mixed, False, strict=True)
+    mirrored = lower + adjoint(lower) + identity(r) * functions.real(mixed)
+    square = _right_divide_adjoint(by_q + q @ mirrored, r, True)
+    return (concat(square, q @ by_r[..., k:], axis=x.ndim - 1),)
+
+
+@primitive(widen=True)
+def lu(x: Spec) -> list[Spec]:
+    """L and U in one matrix; the row that each was exchanged with, from 1; and the first zero pivot, from 1, or 0."""
+    require_matrices("lu", x, square=False)
+    return [x, Spec((*x.shape[:-2], minimum(*x.shape[-2:])), dtypes.int32), Spec(x.shape[:-2], dtypes.int32)]
+
+
+@lu.kernel
+def _lu_numpy(x: np.ndarray) -> Any:
+    factors, pivots, infos = x.copy(), np.zeros((*x.shape[:-2], min(x.shape[-2:])), int), np.zeros(x.shape[:-2], int)
+    factorize = _scipy().get_lapack_funcs("getrf", (x,))
+    for index in np.ndindex(x.shape[:-2] if x.size else (0,)):
+        factors[index], pivots[index], infos[index] = factorize(x[index])
+    return factors, pivots + 1, infos
+
+
+@primitive()
+def permutation_matrix(pivots: Spec, *, size: Any, dtype: dtypes.DType) -> Spec:
+    """The P for which `x == P @ L @ U`."""
+    return Spec((*pivots.shape[:-1], size, size), dtype)
+
+
+@permutation_matrix.kernel
+def _permutation_matrix_numpy(pivots: np.ndarray, *, size: int, dtype: dtypes.DType) -> Any:
+    if pivots.shape[-1] > size or (pivots.size and not 1 <= pivots.min() <= pivots.max() <= size):
+        raise ValueError(f"lu_unpack: there must be at most {size} pivots, each from 1 to {size}")
+    order = np.broadcast_to(np.arange(size), (*pivots.shape[:-1], size)).copy()
+    for i in range(pivots.shape[-1]):
+        other = pivots[..., i, None].astype(np.intp) - 1
+        taken = np.take_along_axis(order, other, -1)
+        np.put_along_axis(order, other, order[..., i, None], -1)
+        order[..., i, None] = taken
+    return np.arange(size)[:, None] == order[..., None, :]
+
+
+@composite(fuse=False)
+def lu_unpack(x: Tensor, pivots: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    require_matrices("lu_unpack", x._spec, square=False)
+    m, k = x.dims[-2], minimum(*x.dims[-2:])
+    if pivots.ndim != x.ndim - 1 or any(map(provably_unequal, pivots.dims, (*x.dims[:-2], k))):
+        raise ValueError(f"lu_unpack: pivots {list(pivots.dims)} do not belong to factors {list(x.dims)}")
+    lower = triangle(x[..., :k], False, strict=True) + diagonals.eye(m, k, x.dtype)
+    return permutation_matrix(pivots, size=m, dtype=x.dtype), lower, triangle(x[..., :k, :], True)
+
+
+@lu.gradient
+def _lu_vjp(grads: tuple[Tensor, ...], x: Spec, *, out: tuple[Tensor, ...]) -> Grads:
+    """The gradient for square factors, with L or U extended by part of the identity."""
+    m, n = x.shape[-2:]
+    size = m + n - minimum(m, n)
+    margins = (*[(0, 0)] * (x.ndim - 2), (0, size - m), (0, size - n))
+    factors, grad = (pad(z, paddings=margins, pad_value=0) for z in (out[0], grads[0]))
+    extension = identity(factors) * (1 - pad(filled(x, 1), paddings=margins, pad_value=0))
+    lower, upper = triangle(factors, False, True) + identity(factors), triangle(factors, True) + extension
+    inner = triangle(adjoint(lower) @ triangle(grad, False, True), False, True)
+    inner = inner + triangle(triangle(grad, True) @ adjoint(upper), True)
+    found = _right_divide_adjoint(left_divide(adjoint(lower), inner, True), upper, True)
+    return (permutation_matrix(out[1], size=m, dtype=x.dtype) @ found[..., :m, :n],)
+
+
+@primitive(widen=True)
+def matrix_exp(x: Spec) -> Spec:
+    require_matrices("matrix_exp", x, square=True)
+    return x
+
+
+matrix_exp.kernel(lambda x: _scipy().expm(x) if x.size else x)
+
+
+@matrix_exp.gradient
+def _matrix_exp_vjp(grad: Tensor, x: Tensor) -> Grads:
+    """The upper right block of the exponential of [[X, G], [0, X]] is its derivative at X along G."""
+    flipped, size = adjoint(x), x.dims[-1]
+    rows = concat(flipped, grad, axis=x.ndim - 1), concat(filled(x, 0), flipped, axis=x.ndim - 1)
+    return (matrix_exp(concat(*rows, axis=x.ndim - 2))[..., :size, size:],)
+
+
+@composite()
+def vector_norm(x: Tensor, *, p: float, axis: tuple[int, ...], keepdim: bool) -> Tensor:
+    """The gradient at 0 is taken to be 0."""
+    over: dict[str, Any] = {"axis": axis, "keepdim": keepdim}
+    dtype = dtypes.real_dtype(x.dtype)
+    size = ew.widened(x if p == 2 and not x.dtype.is_complex else ew.abs(x))
+    if abs(p) == float("inf"):
+        return ew.to((reduce.sum if x._spec.size == 0 else reduce.amax if p > 0 else reduce.amin)(size, **over), dtype)
+    if p in (0, 1):
+        return ew.to(reduce.sum(size if p else ew.sign(size), **over), dtype)
+    is_zero = ew.equal(size, 0)
+    powers = size**p if p > 1 else ew.where(is_zero, 0 if p > 0 else float("inf"), ew.where(is_zero, 1, size) ** p)
+    total = reduce.sum(powers, **over)
+    return ew.to(ew.where(ew.equal(total, 0), 0, ew.where(ew.equal(total, 0), 1, total) ** (1 / p)), dtype)

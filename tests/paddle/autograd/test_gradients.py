@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+
+import paddle
+from paddle.autograd import PyLayer
+
+
+def leaf(*values):
+    return paddle.to_tensor(values, "float32", stop_gradient=False)
+
+
+def test_gradients_accumulate_and_clear():
+    x = leaf(1, 2)
+    for _ in range(2):
+        (x * x).backward()
+    assert x.grad.tolist() == [4, 8]
+    x.clear_grad()
+    assert x.grad.tolist() == [0, 0]
+
+
+def test_two_leaves_never_share_a_gradient():
+    x, y = leaf(1), leaf(1)
+    (x + y).backward()
+    x.grad.zero_()
+    assert y.grad.item() == 1
+
+
+def test_a_second_backward_needs_retain_graph():
+    y = leaf(1).exp()
+    y.backward(retain_graph=True)
+    y.backward()
+    with pytest.raises(RuntimeError, match="retain_graph"):
+        y.backward()
+
+
+def test_a_long_chain_does_not_overflow_the_stack():
+    y = x = leaf(1)
+    for _ in range(20000):
+        y = y + 1
+    y.backward()
+    assert x.grad.item() == 1
+
+
+def test_hooks_replace_gradients_until_removed():
+    x = leaf(1)
+    handle = x.register_hook(lambda grad: grad * 10)
+    x.backward()
+    assert handle.remove() and not handle.remove()
+    x.backward()
+    assert x.grad.item() == 11
+
+
+def test_grad_leaves_leaves_alone_and_reports_unused_inputs():
+    x, unused = leaf(3), leaf(1)
+    assert paddle.grad(x * x, [x, unused], allow_unused=True)[1] is None and x.grad is None
+    with pytest.raises(ValueError, match="input 1"):
+        paddle.grad(x * x, [x, unused])
+
+
+def test_no_grad_decorates_generators_step_by_step():
+    @paddle.no_grad()
+    def steps():
+        yield paddle.is_grad_enabled()
+
+    assert [(inside, paddle.is_grad_enabled()) for inside in steps()] == [(False, True)]
+
+
+class Cube(PyLayer):
+    @staticmethod
+    def forward(ctx, x, label):
+        ctx.save_for_backward(x)
+        return x**3, label
+
+    @staticmethod
+    def backward(ctx, grad):
+        return grad * 3 * ctx.saved_tensor()[0] ** 2
+
+
+def test_a_py_layer_differentiates_twice():
+    x = leaf(2)
+    y, label = Cube.apply(x, "label")
+    (slope,) = paddle.grad(y, x, create_graph=True)
+    assert (label, slope.item(), paddle.grad(slope, x)[0].item()) == ("label", 12, 12)
+
+
+def test_saved_tensor_hooks_see_ops_and_py_layers():
+    x, packed = leaf(2), []
+    with paddle.autograd.saved_tensors_hooks(lambda t: packed.append(t.item()) or t.numpy(), paddle.to_tensor):
+        y = paddle.log(Cube.apply(x, "")[0])
+    y.backward()
+    assert (packed, x.grad.item()) == ([2, 8], 1.5)
+
+
+def test_hessian():
+    x = leaf(1, 2)
+    np.testing.assert_array_equal(paddle.autograd.hessian((x[0] ** 2 * x[1]), x)[:], [[4, 2], [2, 0]])
+
+
+def test_the_nan_check_names_the_first_op_at_fault():
+    paddle.set_flags({"FLAGS_check_nan_inf": True})
+    try:
+        with pytest.raises(RuntimeError, match="log gave 1 NaN"):
+            paddle.exp(paddle.log(leaf(1) - 2))
+    finally:
+        paddle.set_flags({"FLAGS_check_nan_inf": False})
+    assert paddle.log(leaf(-1)).isnan()

@@ -1,0 +1,82 @@
+import pytest
+from op_cases import normal
+
+import paddle
+from paddle import testing
+
+
+def leaf(*values):
+    return paddle.to_tensor(values, "float32", stop_gradient=False)
+
+
+@pytest.mark.parametrize(
+    "view", [lambda x: x.reshape([6]), lambda x: x.T, lambda x: x[:, 1:], lambda x: x.unbind()[0], paddle.diagonal]
+)
+def test_views_alias(view):
+    x = paddle.zeros([2, 3])
+    view(x).fill_(1)
+    assert x.sum() == view(x).size
+
+
+@pytest.mark.parametrize(
+    "copy", [lambda x: x.split(2)[0], lambda x: x.expand([2, 3]), lambda x: x.flip(0), paddle.clone]
+)
+def test_copies_do_not(copy):
+    x = paddle.zeros([2, 3])
+    copy(x).fill_(1)
+    assert not x.any()
+
+
+def test_augmented_assignment_rebinds():
+    x = alias = paddle.zeros([1])
+    x += 1
+    assert alias.item() == 0
+
+
+def test_a_write_through_a_view_reaches_the_history_of_every_alias():
+    def function(x, y):
+        base = x * 2
+        earlier = base.T
+        base[1].multiply_(y)
+        return base * base, earlier + 1
+
+    testing.check_gradients(function, [normal(2, 3), normal(3)], order=2, modes=["eager"])
+
+
+def test_a_cast_in_place_leaves_the_base_alone():
+    base = paddle.ones([2])
+    base[:1].cast_("int32")
+    assert base.tolist() == [1, 1]
+
+
+def test_a_leaf_is_written_only_without_recording():
+    x = leaf(1)
+    with pytest.raises(ValueError, match="leaf"):
+        x.add_(1)
+    with paddle.no_grad():
+        x.add_(1)
+    assert x.item() == 2 and x.is_leaf and not x.stop_gradient
+
+
+def test_backward_notices_a_saved_tensor_that_changed():
+    y = leaf(1) * 2
+    z = y * y
+    y.add_(1)
+    with pytest.raises(RuntimeError, match="in-place"):
+        z.backward()
+
+
+def test_set_value_is_unseen_by_autograd():
+    x = leaf(1)
+    x.set_value(paddle.ones([1]))
+    assert x.inplace_version == 0
+
+
+def test_a_graph_refuses_a_base_after_a_write_to_its_view():
+    def function(x):
+        base = x + 1
+        base[0].add_(1)
+        return base
+
+    with pytest.raises(RuntimeError, match="view"):
+        testing.run(function, [normal(2, 2)], "decomposed")

@@ -1,0 +1,98 @@
+import warnings
+
+import numpy as np
+import pytest
+from op_cases import normal
+
+import paddle
+from paddle import testing
+from yuloh.core import plugins
+from yuloh.core.op import Op
+from yuloh.plugin import Device
+
+
+class MemoryOnly(Device):
+    """The least that a plug-in can be."""
+
+    def allocate(self, nbytes):
+        return np.empty(nbytes, np.uint8)
+
+    def upload(self, buffer, data):
+        buffer[:] = data
+
+    def download(self, buffer, data):
+        data[:] = buffer
+
+
+@pytest.fixture(scope="module", autouse=True)
+def registered():
+    pytest.importorskip("pyopencl", reason="needs the opencl extra")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(plugins, "MemoryOnly", MemoryOnly, raising=False)
+        patch.setenv("YULOH_DEVICES", "xpu=opencl, plain=yuloh.core.plugins:MemoryOnly")
+        patch.setattr(plugins, "_devices", {})
+        patch.setattr(Op, "interceptors", ())
+        plugins._registered.cache_clear()
+        if not plugins.count("xpu"):
+            pytest.skip("needs an OpenCL driver, such as PoCL")
+        yield
+    plugins._registered.cache_clear()
+
+
+def everything(x, y):
+    product = paddle.nn.functional.softmax(x @ y.T)
+    joined = paddle.concat([product, x.flip(1)[:, ::2]], 1).tile([1, 2])
+    return paddle.where(joined > 0.2, joined.exp(), joined * 2).mean(0), x.max(1)
+
+
+@pytest.mark.parametrize("mode", ["eager", "static"])
+def test_values_and_gradients_need_no_kernel_of_the_host(mode):
+    inputs = [normal(3, 4, dtype="float32"), normal(2, 4, dtype="float32")]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "xpu has no kernel")
+        testing.check_output(everything, inputs, testing.run(everything, inputs), modes=[mode], place="xpu")
+        testing.check_gradients(everything, inputs, modes=[mode], place="xpu", atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "int32", "bool"])
+def test_other_types_agree_with_the_host(dtype):
+    def function(x):
+        x = x.astype(dtype)
+        return (x + x.T).sum(0).astype("float32")
+
+    inputs = [normal(3, 3, dtype="float32") * 9]
+    testing.check_output(function, inputs, testing.run(function, inputs), modes=["eager"], place="xpu")
+
+
+@pytest.mark.filterwarnings("ignore:plain has no kernel")
+@pytest.mark.parametrize("place", ["xpu", "plain"])
+def test_views_alias_device_memory(place):
+    x = paddle.zeros([2, 3], device=place)
+    x.T[1:][0] = 5
+    x[1].add_(1)
+    assert str(x.place) == f"Place({place}:0)" and x.tolist() == [[0, 5, 0], [1, 6, 1]]
+
+
+def test_an_op_that_is_missing_runs_on_the_host_with_one_warning():
+    x = paddle.to_tensor([3.0, 1.0], place="xpu")
+    with pytest.warns(UserWarning, match="cumprod") as caught:
+        out = x.cumprod(0).cumprod(0)
+    assert len(caught) == 1 and out.place == paddle.XPUPlace(0) and out.tolist() == [3, 9]
+
+
+def test_gradients_cross_devices():
+    x = paddle.ones([2], requires_grad=True)
+    (x.to("xpu") * 3).sum().backward()
+    assert x.grad.place.is_cpu_place() and x.grad.tolist() == [3, 3]
+
+
+def test_two_devices_in_one_op_are_named():
+    with pytest.raises(ValueError, match=r"xpu:0.*cpu"):
+        paddle.ones([2], device="xpu") + paddle.ones([2])
+
+
+def test_what_is_registered_is_reported():
+    assert paddle.is_compiled_with_xpu() and paddle.device.get_all_custom_device_type() == ["plain"]
+    assert paddle.int32 not in paddle.base.core.get_xpu_device_op_support_types("exp")
+    with pytest.raises(ValueError, match="no plug-in"):
+        paddle.CUDAPlace(0)
