@@ -88,8 +88,9 @@ class _Emitter:
         for number, operation in self.operations.items():
             self.passes[number] = max(self.passes[x] for x in operation.operands) + (operation.name in REDUCTIONS)
         self.reductions = [number for number, operation in self.operations.items() if operation.name in REDUCTIONS]
-        # Twice the width gives a reduction two chains of additions, and a whole cache line of each row.
-        self.lanes = k.target.lanes * (2 if self.reductions and k.target.lanes < 16 else 1)
+        # Twice the width gives a polynomial or a reduction two chains to overlap, and reads whole cache lines.
+        is_wide = any(operation.name in REDUCTIONS or operation.name in COSTLY for operation in program.operations)
+        self.lanes = k.target.lanes * (2 if is_wide and k.target.lanes < 16 else 1)
 
     def region(self, first_row: Value, last_row: Value, first: Value, last: Value) -> None:
         k, program = self.k, self.program

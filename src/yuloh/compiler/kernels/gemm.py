@@ -13,7 +13,7 @@ import numpy as np
 
 from yuloh.compiler.kernels import narrow, transpose
 from yuloh.compiler.layout import View, Walk
-from yuloh.compiler.loop_ir import F32, I64, POINTER, Kernel, Pointer, Value, Variable
+from yuloh.compiler.loop_ir import BOOL, F32, I64, POINTER, Kernel, Pointer, Value, Variable
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
 from yuloh.compiler.target import PACKING_BYTES, Target
 
@@ -22,7 +22,8 @@ Epilogue = Callable[[], list[int]]
 
 _DEPTH_BLOCK = 384
 _PANEL_BLOCK_BYTES = 256 << 10  # of the right operand, which should stay in the second-level cache
-_EPILOGUE_ROWS = 24
+_BAND = 24  # rows between calls of the epilogue: a whole number of any tile
+_COPIED_ELEMENTS = (_DEPTH_BLOCK + 2) * _BAND  # a band of the left operand, then its rows' offsets
 _MOST_FETCHED = 32 * 16  # more cache lines at once would stall the tile
 _TASK_PRODUCTS = 1 << 19
 _TASKS = 16  # to aim for. It is not the thread count, so that one plan serves any.
@@ -93,6 +94,8 @@ def pack_kernel(k: Kernel, width: int, adjacent: str) -> None:
     whole = right - (right - left) % width
     if adjacent == "columns":
         with k.loop(top, bottom) as i, k.loop(left, whole, width) as column:
+            for line in range(0, width, 16):
+                (source + table[k.min(i + 8, bottom - 1)] + column + line).prefetch()
             row(column, i, True)
     else:
         side = transpose.side(k.target)
@@ -170,7 +173,7 @@ def gemm_kernel(k: Kernel, tile: Tile, reading: str, weights: str) -> None:
     depth_table = k.pointer(a.left_depth_table, I64)
     copied = Pointer(k.scratch, F32)
     element = narrow.ELEMENTS[weights]
-    own_panels = Pointer((copied + _DEPTH_BLOCK * 16).address, element)
+    own_panels = Pointer((copied + _COPIED_ELEMENTS).address, element)
 
     def row_pointers(start: Pointer, table: Value, stride: Value, row: Value) -> list[Pointer]:
         # A tile that overhangs repeats the last row, and so stores the same numbers twice.
@@ -192,12 +195,17 @@ def gemm_kernel(k: Kernel, tile: Tile, reading: str, weights: str) -> None:
         beside = k.pointer(b.source, element) + batch[1] + last_column * b.depth_block
         after = k.choose(last_column.eq(b.columns), ready + (b.padded_columns - first_column) * depth, beside)
         ahead = k.variable(k.choose(is_last, after, ready + depth * b.padded_columns).address)
-        with k.loop(first_row, last_row, _EPILOGUE_ROWS) as band:
-            band_end = k.min(band + _EPILOGUE_ROWS, last_row)
+        with k.loop(first_row, last_row, _BAND) as band:
+            band_end = k.min(band + _BAND, last_row)
+            if reading == "copied":
+                _copy_band(k, tile, left, a, band, last_row, depth_table + top, depth, copied)
             with k.loop(band, band_end, tile.rows) as row:
-                lefts = row_pointers(left, a.left_row_table, a.left_row_stride, row)
+                if reading == "copied":
+                    lefts = [copied + (row - band) * depth + r for r in range(tile.rows)]
+                else:
+                    lefts = row_pointers(left, a.left_row_table, a.left_row_stride, row)
                 outs = row_pointers(out, a.out_row_table, a.out_row_stride, row)
-                read = _reader(k, reading, lefts, depth_table + top, top, depth, copied)
+                read = _reader(reading, lefts, depth_table + top, top)
                 with k.loop(first_column, last_column, width) as column:
                     start = Pointer(ahead.get(), element)
                     with k.loop(0, a.fetched, 16) as at:
@@ -219,24 +227,51 @@ def gemm_kernel(k: Kernel, tile: Tile, reading: str, weights: str) -> None:
                 call_epilogue(k, epilogue, rows + band, rows + band_end, columns + first_column, columns + last_column)
 
 
-def _reader(
-    k: Kernel, reading: str, lefts: list[Pointer], table: Pointer, top: Value, depth: Value, copied: Pointer
-) -> Callable[[Value], list[Pointer]]:
+def _reader(reading: str, lefts: list[Pointer], table: Pointer, top: Value) -> Callable[[Value], list[Pointer]]:
     """A function from a position in this block of the depth to that element of each row of the tile."""
-    if reading == "adjacent":
-        starts = [each + top for each in lefts]
-        return lambda i: [each + i for each in starts]
+    starts = [each + top for each in lefts] if reading == "adjacent" else lefts
 
-    def by_table(i: Value) -> list[Pointer]:
-        offset = table[i]
-        return [each + offset for each in lefts]
+    def read(i: Value) -> list[Pointer]:
+        offset = table[i] if reading == "table" else i * len(lefts) if reading == "copied" else i
+        return [each + offset for each in starts]
 
-    if reading == "table":
-        return by_table
-    with k.loop(0, depth) as i:
-        for r, element in enumerate(by_table(i)):
-            (copied + i * len(lefts) + r).store(element.load())
-    return lambda i: [copied + i * len(lefts) + r for r in range(len(lefts))]
+    return read
+
+
+def _copy_band(
+    k: Kernel,
+    tile: Tile,
+    left: Pointer,
+    a: Arguments,
+    band: Value,
+    end: Value,
+    table: Pointer,
+    depth: Value,
+    to: Pointer,
+) -> None:
+    """Copy a band of rows to [tile][depth][row], since along the depth they lie a cache line or more apart."""
+    offsets = Pointer((to + _DEPTH_BLOCK * _BAND).address, I64)
+    adjacent = k.variable(k.constant(True, BOOL))
+    with k.loop(0, _BAND) as r:
+        each = k.min(band + r, end - 1)
+        (offsets + r).store(each * a.left_row_stride)
+        with k.when(a.left_row_table.ne(0)):
+            (offsets + r).store(k.pointer(a.left_row_table, I64)[each])
+        adjacent.set(adjacent.get() & offsets[r].eq(offsets[0] + r))
+    with k.when(adjacent.get()):
+        start = left + offsets[0]
+        with k.loop(0, depth) as i:
+            ahead, source = start + table[k.min(i + 12, depth - 1)], start + table[i]
+            for at in (0, _BAND // 2, _BAND - 1):
+                (ahead + at).prefetch()
+            for row in range(0, _BAND, tile.rows):
+                (to + depth * row + i * tile.rows).store((source + row).load(tile.rows))
+    with k.otherwise(), k.loop(0, k.min(_BAND, end - band), tile.rows) as first:
+        starts = [left + offsets[first + r] for r in range(tile.rows)]
+        with k.loop(0, depth) as i:
+            offset = table[i]
+            for r, start in enumerate(starts):
+                (to + first * depth + i * tile.rows + r).store(start[offset])
 
 
 def _multiply(
@@ -380,21 +415,21 @@ def product(
     if rows <= 256:
         column_block = min(column_block, even_blocks(columns, max(64, columns // max(tasks, 1)), width))
     # Few rows stay in one block, since each block reads the whole right operand, and may pack it.
-    least = 192 if not lasting and isinstance(right, Matrix) else 48
+    least = 256 if not lasting and isinstance(right, Matrix) else 48
     row_block = max(least, rows // max(1, ceil_div(tasks, ceil_div(columns, column_block))))
-    row_block = even_blocks(rows, min(row_block, max(192, 8 * _TASK_PRODUCTS // (depth * column_block))), tile.rows)
-    if isinstance(right, Matrix) and (lasting or rows > 4 * row_block):
+    row_block = even_blocks(rows, min(row_block, max(256, 8 * _TASK_PRODUCTS // (depth * column_block))), tile.rows)
+    if isinstance(right, Matrix) and (lasting or rows > 2 * row_block):
         right = packed(schedule, right, tile)
     if isinstance(right, Packed):
         blocks = Blocks(*_cuts(depth, columns, column_block, width), 0, schedule.address(right.view), 0, 0)
     else:
         blocks = _blocks(schedule, right, tile, column_block)
-        assert (_DEPTH_BLOCK * 16 + column_block * blocks.depth_block) * 4 <= PACKING_BYTES
+        assert (_COPIED_ELEMENTS + column_block * blocks.depth_block) * 4 <= PACKING_BYTES
 
     weights, scales = right[-2:] if isinstance(right, Packed) else ("float32", None)
     streams = isinstance(right, Packed) and (rows <= row_block or batches > 1)
     reading = "adjacent" if left.columns.stride == 1 else "table"
-    if reading == "table" and left.columns.run == 1 and column_block >= 4 * width:
+    if reading == "table" and left.rows.run >= _BAND and column_block >= 2 * width:
         reading = "copied"
     table = np.zeros((batches, 5), np.int64)
     if batches > 1:
