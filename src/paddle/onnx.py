@@ -5,8 +5,8 @@ from __future__ import annotations
 import importlib.util
 from typing import Any
 
-from paddle.framework.io import check_options
-from paddle.jit.api import exported_graph, file_prefix
+from paddle.framework.io import check_options, file_prefix
+from paddle.jit.api import exported_graph
 from yuloh.formats import files
 
 __all__ = ["export"]

@@ -10,6 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from paddle.base.core import DenseTensor
 from paddle.base.framework import EagerParamBase  # noqa: F401  PaddleNLP patches it through this module.
 from paddle.base.places import placed
 from yuloh.core.state import using
@@ -32,13 +33,15 @@ def check_options(name: str, given: dict[str, Any], known: str) -> None:
         raise ValueError(f"{name} has no option {unknown[0]!r}; it takes {', '.join(known.split())}")
 
 
+def file_prefix(name: str, path: Any) -> str:
+    prefix = os.fspath(path)
+    if not os.path.basename(prefix):
+        raise ValueError(f"{name} takes a prefix for its files, as in 'folder/model', but {prefix!r} is a folder")
+    return prefix
+
+
 def _is_program(value: Any) -> bool:
     return hasattr(type(value), "global_block")
-
-
-def _as_tensor(value: Any) -> Any:
-    """A `DenseTensor` of static mode as a tensor."""
-    return from_array(np.array(value)) if type(value).__name__ == "DenseTensor" else value
 
 
 def _content(obj: Any, path: Any, protocol: int, configs: dict[str, Any]) -> files.Content:
@@ -52,7 +55,7 @@ def _content(obj: Any, path: Any, protocol: int, configs: dict[str, Any]) -> fil
         from paddle.static.io import program_bytes  # which is built on this module
 
         return program_bytes(obj)
-    obj = checkpoints.convert_all(obj, lambda item: type(item).__name__ == "DenseTensor", _as_tensor)
+    obj = checkpoints.convert_all(obj, lambda item: isinstance(item, DenseTensor), DenseTensor._held)
     if configs.get("use_binary_format"):
         if not isinstance(obj, Tensor):
             raise NotImplementedError(f"use_binary_format=True saves one tensor, not a {type(obj).__name__}")
@@ -129,8 +132,10 @@ def load(path: Target, **configs: Any) -> Any:
         raise ValueError(f"paddle.load reads a path or a binary stream, not a {type(path).__name__}")
 
     def convert(array: np.ndarray, name: str | None) -> Any:
+        if configs.get("return_numpy"):
+            return array
         with using(recorder=None):
-            return array if configs.get("return_numpy") else placed(_tensor(array, name), None)
+            return placed(_tensor(array, name), None)
 
     def converted(tensor: Tensor, name: str | None = None) -> Any:
         return convert(checkpoints.stored_array(tensor), name) if configs.get("return_numpy") else tensor

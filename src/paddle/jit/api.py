@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from paddle.framework.io import check_options
-from paddle.jit import inputs
-from paddle.jit.static_function import Settings, StaticFunction
+from paddle.framework.io import check_options, file_prefix
+from paddle.jit.dy2static import function_spec
+from paddle.jit.dy2static.program_translator import Settings, StaticFunction
 from paddle.jit.translated_layer import TranslatedLayer
 from paddle.nn.layer.layers import Layer
 from paddle.static.input_spec import InputSpec
@@ -46,7 +46,9 @@ def to_static(
     check_options("to_static", kwargs, "full_graph property")
     if input_spec is not None and not isinstance(input_spec, (list, tuple)):
         raise TypeError(f"input_spec must be a list or a tuple, not {type(input_spec).__name__}")
-    full_graph = Settings.full_graph_by_default if kwargs.get("full_graph") is None else kwargs["full_graph"]
+    full_graph = kwargs.get("full_graph")
+    if full_graph is None:
+        full_graph = os.environ.get("ENABLE_FALL_BACK", "").lower() in ("0", "false", "off")
 
     def wrapped(plain: Any) -> StaticFunction:
         if not callable(plain):
@@ -71,14 +73,8 @@ def enable_to_static(enable_to_static_bool: bool) -> None:
     Settings.enabled = enable_to_static_bool
 
 
-@contextmanager
-def sot_mode_guard(value: bool) -> Iterator[None]:
-    """With False, `to_static` defaults to `full_graph=True` within the block."""
-    before, Settings.full_graph_by_default = Settings.full_graph_by_default, not value
-    try:
-        yield
-    finally:
-        Settings.full_graph_by_default = before
+def set_dynamic_shape(variable: Tensor, shape_list: Sequence[int]) -> None:
+    """A hint that a tensor's size changes in a loop, which tracing finds out by itself."""
 
 
 def set_verbosity(level: int = 0, also_to_stdout: bool = False) -> None:
@@ -96,14 +92,32 @@ def _as_static(function: Any) -> StaticFunction:
     return function if isinstance(function, StaticFunction) else StaticFunction(function, None, True)
 
 
+def _arguments(function: StaticFunction, input_spec: Any) -> tuple[function_spec.Arguments, list[Any] | None]:
+    """What to trace with; and, if `input_spec` names only some of the inputs that are known, their names."""
+    given = [
+        x if isinstance(x, InputSpec) else InputSpec.from_tensor(x)
+        for x in nest.leaves(input_spec, (InputSpec, Tensor))
+    ]
+    if input_spec is None or (function.input_spec is None and function._last_arguments is None):
+        return function.arguments_for(input_spec), None
+    known = function.arguments_for(None)
+    specs, names = nest.leaves(known, InputSpec), function_spec.names(function.dygraph_function, known)
+    if len(given) < len(specs) and all(x.name in names for x in given):
+        by_name = {} if function.input_spec else {x.name: x for x in given}
+        return nest.replace(known, InputSpec, map(by_name.get, names, specs)), [x.name for x in given]
+    if function.input_spec is not None and (
+        len(given) != len(specs) or not all(map(function_spec.agree, given, specs))
+    ):
+        raise ValueError(f"input_spec {given} does not fit {specs}, which to_static was given")
+    return function.arguments_for(input_spec), None
+
+
 def exported_graph(target: Any, input_spec: Any, configs: dict[str, Any]) -> Graph:
     """The graph of a layer or a function, with its inputs and outputs in the order that files hold them."""
     if input_spec is not None and not isinstance(input_spec, (list, tuple)):
         raise TypeError(f"input_spec must be a list or a tuple, not {type(input_spec).__name__}")
     function = _as_static(target.forward if isinstance(target, Layer) else target)
-    if isinstance(target, TranslatedLayer) and input_spec is None:
-        input_spec = target._input_spec()
-    arguments = function.arguments_for(input_spec)
+    arguments, kept = _arguments(function, input_spec)
     called = target if isinstance(target, Layer) and configs.get("with_hook", True) else function.dygraph_function
 
     def run(*args: Any, **kwargs: Any) -> list[Tensor]:
@@ -114,16 +128,19 @@ def exported_graph(target: Any, input_spec: Any, configs: dict[str, Any]) -> Gra
         return [as_tensor(x) for x in outputs]
 
     with using(recorder=None, grad_enabled=True), _enabled():
-        graph = inputs.traced(function.dygraph_function, arguments, run).result_graph()
+        graph = function_spec.traced(function.dygraph_function, arguments, run).result_graph()
     order = nest.leaves(nest.in_key_order(nest.replace(arguments, InputSpec, graph.inputs)), Var)
     graph = Graph(
         order, graph.nodes, _chosen(graph.outputs, function, configs.get("output_spec")), graph.captured
     ).pruned()
     if not graph.outputs:
         raise ValueError("the function returns no tensor, so there is nothing to export")
-    if (names := configs.get("input_names_after_prune")) is not None or configs.get("output_spec"):
+    kept = configs.get("input_names_after_prune", kept)
+    if kept is not None or configs.get("output_spec"):
         read = {*graph.outputs, *[var for node in graph.nodes for var in node.inputs]}
-        graph.inputs = [var for var in graph.inputs if var in read or var.name in (names or ())]
+        if kept is not None and (needed := [var.name for var in graph.inputs if var in read and var.name not in kept]):
+            raise ValueError(f"the outputs depend on the inputs {needed}; add them, or choose outputs with output_spec")
+        graph.inputs = [var for var in graph.inputs if var in read or var.name in (kept or ())]
     _log.debug("%s", graph)
     return graph
 
@@ -150,13 +167,6 @@ def _chosen(outputs: list[Any], function: StaticFunction, wanted: Sequence[Any] 
     if None in places:
         raise ValueError("output_spec must list tensors that the last call of the to_static function returned")
     return [outputs[place] for place in places if place is not None]
-
-
-def file_prefix(name: str, path: Any) -> str:
-    prefix = os.fspath(path)
-    if not os.path.basename(prefix):
-        raise ValueError(f"{name} takes a prefix for its files, as in 'folder/model', but {prefix!r} is a folder")
-    return prefix
 
 
 def save(layer: Any, path: Any, input_spec: Any = None, **configs: Any) -> None:
@@ -188,6 +198,7 @@ def save(layer: Any, path: Any, input_spec: Any = None, **configs: Any) -> None:
     written: dict[str, Any] = {}
     for name, target in targets.items():
         written |= model.model_files(exported_graph(target, input_spec, configs), name)
+    os.makedirs(os.path.dirname(prefix) or ".", exist_ok=True)
     files.save(written)
 
 

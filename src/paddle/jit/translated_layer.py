@@ -11,7 +11,7 @@ from typing import Any
 
 import paddle.jit.stored_ops  # noqa: F401
 from paddle.base.framework import EagerParamBase
-from paddle.jit.static_function import StaticFunction
+from paddle.jit.dy2static.program_translator import StaticFunction
 from paddle.nn.layer.layers import Layer
 from paddle.static.input_spec import InputSpec
 from paddle.utils import unique_name
@@ -27,7 +27,7 @@ def _method(name: str) -> Callable[..., Any]:
         if len(inputs) != len(program.inputs):
             raise ValueError(f"{name} takes the inputs {[x.name for x in program.inputs]}, but is given {len(inputs)}")
         for x, declared in zip(inputs, program.inputs):
-            if not isinstance(x, Tensor) or x.dtype is not declared.dtype or x.ndim != len(declared.shape):
+            if not isinstance(x, Tensor) or x.dtype is not declared.dtype:
                 raise ValueError(
                     f"input {declared.name!r} must be a {declared.dtype.label} tensor of shape {list(declared.shape)}, "
                     f"but is {x._spec if isinstance(x, Tensor) else type(x).__name__}"

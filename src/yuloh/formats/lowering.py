@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 from yuloh.core import dtypes
+from yuloh.core.registry import OPS
 from yuloh.core.sizes import Shape, is_known, numel
 from yuloh.core.spec import broadcast_shapes
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import indexing, random, reduce
 from yuloh.ops import movement as mv
-from yuloh.ops.creation import full
+from yuloh.ops.creation import full, iota
+from yuloh.ops.diagonals import diagonal
 from yuloh.ops.lookup import take
+from yuloh.ops.scan import cumsum
 from yuloh.ops.search import argsort, topk
 
 LOWERINGS: dict[str, Callable[..., Any]] = {
@@ -79,4 +83,55 @@ def _pad_by_joining(x: Tensor, *, paddings: mv.Pads, pad_value: float) -> Tensor
     return x
 
 
-LOWERINGS |= {"take_at": _take_at, "repeat_pixels": _repeat_pixels, "pad": _pad_by_joining}
+def owners(counts: Tensor, total: Any) -> Tensor:
+    """For each of `total` items, which of the consecutive groups of `counts` it is in."""
+    ends = cumsum(ew.to(counts, dtypes.int64), axis=0, exclusive=False, reverse=False)
+    return reduce.sum(indexing.positions_along((total, 1), 0) >= ends, axis=(1,), keepdim=False)
+
+
+def _on_diagonal(x: Tensor, *, offset: int, axis1: int, axis2: int) -> tuple[Tensor, Tensor, Tensor, Shape]:
+    """`x` with its matrices last, the rows and columns of their diagonal, and the permutation that this took."""
+    perm = (*[axis for axis in range(x.ndim) if axis not in (axis1, axis2)], axis1, axis2)
+    steps = iota(size=diagonal.infer(x._spec, offset=offset, axis1=axis1, axis2=axis2).shape[-1], dtype=dtypes.int64)
+    return mv.transpose(x, perm=perm), steps + max(-offset, 0), steps + max(offset, 0), perm
+
+
+def _set_diagonal(x: Tensor, values: Tensor, **where: int) -> Tensor:
+    moved, rows, columns, perm = _on_diagonal(x, **where)
+    put = indexing.put_at(moved, values, rows, columns, axis=x.ndim - 2, combine="assign", name="diagonal")
+    return mv.transpose(put, perm=tuple(map(perm.index, range(x.ndim))))
+
+
+def _windows(x: Tensor, *, axis: int, size: int, step: int) -> Tensor:
+    starts = indexing.positions_along(((x.dims[axis] - size) // step + 1, size), 0) * step
+    return mv.move_axis(take(x, starts + iota(size=size, dtype=dtypes.int64), axis=axis), axis + 1, -1)
+
+
+def _strided(x: Tensor, *, shape: Shape, stride: Shape, offset: int) -> Tensor:
+    steps = (indexing.positions_along(shape, axis) * step for axis, step in enumerate(stride))
+    return take(x, sum(steps, full(shape=shape, value=offset, dtype=dtypes.int64)), axis=0)
+
+
+def _untake(values: Tensor, ids: Tensor, *, axis: int, size: Any) -> Tensor:
+    zeros = full(shape=(*values.dims[:axis], size, *values.dims[axis + ids.ndim :]), value=0, dtype=values.dtype)
+    return indexing.put_at(zeros, values, ids, axis=axis, combine="add", name="take")
+
+
+def _atan2(y: Tensor, x: Tensor) -> Tensor:
+    turn = ew.where(y < 0, -math.pi, ew.to(y >= 0, y.dtype) * math.pi)
+    return ew.where(ew.equal(x, 0), ew.sign(y) * (math.pi / 2), OPS["atan"](y / x) + ew.where(x < 0, turn, 0))
+
+
+LOWERINGS |= {
+    "take_at": _take_at,
+    "untake": _untake,
+    "repeat_pixels": _repeat_pixels,
+    "pad": _pad_by_joining,
+    "diagonal": lambda x, **where: _take_at(*_on_diagonal(x, **where)[:3], axis=x.ndim - 2, name="diagonal"),
+    "set_diagonal": _set_diagonal,
+    "tensor_unfold": _windows,
+    "as_strided": _strided,
+    "atan2": _atan2,
+    "hypot": lambda x, y: ew.sqrt(x * x + y * y),
+    "signbit": lambda x: (x < 0) | (1 / x < 0),
+}

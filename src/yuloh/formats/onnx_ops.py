@@ -14,7 +14,7 @@ from yuloh.core.sizes import Shape, is_known, numel
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.formats.export import Ref, reshape_target
-from yuloh.formats.lowering import put_rows
+from yuloh.formats.lowering import owners, put_rows
 from yuloh.graph.regions import Region
 from yuloh.ops import elementwise as ew
 from yuloh.ops import indexing, reduce, windows
@@ -267,6 +267,33 @@ def _argmax(w: Writer, name: str, results: Results, x: Ref, *, axis: int, keepdi
 def _topk(w: Writer, name: str, results: Results, x: Ref, *, axis: int, **order: Any) -> Any:
     count = w.sizes((results[0].shape[axis],))
     return w.nodes_of("TopK", [x, count], results, axis=axis, largest=order.get("largest", order.get("descending")))
+
+
+@_writes("distinct_rows")
+def _distinct_rows(w: Writer, name: str, results: Results, x: Ref, *, consecutive: bool) -> Any:
+    rows = Spec((*results[0].shape, x.spec.shape[1]), x.spec.dtype)
+    return None if consecutive else w.nodes_of("Unique", [x], [rows, *results], axis=0)[1:]
+
+
+@_writes("roi_align")
+def _roi_align(w: Writer, name: str, results: Results, x: Ref, boxes: Ref, counts: Ref | None, **grid: Any) -> Ref:
+    def images(*counts: Tensor) -> Tensor:
+        count = boxes.spec.shape[0]
+        return owners(counts[0], count) if counts else full(shape=(count,), value=0, dtype=dtypes.int64)
+
+    w.opset = max(w.opset, 16)
+    return w.node(
+        "RoiAlign",
+        results[0],
+        x,
+        boxes,
+        *w.inline(images, *[counts] * bool(counts)),
+        output_height=grid["pooled_height"],
+        output_width=grid["pooled_width"],
+        sampling_ratio=max(grid["sampling_ratio"], 0),
+        spatial_scale=float(grid["spatial_scale"]),
+        coordinate_transformation_mode="half_pixel" if grid["aligned"] else "output_half_pixel",
+    )
 
 
 @_writes("cumsum")

@@ -423,14 +423,6 @@ def _masked_fill(x: Tensor, mask: Tensor, value: Tensor) -> Tensor:
     return ew.where(mask, ew.to(value, x.dtype), x)
 
 
-@reads("tril", "triu")
-def _triangle(op: str, x: Tensor, diagonal: int) -> Tensor:
-    rows, columns = (indexing.positions_along(x.dims, axis) for axis in (x.ndim - 2, x.ndim - 1))
-    return ew.where(
-        columns - rows <= diagonal if op == "tril" else columns - rows >= diagonal, x, filled((), 0, x.dtype)
-    )
-
-
 @reads("meshgrid")
 def _meshgrid(inputs: list[Tensor]) -> list[Tensor]:
     shape = tuple(x._spec.size for x in inputs)

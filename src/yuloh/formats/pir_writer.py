@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -21,9 +22,10 @@ from yuloh.formats.pir_types import write_attribute, write_type
 from yuloh.formats.signatures import REQUIRED, Argument, signature
 from yuloh.graph.ir import Graph
 from yuloh.graph.regions import Region
+from yuloh.graph.replay import for_inference
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement as mv
-from yuloh.ops.creation import full
+from yuloh.ops.creation import full, iota
 
 _LARGEST_INLINE = 64  # elements of a constant that goes in the program, and not among the weights
 _INT32 = (1 << 31) - 1
@@ -120,8 +122,6 @@ class PirWriter(Exporter):
         for position, each in enumerate(bound.operands):
             count = len(rest) - len(bound.operands[position + 1 :]) if each.many else 1
             operands[each.name], rest = rest[:count] if each.many else rest[0], rest[count:]
-        if "is_test" in attrs:
-            attrs["is_test"] = True
         return self.op(name, [list(results)] if listed else results, **operands, **attrs)
 
     def constant(self, array: np.ndarray) -> Ref:
@@ -171,7 +171,7 @@ class PirWriter(Exporter):
 
 def write_program(graph: Graph, outputs: Sequence[str] | None = None) -> tuple[bytes, list[Tensor]]:
     """The program for inference, and its weights in the order that `.pdiparams` holds them."""
-    graph = Graph(graph.inputs, graph.nodes, graph.outputs, graph.captured).pruned()
+    graph = for_inference(Graph(graph.inputs, graph.nodes, graph.outputs, graph.captured).pruned())
     writer, regions = PirWriter(), list[Any]()
     with writer.block(regions):
         inputs = []
@@ -309,6 +309,38 @@ def _where(w: PirWriter, name: str, results: Results, *inputs: Ref) -> Any:
     return w.same(name, results, *[x if x.spec.shape == shape else w.apply(mv.expand, x, shape=shape) for x in inputs])
 
 
+@_writes("pool2d", "pool3d")
+def _pool(w: PirWriter, name: str, results: Results, x: Ref, **attrs: Any) -> Any:
+    """Paddle takes adaptive maxima with another op, and gets them wrong with this one."""
+    return None if attrs["adaptive"] and attrs["pooling_type"] == "max" else w.same(name, results, x, **attrs)
+
+
+@_writes("max_pool", "sum_pool")
+def _slide(w: PirWriter, name: str, results: Results, x: Ref, *, window: Shape, strides: Shape, pads: mv.Pads) -> Any:
+    if len(window) not in (2, 3):
+        return None
+    largest = name == "max_pool"
+    x = w.apply(mv.pad, x, paddings=((0, 0), (0, 0), *pads), pad_value=-math.inf if largest else 0)
+    plain = dict.fromkeys(("ceil_mode", "exclusive", "global_pooling", "adaptive"), False)
+    layout = {"data_format": "NCHW" if len(window) == 2 else "NCDHW", "padding_algorithm": "VALID"}
+    geometry = {"kernel_size": window, "strides": strides, "paddings": (0,) * len(window), **plain, **layout}
+    pooled = w.op(f"pool{len(window)}d", results, x=x, pooling_type="max" if largest else "avg", **geometry)
+    return pooled if largest else w.inline(lambda mean: mean * math.prod(window), *pooled)
+
+
+@_writes("distinct_rows")
+def _distinct_rows(w: PirWriter, name: str, results: Results, x: Ref, *, consecutive: bool) -> Any:
+    rows = Spec((*results[0].shape, x.spec.shape[1]), x.spec.dtype)
+    wanted = dict.fromkeys(("return_index", "return_inverse", "return_counts", "is_sorted"), True)
+    return None if consecutive else w.op("unique", [rows, *results], x=x, axis=(0,), **wanted)[1:]
+
+
+@_writes("repeated_positions")
+def _repeated_positions(w: PirWriter, name: str, results: Results, repeats: Ref) -> Any:
+    positions = w.apply(iota, size=repeats.spec.size, dtype=dtypes.int64)
+    return w.op("repeat_interleave_with_tensor_index", results, x=positions, repeats=repeats, axis=0)
+
+
 @_writes("gemm")
 def _gemm(w: PirWriter, name: str, results: Results, x: Ref, y: Ref) -> Any:
     return w.op("matmul", results, x=x, y=y)
@@ -351,8 +383,8 @@ def _searchsorted(w: PirWriter, name: str, results: Results, x: Ref, values: Ref
 
 
 @_writes("dropout")
-def _dropout(w: PirWriter, name: str, results: Results, x: Ref, key: Any, *, is_test: bool, **attrs: Any) -> Any:
-    return w.op(name, results, x=x, is_test=True, **attrs)
+def _dropout(w: PirWriter, name: str, results: Results, x: Ref, key: Any, **attrs: Any) -> Any:
+    return w.op(name, results, x=x, **attrs)
 
 
 @_writes("nearest_interp", "linear_interp", "bilinear_interp", "trilinear_interp", "bicubic_interp")
@@ -379,6 +411,6 @@ def _rnn(w: PirWriter, name: str, results: Results, x: Ref, lengths: Any, key: A
         weight_list=[*weights, *filled],
         sequence_length=lengths and w.cast(lengths, dtypes.int32),
         dropout_state_in=w.apply(full, shape=(1,), value=0, dtype=dtypes.uint8),
-        **attrs | {"is_test": True},
+        **attrs,
     )
     return [out, *last]

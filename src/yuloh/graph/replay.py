@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -71,3 +73,20 @@ def decompose(graph: Graph, expand: Callable[[Op], bool] = lambda op: True) -> G
     for old, new in zip(graph.inputs, lowered.inputs, strict=True):
         new.name = old.name
     return lowered
+
+
+def for_inference(graph: Graph) -> Graph:
+    """The graph with dropout off, and batch norm on its running statistics. Its variables are shared with `graph`."""
+    nodes = []
+    for node in graph.nodes:
+        if "is_test" in node.attrs or "regions" in node.attrs:
+            node = copy.copy(node)
+            node.attrs = {name: _in_test_mode(name, value) for name, value in node.attrs.items()}
+        nodes.append(node)
+    return dataclasses.replace(graph, nodes=nodes)
+
+
+def _in_test_mode(name: str, value: Any) -> Any:
+    if name == "regions":
+        return tuple(region._replace(graph=for_inference(region.graph)) for region in value)
+    return {"is_test": True, "trainable_statistics": False}.get(name, value)

@@ -253,7 +253,7 @@ def test_what_no_graph_can_hold_is_reported_at_the_line_that_uses_it():
             mode = "down"
         return x * len(mode)
 
-    with pytest.raises(ValueError, match="cannot hold `mode`.*'down' and the other 'up'") as caught:
+    with pytest.raises(ValueError, match=r"cannot hold `mode`.*'down' and the other 'up'") as caught:
         ambiguous(paddle.to_tensor(1.0))
     assert "return x * len(mode)" in [frame.line for frame in traceback.extract_tb(caught.tb)]
 

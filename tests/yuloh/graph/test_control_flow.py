@@ -152,7 +152,7 @@ def test_a_requirement_is_checked_although_nothing_reads_it():
 
 
 def test_paths_that_cannot_agree_are_refused():
-    with pytest.raises(MismatchError, match="one path gives a tensor float64.* and the other 'text'"):
+    with pytest.raises(MismatchError, match=r"one path gives a tensor float64.* and the other 'text'"):
         compiled(lambda x: cond(total(x) > 0, lambda: x, lambda: "text"))
     with pytest.raises(ValueError, match="must have one element"):
         trace(lambda x: cond(x > 0, lambda: x, lambda: x), [Spec((2,), dtypes.float32)])

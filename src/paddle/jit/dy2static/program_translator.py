@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import Any
 
 import paddle
-from paddle.jit import inputs
+from paddle.jit.dy2static import function_spec
 from paddle.static.input_spec import InputSpec
 from yuloh.capture import calls, source
 from yuloh.capture.rewrite import rewritten
@@ -21,6 +21,7 @@ from yuloh.capture.tracing import Trace
 from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor
 from yuloh.graph import nest
+from yuloh.graph.replay import for_inference
 from yuloh.graph.tensor_array import TensorArray
 
 _TRACES_KEPT = 64
@@ -28,7 +29,6 @@ _TRACES_KEPT = 64
 
 class Settings:
     enabled = True
-    full_graph_by_default = False
 
 
 def _joining(plain: Callable[..., Any], method: Callable[..., Any]) -> Callable[..., Any]:
@@ -51,7 +51,7 @@ calls.REPLACEMENTS |= {
 class ConcreteProgram:
     """One trace, with the arguments that it was made for."""
 
-    def __init__(self, trace: Trace, arguments: inputs.Arguments, function: Callable[..., Any]) -> None:
+    def __init__(self, trace: Trace, arguments: function_spec.Arguments, function: Callable[..., Any]) -> None:
         self.trace = trace
         self.arguments = arguments
         self.function = function
@@ -74,12 +74,13 @@ class ConcreteProgram:
     def main_program(self) -> Any:
         from paddle.static.io import program_of  # static mode loads on first use
 
-        return program_of(self.trace.graph.pruned())[0]
+        return program_of(self.trace.graph.pruned())
 
 
 class StaticFunction:
     """Without `full_graph` it runs eagerly, and is only traced for export."""
 
+    _training = True
     is_stored = False  # a saved program, which has no eager form
 
     def __init__(
@@ -92,7 +93,7 @@ class StaticFunction:
         self.is_property = marks.get("is_property", False)
         self._attribute = getattr(function, "__name__", "")
         self._programs: dict[Hashable, ConcreteProgram] = {}
-        self._last_arguments: inputs.Arguments | None = None
+        self._last_arguments: function_spec.Arguments | None = None
         self._last_outputs: list[weakref.ref[Tensor]] = []
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -112,8 +113,19 @@ class StaticFunction:
         twin._attribute, twin.is_stored = self._attribute, self.is_stored
         return twin
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> StaticFunction:
-        return self._around(copy.deepcopy(self.dygraph_function, memo))
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        """The copy of a layer has traces of its own. As in Paddle, that of a plain function is the function."""
+        function = copy.deepcopy(self.dygraph_function, memo)
+        return function if self.class_instance is None else self._around(function)
+
+    def train(self, mode: bool = True) -> None:
+        """For a function outside any layer. In evaluation mode its graph drops nothing out, and has no gradient."""
+        if hasattr(self.class_instance, "sublayers"):
+            raise RuntimeError(f"{self._attribute} belongs to a layer, so call train or eval on the layer")
+        self._training = mode
+
+    def eval(self) -> None:
+        self.train(False)
 
     @property
     def class_instance(self) -> Any:
@@ -126,25 +138,28 @@ class StaticFunction:
         if STATE.recorder is not None:
             return calls.converted(function)(*args, **kwargs)
         if self.full_graph:
-            arguments = inputs.normalized(function, args, kwargs)
-            self._last_arguments = inputs.described(arguments, (self.input_spec, None))
+            arguments = function_spec.normalized(function, args, kwargs)
+            self._last_arguments = function_spec.described(arguments, (self.input_spec, None))
             returned = self._program(self._last_arguments).trace(nest.leaves(arguments, Tensor))
         else:
-            self._last_arguments = inputs.described((args, kwargs), (self.input_spec, None))
+            self._last_arguments = function_spec.described((args, kwargs), (self.input_spec, None))
             returned = function(*args, **kwargs)
         self._last_outputs = [weakref.ref(x) for x in nest.leaves(nest.in_key_order(returned), Tensor)]
         return returned
 
-    def _program(self, arguments: inputs.Arguments) -> ConcreteProgram:
+    def _program(self, arguments: function_spec.Arguments) -> ConcreteProgram:
         function = self.dygraph_function
         layers = [x for x in (self.class_instance, *nest.leaves(arguments)) if hasattr(type(x), "sublayers")]
         modes = [below.training for layer in layers for below in layer.sublayers(include_self=True)]
-        key = (inputs.cache_key(arguments), STATE.grad_enabled, STATE.autocast, *modes)
+        key = (function_spec.cache_key(arguments), STATE.grad_enabled, STATE.autocast, self._training, *modes)
         program = self._programs.pop(key, None)
         if program is None or not program.trace.is_current:
-            trace = inputs.traced(
-                function, arguments, lambda *args, **kwargs: calls.converted(function)(*args, **kwargs)
-            )
+            with using(grad_enabled=STATE.grad_enabled and self._training):
+                trace = function_spec.traced(
+                    function, arguments, lambda *args, **kwargs: calls.converted(function)(*args, **kwargs)
+                )
+            if not self._training:
+                trace.graph = for_inference(trace.graph)
             program = ConcreteProgram(trace, arguments, function)
         self._programs[key] = program
         if len(self._programs) > _TRACES_KEPT:
@@ -153,20 +168,22 @@ class StaticFunction:
 
     def get_concrete_program(self, *args: Any, **kwargs: Any) -> tuple[ConcreteProgram, Callable[..., Any]]:
         """The trace for these tensors or `InputSpec`s, and what runs it."""
-        arguments = inputs.normalized(self.dygraph_function, args, kwargs)
+        arguments = function_spec.normalized(self.dygraph_function, args, kwargs)
         with using(recorder=None):
-            program = self._program(inputs.described(arguments, (self.input_spec, None)))
+            program = self._program(function_spec.described(arguments, (self.input_spec, None)))
         return program, program.trace
 
     def get_traced_count(self) -> int:
         return len(self._programs)
 
-    def arguments_for(self, input_spec: Sequence[Any] | None) -> inputs.Arguments:
-        """What to trace with: `input_spec`, or the function's own, or else the arguments of its last call."""
-        if input_spec is not None or self.input_spec is not None:
-            return inputs.described((tuple(self.input_spec or () if input_spec is None else input_spec), {}))
+    def arguments_for(self, input_spec: Sequence[Any] | None) -> function_spec.Arguments:
+        """What to trace with: the function's own specs, or `input_spec`, or else the arguments of its last call."""
+        if self.input_spec is not None or input_spec is not None:
+            return function_spec.described(
+                (tuple(input_spec or () if self.input_spec is None else self.input_spec), {})
+            )
         if self._last_arguments is not None:
-            return inputs.described(inputs.normalized(self.dygraph_function, *self._last_arguments))
+            return function_spec.described(function_spec.normalized(self.dygraph_function, *self._last_arguments))
         try:
             inspect.signature(self.dygraph_function).bind()
         except TypeError:

@@ -67,23 +67,32 @@ def cache_key(value: Any) -> Hashable:
     return (type(value), value if isinstance(value, Hashable) else _Same(value))
 
 
-def _names(function: Callable[..., Any], arguments: Arguments) -> list[str]:
+def names(function: Callable[..., Any], arguments: Arguments) -> list[str]:
     """A name for each spec: its own, or else its parameter's."""
     parameters = inspect.signature(function).parameters.values()
     positional = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     labels = itertools.chain(positional, (f"args_{index}" for index in itertools.count()))
-    names = []
+    found = []
     for label, value in [*zip(labels, arguments[0]), *arguments[1].items()]:
         for index, spec in enumerate(nest.leaves(value, InputSpec)):
-            names.append(spec.name or (label if spec is value else f"{label}_{index}"))
-    return [name if name not in names[:index] else f"{name}_{index}" for index, name in enumerate(names)]
+            found.append(spec.name or (label if spec is value else f"{label}_{index}"))
+    return [name if name not in found[:index] else f"{name}_{index}" for index, name in enumerate(found)]
+
+
+def agree(first: InputSpec, second: InputSpec) -> bool:
+    """Whether some tensor fits both."""
+    sizes = zip(first.shape, second.shape)
+    same = all(-1 in pair or pair[0] == pair[1] for pair in sizes)
+    return same and len(first.shape) == len(second.shape) and first.dtype is second.dtype
 
 
 def traced(function: Callable[..., Any], arguments: Arguments, run: Callable[..., Any]) -> Trace:
     """Trace `run` on arguments that hold `InputSpec`s, which are named after the parameters of `function`."""
     specs = nest.leaves(arguments, InputSpec)
-    names = _names(function, arguments)
-    inputs = [Input(open_spec(x.shape, x.dtype), name, x.stop_gradient) for x, name in zip(specs, names, strict=True)]
+    inputs = [
+        Input(open_spec(x.shape, x.dtype), name, x.stop_gradient)
+        for x, name in zip(specs, names(function, arguments), strict=True)
+    ]
 
     def call(*tensors: Tensor) -> Any:
         args, kwargs = nest.replace(arguments, InputSpec, tensors)

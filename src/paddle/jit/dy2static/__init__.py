@@ -1,0 +1,5 @@
+"""What `to_static` makes of a function."""
+
+from paddle._lazy import lazy_attributes
+
+__getattr__ = lazy_attributes(__name__)
