@@ -40,7 +40,7 @@ def _sample_taps_numpy(
 ) -> tuple[np.ndarray, np.ndarray]:
     # Paddle places samples in float32, and nearest picks the wrong side of a tie in any other precision.
     real = np.float32 if kind == "nearest" else dtype.numpy.type
-    if align == "corners":
+    if align == "corners" or (target == 1 and not antialias):  # as in Paddle, a single output reads the first pixel
         ratio = real(size - 1) / real(target - 1) if target > 1 else real(0)
     else:
         ratio = real(1 / scale) if scale > 0 else real(size) / real(max(target, 1))

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from yuloh.core import dtypes
-from yuloh.core.op import composite
+from yuloh.core.op import composite, primitive
 from yuloh.core.promotion import Promote
 from yuloh.core.sizes import provably_unequal
 from yuloh.core.spec import Spec
@@ -139,3 +141,21 @@ def label_smooth(label: Tensor, prior_dist: Tensor | None, *, epsilon: float) ->
     if prior_dist is not None:
         return label * (1 - epsilon) + prior_dist * epsilon
     return label * (1 - epsilon) + ew.divide(ew.multiply(epsilon, where(True, 1, label)), label.dims[-1])
+
+
+@primitive()
+def require(x: Spec, condition: Spec, *, message: str) -> Spec:
+    """`x`, once `condition` is seen to hold everywhere."""
+    return x
+
+
+@require.kernel
+def _require_numpy(x: np.ndarray, condition: np.ndarray, *, message: str) -> np.ndarray:
+    if not condition.all():
+        raise ValueError(message)
+    return x
+
+
+@require.gradient
+def _require_vjp(grad: Tensor, x: Spec, condition: Spec, *, message: str) -> Grads:
+    return grad, None

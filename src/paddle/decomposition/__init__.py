@@ -1,0 +1,5 @@
+"""Replacing a Program's composite operations by their parts."""
+
+from paddle.decomposition.decomp import decompose
+
+__all__ = ["decompose"]

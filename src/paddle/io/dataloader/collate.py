@@ -1,0 +1,48 @@
+"""Turning samples into a batch, and a batch into tensors."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from yuloh.core.tensor import Tensor, from_array
+from yuloh.ops.movement import stack
+
+
+def default_collate_fn(batch: Sequence[Any]) -> Any:
+    """Stack the samples' arrays, tensors and numbers field by field, through lists and dicts. Strings stay lists."""
+    first = batch[0]
+    if isinstance(first, np.ndarray):
+        return np.stack(batch)
+    if isinstance(first, Tensor):
+        return stack(*batch, axis=0)
+    if isinstance(first, (numbers.Number, np.bool_)):
+        return np.array(batch)
+    if isinstance(first, (str, bytes)):
+        return batch
+    if isinstance(first, Mapping):
+        return {key: default_collate_fn([sample[key] for sample in batch]) for key in first}
+    if isinstance(first, Sequence):
+        if any(len(sample) != len(first) for sample in batch):
+            raise RuntimeError(f"the samples of a batch have {sorted(set(map(len, batch)))} fields; they must agree")
+        return [default_collate_fn(fields) for fields in zip(*batch)]
+    raise TypeError(
+        f"a sample holds a {type(first).__name__}, which cannot be batched; return arrays, or pass a collate_fn"
+    )
+
+
+def default_convert_fn(batch: Any) -> Any:
+    """What a loader with no batch size does to a sample: nothing."""
+    return batch
+
+
+def as_tensors(batch: Any, owned: bool) -> Any:
+    """`batch` with tensors for its arrays, and lists for its tuples. Arrays are copied unless they are `owned`."""
+    if isinstance(batch, np.ndarray) and batch.dtype.kind in "biufc":
+        return from_array(batch if owned and batch.flags.writeable else batch.copy())
+    if isinstance(batch, Mapping):
+        return {key: as_tensors(value, owned) for key, value in batch.items()}
+    return [as_tensors(item, owned) for item in batch] if isinstance(batch, (list, tuple)) else batch

@@ -1,0 +1,75 @@
+"""One pass over a loader."""
+
+from __future__ import annotations
+
+import itertools
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+from paddle.io.dataloader.collate import as_tensors, default_collate_fn, default_convert_fn
+from paddle.io.dataloader.dataset import IterableDataset
+from paddle.io.dataloader.worker import Exhausted, Fetcher, Pool
+from yuloh.core.state import using
+
+
+def _in_process(fetch: Fetcher, tasks: Any) -> Iterator[Any]:
+    for task in itertools.chain([True], itertools.repeat(False)) if fetch.stream else tasks:
+        with using(recorder=None):
+            batch = fetch(task)
+        if batch is Exhausted:
+            return
+        yield batch
+
+
+def _from_workers(loader: Any, fetch: Fetcher, tasks: Any) -> Iterator[Any]:
+    """Workers take turns, each with `prefetch_factor` tasks in hand, so batches come in order."""
+    pool = loader._idle_pool or Pool(fetch, loader.num_workers, loader.worker_init_fn, loader.timeout)
+    loader._idle_pool = None
+    owed: deque[int] = deque()
+
+    def assign(worker: int, first: bool) -> None:
+        task = first if fetch.stream else next(tasks, Exhausted)
+        if task is not Exhausted:
+            pool.send(worker, task)
+            owed.append(worker)
+
+    try:
+        for turn, worker in itertools.product(range(loader.prefetch_factor), range(loader.num_workers)):
+            assign(worker, turn == 0)
+        while owed:
+            worker = owed.popleft()
+            batch = pool.receive(worker)
+            if batch is not Exhausted:
+                assign(worker, False)
+                yield batch
+        if loader._persistent_workers:
+            loader._idle_pool = pool
+    finally:
+        if loader._idle_pool is not pool:
+            pool.close()
+
+
+class _DataLoaderIterBase:
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+        collate = loader.collate_fn or (default_collate_fn if loader.auto_collate_batch else default_convert_fn)
+        stream = isinstance(loader.dataset, IterableDataset)
+        size = (loader.batch_size or 1) if loader.auto_collate_batch else None
+        fetch = Fetcher(loader.dataset, collate, stream, size, loader.drop_last)
+        tasks = None if stream else iter(loader.batch_sampler if size else range(len(loader.dataset)))
+        self._batches = _from_workers(loader, fetch, tasks) if loader.num_workers else _in_process(fetch, tasks)
+        self._owned = bool(loader.num_workers) or collate is default_collate_fn
+
+    def __iter__(self) -> _DataLoaderIterBase:
+        return self
+
+    def __len__(self) -> int:
+        return len(self._loader)
+
+    def __next__(self) -> Any:
+        batch = as_tensors(next(self._batches), self._owned)
+        if self._loader.return_list or not self._loader.feed_list:
+            return batch
+        fields = batch if isinstance(batch, list) else [batch]
+        return [{value.name: field for value, field in zip(self._loader.feed_list, fields, strict=True)}]

@@ -1,0 +1,168 @@
+"""Worker processes, and the parent's end of them."""
+
+from __future__ import annotations
+
+import contextlib
+import multiprocessing
+import os
+import pickle
+import queue
+import random
+import signal
+import threading
+import traceback
+import weakref
+from collections.abc import Callable, Iterator
+from multiprocessing.connection import wait
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from paddle.io.dataloader.sampler import batches
+from yuloh.core import random as engine_random
+from yuloh.core.state import STATE
+
+
+class WorkerInfo(NamedTuple):
+    id: int
+    num_workers: int
+    dataset: Any
+    seed: int
+
+
+_info: WorkerInfo | None = None
+
+
+def get_worker_info() -> WorkerInfo | None:
+    """In a loader's worker, its `id`, `num_workers`, `dataset` and `seed`; elsewhere None."""
+    return _info
+
+
+class Exhausted:
+    """The reply of a stream that has ended."""
+
+
+class Fetcher:
+    """Makes one batch for each task: the positions to read or, for a stream, whether to start it afresh."""
+
+    def __init__(
+        self, dataset: Any, collate: Callable[[Any], Any], stream: bool, batch_size: int | None, drop_last: bool
+    ) -> None:
+        self.dataset, self.collate, self.stream, self.batch_size, self.drop_last = (
+            dataset,
+            collate,
+            stream,
+            batch_size,
+            drop_last,
+        )
+        self._items: Iterator[Any] = iter(())
+
+    def __call__(self, task: Any) -> Any:
+        if not self.stream:
+            return self.collate(self.dataset[task] if self.batch_size is None else [self.dataset[i] for i in task])
+        if task:
+            self._items = (
+                iter(self.dataset)
+                if self.batch_size is None
+                else batches(self.dataset, self.batch_size, self.drop_last)
+            )
+        item = next(self._items, Exhausted)
+        return item if item is Exhausted else self.collate(item)
+
+
+class _Failure(NamedTuple):
+    kind: bytes  # pickled apart, as the class may not load
+    report: str
+
+    def error(self, worker: int) -> Exception:
+        message = f"DataLoader worker {worker} failed:\n{self.report}"
+        with contextlib.suppress(Exception):
+            error = pickle.loads(self.kind)(message)
+            if not isinstance(error, (StopIteration, KeyError)):  # the one ends loops, the other quotes its text
+                return error
+        return RuntimeError(message)
+
+
+def _failure(error: Exception) -> _Failure:
+    try:
+        kind = pickle.dumps(type(error))
+    except (pickle.PicklingError, AttributeError):
+        kind = pickle.dumps(RuntimeError)
+    return _Failure(kind, "".join(traceback.format_exception(error)))
+
+
+def _serve(pipe: Any, parents_end: Any, fetch: Fetcher, info: WorkerInfo, init: Callable[[int], Any] | None) -> None:
+    global _info
+    parents_end.close()  # so that the parent's death reads as the end of the pipe
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _info, STATE.recorder = info, None
+    for seed in (random.seed, np.random.seed, engine_random.DEFAULT.seed):
+        seed(info.seed)
+    # A thread sends, so that the next batch is made while the parent has not yet taken this one.
+    replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_send_all, args=(pipe, replies), daemon=True).start()
+    with contextlib.suppress(EOFError, OSError):
+        while True:
+            task = pipe.recv()
+            try:
+                if init is not None:
+                    init(info.id)
+                    init = None
+                replies.put(pickle.dumps(fetch(task), pickle.HIGHEST_PROTOCOL))
+            except Exception as error:
+                replies.put(pickle.dumps(_failure(error)))
+
+
+def _send_all(pipe: Any, replies: queue.SimpleQueue[bytes]) -> None:
+    with contextlib.suppress(OSError):
+        while True:
+            pipe.send_bytes(replies.get())
+
+
+def _stop(workers: list[tuple[Any, Any]], owner: int) -> None:
+    if os.getpid() != owner:  # a later fork inherited the finalizer
+        return
+    for process, pipe in workers:
+        pipe.close()
+        process.kill()
+    for process, _ in workers:
+        process.join()
+
+
+class Pool:
+    """Processes that each answer their tasks in order. They end with `close`, or when the pool is collected."""
+
+    def __init__(self, fetch: Fetcher, count: int, init: Callable[[int], Any] | None, timeout: float) -> None:
+        self.timeout = timeout or None
+        self.workers: list[tuple[Any, Any]] = []
+        self.close = weakref.finalize(self, _stop, self.workers, os.getpid())
+        seed = int(np.random.randint(1 << 30))
+        for number in range(count):
+            ours, theirs = multiprocessing.Pipe()
+            info = WorkerInfo(number, count, fetch.dataset, seed + number)
+            process = multiprocessing.Process(target=_serve, args=(theirs, ours, fetch, info, init), daemon=True)
+            process.start()
+            theirs.close()
+            self.workers.append((process, ours))
+
+    def send(self, worker: int, task: Any) -> None:
+        with contextlib.suppress(OSError):  # `receive` reports a dead worker
+            self.workers[worker][1].send(task)
+
+    def receive(self, worker: int) -> Any:
+        process, pipe = self.workers[worker]
+        if not wait([pipe, process.sentinel], self.timeout):
+            raise RuntimeError(f"DataLoader worker {worker} gave no batch within the timeout of {self.timeout} s")
+        try:
+            if not pipe.poll():
+                raise EOFError
+            reply = pickle.loads(pipe.recv_bytes())
+        except (EOFError, OSError):
+            process.join(1)
+            raise RuntimeError(
+                f"DataLoader worker {worker} died with exit code {process.exitcode}; "
+                "it may have run out of memory, and num_workers=0 shows any other cause"
+            ) from None
+        if isinstance(reply, _Failure):
+            raise reply.error(worker)
+        return reply

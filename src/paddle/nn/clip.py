@@ -1,0 +1,86 @@
+"""Limits on gradients, which optimizers apply before a step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from yuloh.core.errors import ArgumentError
+from yuloh.core.state import using
+from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
+from yuloh.ops import optimizers, reduce
+from yuloh.ops.activation import clamp
+from yuloh.ops.movement import concat
+
+Pairs = list[tuple[Any, Any]]
+_squared_l2_norm = optimizers.squared_l2_norm
+
+
+def _clipped(params_grads: Pairs, clip: Callable[[Tensor], Tensor]) -> Pairs:
+    return [(p, clip(grad) if getattr(p, "need_clip", True) else grad) for p, grad in params_grads if grad is not None]
+
+
+class ClipGradBase:
+    """Called with pairs of parameter and gradient, returns new pairs. Parameters without `need_clip` are spared."""
+
+    def __call__(self, params_grads: Pairs) -> Pairs:
+        with using(grad_enabled=False, autocast=None):
+            return self._dygraph_clip(params_grads)
+
+    def _dygraph_clip(self, params_grads: Pairs) -> Pairs:
+        raise NotImplementedError(f"{type(self).__name__} must define _dygraph_clip")
+
+
+class ClipGradByValue(ClipGradBase):
+    """Keeps each element in [min, max]. By default `min` is `-max`."""
+
+    def __init__(self, max: float, min: float | None = None) -> None:
+        if min is None and max <= 0:
+            raise ArgumentError(f"ClipGradByValue: with no min, max ({max}) must be positive")
+        self.max, self.min = float(max), float(-max if min is None else min)
+
+    def _dygraph_clip(self, params_grads: Pairs) -> Pairs:
+        return _clipped(params_grads, lambda grad: clamp(grad, self.min, self.max))
+
+    def __str__(self) -> str:
+        return f"ClipGradByValue(max={self.max}, min={self.min})"
+
+
+class ClipGradByNorm(ClipGradBase):
+    """Shrinks each gradient to a length of at most `clip_norm`."""
+
+    def __init__(self, clip_norm: float) -> None:
+        self.clip_norm = float(clip_norm)
+
+    def _dygraph_clip(self, params_grads: Pairs) -> Pairs:
+        return _clipped(params_grads, lambda grad: optimizers.clip_by_norm(grad, max_norm=self.clip_norm))
+
+    def __str__(self) -> str:
+        return f"ClipGradByNorm(clip_norm={self.clip_norm})"
+
+
+class ClipGradByGlobalNorm(ClipGradBase):
+    """Shrinks all gradients by one factor, to a joint length of at most `clip_norm`."""
+
+    def __init__(self, clip_norm: float, group_name: str = "default_group", auto_skip_clip: bool = False) -> None:
+        self.clip_norm, self.group_name, self.auto_skip_clip = float(clip_norm), group_name, auto_skip_clip
+
+    def _dygraph_clip(self, params_grads: Pairs) -> Pairs:
+        squares = [
+            _squared_l2_norm(grad) for p, grad in params_grads if grad is not None and getattr(p, "need_clip", True)
+        ]
+        if not squares:
+            return params_grads
+        norm = ew.sqrt(reduce.sum(concat(*squares, axis=0), axis=(0,), keepdim=False))
+        factor = self.clip_norm / ew.maximum(norm, self.clip_norm)
+        return _clipped(params_grads, lambda grad: ew.to(ew.widened(grad) * factor, grad.dtype))
+
+    def __str__(self) -> str:
+        return f"ClipGradByGlobalNorm(clip_norm={self.clip_norm})"
+
+
+GradientClipBase = ClipGradBase
+GradientClipByValue = ClipGradByValue
+GradientClipByNorm = ClipGradByNorm
+GradientClipByGlobalNorm = ClipGradByGlobalNorm

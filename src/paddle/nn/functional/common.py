@@ -1,0 +1,95 @@
+"""Linear maps, lookups and label encodings."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from paddle.base.arguments import aliases
+from paddle.nn.functional.geometry import sizes_of
+from paddle.nn.functional.norm import vector_norm
+from yuloh.core import dtypes, mutation
+from yuloh.core.state import using
+from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
+from yuloh.ops import lookup, loss, matmul, reduce
+from yuloh.ops.creation import full
+from yuloh.ops.movement import move_axis
+
+
+@aliases(input="x")
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | None = None) -> Tensor:
+    """`x @ weight + bias`, with `weight` [in, out].
+
+    >>> paddle.nn.functional.linear(paddle.ones([1, 2]), paddle.ones([2, 3])).tolist()
+    [[2.0, 2.0, 2.0]]
+    """
+    return matmul.linear(x, weight, bias)
+
+
+def bilinear(x1: Tensor, x2: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | None = None) -> Tensor:
+    """`x1 @ weight[k] @ x2` for each sample and each output k, plus `bias`."""
+    if (x1.ndim, x2.ndim, weight.ndim) != (2, 2, 3):
+        raise ValueError(f"bilinear: x1 {list(x1.dims)} and x2 {list(x2.dims)} need 2 axes, and the weight 3")
+    out = move_axis(reduce.sum(matmul.linear(x1, weight, None) * x2, axis=(2,), keepdim=False), 0, 1)
+    return ew.assign(out) if bias is None else out + bias
+
+
+def _occurrences(x: Tensor, rows: Any) -> Tensor:
+    ids = lookup.checked_ids(x, size=rows, ignored=None, name="embedding")
+    return lookup.untake(full(shape=(*x.dims, 1), value=1, dtype=dtypes.float32), ids, axis=0, size=rows)
+
+
+@aliases(input="x")
+def embedding(
+    x: Tensor,
+    weight: Tensor,
+    padding_idx: int | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    sparse: bool = False,
+    scale_grad_by_freq: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """The rows of `weight` at the ids `x`, and zeros for `padding_idx`.
+
+    With `max_norm`, the rows that are read are first shrunk in place to that norm.
+    """
+    rows = weight.dims[0] if weight.ndim else 0
+    if padding_idx is not None and not -rows <= padding_idx < rows:
+        raise ValueError(f"embedding: padding_idx ({padding_idx}) must be in [{-rows}, {rows})")
+    if max_norm is not None:
+        with using(grad_enabled=False):
+            norms = vector_norm(weight, norm_type, 1, True)
+            shrink = (_occurrences(x, rows) > 0) & (norms > max_norm)
+            mutation.store(weight, ew.where(shrink, weight * (max_norm / (norms + 1e-7)), weight))
+    if scale_grad_by_freq:
+        fixed = ew.detach(weight)
+        weight = fixed + (weight - fixed) / ew.to(ew.maximum(_occurrences(x, rows), 1), weight.dtype)
+    return lookup.embedding(x, weight, padding_idx=-1 if padding_idx is None else padding_idx % rows, sparse=sparse)
+
+
+def _largest(x: Tensor) -> Any:
+    return mutation.read_sizes(reduce.max(x, axis=tuple(range(x.ndim)), keepdim=False))[0]
+
+
+@aliases(input="x")
+def one_hot(x: Tensor, num_classes: Any = -1, name: str | None = None) -> Tensor:
+    """Each id as a float32 vector that is 1 at that position. By default it is as long as the largest id needs."""
+    (count,) = sizes_of("one_hot: num_classes", num_classes)
+    return lookup.one_hot(x, num_classes=_largest(x) + 1 if count == -1 else count)
+
+
+def sequence_mask(x: Tensor, maxlen: Any = None, dtype: Any = "int64", name: str | None = None) -> Tensor:
+    """For each length in `x`, that many ones, then zeros up to `maxlen` or the largest length."""
+    (length,) = sizes_of("sequence_mask: maxlen", maxlen)
+    length = _largest(x) if length in (None, -1) else length
+    return lookup.sequence_mask(x, max_len=length, out_dtype=dtypes.as_dtype(dtype))
+
+
+def label_smooth(
+    label: Tensor, prior_dist: Tensor | None = None, epsilon: float = 0.1, name: str | None = None
+) -> Tensor:
+    """Mix a share `epsilon` of `prior_dist`, uniform by default, into one-hot labels."""
+    if not 0 <= epsilon <= 1:
+        raise ValueError(f"label_smooth: epsilon ({epsilon}) must be between 0 and 1")
+    return loss.label_smooth(label, prior_dist, epsilon=float(epsilon))

@@ -1,0 +1,1 @@
+"""The layers, by subject."""

@@ -1,0 +1,201 @@
+"""Recording ops into a Program."""
+
+from __future__ import annotations
+
+import copy
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from paddle.pir.operation import Operation
+from yuloh.core.op import Op
+from yuloh.core.sizes import Sym, is_known, symbols_in
+from yuloh.core.spec import Spec
+from yuloh.core.state import using
+from yuloh.core.storage import Storage
+from yuloh.core.tensor import Tensor
+from yuloh.graph.builder import Builder
+from yuloh.graph.ir import Graph, Node, Var
+
+_COMPUTED = {"add", "subtract", "multiply", "negative", "floor_divide", "remainder", "maximum", "minimum", "scale"}
+
+
+class Write(NamedTuple):
+    target: Var
+    value: Var
+    role: str
+
+
+def call_site() -> str:
+    """The file and line of the nearest caller outside Paddle."""
+    frame: Any = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("paddle", "yuloh", "contextlib"):
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+def name_clash(name: str, first: Tensor, spec: Spec) -> ValueError:
+    return ValueError(
+        f"{name!r} cannot be {spec}: this program already has it as {first._spec}, defined at {first._storage.site}. "  # type: ignore[attr-defined]
+        "Use another name, or build each network in programs of its own: with program_guard(Program(), Program())"
+    )
+
+
+class ProgramBuilder(Builder):
+    """Beside the graph, keeps each node's role, the named state, and the sequences that rows belong to."""
+
+    shows_unknown_as_minus_one = True
+
+    def __init__(self, program: Any, graph: Graph | None = None) -> None:
+        super().__init__(graph)
+        self.program = program
+        self.owned: set[Any] = set()
+        self.roles: dict[Node, str] = {}
+        self.log: list[Write] = []
+        self.state: dict[str, Tensor] = {}  # parameters and whatever else lives in a scope
+        self.lods: dict[Any, tuple[Tensor, ...]] = {}  # by the symbol that counts rows: the lengths at each level
+        self.runs: dict[Any, Any] = {}  # what the executor has prepared, until the program changes
+        self._role = "forward"
+        self.adopt([*self.graph.inputs, *[var for node in self.graph.nodes for var in node.outputs]])
+        self.log += [Write(*pair, "forward") for pair in self.graph.writes.items()]
+
+    def adopt(self, variables: Sequence[Any]) -> None:
+        self.runs.clear()
+        self.owned.update(variables)
+        for var in variables:
+            vars(var).setdefault("program", self.program)
+
+    def input(self, spec: Spec, name: str | None = None) -> Tensor:
+        value = super().input(spec, name)
+        vars(value._storage).update(holder=value, site=call_site())
+        self.adopt([value._storage])
+        return value
+
+    def var(self, tensor: Tensor) -> Var:
+        var = super().var(tensor)
+        if tensor._storage.symbolic:
+            if var not in self.owned:
+                raise ValueError(
+                    f"the value {var.name or tensor._spec!r} belongs to another program; "
+                    "use it under the program_guard of the program that made it"
+                )
+            vars(var).setdefault("holder", tensor)
+        return var
+
+    def capture(self, tensor: Tensor) -> Var:
+        if getattr(tensor, "persistable", False):
+            self.state.setdefault(tensor.name, tensor)
+        var = super().capture(tensor)
+        vars(var).update(holder=self.graph.captured[var], program=self.program)
+        return var
+
+    def record(
+        self, op: Op, operands: Sequence[Tensor | None], attrs: dict[str, Any], results: Sequence[Spec]
+    ) -> list[Storage]:
+        outputs = super().record(op, operands, attrs, results)
+        self.roles[self.graph.nodes[-1]] = self._role
+        self.adopt(outputs)
+        return outputs
+
+    def write(self, target: Tensor, value: Tensor) -> None:
+        super().write(target, value)
+        var = self.capture(target)
+        self.log.append(Write(var, self.graph.writes[var], self._role))
+        self.runs.clear()
+
+    def _fold(self, var: Var) -> np.ndarray | None:
+        """As in Paddle, arithmetic on constants does not make a size known."""
+        content = super()._fold(var)
+        computed = content is not None and var.node is not None and var.node.op.name in _COMPUTED
+        return None if computed and is_known(*content.flat) else content  # type: ignore[union-attr]
+
+    def declare(self, tensor: Tensor, initializer: Callable[[Tensor], Any]) -> Tensor:
+        """Make `tensor` state of this program, which the startup program fills. A name that is taken is shared."""
+        first = self.state.get(tensor.name)
+        if first is not None:
+            if first._spec != tensor._spec:
+                raise name_clash(tensor.name, first, tensor._spec)
+            return first
+        startup = self.program.startup()._builder
+        startup.forget(tensor.name)
+        vars(tensor._storage).update(site=call_site(), scoped=True)
+        with using(recorder=startup):
+            initializer(tensor)
+        self.capture(tensor)
+        return tensor
+
+    def forget(self, name: str) -> None:
+        """Stop writing the state `name`."""
+        if (tensor := self.state.pop(name, None)) is not None:
+            var = self._captures.get(tensor._storage)
+            self.keep_writes(lambda write: write.target is not var)
+
+    def keep_writes(self, wanted: Callable[[Write], bool]) -> None:
+        self.log = list(filter(wanted, self.log))
+        self.graph.writes = {write.target: write.value for write in self.log}
+        self.runs.clear()
+
+    def lod_of(self, value: Tensor) -> tuple[Tensor, ...]:
+        """The lengths of the sequences that the rows of `value` form, at each level."""
+        rows = value.dims[0] if value.ndim else 0
+        if not isinstance(rows, Sym) or list(rows.terms.values()) != [1] or len(next(iter(rows.terms))) != 1:
+            return ()
+        return next((self.lods[symbol] for symbol in symbols_in(rows) if symbol in self.lods), ())
+
+    @contextmanager
+    def stage(self, role: str) -> Iterator[list[Operation]]:
+        before, start, added = self._role, len(self.graph.nodes), []
+        self._role = role
+        try:
+            yield added
+        finally:
+            self._role = before
+        added += [Operation(self.program, node) for node in self.graph.nodes[start:] if node.op.name.endswith("_")]
+
+    @contextmanager
+    def atomic(self) -> Iterator[None]:
+        """Undo what a block adds to the program, if it fails."""
+        graph = self.graph
+        tables: list[Any] = [graph.inputs, graph.nodes, graph.captured, self._captures, self.state, self.log]
+        lengths = list(map(len, tables))
+        try:
+            yield
+        except BaseException:
+            for table, length in zip(tables, lengths):
+                while len(table) > length:
+                    table.pop() if isinstance(table, list) else table.popitem()
+            self.keep_writes(lambda write: write.target in graph.captured)
+            raise
+
+    def copied(self, program: Any, for_test: bool) -> ProgramBuilder:
+        """A builder on the same variables, so that this program's values can be fetched from the copy."""
+        graph = self.graph
+        twin = ProgramBuilder(program, Graph(list(graph.inputs), [], [], dict(graph.captured)))
+        twin.log, twin.state, twin.lods = list(self.log), dict(self.state), dict(self.lods)
+        dropped: set[Any] = set()
+        for node in graph.nodes:
+            role = self.roles.get(node, "forward")
+            if for_test and (role != "forward" or not dropped.isdisjoint(node.inputs)):
+                dropped.update(node.outputs)
+                continue
+            twin.graph.nodes.append(_for_test(node) if for_test else node)
+            twin.roles[twin.graph.nodes[-1]] = role
+            twin.adopt(node.outputs)
+        dropped.update(var for node in graph.nodes if "is_test" in node.attrs for var in node.outputs)
+        twin.keep_writes(lambda write: not for_test or (write.role == "forward" and write.value not in dropped))
+        return twin
+
+
+def _for_test(node: Node) -> Node:
+    twin = copy.copy(node)
+    if "is_test" in node.attrs:
+        twin.attrs = {**node.attrs, "is_test": True}
+    elif "regions" in node.attrs:
+        regions = [region._replace(graph=copy.copy(region.graph)) for region in node.attrs["regions"]]
+        for region in regions:
+            region.graph.nodes = list(map(_for_test, region.graph.nodes))
+        twin.attrs = {**node.attrs, "regions": tuple(regions)}
+    return twin

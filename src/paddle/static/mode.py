@@ -1,0 +1,23 @@
+"""Switching between running ops and adding them to a Program."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from paddle.device import set_device
+
+
+def enable_static() -> None:
+    """From now on, in every thread, add ops to the default main program instead of running them."""
+    from paddle.pir.core import default_main_program, record_into  # eager programs never load it
+
+    record_into(default_main_program()._builder)
+
+
+def disable_static(place: Any = None) -> None:
+    """From now on run ops as they are called, on `place` if one is given."""
+    if "paddle.pir.core" in sys.modules:
+        sys.modules["paddle.pir.core"].record_into(None)
+    if place is not None:
+        set_device(place)

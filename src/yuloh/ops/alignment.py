@@ -1,0 +1,113 @@
+"""Losses that sum over every alignment of labels to frames. Each kernel returns the loss and its gradient."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from yuloh.core.op import primitive
+from yuloh.core.sizes import provably_unequal
+from yuloh.core.spec import Spec
+from yuloh.ops.elementwise import Grads
+from yuloh.ops.movement import reshape
+
+
+def _checked(
+    name: str, labels: np.ndarray, frames: np.ndarray, counts: np.ndarray, time: int, classes: int, blank: int
+) -> np.ndarray:
+    """`labels`, with blanks for the padding."""
+    if ((frames < 0) | (frames > time) | (counts < 0) | (counts > labels.shape[1])).any():
+        raise ValueError(f"{name}: the lengths must be within the {time} frames and the {labels.shape[1]} labels given")
+    labels = np.where(np.arange(labels.shape[1]) < counts[:, None], labels, blank)
+    if not 0 <= blank < classes or ((labels < 0) | (labels >= classes)).any():
+        raise ValueError(f"{name}: the labels and the blank ({blank}) must be in [0, {classes})")
+    return labels
+
+
+def _shifted(x: np.ndarray, by: int) -> np.ndarray:
+    out = np.roll(x, by, -1)
+    out[..., slice(by) if by > 0 else slice(by, None)] = -np.inf
+    return out
+
+
+@primitive(widen=True)
+def ctc(logs: Spec, labels: Spec, frames: Spec, counts: Spec, *, blank: int) -> list[Spec]:
+    """`logs` holds log-probabilities [time, batch, classes]. An impossible sample costs infinity, with no gradient."""
+    if logs.ndim != 3 or labels.ndim != 2:
+        raise ValueError(
+            f"ctc_loss: needs scores [time, batch, classes] and labels [batch, length], not {logs} and {labels}"
+        )
+    return [Spec((logs.shape[1],), logs.dtype), logs]
+
+
+@ctc.kernel
+def _ctc_numpy(logs: np.ndarray, labels: np.ndarray, frames: np.ndarray, counts: np.ndarray, *, blank: int) -> Any:
+    (time, batch, classes), frames, counts = logs.shape, frames.ravel(), counts.ravel()
+    path = np.full((batch, 2 * labels.shape[1] + 1), blank)
+    path[:, 1::2] = _checked("ctc_loss", labels, frames, counts, time, classes, blank)
+    emitted = np.take_along_axis(logs, path[None], 2).astype(np.float64)
+    skip = np.where(path != np.roll(path, 2, 1), 0, -np.inf)  # over a blank, between labels that differ
+    place = np.arange(path.shape[1])
+    ending = np.where((place == 2 * counts[:, None]) | (place == 2 * counts[:, None] - 1), 0, -np.inf)
+    ahead, behind = np.full((2, time + 1, *path.shape), -np.inf)
+    ahead[0, :, 0] = 0
+    for step in range(time):
+        now = ahead[step]
+        ahead[step + 1] = np.logaddexp(np.logaddexp(now, _shifted(now, 1)), _shifted(now, 2) + skip) + emitted[step]
+    for step in reversed(range(time + 1)):
+        if step < time:
+            then = behind[step + 1] + emitted[step]
+            behind[step] = np.logaddexp(np.logaddexp(then, _shifted(then, -1)), _shifted(then + skip, -2))
+        behind[step, frames == step] = ending[frames == step]
+    total = behind[0, :, 0]
+    visits = np.exp(ahead[1:] + behind[1:] - np.where(np.isfinite(total), total, 0)[:, None])
+    slope = np.zeros(logs.shape)
+    np.subtract.at(slope, (np.arange(time)[:, None, None], np.arange(batch)[:, None], path), visits)
+    return -total, slope
+
+
+@primitive(widen=True)
+def rnnt(logs: Spec, labels: Spec, frames: Spec, counts: Spec, *, blank: int, fastemit_lambda: float) -> list[Spec]:
+    """`logs` holds log-probabilities [batch, time, labels + 1, classes]."""
+    if logs.ndim != 4 or labels.ndim != 2 or provably_unequal(logs.shape[2], labels.shape[1] + 1):
+        raise ValueError(
+            f"rnnt_loss: needs scores [batch, time, n + 1, classes] and labels [batch, n], not {logs} and {labels}"
+        )
+    return [Spec((logs.shape[0],), logs.dtype), logs]
+
+
+@rnnt.kernel
+def _rnnt_numpy(logs: np.ndarray, labels: Any, frames: Any, counts: Any, *, blank: int, fastemit_lambda: float) -> Any:
+    batch, time, width, classes = logs.shape
+    labels = _checked("rnnt_loss", labels, frames, counts, time, classes, blank)[:, None, :, None]
+    wait = logs[..., blank].astype(np.float64)
+    emit = np.take_along_axis(logs[:, :, :-1], labels, 3)[..., 0].astype(np.float64)
+    # Within a frame, emissions chain; dividing out their running product turns the recurrence into a running sum.
+    chain = np.concatenate([np.zeros((batch, time, 1)), emit.cumsum(2)], 2)
+    ahead, behind, after = np.full((3, batch, time + 1, width), -np.inf)
+    entering = np.where(np.arange(width) == 0, 0, -np.inf)
+    for step in range(time):
+        ahead[:, step] = np.logaddexp.accumulate(entering - chain[:, step], 1) + chain[:, step]
+        entering = ahead[:, step] + wait[:, step]
+    ending = np.where(np.arange(width) == counts[:, None], 0, -np.inf)
+    for step in reversed(range(time)):
+        after[:, step] = np.where((frames == step + 1)[:, None], ending, behind[:, step + 1])
+        leaving = after[:, step] + wait[:, step] + chain[:, step]
+        behind[:, step] = np.logaddexp.accumulate(leaving[:, ::-1], 1)[:, ::-1] - chain[:, step]
+    total = behind[:, 0, 0]
+    reach, slope = ahead[:, :time] - total[:, None, None], np.zeros(logs.shape)
+    by_emit = -(1 + fastemit_lambda) * np.exp(reach[..., :-1] + emit + behind[:, :time, 1:])
+    np.put_along_axis(slope[:, :, :-1], labels, by_emit[..., None], 3)
+    slope[..., blank] -= np.exp(reach + wait + after[:, :time])
+    return -total, slope
+
+
+@ctc.gradient
+def _ctc_vjp(grads: Any, logs: Spec, *others: Spec, out: Any, **attrs: Any) -> Grads:
+    return out[1] * reshape(grads[0], shape=(logs.shape[1], 1)), None, None, None
+
+
+@rnnt.gradient
+def _rnnt_vjp(grads: Any, logs: Spec, *others: Spec, out: Any, **attrs: Any) -> Grads:
+    return out[1] * reshape(grads[0], shape=(logs.shape[0], 1, 1, 1)), None, None, None

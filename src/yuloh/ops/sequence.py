@@ -1,0 +1,99 @@
+"""Sequences laid end to end along the first axis, beside a tensor of their lengths."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from yuloh.core import dtypes
+from yuloh.core.op import primitive
+from yuloh.core.sizes import Dim, numel
+from yuloh.core.spec import Spec
+from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
+from yuloh.ops.creation import iota
+from yuloh.ops.lookup import take
+from yuloh.ops.movement import pad, reshape, unsqueeze
+from yuloh.ops.scan import cumsum
+
+
+@primitive()
+def row_places(lengths: Spec, *, rows: Dim) -> list[Spec]:
+    """For each row, which sequence it is in, and at which step."""
+    return [Spec((rows,), dtypes.int64)] * 2
+
+
+@row_places.kernel
+def _row_places_numpy(lengths: np.ndarray, *, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    if lengths.sum() != rows or (lengths < 0).any():
+        raise ValueError(f"sequences of lengths {lengths.tolist()} do not make up {rows} rows")
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    return owners, np.arange(rows) - (lengths.cumsum() - lengths)[owners]
+
+
+def starts_of(lengths: Tensor) -> Tensor:
+    return cumsum(lengths, axis=0, exclusive=True, reverse=False)
+
+
+def rows_at(x: Tensor, at: Tensor, valid: Tensor, fill: Any = 0) -> Tensor:
+    """The rows of `x` at `at` where `valid` holds, and `fill` elsewhere."""
+    spare = pad(x, paddings=((1, 0), *[(0, 0)] * (x.ndim - 1)), pad_value=0)
+    rows = take(spare, ew.where(valid, at + 1, 0), axis=0)
+    return ew.to(ew.where(reshape(valid, shape=(*valid.dims, *[1] * (x.ndim - 1))), rows, fill), x.dtype)
+
+
+def padded(x: Tensor, lengths: Tensor, width: Dim, fill: Any = 0) -> Tensor:
+    """[sequences, width, ...], with `fill` after each one's end."""
+    steps = iota(size=width, dtype=dtypes.int64)
+    return rows_at(x, unsqueeze(starts_of(lengths), axis=(1,)) + steps, steps < unsqueeze(lengths, axis=(1,)), fill)
+
+
+def packed(x: Tensor, lengths: Tensor, rows: Dim) -> Tensor:
+    """The inverse of `padded`."""
+    owners, steps = row_places(lengths, rows=rows)
+    return take(reshape(x, shape=(numel(x.dims[:2]), *x.dims[2:])), owners * x.dims[1] + steps, axis=0)
+
+
+def shifted(x: Tensor, lengths: Tensor, by: int, fill: Any = 0) -> Tensor:
+    """For each row, the one `by` steps later in its sequence, or `fill`."""
+    owners, steps = row_places(lengths, rows=x.dims[0])
+    valid = (steps + by >= 0) & (steps + by < take(lengths, owners, axis=0))
+    return rows_at(x, iota(size=x.dims[0], dtype=dtypes.int64) + by, valid, fill)
+
+
+def backwards(x: Tensor, lengths: Tensor) -> Tensor:
+    """Each sequence from its end."""
+    owners, steps = row_places(lengths, rows=x.dims[0])
+    return take(x, take(starts_of(lengths) + lengths - 1, owners, axis=0) - steps, axis=0)
+
+
+@primitive(widen=True)
+def crf_decoding(emission: Spec, transition: Spec, label: Spec | None, length: Spec) -> Spec:
+    """The best tags [rows, 1] by Viterbi; or, given `label`, 1 where they agree with it.
+
+    `transition` holds the scores of first tags, those of last tags, and then a row for each tag before a step.
+    """
+    tags = emission.shape[-1]
+    if emission.ndim != 2 or transition.shape != (tags + 2, tags):
+        raise ValueError(
+            f"crf_decoding: the emission {emission} needs transitions {[tags + 2, tags]}, not {transition}"
+        )
+    return Spec((emission.shape[0], 1), dtypes.int64)
+
+
+@crf_decoding.kernel
+def _crf_decoding_numpy(emission: np.ndarray, transition: np.ndarray, label: Any, length: np.ndarray) -> np.ndarray:
+    owners, steps = _row_places_numpy(length, rows=len(emission))
+    scores = np.zeros((max(length.max(initial=0), 1), len(length), emission.shape[1]), emission.dtype)
+    scores[steps, owners] = emission
+    best, before = scores[0] + transition[0], np.zeros(scores.shape, np.int64)
+    for step in range(1, len(scores)):
+        options, live = best[:, :, None] + transition[2:], (step < length)[:, None]
+        before[step] = np.where(live, options.argmax(1), np.arange(emission.shape[1]))
+        best = np.where(live, options.max(1) + scores[step], best)
+    path, tag = np.zeros(scores.shape[:2], np.int64), (best + transition[1]).argmax(1)
+    for step in reversed(range(len(scores))):
+        path[step], tag = tag, before[step, np.arange(len(length)), tag]
+    tags = path[steps, owners][:, None]
+    return tags if label is None else tags == label.reshape(tags.shape)

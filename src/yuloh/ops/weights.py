@@ -1,0 +1,47 @@
+"""Draws that only initial weights need."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+import numpy as np
+
+from yuloh.core.dtypes import DType
+from yuloh.core.op import primitive
+from yuloh.core.random import stream
+from yuloh.core.sizes import Shape
+from yuloh.core.spec import Spec
+
+
+@primitive()
+def truncated_gaussian_random(
+    key: Spec, *, shape: Shape, dtype: DType, mean: float, std: float, a: float, b: float
+) -> Spec:
+    if a > b:
+        raise ValueError(f"truncated normal: the lower bound {a} must not exceed the upper bound {b}")
+    return Spec(shape, dtype)
+
+
+@truncated_gaussian_random.kernel
+def _truncated_numpy(
+    key: np.ndarray, *, shape: Shape, dtype: DType, mean: float, std: float, a: float, b: float
+) -> Any:
+    special = importlib.import_module("scipy.special")
+    low, high = special.ndtr((np.array([a, b]) - mean) / std)
+    return np.clip(special.ndtri(stream(key).uniform(low, high, shape)) * std + mean, a, b)
+
+
+@primitive(widen=True)
+def orthonormalized(x: Spec) -> Spec:
+    """The Q of `x` as a matrix with its first axis as rows, signed so that normal draws give a uniform one."""
+    return x
+
+
+@orthonormalized.kernel
+def _orthonormalized_numpy(x: np.ndarray) -> np.ndarray:
+    matrix = x.reshape(len(x), -1)
+    wide = matrix.shape[0] < matrix.shape[1]
+    q, r = np.linalg.qr(matrix.T if wide else matrix)
+    q *= np.sign(np.diag(r))
+    return (q.T if wide else q).reshape(x.shape)

@@ -1,0 +1,53 @@
+import json
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import paddle
+from paddle import nn, optimizer
+
+RUNS = runpy.run_path(str(Path(__file__).with_name("recorded_runs.py")))
+RECORDED = json.loads(RUNS["RECORD"].read_text())
+
+
+@pytest.mark.parametrize("call", RUNS["OPTIMIZERS"])
+def test_follows_paddle(call):
+    run = RUNS["run_optimizer"](call)
+    np.testing.assert_allclose(run["weights"], RECORDED[call]["weights"], atol=2e-4)
+    assert run["keys"] == RECORDED[call]["keys"]
+
+
+@pytest.mark.parametrize("call", RUNS["SCHEDULES"])
+def test_schedule_follows_paddle(call):
+    run = RUNS["run_schedule"](call)
+    np.testing.assert_allclose(run["rates"], RECORDED[call]["rates"], atol=1e-12)
+    assert run["keys"] == RECORDED[call]["keys"]
+
+
+@pytest.mark.parametrize("call", RUNS["OPTIMIZERS"])
+def test_resumes_where_it_stopped(call):
+    layer, method = RUNS["build"](call)
+    RUNS["train"](layer, method, 2)
+    twin, resumed = RUNS["build"](call)
+    twin.set_state_dict(layer.state_dict())
+    resumed.set_state_dict(method.state_dict())
+    assert RUNS["train"](twin, resumed, 2) == RUNS["train"](layer, method, 2)
+
+
+def test_state_of_another_model_is_refused_by_name():
+    layer, method = RUNS["build"]("Adam(0.1, parameters=ps)")
+    method.set_state_dict({"other.w_0_moment1_0": np.zeros((3, 2), "float32")})
+    with pytest.raises(ValueError, match=r"linear_0\.w_0_moment1"):
+        RUNS["train"](layer, method, 1)
+
+
+def test_master_weights_keep_steps_too_small_for_the_parameter():
+    weight = paddle.create_parameter([1], "float16", default_initializer=nn.initializer.Constant(1.0))
+    method = optimizer.SGD(1e-4, [weight], multi_precision=True)
+    for _ in range(20):
+        weight.sum().backward()
+        method.step()
+        method.clear_grad()
+    assert weight.item() == np.float16(0.998)
