@@ -73,9 +73,8 @@ def narrow_weights(folder: Path, model: str, threads: int) -> None:
     for switch in (None, "enable_mkldnn_bfloat16", "enable_mkldnn_int8"):
         run = load(folder, model, threads, switch)
         changed = np.mean(decide(run(x)) != decide(exact))
-        print(
-            f"{switch or 'float32'}: {min(milliseconds(run, x) for _ in range(5)):.0f} ms, {changed:.3%} of decisions change"
-        )
+        best = min(milliseconds(run, x) for _ in range(5))
+        print(f"{switch or 'float32'}: {best:.0f} ms, {changed:.3%} of decisions change")
 
 
 def main() -> None:

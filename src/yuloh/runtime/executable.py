@@ -88,12 +88,12 @@ class Executable:
     """
 
     def __init__(
-        self, graph: Graph, *, frozen: bool = False, target: Target | None = None, weights: str = "float32"
+        self, graph: Graph, *, frozen: bool = False, target: Target | None = None, weights: str | None = None
     ) -> None:
         graph = decompose(graph)
         constants = {var: x for var, x in graph.captured.items() if frozen and var not in graph.writes}
         self.graph, constants = simplify(graph, constants)
-        self._stages = _stages(self.graph, constants, target=target, weights=weights)
+        self._stages = _stages(self.graph, constants, target=target, weights=weights or "float32")
 
     def run(self, inputs: Sequence[Tensor], threads: int | None = None) -> list[Tensor]:
         """The outputs, which share memory with nothing and have no history. Threads may call this at once."""

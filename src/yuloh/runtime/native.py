@@ -38,6 +38,8 @@ def build(
     views = {var: schedule.constant(array_of(tensor), var in lasting) for var, tensor in graph.captured.items()}
     for var, steps in zip(graph.inputs, strides):
         shape, dtype = var.spec
+        if any(step % dtype.itemsize for step, size in zip(steps, shape) if size > 1):
+            raise ValueError(f"a tensor {var.spec} has strides of {steps} bytes, which split elements; clone it first")
         views[var] = schedule.external(dtype, shape, tuple([step // dtype.itemsize for step in steps]))
     return NativePlan(schedule, [views[var] for var in graph.inputs], schedule_graph(schedule, graph, views))
 
@@ -115,7 +117,7 @@ class NativePlan:
             bases[slot] = storage._address or storage.address
         for position, slot, allocation, replaceable in self._fresh:
             target = into and into[position]
-            if target and any(operands[i] is target for i in replaceable) and _appears_once(target, operands):
+            if target and any(operands[i] is target for i in replaceable) and _is_free(target, operands):
                 storage = target
             else:
                 array, address = POOL.array(*allocation)
@@ -156,8 +158,10 @@ def _replaceable(schedule: Schedule, inputs: Sequence[View], output: View) -> li
     return [position for position, view in enumerate(inputs) if view[1:] == output[1:] and is_done(view)]
 
 
-def _appears_once(target: Storage, operands: Sequence[Storage]) -> bool:
-    return [storage.base or storage for storage in operands].count(target.base or target) == 1
+def _is_free(target: Storage, operands: Sequence[Storage]) -> bool:
+    """Whether `target` can be written, and no other operand would see it."""
+    owners = [storage.base or storage for storage in operands]
+    return target.array.flags.writeable and owners.count(target.base or target) == 1
 
 
 def _run_timed(part: _Stretch | HostStep, bases: list[int], table: bytes, threads: int | None) -> None:

@@ -98,3 +98,14 @@ def test_pooling_and_its_gradients(target):
             return pool.max_pool(x, **geometry), total, *back, pool.repeat_pixels(x, factors=(2, 3))
 
         check(everything, [x], target)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "window", "outputs"), [((9, 7), (2, 2), 1), ((5,), (3,), 19), ((2, 3, 4), (2, 1, 3), 6)]
+)
+def test_windows_that_tile_the_image(sizes, window, outputs):
+    rank = len(sizes)
+    geometry = {"strides": window, "pads": ((0, 0),) * rank, "dilations": (1,) * rank, "groups": 1}
+    x_shape = (2, outputs, *[size * taps for size, taps in zip(sizes, window)])
+    labels = check_all(np.random.default_rng(4), host.target(), x_shape, (11, outputs, *window), **geometry)
+    assert "transposed conv" in labels

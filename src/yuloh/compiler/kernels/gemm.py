@@ -427,6 +427,8 @@ def product(
         assert (_COPIED_ELEMENTS + column_block * blocks.depth_block) * 4 <= PACKING_BYTES
 
     weights, scales = right[-2:] if isinstance(right, Packed) else ("float32", None)
+    if rows == 1 and depth * columns >= _TASK_PRODUCTS // 2:
+        tile = tile._replace(rows=1)
     streams = isinstance(right, Packed) and (rows <= row_block or batches > 1)
     reading = "adjacent" if left.columns.stride == 1 else "table"
     if reading == "table" and left.rows.run >= _BAND and column_block >= 2 * width:
@@ -448,7 +450,9 @@ def product(
         *by_row(left.rows),
         0 if reading == "adjacent" else schedule.table(left.columns),
         *by_row(out.rows),
-        min(_MOST_FETCHED, ceil_div(blocks.depth_block * width, ceil_div(row_block, tile.rows))) if streams else 0,
+        min(_MOST_FETCHED, ceil_div(blocks.depth_block * width, ceil_div(row_block, tile.rows)))
+        if streams and rows > 1
+        else 0,
         0 if scales is None else schedule.address(scales),
         schedule.address(schedule.constant(table)),
     )

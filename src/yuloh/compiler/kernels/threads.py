@@ -10,6 +10,7 @@ from yuloh.compiler.loop_ir import BOOL, I64, INDEX, POINTER, Kernel, Pointer, T
 
 # Words that different threads write lie in different cache lines.
 _BUSY, _RANGE, _FUNCTION, _WORDS, _BASES, _THREADS, _DONE = 0, 16, 17, 18, 19, 20, 32
+YIELD_WORD = 1  # holds the system's function that lets another thread run
 BOARD_WORDS = 48
 
 _IDLE_SPINS = 30_000  # about a millisecond, which bridges the Python between two eager ops
@@ -21,6 +22,13 @@ def _read(word: Pointer) -> Value:
 
 def _swap_if(word: Pointer, old: Value, new: Value) -> Value:
     return word.kernel.emit("atomic_swap_if", Type(BOOL), word.address, old, new)
+
+
+def _wait(k: Kernel, board: Pointer, spins: Value) -> None:
+    """Now and then give way, since on a busy machine the thread that is waited for may need this very core."""
+    k.do("pause")
+    with k.when((spins & 255).eq(255)):
+        k.do("call", board[YIELD_WORD])
 
 
 def _help(k: Kernel, board: Pointer, thread: Value, scratch: Value) -> Value:
@@ -58,9 +66,9 @@ def walk_kernel(k: Kernel) -> None:
             for word, value in ((_THREADS, threads), (_DONE, k.index(0)), (_RANGE, tasks)):
                 k.do("atomic_store", (board + word).address, value)
             _help(k, board, k.index(0), scratch)
-            with k.forever():
+            with k.loop(0, 1 << 62) as spins:
                 k.leave_if(_read(board + _DONE).eq(tasks))
-                k.do("pause")
+                _wait(k, board, spins)
         with k.otherwise(), k.loop(0, tasks) as task:
             k.call(function, Pointer(words.bits(POINTER), I64), task, scratch)
     with k.when(leads.get()):
@@ -71,9 +79,9 @@ def work_kernel(k: Kernel) -> None:
     """Help with whatever is posted on the board, which is this kernel's `words`. Return after a spell of idleness."""
     board, thread, scratch = k.words, k.parameter(), k.parameter(POINTER)
     idle = k.variable(0)
-    with k.forever():
+    with k.loop(0, 1 << 62) as spins:
         helped = _help(k, board, thread, scratch) > 0
         wanted = _read(board + _BUSY).ne(0) & (thread < _read(board + _THREADS))
         idle.set(k.select(helped | wanted, 0, idle.get() + 1))
         k.leave_if(idle.get() > _IDLE_SPINS)
-        k.do("pause")
+        _wait(k, board, spins)

@@ -7,7 +7,7 @@ import os
 import threading
 
 from yuloh.compiler import jit
-from yuloh.compiler.kernels.threads import BOARD_WORDS, walk_kernel, work_kernel
+from yuloh.compiler.kernels.threads import BOARD_WORDS, YIELD_WORD, walk_kernel, work_kernel
 from yuloh.compiler.target import SCRATCH_BYTES
 from yuloh.devices.cpu import host
 from yuloh.devices.cpu.memory import Block
@@ -15,9 +15,12 @@ from yuloh.devices.cpu.memory import Block
 _ADDRESS, _INT = ctypes.c_void_p, ctypes.c_int64
 
 
-def _zeroed(nbytes: int) -> Block:
-    block = Block(nbytes)
-    block.bytes[:] = 0
+def _new_board() -> Block:
+    give_way = ctypes.CDLL("kernel32").SwitchToThread if os.name == "nt" else ctypes.CDLL(None).sched_yield
+    block = Block(BOARD_WORDS * 8)
+    words = block.bytes.view("int64")
+    words[:] = 0
+    words[YIELD_WORD] = ctypes.cast(give_way, _ADDRESS).value
     return block
 
 
@@ -35,7 +38,7 @@ class ThreadPool:
 
     def forget_workers(self) -> None:
         """Start afresh, as a forked child must: it inherits the board and the locks, but not the threads."""
-        self._board = _zeroed(BOARD_WORDS * 8)
+        self._board = _new_board()
         self._lock = threading.Lock()
         self._alarms: list[threading.Lock] = []
         self._asleep: set[int] = set()
