@@ -209,7 +209,7 @@ def record(call: Call, attrs: dict[str, Any], operands: Sequence[Any], outputs: 
     position = 0
     for read in reads.operands(len(operands)):
         x = operands[position]
-        if x is None or x.stop_gradient or not x._spec.dtype.is_inexact:
+        if x is None or x.stop_gradient:
             parents.append(None)
         else:
             parents.append(edge_of(x) if x._node is None else (x._node, x._index))
@@ -228,7 +228,8 @@ def record(call: Call, attrs: dict[str, Any], operands: Sequence[Any], outputs: 
     node.saved = saved
     index = 0
     for out in outputs:
-        if out._spec.dtype.is_inexact:
+        # As in Paddle, integers that ask for a gradient pass it on to results of their own type.
+        if out._spec.dtype.is_inexact or any(edge and x.dtype is out.dtype for edge, x in zip(parents, operands)):
             out._node = node
             out._index = index
             out.stop_gradient = False
@@ -274,7 +275,7 @@ def pull_back(
         attrs = {**attrs, "needs": needs}
     if many:
         pairs = zip(grads, results, strict=True)
-        grad: Any = tuple(zeros(spec) if g is None and spec.dtype.is_inexact else g for g, spec in pairs)
+        grad: Any = tuple(zeros(spec) if g is None else g for g, spec in pairs)
     else:
         grad = grads[0]
     given = [spec if x is None else x for x, spec in zip(tensors, operands, strict=False)]
