@@ -5,6 +5,7 @@ from __future__ import annotations
 import paddle
 from paddle.inference.config import Config
 from paddle.inference.enums import DataType, PlaceType, PrecisionType
+from paddle.inference.mixed_precision import convert_to_mixed_precision
 from paddle.inference.predictor import Predictor, PredictorPool, Tensor, create_predictor
 from yuloh.core.dtypes import as_dtype
 
@@ -16,6 +17,7 @@ __all__ = [
     "Predictor",
     "PredictorPool",
     "Tensor",
+    "convert_to_mixed_precision",
     "create_predictor",
     "get_num_bytes_of_data_type",
     "get_trt_compile_version",

@@ -48,7 +48,7 @@ def to_static(
         raise TypeError(f"input_spec must be a list or a tuple, not {type(input_spec).__name__}")
     full_graph = kwargs.get("full_graph")
     if full_graph is None:
-        full_graph = os.environ.get("ENABLE_FALL_BACK", "").lower() in ("0", "false", "off")
+        full_graph = not Settings.may_fall_back
 
     def wrapped(plain: Any) -> StaticFunction:
         if not callable(plain):
@@ -71,6 +71,16 @@ def enable_to_static(enable_to_static_bool: bool) -> None:
     if not isinstance(enable_to_static_bool, bool):
         raise TypeError(f"enable_to_static takes a bool, not {enable_to_static_bool!r}")
     Settings.enabled = enable_to_static_bool
+
+
+@contextmanager
+def sot_mode_guard(value: bool) -> Iterator[None]:
+    """With False, `to_static` defaults to `full_graph=True` within the block."""
+    before, Settings.may_fall_back = Settings.may_fall_back, value
+    try:
+        yield
+    finally:
+        Settings.may_fall_back = before
 
 
 def set_dynamic_shape(variable: Tensor, shape_list: Sequence[int]) -> None:
@@ -163,7 +173,9 @@ def _chosen(outputs: list[Any], function: StaticFunction, wanted: Sequence[Any] 
         return outputs
     known = [[id(output()) for output in function._last_outputs]]
     known += [list(map(id, nest.leaves(nest.in_key_order(x.outputs), Tensor))) for x in function._programs.values()]
-    places = [next((ids.index(id(tensor)) for ids in known if id(tensor) in ids), None) for tensor in wanted]
+    places = [
+        x if isinstance(x, int) else next((ids.index(id(x)) for ids in known if id(x) in ids), None) for x in wanted
+    ]
     if None in places:
         raise ValueError("output_spec must list tensors that the last call of the to_static function returned")
     return [outputs[place] for place in places if place is not None]
@@ -173,7 +185,7 @@ def save(layer: Any, path: Any, input_spec: Any = None, **configs: Any) -> None:
     """Export a layer or a function for inference, as `path.json` and `path.pdiparams`.
 
     Each other method of the layer that is under `to_static` goes to `path.<method>.json`. `output_spec` lists the
-    results of the last call that are kept. With `with_hook=False` the layer's own hooks are left out.
+    results to keep, by position or from the last call. With `with_hook=False` the layer's own hooks are left out.
     """
     check_options("paddle.jit.save", configs, f"{_SAVE_OPTIONS} separate_parameters")
     if configs.get("separate_parameters"):

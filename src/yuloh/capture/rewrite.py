@@ -38,6 +38,7 @@ class _Rewriter(ast.NodeTransformer):
         self.owner = owner
         self.serials = itertools.count()
         self.globals: list[str] = []
+        self.own: list[str] = []
 
     def rewrite(self) -> Any:
         function = self.function
@@ -49,8 +50,8 @@ class _Rewriter(ast.NodeTransformer):
         shared = [name for node in nodes if isinstance(node, ast.Nonlocal) for name in node.names]
         body = without_jumps(function.body)
         # Assignments move into nested functions, so an annotation keeps each variable local to this one.
-        own = [name for name in bound_names(body) if name not in self.globals + shared]
-        declared = [ast.AnnAssign(ast.Name(name, ast.Store()), load("object"), None, 1) for name in own]
+        self.own = [name for name in bound_names(body) if name not in self.globals + shared]
+        declared = [ast.AnnAssign(ast.Name(name, ast.Store()), load("object"), None, 1) for name in self.own]
         function.body = [*self.declarations(shared), *declared, *self.statements(body)]
         return function
 
@@ -177,7 +178,7 @@ class _Rewriter(ast.NodeTransformer):
             and not node.args
             and (own := self.function.args.posonlyargs + self.function.args.args)
         ):
-            node.args = [load("__class__"), load(own[0].arg)]
+            node.args = [] if "super" in self.own else [load("__class__"), load(own[0].arg)]
         return node
 
     def visit_Attribute(self, node: ast.Attribute) -> Any:

@@ -101,5 +101,5 @@ def rewrite_function(function: types.FunctionType, runtime: types.ModuleType) ->
 
 def with_parts(function: types.FunctionType, code: types.CodeType, closure: tuple[Any, ...]) -> types.FunctionType:
     twin = types.FunctionType(code, function.__globals__, function.__name__, function.__defaults__, closure)
-    twin.__kwdefaults__ = function.__kwdefaults__
+    twin.__kwdefaults__, twin.__qualname__ = function.__kwdefaults__, function.__qualname__
     return twin

@@ -18,7 +18,7 @@ from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor, wrap
 from yuloh.graph import nest
 from yuloh.graph.builder import Builder, trace
-from yuloh.graph.control_flow import MismatchError
+from yuloh.graph.control_flow import MismatchError, Undefined
 from yuloh.graph.ir import Graph, Var
 from yuloh.graph.regions import held_by
 from yuloh.graph.replay import replay
@@ -98,6 +98,8 @@ class Trace:
                 tensor.name, tensor.stop_gradient = each.name, each.stop_gradient or not each.spec.dtype.is_inexact
             self.inputs = [held_by(tensor) for tensor in tensors]
             self.returned = function(*tensors)
+            if lost := nest.leaves(self.returned, Undefined):
+                raise MismatchError(f"a graph cannot hold part of the result, as {lost[0].reason or 'it is never set'}")
             changed = {i: x for i, x in enumerate(tensors) if x._storage is not self.inputs[i]._storage}
             self._effects = (self.returned, changed, capture.assignments())
             self._outputs = nest.leaves(self._effects, Tensor)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -62,9 +63,15 @@ class LegacyProgram(StoredProgram):
             raise ValueError("it holds no ops")
         self.vars = [{var.name: var for var in block.vars} for block in blocks]
         self.blocks = [[_parse_op(op) for op in block.ops] for block in blocks]
-        for index, ops in enumerate(self.blocks):
-            if any(not index < op.attrs["sub_block"] < len(blocks) for op in ops if "sub_block" in op.attrs):
-                raise ValueError(f"block {index} refers to a block that is missing, or that does not follow it")
+        nested = [
+            (i, op.attrs["sub_block"]) for i, ops in enumerate(self.blocks) for op in ops if "sub_block" in op.attrs
+        ]
+        uses = Counter(inner for _, inner in nested)
+        for index, inner in nested:
+            if not index < inner < len(blocks) or uses[inner] > 1:
+                raise ValueError(
+                    f"block {index} refers to a block that is missing, is used twice, or does not follow it"
+                )
         feeds, fetches = (
             sorted((op for op in self.blocks[0] if op.type == kind), key=lambda op: op.attrs["col"])
             for kind in ("feed", "fetch")

@@ -114,3 +114,14 @@ def test_bad_calls_name_the_input(folder):
         predict(predictor, np.zeros((1, 3)))
     with pytest.raises(ValueError, match="columns"):
         predict(predictor, np.zeros((1, 4), "float32"))
+
+
+@pytest.mark.parametrize("keep_io_types, dtype", [(True, "float32"), (False, "float16")])
+def test_a_model_converts_to_half_precision(folder, keep_io_types, dtype, tmp_path):
+    old, new = ([where / f"inference.{suffix}" for suffix in ("json", "pdiparams")] for where in (folder, tmp_path))
+    inference.convert_to_mixed_precision(
+        *old, *new, inference.PrecisionType.Half, inference.PlaceType.GPU, keep_io_types
+    )
+    assert [x.dtype for x in paddle.load(tmp_path / "inference").values()] == [paddle.float16]
+    got = predict(inference.create_predictor(inference.Config(*new)), np.array([[1, 0, 1]], dtype))
+    np.testing.assert_array_equal(got, np.array([[6, 8]], dtype), strict=True)

@@ -11,7 +11,7 @@ import numpy as np
 
 from paddle.static.input_spec import InputSpec
 from yuloh.capture.tracing import Input, Trace
-from yuloh.core.sizes import provably_unequal
+from yuloh.core.errors import DTypeError
 from yuloh.core.tensor import Tensor
 from yuloh.formats.model import open_spec
 from yuloh.graph import nest
@@ -28,16 +28,18 @@ def normalized(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[s
     return nest.map_leaves(lambda x: constant(x) if isinstance(x, np.ndarray) else x, (tuple(args), kwargs))
 
 
+def _shape(x: Tensor, declared: Any) -> tuple[int, ...]:
+    """The declared shape if the tensor fits it, and otherwise the tensor's own."""
+    own = tuple([size if type(size) is int else -1 for size in x.dims])
+    wanted = declared.shape if isinstance(declared, InputSpec) else own
+    return wanted if len(wanted) == len(own) and all(want in (-1, size) for want, size in zip(wanted, own)) else own
+
+
 def described(value: Any, declared: Any = None) -> Any:
     """`value` with an `InputSpec` for each tensor: the one at its place in `declared`, if there is one."""
     if isinstance(value, Tensor):
-        own = InputSpec.from_tensor(value)
-        if not isinstance(declared, InputSpec):
-            return InputSpec(own.shape, own.dtype, None, value.stop_gradient)
-        fits = len(declared.shape) == value.ndim and not any(
-            want != -1 and provably_unequal(want, size) for want, size in zip(declared.shape, value.dims)
-        )
-        return InputSpec(declared.shape if fits else own.shape, own.dtype, declared.name, value.stop_gradient)
+        name = declared.name if isinstance(declared, InputSpec) else None
+        return InputSpec(_shape(value, declared), value.dtype, name, value.stop_gradient)
     items = nest.children(value)
     if items is None:
         return value
@@ -58,24 +60,34 @@ class _Same:
         return isinstance(other, _Same) and other.value is self.value
 
 
-def cache_key(value: Any) -> Hashable:
+def cache_key(value: Any, declared: Any) -> Hashable:
+    """Equal for arguments that one trace serves."""
+    if isinstance(value, Tensor):
+        return (_shape(value, declared), value.dtype, value.stop_gradient)
     if isinstance(value, InputSpec):
-        return (value.shape, value.dtype, value.name, value.stop_gradient)
+        return (value.shape, value.dtype, value.stop_gradient)
     items = nest.children(value)
     if items is not None:
-        return (type(value), *[(key, cache_key(item)) for key, item in items.items()])
+        others = nest.children(declared) or {}
+        return (type(value), *[(key, cache_key(item, others.get(key))) for key, item in items.items()])
     return (type(value), value if isinstance(value, Hashable) else _Same(value))
 
 
+def _named(label: str, value: Any) -> list[str]:
+    if isinstance(value, InputSpec):
+        return [value.name or label]
+    items = (nest.children(value) or {}).items()
+    return [name for key, item in items for name in _named(key if isinstance(key, str) else f"{label}_{key}", item)]
+
+
 def names(function: Callable[..., Any], arguments: Arguments) -> list[str]:
-    """A name for each spec: its own, or else its parameter's."""
+    """A name for each spec: its own, or else its key or its parameter's."""
     parameters = inspect.signature(function).parameters.values()
     positional = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     labels = itertools.chain(positional, (f"args_{index}" for index in itertools.count()))
-    found = []
-    for label, value in [*zip(labels, arguments[0]), *arguments[1].items()]:
-        for index, spec in enumerate(nest.leaves(value, InputSpec)):
-            found.append(spec.name or (label if spec is value else f"{label}_{index}"))
+    found = [
+        name for label, value in (*zip(labels, arguments[0]), *arguments[1].items()) for name in _named(label, value)
+    ]
     return [name if name not in found[:index] else f"{name}_{index}" for index, name in enumerate(found)]
 
 
@@ -88,6 +100,10 @@ def agree(first: InputSpec, second: InputSpec) -> bool:
 
 def traced(function: Callable[..., Any], arguments: Arguments, run: Callable[..., Any]) -> Trace:
     """Trace `run` on arguments that hold `InputSpec`s, which are named after the parameters of `function`."""
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(*arguments[0], **arguments[1])
+    except TypeError as error:
+        raise DTypeError(f"the inputs do not fit {getattr(function, '__qualname__', function)}: {error}") from None
     specs = nest.leaves(arguments, InputSpec)
     inputs = [
         Input(open_spec(x.shape, x.dtype), name, x.stop_gradient)

@@ -6,6 +6,7 @@ import ast
 import copy
 import functools
 import inspect
+import os
 import types
 import weakref
 from collections.abc import Callable, Hashable, Sequence
@@ -29,6 +30,7 @@ _TRACES_KEPT = 64
 
 class Settings:
     enabled = True
+    may_fall_back = os.environ.get("ENABLE_FALL_BACK", "").lower() not in ("0", "false", "off")
 
 
 def _joining(plain: Callable[..., Any], method: Callable[..., Any]) -> Callable[..., Any]:
@@ -94,6 +96,7 @@ class StaticFunction:
         self._attribute = getattr(function, "__name__", "")
         self._programs: dict[Hashable, ConcreteProgram] = {}
         self._last_arguments: function_spec.Arguments | None = None
+        self._layers: list[Any] = []  # those whose modes the last trace depended on
         self._last_outputs: list[weakref.ref[Tensor]] = []
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -139,38 +142,42 @@ class StaticFunction:
             return calls.converted(function)(*args, **kwargs)
         if self.full_graph:
             arguments = function_spec.normalized(function, args, kwargs)
-            self._last_arguments = function_spec.described(arguments, (self.input_spec, None))
-            returned = self._program(self._last_arguments).trace(nest.leaves(arguments, Tensor))
+            program = self._program(arguments)
+            self._last_arguments = program.arguments
+            returned = program.trace(nest.leaves(arguments, Tensor))
         else:
-            self._last_arguments = function_spec.described((args, kwargs), (self.input_spec, None))
+            self._last_arguments = (args, kwargs)
             returned = function(*args, **kwargs)
         self._last_outputs = [weakref.ref(x) for x in nest.leaves(nest.in_key_order(returned), Tensor)]
         return returned
 
     def _program(self, arguments: function_spec.Arguments) -> ConcreteProgram:
-        function = self.dygraph_function
-        layers = [x for x in (self.class_instance, *nest.leaves(arguments)) if hasattr(type(x), "sublayers")]
-        modes = [below.training for layer in layers for below in layer.sublayers(include_self=True)]
-        key = (function_spec.cache_key(arguments), STATE.grad_enabled, STATE.autocast, self._training, *modes)
-        program = self._programs.pop(key, None)
+        """The trace for arguments that hold tensors or `InputSpec`s, in the present modes."""
+        function, declared = self.dygraph_function, (self.input_spec, None)
+        shapes = function_spec.cache_key(arguments, declared)
+        program = self._programs.pop(self._key(shapes), None)
         if program is None or not program.trace.is_current:
+            owners = [x for x in (self.class_instance, *nest.leaves(arguments)) if hasattr(type(x), "sublayers")]
+            self._layers = [layer for owner in owners for layer in owner.sublayers(include_self=True)]
+            arguments = function_spec.described(arguments, declared)
             with using(grad_enabled=STATE.grad_enabled and self._training):
-                trace = function_spec.traced(
-                    function, arguments, lambda *args, **kwargs: calls.converted(function)(*args, **kwargs)
-                )
+                trace = function_spec.traced(function, arguments, lambda *a, **k: calls.converted(function)(*a, **k))
             if not self._training:
                 trace.graph = for_inference(trace.graph)
             program = ConcreteProgram(trace, arguments, function)
-        self._programs[key] = program
+        self._programs[self._key(shapes)] = program
         if len(self._programs) > _TRACES_KEPT:
             del self._programs[next(iter(self._programs))]
         return program
+
+    def _key(self, shapes: Hashable) -> Hashable:
+        return (shapes, STATE.grad_enabled, STATE.autocast, self._training, *[x.training for x in self._layers])
 
     def get_concrete_program(self, *args: Any, **kwargs: Any) -> tuple[ConcreteProgram, Callable[..., Any]]:
         """The trace for these tensors or `InputSpec`s, and what runs it."""
         arguments = function_spec.normalized(self.dygraph_function, args, kwargs)
         with using(recorder=None):
-            program = self._program(function_spec.described(arguments, (self.input_spec, None)))
+            program = self._program(arguments)
         return program, program.trace
 
     def get_traced_count(self) -> int:
