@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -58,6 +59,10 @@ def __getattr__(name: str) -> Callable[..., Any]:
     declared = signature(name)
     if declared is not None and dialect.supports(name):
         return globals().setdefault(name, _function(name, declared))
-    if declared is not None and hasattr(paddle, name):
-        return getattr(paddle, name)  # an op that is only a composition here, and whose function takes its arguments
+    function = getattr(paddle, name, None) if declared is not None else None
+    if declared is not None and function is not None:
+        # An op that is only a composition here will do, if its function takes the same arguments.
+        names = [each.name for each in (*declared.operands, *declared.attributes)]
+        if list(inspect.signature(function).parameters)[: len(names)] == names:
+            return function
     raise AttributeError(f"paddle._C_ops has no op {name!r}")

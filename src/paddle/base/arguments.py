@@ -6,18 +6,21 @@ import functools
 import inspect
 import operator
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from yuloh.core import mutation
-from yuloh.core.dtypes import DType
-from yuloh.core.errors import DTypeError
+from yuloh.core.dtypes import DType, int64
+from yuloh.core.errors import DTypeError, NotTensorError, UnknownValueError
 from yuloh.core.sizes import Shape, Sym, provably_unequal
+from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import constant
+from yuloh.ops.indexing import take_at
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Tensors = Sequence[Tensor]
@@ -46,10 +49,44 @@ def aliases(**renamed: str) -> Callable[[Function], Function]:
             except AttributeError:
                 _blame_non_tensors(function, args, kwargs)
                 raise
+            except UnknownValueError:
+                bound = inspect.signature(function).bind(*args, **kwargs)
+                if not isinstance(bound.arguments.get("axis"), Tensor) or bound.arguments["axis"]._spec.size != 1:
+                    raise
+                return _for_each_axis(function, bound)
 
         return wrapper  # type: ignore[return-value]
 
     return decorate
+
+
+def _for_each_axis(function: Callable[..., Any], bound: inspect.BoundArguments) -> Any:
+    """Record a call whose axis is only known when the graph runs, as a choice among the axes that it could be."""
+    from yuloh.graph.control_flow import cond  # which few programs need
+
+    fed, first = bound.arguments["axis"], bound.args[0]
+    ndim = (first[0] if isinstance(first, (list, tuple)) else first).ndim
+
+    def along(axis: int) -> Any:
+        bound.arguments["axis"] = axis
+        return function(*bound.args, **bound.kwargs)
+
+    def fits(axis: int) -> bool:
+        try:
+            along(axis)
+        except ValueError:
+            return False
+        return True
+
+    def choose(axes: list[int]) -> Any:
+        return cond(chosen == axes[0], lambda: along(axes[0]), lambda: choose(axes[1:])) if axes[1:] else along(axes[0])
+
+    axes = list(filter(fits, range(ndim))) or [0]
+    # Looking the axis up counts it from the front, and raises for one that is out of range or does not fit.
+    table = constant([axis if axis in axes else ndim for axis in range(ndim)])
+    name = f"the axis of {function.__name__}"
+    chosen = take_at(constant(list(range(ndim))), take_at(table, fed.reshape([]), axis=0, name=name), axis=0, name=name)
+    return choose(axes if axes[1:] else axes * 2)
 
 
 def _blame_non_tensors(function: Callable[..., Any], args: Any, kwargs: Any) -> None:
@@ -64,7 +101,7 @@ def _blame_non_tensors(function: Callable[..., Any], args: Any, kwargs: Any) -> 
 
 def require_tensor(op: str, name: str, value: Any) -> None:
     if not isinstance(value, Tensor):
-        raise DTypeError(
+        raise NotTensorError(
             f"{op}: {name} must be a Tensor, not {type(value).__name__}; convert it with paddle.to_tensor"
         ) from None
 
@@ -126,6 +163,11 @@ def _is_size(value: Any) -> bool:
     return isinstance(value, (int, np.integer, Sym)) or (isinstance(value, Tensor) and not value.ndim)
 
 
+def in_program() -> bool:
+    """Whether ops go into a static Program, whose conventions differ from those of eager mode and of tracing."""
+    return getattr(STATE.recorder, "shows_unknown_as_minus_one", False)
+
+
 def in_place(function: Callable[..., Tensor], *, reshapes: bool = False, may_flatten: bool = False) -> Any:
     """The form of `function` that writes to its first argument. One that `reshapes` takes a view and moves no data.
 
@@ -140,6 +182,11 @@ def in_place(function: Callable[..., Tensor], *, reshapes: bool = False, may_fla
             args = (kwargs.pop(first if first in kwargs else "input", None),)
         x = args[0]
         require_tensor(name, first, x)
+        if in_program():
+            warnings.warn(
+                f"in a Program, as in Paddle, {name} leaves its argument as it is; use the result", stacklevel=2
+            )
+            return function(*args, **kwargs)
         if reshapes:
             mutation.check_writable(name, x)
             return mutation.rebind(x, function(*args, **kwargs))
@@ -173,9 +220,9 @@ def size_of(value: Any) -> Any:
     if type(value) is int or isinstance(value, Sym):
         return value
     if isinstance(value, Tensor):
-        if value.dtype.is_inexact or value._spec.size != 1:
+        if value._spec.size != 1:
             raise DTypeError(f"a size or position must be one integer, not a tensor {value._spec}")
-        return mutation.read_sizes(value)[0]
+        return mutation.read_sizes(value if value.dtype.is_integer else ew.cast(value, dtype=int64))[0]
     try:
         return operator.index(value.item() if isinstance(value, np.ndarray) else value)
     except TypeError:

@@ -82,7 +82,10 @@ class VarType(enum.Enum):
         return self is other or (other is not None and other is self._dtype)
 
     def __hash__(self) -> int:
-        return hash(self._dtype or self.name)  # so that `as_dtype` finds it among the data types
+        return hash(self._dtype or self.name)
+
+
+dtypes.SPELLINGS.update({member: member._dtype for member in VarType if member._dtype})
 
 
 class VarDesc:

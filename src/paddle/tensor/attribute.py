@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from paddle.base.arguments import Name, api, require_tensor
+from paddle.base.arguments import Name, api, in_program, require_tensor
 from yuloh.core import dtypes
 from yuloh.core.sizes import Sym
 from yuloh.core.state import STATE
@@ -49,7 +49,7 @@ def shown(size: Any) -> Any:
     """A size as users get it. An unknown one is a 0-d tensor while tracing, and -1 in a Program."""
     if type(size) is not Sym:
         return size
-    if STATE.recorder is None or getattr(STATE.recorder, "shows_unknown_as_minus_one", False):
+    if STATE.recorder is None or in_program():
         return -1
     return creation.from_sizes(sizes=(size,), shape=())
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import copy
 import math
 from typing import Any
 
@@ -18,6 +19,7 @@ from paddle.base.arguments import (
     export,
     in_place,
     named,
+    require_tensor,
     size_of,
     sizes_of,
     tensor_list,
@@ -34,6 +36,7 @@ from yuloh.core.promotion import number_dtype
 from yuloh.core.sizes import Sym, floordiv, maximum
 from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor, from_array
+from yuloh.graph.tensor_array import TensorArray
 from yuloh.ops import creation, diagonals, indexing, movement
 from yuloh.ops import elementwise as ew
 from yuloh.ops import math as functions
@@ -409,16 +412,16 @@ def meshgrid(*args: Any, name: Name = None, indexing: str | None = None) -> list
 @api
 def assign(x: Any, output: Tensor | None = None) -> Tensor:
     """A copy of `x`, through which gradients flow, in `output` if that is given."""
+    if isinstance(x, TensorArray):
+        return copy.copy(x)
     if not isinstance(x, Tensor):
         x = creation.constant([x] if np.isscalar(x) else x)
-        x = ew.to(x, dtypes.float32) if x.dtype is dtypes.float64 and output is None else x
-        x = x if output is None or not x.dtype.is_inexact or not output.dtype.is_inexact else ew.to(x, output.dtype)
-    copy = ew.assign(x)
-    if output is not None and output.stop_gradient is False and copy.stop_gradient and output.is_leaf:
-        if copy._spec == output._spec:
-            mutation.store(output, copy)  # a parameter stays one
+    made = ew.assign(x)
+    if output is not None and output.stop_gradient is False and made.stop_gradient and output.is_leaf:
+        if made._spec == output._spec:
+            mutation.store(output, made)  # a parameter stays one
             return output
-    return write_to(output, copy)
+    return write_to(output, made)
 
 
 @api
@@ -436,6 +439,8 @@ def complex(real: Tensor, imag: Tensor, name: Name = None, *, out: Tensor | None
 @api
 def polar(abs: Tensor, angle: Tensor, name: Name = None, *, out: Tensor | None = None) -> Tensor:
     """The complex numbers with these magnitudes and angles."""
+    require_tensor("polar", "abs", abs)
+    require_tensor("polar", "angle", angle)
     return write_to(out, functions.complex(abs * ew.cos(angle), abs * ew.sin(angle)))
 
 

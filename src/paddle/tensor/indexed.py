@@ -29,20 +29,22 @@ from yuloh.ops import elementwise as ew
 
 
 @api
-def gather(x: Tensor, index: Any, axis: Any = None, name: Name = None, out: Tensor | None = None) -> Tensor:
+def gather(
+    x: Tensor, index: Any, axis: Any = None, name: Name = None, out: Tensor | None = None, *, dim: int | None = None
+) -> Tensor:
     """The slices along `axis`, by default 0, that a vector names. `gather(x, dim, index)` is `take_along_axis`.
 
     >>> paddle.gather(paddle.to_tensor([5, 6, 7]), paddle.to_tensor([2, 0])).tolist()
     [7, 5]
     """
+    if dim is not None:
+        return take_along_axis(x, index, dim, False, out=out)
     if isinstance(index, int) and isinstance(axis, Tensor):
         return take_along_axis(x, axis, index, False, out=out)
     require_tensor("gather", "index", index)
     axis = normalize_axis("gather", 0 if axis is None else axis, len(x.dims))
     if index.ndim > 1 and index.dims[1:] != (1,):
-        if index.ndim != x.ndim:
-            raise ValueError(f"gather: index must be a vector or a column, not of shape {list(index.dims)}")
-        return take_along_axis(x, index, axis, False, out=out)
+        raise ValueError(f"gather: index must be a vector or a column, not {list(index.dims)}; see take_along_axis")
     return write_to(out, indexing.gather(x, movement.flat(index) if index.ndim else index, axis=axis))
 
 
@@ -234,6 +236,7 @@ def masked_scatter(x: Tensor, mask: Tensor, value: Tensor, name: Name = None) ->
     """`x` with the elements of `value`, in order, where `mask` holds."""
     if mask._spec.dtype is not dtypes.bool_ or x._spec.dtype is not value._spec.dtype:
         raise DTypeError(f"masked_scatter: mask {mask._spec} must be bool, and value {value._spec} like x {x._spec}")
+    x = movement.broadcast(x, broadcast_shapes("masked_scatter", x.dims, mask.dims))
     positions = indexing.true_positions(movement.broadcast(mask, x.dims))
     order = creation.iota(size=positions.dims[0], dtype=dtypes.int64)
     taken = indexing.take_at(movement.flat(value), order, axis=0, name="masked_scatter, whose value is too short")
@@ -298,7 +301,12 @@ def diagonal_scatter(
 ) -> Tensor:
     """`x` with `y` where `diagonal` would read."""
     axis1, axis2 = diagonals.plane("diagonal_scatter", len(x.dims), axis1, axis2)
-    return diagonals.set_diagonal(x, ew.to(y, x.dtype), offset=offset, axis1=axis1, axis2=axis2)
+    wanted = diagonals.diagonal.infer(x._spec, offset=offset, axis1=axis1, axis2=axis2)
+    if provably_unequal(y._spec.size, wanted.size):
+        raise ArgumentError(f"diagonal_scatter: y must have shape {list(wanted.shape)}, not {list(y.dims)}")
+    return diagonals.set_diagonal(
+        x, movement.reshape(ew.to(y, x.dtype), shape=wanted.shape), offset=offset, axis1=axis1, axis2=axis2
+    )
 
 
 @api

@@ -7,9 +7,12 @@ from typing import Any
 from paddle.base.arguments import Name, api, export, in_place, named, require_tensor, write_to
 from paddle.tensor.ops import binary, unary
 from yuloh.core import dtypes
+from yuloh.core.errors import DTypeError
 from yuloh.core.op import Op
+from yuloh.core.promotion import number_dtype
 from yuloh.core.sizes import provably_unequal
 from yuloh.core.tensor import Tensor
+from yuloh.graph.tensor_array import TensorArray
 from yuloh.ops import creation, reduce
 from yuloh.ops import elementwise as ew
 
@@ -50,6 +53,8 @@ def isclose(
     """Whether `abs(x - y) <= atol + rtol * abs(y)`. An infinity is close only to itself."""
     require_tensor("isclose", "x", x)
     require_tensor("isclose", "y", y)
+    if any(number_dtype(tolerance) is None and getattr(tolerance, "size", 0) != 1 for tolerance in (rtol, atol)):
+        raise DTypeError(f"isclose: rtol and atol must be numbers, not {rtol!r} and {atol!r}")
     x, y = (ew.to(z, dtypes.complex128 if z.dtype.is_complex else dtypes.float64) for z in (x, y))
     close = ew.equal(x, y) | (ew.isfinite(y) & (ew.abs(x - y) <= atol + ew.abs(y) * rtol))
     return close | (ew.isnan(x) & ew.isnan(y)) if equal_nan else close
@@ -87,7 +92,7 @@ def is_empty(x: Tensor, name: Name = None) -> Tensor:
 
 @api(obj="x")
 def is_tensor(x: Any) -> bool:
-    return isinstance(x, Tensor)
+    return isinstance(x, (Tensor, TensorArray))
 
 
 equal_ = in_place(equal)

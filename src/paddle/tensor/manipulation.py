@@ -30,7 +30,7 @@ from paddle.tensor.creation import to_tensor
 from yuloh.core import dtypes
 from yuloh.core.dtypes import as_dtype
 from yuloh.core.errors import ArgumentError, DTypeError, OutOfRangeError
-from yuloh.core.sizes import floordiv, is_known, is_negative, provably_less, provably_nonnegative
+from yuloh.core.sizes import floordiv, is_known, is_negative, provably_less, provably_nonnegative, provably_unequal
 from yuloh.core.spec import broadcast_shapes, normalize_axes, normalize_axis
 from yuloh.core.tensor import Tensor, array_of
 from yuloh.graph.tensor_array import TensorArray
@@ -73,6 +73,8 @@ def reshape(x: Tensor, shape: ShapeLike, name: Name = None) -> Tensor:
     >>> paddle.ones([2, 3, 4]).reshape([0, -1]).shape
     paddle.Size([2, 12])
     """
+    if type(shape) is int:
+        raise DTypeError(f"reshape: shape must be a list, a tuple or a tensor, not the number {shape}")
     return movement.reshape(x, shape=movement.resolve_shape(x.dims, sizes_of(shape)))
 
 
@@ -489,7 +491,7 @@ def rot90(x: Tensor, k: int = 1, axes: Sequence[int] = (0, 1), name: Name = None
 @api
 def as_complex(x: Tensor, name: Name = None) -> Tensor:
     """A view that reads a last axis of size 2 as real and imaginary parts."""
-    if x._spec.dtype not in (dtypes.float32, dtypes.float64) or x.dims[-1:] != (2,):
+    if x._spec.dtype not in (dtypes.float32, dtypes.float64) or not x.ndim or provably_unequal(x.dims[-1], 2):
         raise DTypeError(f"as_complex: x must be float32 or float64 with a last axis of 2, not {x._spec}")
     return movement.reshape(functions.view_dtype(x, dtype=dtypes.complex_dtype(x.dtype)), shape=x.dims[:-1])
 

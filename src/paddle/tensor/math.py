@@ -87,6 +87,11 @@ def _atan2(x: Tensor, y: Tensor) -> Tensor:
     return functions.atan2(x if x.dtype.is_inexact else ew.cast(x, dtype=dtypes.float64), y)
 
 
+def _hypot(x: Tensor, y: Tensor) -> Tensor:
+    require_tensor("hypot", "y", y)
+    return functions.hypot(x, y)
+
+
 def _ldexp(x: Tensor, y: Tensor) -> Tensor:
     require_tensor("ldexp", "y", y)
     dtype = dtypes.float64 if dtypes.float64 in (x.dtype, y.dtype) else dtypes.float32
@@ -103,7 +108,7 @@ fmin = binary(functions.fmin, "The smaller of each pair, passing over NaN.")
 atan2 = binary(_atan2, "The angle of the point with height `x` and distance `y`. Integers give float64.", "atan2")
 copysign = binary(functions.copysign, "The magnitude of `x` with the sign of `y`.")
 heaviside = binary(functions.heaviside, "0 where `x` is negative, 1 where it is positive, and `y` where it is 0.")
-hypot = binary(functions.hypot, "`sqrt(x * x + y * y)`, without overflow on the way.")
+hypot = binary(_hypot, "`sqrt(x * x + y * y)`, without overflow on the way.", "hypot")
 logaddexp = binary(functions.logaddexp, "`log(exp(x) + exp(y))`, without overflow on the way.")
 nextafter = binary(functions.nextafter, "The float next to `x` in the direction of `y`.")
 ldexp = binary(_ldexp, "`x * 2 ** y`.", "ldexp")

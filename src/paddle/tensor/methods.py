@@ -105,7 +105,7 @@ class Data(Tensor):
         """A copy of an array or tensor; float32 from nested lists; or, from sizes, a tensor to be overwritten."""
         data = kwargs.get("value", kwargs.get("data", args[0] if args else None))
         place = kwargs.get("place", kwargs.get("device", next((x for x in args if isinstance(x, Place)), None)))
-        if isinstance(data, (np.ndarray, Tensor)):
+        if hasattr(data, "__array__"):
             made = creation.to_tensor(data, kwargs.get("dtype"), place)
         elif "dims" in kwargs:
             made = creation.empty(kwargs["dims"], kwargs.get("dtype"), device=place)
@@ -160,6 +160,10 @@ class Data(Tensor):
     def element_size(self) -> int:
         return self.dtype.itemsize
 
+    def _use_gpudnn(self, use_gpudnn: bool = True) -> Tensor:
+        """Paddle's hint on which GPU library to use."""
+        return self
+
     def _numel(self) -> int:
         return self._spec.size
 
@@ -212,7 +216,9 @@ class Data(Tensor):
         return int(self)
 
     def __format__(self, spec: str) -> str:
-        is_number = not self._storage.symbolic and (not self.ndim or (spec and self._spec.size == 1))
+        is_number = not self._storage.symbolic and not self.ndim
+        if spec and not is_number:
+            raise TypeError(f"the format {spec!r} needs one number, not a tensor {self._spec}")
         return format(self.item() if is_number else str(self), spec)
 
     def __len__(self) -> int:
@@ -261,8 +267,8 @@ class Conversion(Tensor):
     def to(self, *args: Any, **kwargs: Any) -> Tensor:
         """Convert to a device, a dtype, or those of another tensor, given in any order or by keyword."""
         unknown = kwargs.keys() - {"device", "dtype", "other", "blocking", "non_blocking", "copy"}
-        if unknown or not (args or kwargs):
-            raise TypeError(f"to: takes a device, a dtype or a tensor, not {sorted(unknown)}")
+        if unknown or not 0 < len(args) + len(kwargs) <= 4 or sum(not isinstance(x, bool) for x in args) > 2:
+            raise TypeError(f"to: takes a device, a dtype or a tensor, not {args} and {kwargs}")
         place, dtype = kwargs.get("device"), kwargs.get("dtype")
         for value in (*args, kwargs.get("other")):
             if isinstance(value, Tensor):
@@ -315,17 +321,17 @@ class Conversion(Tensor):
     def __pos__(self) -> Tensor:
         return math.positive(self)
 
-    def __lshift__(self, other: Any) -> Tensor:
-        return math.bitwise_left_shift(self, other)
+    def __lshift__(self, other: Any, is_arithmetic: bool = True) -> Tensor:
+        return math.bitwise_left_shift(self, other, is_arithmetic)
 
-    def __rshift__(self, other: Any) -> Tensor:
-        return math.bitwise_right_shift(self, other)
+    def __rshift__(self, other: Any, is_arithmetic: bool = True) -> Tensor:
+        return math.bitwise_right_shift(self, other, is_arithmetic)
 
-    def __rlshift__(self, other: Any) -> Tensor:
-        return math.bitwise_left_shift(other, self)
+    def __rlshift__(self, other: Any, is_arithmetic: bool = True) -> Tensor:
+        return math.bitwise_left_shift(other, self, is_arithmetic)
 
-    def __rrshift__(self, other: Any) -> Tensor:
-        return math.bitwise_right_shift(other, self)
+    def __rrshift__(self, other: Any, is_arithmetic: bool = True) -> Tensor:
+        return math.bitwise_right_shift(other, self, is_arithmetic)
 
 
 def _new_filled(name: str, value: int) -> Any:

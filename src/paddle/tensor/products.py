@@ -169,7 +169,7 @@ def vander(x: Tensor, n: int | None = None, increasing: bool = False, name: Name
 @api
 def cartesian_prod(x: Tensors, name: Name = None) -> Tensor:
     """A row for each way to take one element of every vector. A single vector is returned as it is."""
-    if len(tensor_list("cartesian_prod", x)) == 1:
+    if len(tensor_list("cartesian_prod", x)) == 1 and x[0].ndim == 1:
         return x[0]
     return movement.stack(*map(movement.flat, meshgrid(x)), axis=1)
 

@@ -89,7 +89,8 @@ class _Ranked:
         return indexing.take_along_axis(self.order, ew.where(self.spoiled, self.count, ranks), axis=1)
 
     def at(self, ranks: Tensor) -> Tensor:
-        return indexing.take_along_axis(self.lines, self.positions(ranks), axis=1)
+        found = indexing.take_along_axis(self.lines, self.positions(ranks), axis=1)
+        return ew.where(self.spoiled, ew.detach(found), found)
 
 
 def _median(op: str, x: Tensor, axis: Axes, keepdim: bool, mode: str) -> Any:
@@ -231,6 +232,8 @@ def histogramdd(
     `bins` is a count, or a count or a vector of edges for each coordinate. `ranges` holds each one's two ends in turn.
     """
     ew.require_kinds("histogramdd", x._spec.dtype, "f")
+    if not isinstance(density, bool) or not isinstance(bins, (int, list, tuple)):
+        raise DTypeError(f"histogramdd: bins ({bins}) must be a count or a list, and density ({density}) a bool")
     count = x.dims[-1] if x.ndim > 1 else -1
     bins = [bins] * count if isinstance(bins, int) else bins
     ranges = [0, 0] * count if ranges is None else ranges

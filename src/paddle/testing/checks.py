@@ -152,7 +152,10 @@ def finite_differences(
 
     A function that does not compute in double precision when given it is probed `delta` apart.
     """
-    doubles = [np.asarray(widen(x), np.result_type(widen(x), np.float64)) if _is_inexact(x) else x for x in inputs]
+    doubles = [
+        np.asarray(widen(x), np.result_type(widen(x), np.float64)) if is_inexact(x) or position in wanted else x
+        for position, x in enumerate(inputs)
+    ]
 
     def evaluate(arrays: Arrays) -> list[np.ndarray]:
         outputs = _listed(function(*[constant(x) for x in arrays]))
@@ -182,7 +185,7 @@ def finite_differences(
     return found
 
 
-def _is_inexact(array: np.ndarray) -> bool:
+def is_inexact(array: np.ndarray) -> bool:
     return widen(array).dtype.kind in "fc"
 
 
@@ -208,12 +211,12 @@ def check_gradients(
 ) -> None:
     """Fail unless the gradients, up to `order`, of all float and complex inputs agree with finite differences."""
     inputs = [np.asarray(array) for array in inputs]
-    wanted = [position for position, array in enumerate(inputs) if _is_inexact(array)]
+    wanted = [position for position, array in enumerate(inputs) if is_inexact(array)]
     noise = np.random.default_rng(0)
 
     def weight(out: np.ndarray) -> Any:
         parts = noise.uniform(0.5, 1.5, (2, *out.shape))
-        return None if not _is_inexact(out) else parts[0] + 1j * parts[1] if out.dtype.kind == "c" else parts[0]
+        return None if not is_inexact(out) else parts[0] + 1j * parts[1] if out.dtype.kind == "c" else parts[0]
 
     for level in range(1, order + 1):
         weights = [weight(out) for out in run(function, inputs)]

@@ -71,7 +71,7 @@ float8_e4m3fn = DType("float8_e4m3fn", "f", 1, 17)
 float8_e5m2 = DType("float8_e5m2", "f", 1, 18)
 
 # Paddle spells bfloat16 as uint16 wherever it meets NumPy.
-_SPELLINGS: dict[Any, DType] = {**BY_LABEL, "uint16": bfloat16}
+SPELLINGS: dict[Any, DType] = {**BY_LABEL, "uint16": bfloat16}
 
 
 def as_dtype(value: Any) -> DType:
@@ -79,16 +79,16 @@ def as_dtype(value: Any) -> DType:
     if isinstance(value, DType):
         return value
     try:
-        return _SPELLINGS[value]
+        return SPELLINGS[value]
     except (KeyError, TypeError):
         pass
     try:
-        found = _SPELLINGS[np.dtype(value).name] if value is not None else None
+        found = SPELLINGS[np.dtype(value).name] if value is not None else None
     except (KeyError, TypeError):
         found = None
     if found is None:
         raise TypeError(f"{value!r} is not a data type that a tensor can hold; use one of {', '.join(BY_LABEL)}")
-    _SPELLINGS[value] = found
+    SPELLINGS[value] = found
     return found
 
 

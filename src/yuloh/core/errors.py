@@ -23,3 +23,7 @@ class UnknownValueError(TypeError, RuntimeError):
 
 class NoDeviceError(ValueError, RuntimeError):
     """A place whose device is not there."""
+
+
+class NotTensorError(DTypeError, AttributeError):
+    """An argument that is no tensor, which Paddle sometimes only notices when it asks for an attribute."""

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from yuloh.core import tape, views
-from yuloh.core.backward import retain_grad
 from yuloh.core.op import Op
 from yuloh.core.registry import OPS
 from yuloh.core.shapes_only import SymbolicStorage
@@ -156,8 +155,8 @@ def _part_from_base(target: Tensor) -> None:
 
 
 def _adopt_history(target: Tensor, value: Tensor) -> None:
+    """As in Paddle, hooks and a retained gradient stay with the value that they were set on."""
     node = target._node
-    retained = node is not None and not node.is_leaf and (node.keepers or {}).pop(target._index, None) is not None
     if not value.stop_gradient:
         # The target gets a node of its own, so that its hooks and retained gradient are not those of `value`.
         tape.attach(target, (tape.Identity([tape.edge_of(value)]), 0))
@@ -165,8 +164,6 @@ def _adopt_history(target: Tensor, value: Tensor) -> None:
         tape.attach(target, (_Overwritten((node, target._index), target), 0))
     elif not target.dtype.is_inexact:
         target._node, target._index, target.stop_gradient = None, 0, True
-    if retained and not target.stop_gradient:
-        retain_grad(target)
 
 
 class _Overwritten(tape.Node):

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from yuloh.core.dtypes import DType
-from yuloh.core.errors import ArgumentError
+from yuloh.core.errors import DTypeError, OutOfRangeError
 from yuloh.core.sizes import Shape, is_known, numel, stretch
 
 
@@ -47,9 +47,11 @@ def broadcast_shapes(name: str, *shapes: Shape) -> Shape:
 
 def normalize_axis(name: str, axis: Any, ndim: int) -> int:
     """Count `axis` from the front. As in Paddle, a 0-d tensor takes 0 and -1."""
+    if isinstance(axis, float):
+        raise DTypeError(f"{name}: an axis must be an integer, not {axis}")
     index, bound = operator.index(axis), max(ndim, 1)
     if not -bound <= index < bound:
-        raise ArgumentError(f"{name}: axis {index} is outside [{-bound}, {bound}), the range for {ndim} dimensions")
+        raise OutOfRangeError(f"{name}: axis {index} is outside [{-bound}, {bound}), the range for {ndim} dimensions")
     return index % bound
 
 

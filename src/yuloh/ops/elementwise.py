@@ -69,7 +69,10 @@ def cast(x: Spec, *, dtype: DType) -> Spec:
 def _cast_numpy(x: np.ndarray, *, dtype: DType) -> np.ndarray:
     if x.dtype.kind == "c" and dtype.kind not in "cb":
         x = x.real
-    if not dtype.is_native and x.dtype.itemsize < 4:
+    if dtype.is_narrow and dtype.itemsize == 1:  # as in Paddle, float8 saturates
+        largest = float(importlib.import_module("ml_dtypes").finfo(dtype.numpy).max)
+        x = x.astype(np.float32).clip(-largest, largest)
+    elif not dtype.is_native and x.dtype.itemsize < 4:
         x = x.astype(np.float32)  # the narrow floats do not all convert to each other
     return x.astype(dtype.numpy)
 

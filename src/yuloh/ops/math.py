@@ -35,6 +35,15 @@ def _over(numerator: Tensor, x: Tensor, limit: float) -> Tensor:
     return ew.where(is_zero, limit, numerator / ew.where(is_zero, 1, x))
 
 
+def _incomplete_gamma(name: str) -> Callable[..., Any]:
+    def kernel(x: np.ndarray, y: np.ndarray) -> Any:
+        if (x < 0).any() or (y < 0).any():
+            raise ValueError(f"{name}: neither x nor y may be negative")
+        return special(name)(x, y)
+
+    return kernel
+
+
 tan: Op = _smooth("tan", np.tan, lambda x: 1 + square(tan(x)))
 asin = _smooth("asin", np.arcsin, lambda x: ew.rsqrt(1 - x * x))
 acos = _smooth("acos", np.arccos, lambda x: -ew.rsqrt(1 - x * x))
@@ -54,8 +63,8 @@ i1: Op = _smooth("i1", special("i1"), lambda x: i0(x) - _over(i1(x), x, 0.5), "f
 i0e: Op = _smooth("i0e", special("i0e"), lambda x: i1e(x) - ew.sign(x) * i0e(x), "f")
 i1e: Op = _smooth("i1e", special("i1e"), lambda x: i0e(x) - ew.sign(x) * i1e(x) - _over(i1e(x), x, 0.5), "f")
 polygamma = elementwise("polygamma", lambda x, n: special("polygamma")(n, x), Promote.FLOAT, "f")
-gammaincc = elementwise("gammaincc", special("gammaincc"), Promote.FLOAT, "f")
-gammainc = elementwise("gammainc", special("gammainc"), Promote.FLOAT, "f")
+gammaincc = elementwise("gammaincc", _incomplete_gamma("gammaincc"), Promote.FLOAT, "f")
+gammainc = elementwise("gammainc", _incomplete_gamma("gammainc"), Promote.FLOAT, "f")
 atan2 = elementwise("atan2", np.arctan2, Promote.FLOAT, "f")
 nextafter = elementwise("nextafter", np.nextafter, Promote.FLOAT, "f")
 nextafter.widen = False

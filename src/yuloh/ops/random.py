@@ -98,6 +98,7 @@ def _sampler(name: str, result: Callable[[DType], DType]) -> Op:
 
 
 poisson = _sampler("poisson", lambda dtype: dtype)
+poisson.kernel(lambda key, rate: stream(key).poisson(np.maximum(rate, 0)))  # as in Paddle, a negative rate gives 0
 standard_gamma = _sampler("standard_gamma", lambda dtype: dtype)
 binomial = _sampler("binomial", lambda dtype: dtypes.int64)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from yuloh.core import dtypes
-from yuloh.core.op import primitive
+from yuloh.core.op import Op, primitive
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
@@ -60,6 +60,23 @@ def _cumprod_vjp(grad: Tensor, x: Tensor, *, axis: int, out: Tensor) -> Grads:
     is_first = is_zero & ew.equal(zeros, 1)
     at_first = ew.where(is_first, tail_sums(cumprod(ew.where(is_first, 1, x), axis=axis)), 0)
     return (ew.where(is_zero, at_first, tail_sums(out) / ew.conjugated(ew.where(is_zero, 1, x))),)
+
+
+def _with_options(op: Op, start: float, x: Tensor, axis: int, exclusive: bool, reverse: bool) -> Tensor:
+    x = flip(x, axis=(axis,)) if reverse else x
+    out = shifted(op(x, axis=axis), axis, start) if exclusive else op(x, axis=axis)
+    return flip(out, axis=(axis,)) if reverse else out
+
+
+def products_along(x: Tensor, axis: int, exclusive: bool, reverse: bool) -> Tensor:
+    """`cumprod` with the options of `cumsum`."""
+    return _with_options(cumprod, 1, x, axis, exclusive, reverse)
+
+
+def logsumexps_along(x: Tensor, axis: int, exclusive: bool, reverse: bool) -> Tensor:
+    """`logcumsumexp` with the options of `cumsum`. As in Paddle, that of no elements is the lowest float."""
+    lowest = float(np.finfo(np.float32 if not x.dtype.is_native else x.dtype.numpy).min)
+    return _with_options(logcumsumexp, lowest, x, axis, exclusive, reverse)
 
 
 @primitive(widen=True)

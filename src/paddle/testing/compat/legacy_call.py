@@ -56,7 +56,10 @@ class LegacyCall:
         return list(found.values())
 
     def _value(self, argument: Argument, slots: dict[str, list[Tensor]]) -> Any:
-        for name in (*argument.legacy_overrides, argument.legacy, argument.name):
+        overrides = argument.legacy_overrides or (f"{argument.name}Tensor", f"{argument.name}TensorList")
+        if (self.op_type, argument.name) == ("split", "sections") and self.attrs.get("num"):
+            return self.attrs["num"]  # the one legacy op stands for `split_with_num` too
+        for name in (*overrides, argument.legacy, argument.name, *["out_dtype"] * (argument.type == "dtype")):
             for slot, tensors in slots.items():
                 if _key(slot) == _key(name) and tensors:
                     listed = len(tensors) > 1 or (argument.many and isinstance(self.inputs[slot], list))
@@ -97,6 +100,8 @@ class LegacyCall:
     def _by_slot(self, returned: Any) -> dict[str, list[Any]]:
         names = self.result_names or ([x.legacy for x in self.declared.results] if self.declared else self.expected)
         names = [next((slot for slot in self.expected if _key(slot) == _key(name)), name) for name in names]
+        if not self.expected.keys() & set(names) and len(self.expected) == 1:
+            names = list(self.expected)
         parts = list(returned) if isinstance(returned, (list, tuple)) else [returned]
         is_list = len(self.expected.get(names[0], ())) > 1 and not isinstance(parts[0], (list, tuple))
         if len(names) == 1 or is_list:

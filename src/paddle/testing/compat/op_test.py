@@ -110,6 +110,7 @@ class OpTest(unittest.TestCase):
     op_type: str
     dtype: Any = None
     place: Any = None
+    check_pir_onednn = False  # which some cases hand on to the checks
 
     @classmethod
     def setUpClass(cls) -> None:
@@ -243,6 +244,8 @@ class OpTest(unittest.TestCase):
         chosen = [i for i, key in enumerate(call.names) if key[0] in names or own.get(key) in names]
         self.assertTrue(chosen, f"none of {names} is among the results {call.names}")
         if given is None:
-            given = [np.ones(outputs[i].shape) / (max(outputs[i].size, 1) * len(chosen)) for i in chosen]
+            # Integers cannot hold the gradient of a mean, so theirs is that of the sum.
+            shares = [max(outputs[i].size, 1) * len(chosen) if checks.is_inexact(outputs[i]) else 1 for i in chosen]
+            given = [np.ones(outputs[i].shape) / share for i, share in zip(chosen, shares)]
         weights = dict(zip(chosen, given if isinstance(given, (list, tuple)) else [given]))
         return [widen(weights[i]).reshape(out.shape) if i in weights else None for i, out in enumerate(outputs)]

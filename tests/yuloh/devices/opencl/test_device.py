@@ -96,3 +96,26 @@ def test_what_is_registered_is_reported():
     assert paddle.int32 not in paddle.base.core.get_xpu_device_op_support_types("exp")
     with pytest.raises(ValueError, match="no plug-in"):
         paddle.CUDAPlace(0)
+
+
+def test_mixed_precision_is_on_only_for_a_device():
+    for place, dtype in [("cpu", paddle.float32), ("xpu", paddle.float16)]:
+        with paddle.device_guard(place), paddle.amp.auto_cast():
+            product = paddle.ones([2, 2]) @ paddle.ones([2, 2])
+            assert (product.dtype, product.exp().dtype) == (dtype, paddle.float32)
+
+
+def test_the_scaler_skips_a_step_that_overflows():
+    with paddle.device_guard("xpu"):
+        weight = paddle.create_parameter([1, 1], "float32", default_initializer=paddle.nn.initializer.Constant(1))
+        optimizer, scaler = paddle.optimizer.SGD(0.5, [weight]), paddle.amp.GradScaler()
+        seen = []
+        for _ in range(2):
+            with paddle.amp.auto_cast():
+                loss = weight @ paddle.ones([1, 1])
+            scaler.scale(loss).backward()
+            scaler.step(optimizer)
+            scaler.update()
+            optimizer.clear_grad()
+            seen.append(weight.item())
+    assert seen == [1, 0.5]

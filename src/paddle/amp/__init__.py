@@ -1,0 +1,30 @@
+"""Mixed precision. As in Paddle, it is off on the CPU, where narrow floats are no faster."""
+
+from paddle.amp.auto_cast import (
+    amp_guard,
+    auto_cast,
+    autocast,
+    decorate,
+    get_autocast_cpu_dtype,
+    get_autocast_dtype,
+    get_autocast_gpu_dtype,
+    is_autocast_enabled,
+    is_bfloat16_supported,
+    is_float16_supported,
+)
+from paddle.amp.grad_scaler import AmpScaler, GradScaler
+
+__all__ = [
+    "AmpScaler",
+    "GradScaler",
+    "amp_guard",
+    "auto_cast",
+    "autocast",
+    "decorate",
+    "get_autocast_cpu_dtype",
+    "get_autocast_dtype",
+    "get_autocast_gpu_dtype",
+    "is_autocast_enabled",
+    "is_bfloat16_supported",
+    "is_float16_supported",
+]
