@@ -39,7 +39,8 @@ def has_kernel(node: Node) -> bool:
     if name in FORMULAS:
         return ELEMENTS[node.inputs[-1].spec.dtype] in FORMULAS[name][1]
     if name in REDUCTIONS:
-        return node.outputs[0].spec.dtype is not dtypes.bool_ or name not in ("sum", "prod")
+        counts_bools = node.outputs[0].spec.dtype is dtypes.bool_ and name in ("sum", "prod")
+        return not counts_bools and node.inputs[0].spec.dtype is not dtypes.uint8
     if name in lowering.PRODUCTS or name in lowering.GRADIENTS or name in lowering.POOLS:
         flat = name not in lowering.POOLS or node.outputs[0].spec.ndim == 4
         return flat and all(var.spec.dtype is dtypes.float32 for var in variables)
@@ -92,6 +93,7 @@ class _Fuser:
     def __init__(self, schedule: Schedule, graph: Graph, views: dict[Var, View]) -> None:
         self.schedule = schedule
         self.views = views
+        self.products: list[Var] = []
         self.destinations: dict[Var, View] = {}  # for values that must not go to a temporary
         self.open: dict[Var, _Group] = {}
         self.uses = collections.Counter([var for node in graph.nodes for var in node.inputs] + graph.outputs)
@@ -115,6 +117,10 @@ class _Fuser:
             for var in node.inputs:
                 self.view(var)
             self.open[node.outputs[0]] = _Group(spec.shape, node)
+            # An open product keeps its operands alive. Two may wait, for a sum of them as in a residual block.
+            self.products = [var for var in (*self.products, node.outputs[0]) if var in self.open]
+            if len(self.products) > 2:
+                self.view(self.products[0])
         else:
             lower = lowering.COPIES.get(name) or lowering.GRADIENTS.get(name) or lowering.POOLS[name]
             self.views[node.outputs[0]] = lower(self.schedule, spec, *map(self.view, node.inputs), **node.attrs)
@@ -179,7 +185,7 @@ class _Fuser:
 
     def siblings(self, node: Node, offered: list[_Group], domain: Ints, axes: Ints) -> list[_Group]:
         """Open groups that reduce the same data over the same axes, and so can share a pass over it."""
-        found = []
+        found: list[_Group] = []
         for var in [var for member in (node, *(offered[0].nodes if offered else ())) for var in member.inputs]:
             if var.spec.shape == domain:
                 other = self.open.get(self.reducing.get((var, axes), var)) if var in self.views else None

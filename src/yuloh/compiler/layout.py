@@ -76,9 +76,10 @@ class View(NamedTuple):
 
     def fills_buffer(self) -> bool:
         """Whether each element of the buffer appears exactly once."""
-        if self.offset or self.size * self.dtype.itemsize != self.buffer.nbytes:
-            return False
-        dense = dense_strides(self.shape, self.order)
+        return not self.offset and self.size * self.dtype.itemsize == self.buffer.nbytes and self.is_dense(self.order)
+
+    def is_dense(self, order: Ints) -> bool:
+        dense = dense_strides(self.shape, order)
         return all(size == 1 or a == b for size, a, b in zip(self.shape, self.strides, dense))
 
 

@@ -8,10 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from yuloh.compiler.loop_ir import BOOL, F32, F64, I8, I16, I32, I64, POINTER, Kernel, Statement, Type, Value
+from yuloh.compiler.loop_ir import BOOL, F32, F64, I8, I16, I32, I64, POINTER, U8, Kernel, Statement, Type, Value
 
-_NAMES = {F32: "float", F64: "double", BOOL: "i1", I8: "i8", I16: "i16", I32: "i32", I64: "i64", POINTER: "ptr"}
-_BYTES = {F32: 4, F64: 8, BOOL: 0, I8: 1, I16: 2, I32: 4, I64: 8, POINTER: 8}
+_NAMES = {
+    F32: "float",
+    F64: "double",
+    BOOL: "i1",
+    I8: "i8",
+    U8: "i8",
+    I16: "i16",
+    I32: "i32",
+    I64: "i64",
+    POINTER: "ptr",
+}
+_BYTES = {F32: 4, F64: 8, BOOL: 0, I8: 1, U8: 1, I16: 2, I32: 4, I64: 8, POINTER: 8}
 _FLOAT_OPS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
 _INTEGER_OPS = {"add", "sub", "mul", "udiv", "urem", "and", "or", "xor", "shl", "ashr"}
 _INTRINSICS = {"fma": "fmuladd", "abs": "fabs", "rint": "roundeven"}
@@ -23,7 +33,7 @@ def _type(type: Type) -> str:
 
 
 def _suffix(type: Type) -> str:
-    name = "p0" if type.element == POINTER else type.element
+    name = {POINTER: "p0", U8: I8}.get(type.element, type.element)
     return name if type.lanes == 1 else f"v{type.lanes}{name}"
 
 
@@ -126,7 +136,7 @@ class _Renderer:
             return f"freeze {_type(to)} {self.let(f'fptosi {self.typed(x)} to {_type(to)}')}"
         if source.is_float:
             opcode = "fpext" if grows else "fptrunc"
-        elif source.element == BOOL:
+        elif source.element in (BOOL, U8):
             opcode = "uitofp" if to.is_float else "zext"
         else:
             opcode = "sitofp" if to.is_float else "sext" if grows else "trunc"

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from yuloh.compiler.target import Target
 
-F32, F64, BOOL, I8, I16, I32, I64, POINTER = "f32", "f64", "bool", "i8", "i16", "i32", "i64", "pointer"
+F32, F64, BOOL, POINTER = "f32", "f64", "bool", "pointer"
+I8, U8, I16, I32, I64 = "i8", "u8", "i16", "i32", "i64"  # U8 is only moved and converted
 
 # An address among the arguments is a buffer's slot in the high bits, plus a signed offset in bytes.
 SLOT_SHIFT = 40
@@ -82,6 +83,8 @@ class Value:
         """The same number in another type."""
         if element == self.type.element:
             return self
+        if element == U8 and self.type.is_float:
+            return self.to(I32).to(U8)
         return self.ne(0) if element == BOOL else self.kernel.emit("convert", Type(element, self.type.lanes), self)
 
     def bits(self, element: str) -> Value:
@@ -184,7 +187,8 @@ class Kernel:
 
     def arguments(self, layout: type[Arguments]) -> Arguments:
         """The next arguments, as the named tuple that the launcher filled with integers."""
-        return layout(*[self.word() for _ in layout._fields])  # type: ignore[attr-defined]
+        named: Any = layout
+        return named._make(self.word() for _ in named._fields)
 
     def rest(self) -> Pointer:
         """Where the arguments not read so far begin."""

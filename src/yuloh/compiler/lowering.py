@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from yuloh.compiler import convolution, loops
 from yuloh.compiler.convolution import Geometry, with_adjacent_channels
-from yuloh.compiler.kernels import gemm, pooling
+from yuloh.compiler.kernels import gemm, pooling, take
 from yuloh.compiler.kernels.gemm import Epilogue, Matrix
+from yuloh.compiler.kernels.pointwise import ELEMENTS
 from yuloh.compiler.layout import Ints, View, Walk, channels_last
 from yuloh.compiler.schedule import Schedule
 from yuloh.core.spec import Spec
@@ -69,13 +70,13 @@ def _image(schedule: Schedule, spec: Spec) -> View:
     return schedule.temporary(spec.shape, spec.dtype, channels_last(spec.ndim))
 
 
-def _conv_by_input(schedule: Schedule, spec: Spec, grad: View, weight: View, **attrs: Any) -> View:
+def _conv_by_input(schedule: Schedule, spec: Spec, grad: View, weight: View, /, **attrs: Any) -> View:
     out = _image(schedule, spec)
     convolution.by_input(schedule, grad, weight, out, _geometry(**attrs))
     return out
 
 
-def _conv_by_weight(schedule: Schedule, spec: Spec, x: View, grad: View, **attrs: Any) -> View:
+def _conv_by_weight(schedule: Schedule, spec: Spec, x: View, grad: View, /, **attrs: Any) -> View:
     return convolution.by_weight(schedule, x, grad, spec.shape, _geometry(**attrs))
 
 
@@ -122,8 +123,21 @@ def _unslice(schedule: Schedule, spec: Spec, x: View, *, shape: Ints, **bounds: 
     return out
 
 
+def _take(schedule: Schedule, spec: Spec, x: View, ids: View, *, axis: int) -> View:
+    def dense(view: View, order: Ints) -> View:
+        return view if view.is_dense(order) else loops.arranged(schedule, view, order)
+
+    keeps_layout = len(ids.shape) == 1
+    x = dense(x, x.order if keeps_layout else tuple(range(len(x.shape))))
+    ids = dense(ids, tuple(range(len(ids.shape))))
+    out = schedule.temporary(spec.shape, spec.dtype, x.order if keeps_layout else None)
+    take.launch(schedule, x, ids, out, axis, (ELEMENTS[x.dtype], ELEMENTS[ids.dtype]))
+    return out
+
+
 COPIES: dict[str, Callable[..., View]] = {
     "repeat_pixels": _repeat_pixels,
+    "take": _take,
     "concat": _concat,
     "pad": _pad,
     "unslice": _unslice,

@@ -49,8 +49,12 @@ def _grouped(x: np.ndarray, groups: int) -> np.ndarray:
     return x.reshape(x.shape[0], groups, x.shape[1] // groups, numel(x.shape[2:]))
 
 
+def _at(tap: Ints) -> Any:
+    return (..., *tap)
+
+
 def _tap(weight: np.ndarray, tap: Ints, groups: int) -> np.ndarray:
-    return weight[(..., *tap)].reshape(groups, weight.shape[0] // groups, weight.shape[1])
+    return weight[_at(tap)].reshape(groups, weight.shape[0] // groups, weight.shape[1])
 
 
 @conv.kernel
@@ -80,7 +84,7 @@ def _conv_by_weight_numpy(
     out = np.empty((grad.shape[1], x.shape[1] // groups, *window), x.dtype)
     image, columns = windows.padded(x, pads), _grouped(grad, groups)
     for tap, index in windows.taps(window, grad.shape[2:], strides, dilations):
-        out[(..., *tap)] = (columns @ _grouped(image[index], groups).swapaxes(2, 3)).sum(0).reshape(out.shape[:2])
+        out[_at(tap)] = (columns @ _grouped(image[index], groups).swapaxes(2, 3)).sum(0).reshape(out.shape[:2])
     return out
 
 

@@ -71,7 +71,7 @@ def padded_shape(shape: Shape, pads: Pads) -> Shape:
 
 
 def unpadded(x: np.ndarray, pads: Pads) -> np.ndarray:
-    return x[(..., *[slice(before, size - after) for size, (before, after) in zip(x.shape[2:], pads)])]
+    return x[:, :, *[slice(before, size - after) for size, (before, after) in zip(x.shape[2:], pads)]]
 
 
 def taps(window: Ints, sizes: Ints, strides: Ints, dilations: Ints) -> Iterator[tuple[Ints, tuple[Any, ...]]]:

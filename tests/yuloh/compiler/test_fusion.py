@@ -8,6 +8,7 @@ from yuloh.core.registry import OPS
 from yuloh.devices.cpu import host
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement, reduce
+from yuloh.ops.lookup import take
 from yuloh.ops.norm import layer_norm, moments
 from yuloh.ops.softmax import log_softmax, softmax
 
@@ -17,7 +18,7 @@ EDGES = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0, 100.0, -100.0, 1e-40, 3e38, np.in
 
 
 @every_target
-@pytest.mark.parametrize("dtype", ELEMENTS, ids=str)
+@pytest.mark.parametrize("dtype", [dtype for dtype in ELEMENTS if dtype is not dtypes.uint8], ids=str)
 def test_each_formula_agrees_with_numpy_at_the_edges(target, dtype):
     values = np.array(EDGES if dtype.is_floating_point else [0, 1, -1, 7, -8, 2**31 - 1]).astype(dtype.numpy)
     x, y = np.repeat(values, len(values)), np.tile(values, len(values))
@@ -27,6 +28,7 @@ def test_each_formula_agrees_with_numpy_at_the_edges(target, dtype):
         results = [OPS[name](*[x, y][: 1 + (name in BINARY)]) for name in names if name not in ("cast", "where")]
         bounded = ew.where(abs(ew.cast(x, dtype=dtypes.float64)) < 1000, x, y > y)
         casts = [ew.cast(bounded, dtype=to) for to in ELEMENTS]
+        casts += [ew.cast(casts[-1], dtype=to) for to in ELEMENTS]  # back from uint8
         return *results, *casts, ew.maximum(x, 0), ew.minimum(1, x)
 
     got, labels = generated(everything, [x, y], target)
@@ -104,6 +106,18 @@ def test_movement(target):
     rng = np.random.default_rng(4)
     for _ in range(5):
         check(everything, [scrambled(rng, 3, 41, 19), scrambled(rng, 3, 1, 19)], target)
+
+
+@every_target
+def test_take(target):
+    rng = np.random.default_rng(6)
+    for axis, shape in [(0, (4, 5)), (1, (9,)), (2, (30,)), (2, ()), (1, (1,))] * 2:
+        x = scrambled(rng, 7, int(rng.choice([1, 5])), 19)
+        check(
+            lambda x, ids, axis=axis: take(x, ids, axis=axis),
+            [x, np.array(rng.integers(x.shape[axis], size=shape))],
+            target,
+        )
 
 
 def test_random_graphs():

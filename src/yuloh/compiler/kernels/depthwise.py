@@ -27,7 +27,7 @@ class Image(NamedTuple):
     @staticmethod
     def of(schedule: Schedule, view: View) -> Image:
         """From a view of [batch, channels, height, width]."""
-        return Image(schedule.address(view), *view.shape[2:], view.strides[0], *view.strides[2:])
+        return Image._make((schedule.address(view), *view.shape[2:], view.strides[0], *view.strides[2:]))
 
 
 def channel_lanes(schedule: Schedule, channels: int) -> int:

@@ -270,8 +270,8 @@ def _copy_band(
         starts = [left + offsets[first + r] for r in range(tile.rows)]
         with k.loop(0, depth) as i:
             offset = table[i]
-            for r, start in enumerate(starts):
-                (to + first * depth + i * tile.rows + r).store(start[offset])
+            for lane, start in enumerate(starts):
+                (to + first * depth + i * tile.rows + lane).store(start[offset])
 
 
 def _multiply(

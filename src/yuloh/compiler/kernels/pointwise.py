@@ -8,10 +8,11 @@ from collections.abc import Callable
 from typing import Any
 
 from yuloh.compiler.kernels import functions
-from yuloh.compiler.loop_ir import BOOL, F32, F64, I32, I64, Value
+from yuloh.compiler.loop_ir import BOOL, F32, F64, I32, I64, U8, Value
 from yuloh.core import dtypes
 
 ELEMENTS = {dtypes.float32: F32, dtypes.float64: F64, dtypes.int32: I32, dtypes.int64: I64, dtypes.bool_: BOOL}
+ELEMENTS[dtypes.uint8] = U8
 
 _FLOATS = (F32, F64)
 _NUMBERS = (*_FLOATS, I32, I64)
@@ -49,8 +50,8 @@ minimum = _keeping_nan(lambda k, x, y: k.min(x, y))
 
 # By op name: the formula, and the types of last operand that it takes.
 FORMULAS: dict[str, tuple[Formula, tuple[str, ...]]] = {
-    "assign": (lambda x: x, _ALL),
-    "cast": (lambda x: x, _ALL),  # every result is converted to its own type
+    "assign": (lambda x: x, (*_ALL, U8)),
+    "cast": (lambda x: x, (*_ALL, U8)),  # every result is converted to its own type
     "add": (operator.add, _NUMBERS),
     "subtract": (operator.sub, _NUMBERS),
     "multiply": (operator.mul, _NUMBERS),

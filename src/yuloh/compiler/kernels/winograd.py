@@ -45,7 +45,7 @@ def transforms(size: int) -> Transforms:
     image = [[*np.poly(roots)[::-1], 0] for roots in others] + [np.poly(points)[::-1]]
     weight = [[p**n / np.prod([p - q for q in roots]) for n in range(3)] for p, roots in zip(points, others)]
     output = [[p**n for n in range(size)] for p in points]
-    matrices = image, [*weight, [0, 0, 1]], [*output, [0] * (size - 1) + [1]]
+    matrices: Any = image, [*weight, [0, 0, 1]], [*output, [0] * (size - 1) + [1]]
     return Transforms(*[tuple(tuple(map(float, row)) for row in matrix) for matrix in matrices])
 
 
