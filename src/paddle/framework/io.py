@@ -112,7 +112,7 @@ def clear_async_save_task_queue() -> None:
 
 
 def _tensor(array: np.ndarray, name: str | None, dtype: Any = None) -> Tensor:
-    array = np.require(array, requirements="CAW")
+    array = np.require(array, requirements=["C", "A", "W"])
     tensor = from_array(array if dtype is None else array.view(dtype.numpy))
     if name is not None:
         tensor.name = name

@@ -193,8 +193,6 @@ def save(layer: Any, path: Any, input_spec: Any = None, **configs: Any) -> None:
     if not isinstance(layer, (Layer, StaticFunction)) and not inspect.isroutine(layer):
         raise TypeError(f"paddle.jit.save takes a Layer or a function, not {type(layer).__name__}")
     prefix = file_prefix("paddle.jit.save", path)
-    if type(layer).__name__ == "DataParallel":
-        layer = layer._layers
     targets = {} if configs.get("skip_forward") else {prefix: layer}
     if isinstance(layer, Layer):
         for name in dir(layer):

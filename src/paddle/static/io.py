@@ -205,7 +205,7 @@ def load_program_state(model_path: Any, var_list: Sequence[Tensor] | None = None
         else:
             found = _combined(path if os.path.isfile(path) else f"{prefix}.pdparams", names)
         return {name: checkpoints.stored_array(tensor) for name, tensor in found.items()}
-    state = {}
+    state: dict[str, np.ndarray] = {}
     for name in filter(os.path.exists, (f"{prefix}.pdparams", f"{prefix}.pdopt")):
         with files.reading(name, "a Paddle checkpoint") as reader:
             loaded = checkpoints.read_checkpoint(reader, lambda array, name: array, keep_names=True)

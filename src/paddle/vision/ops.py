@@ -2,13 +2,38 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
+from paddle.base.arguments import Name
+from paddle.nn.functional.geometry import per_axis
+from paddle.nn.initializer import Normal
+from paddle.nn.layer.layers import Layer
 from yuloh.core.tensor import Tensor
+from yuloh.ops import boxes as box_ops
 from yuloh.ops import detection, indexing, search
-from yuloh.ops.movement import concat
+from yuloh.ops.movement import concat, reshape
 
-__all__ = ["nms"]
+__all__ = [
+    "DeformConv2D",
+    "RoIAlign",
+    "box_coder",
+    "deform_conv2d",
+    "distribute_fpn_proposals",
+    "generate_proposals",
+    "matrix_nms",
+    "nms",
+    "prior_box",
+    "roi_align",
+    "yolo_box",
+]
+
+
+def _floats(values: Any) -> tuple[float, ...]:
+    return (
+        tuple(map(float, values)) if isinstance(values, (list, tuple)) else () if values is None else (float(values),)
+    )
 
 
 def _best_first(scores: Tensor) -> Tensor:
@@ -45,3 +70,250 @@ def nms(
     groups = [indexing.true_positions(category_idxs == category) for category in categories]
     kept = concat(*[_rows(own, nms(_rows(boxes, own), iou_threshold, _rows(scores, own))) for own in groups], axis=0)
     return _rows(kept, _best_first(_rows(scores, kept)))[:top_k]
+
+
+def matrix_nms(
+    bboxes: Tensor,
+    scores: Tensor,
+    score_threshold: float,
+    post_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    use_gaussian: bool = False,
+    gaussian_sigma: float = 2.0,
+    background_label: int = 0,
+    normalized: bool = True,
+    return_index: bool = False,
+    return_rois_num: bool = True,
+    name: Name = None,
+) -> tuple[Any, ...]:
+    """Rows of [class, score, *box], with scores lowered by overlap; each image's count; and the boxes' positions."""
+    rows, positions, counts = detection.matrix_nms(
+        bboxes,
+        scores,
+        score_threshold=score_threshold,
+        nms_top_k=nms_top_k,
+        keep_top_k=keep_top_k,
+        post_threshold=post_threshold,
+        use_gaussian=use_gaussian,
+        gaussian_sigma=gaussian_sigma,
+        background_label=background_label,
+        normalized=normalized,
+    )
+    return rows, counts if return_rois_num else None, positions if return_index else None
+
+
+def yolo_box(
+    x: Tensor,
+    img_size: Tensor,
+    anchors: Sequence[int],
+    class_num: int,
+    conf_thresh: float,
+    downsample_ratio: int,
+    clip_bbox: bool = True,
+    name: Name = None,
+    scale_x_y: float = 1.0,
+    iou_aware: bool = False,
+    iou_aware_factor: float = 0.5,
+) -> tuple[Tensor, Tensor]:
+    """The boxes, in pixels, and the class scores that a YOLO head predicts."""
+    return box_ops.yolo_box(
+        x,
+        img_size,
+        anchors=tuple(anchors),
+        class_num=class_num,
+        conf_thresh=conf_thresh,
+        downsample_ratio=downsample_ratio,
+        clip_bbox=clip_bbox,
+        scale_x_y=scale_x_y,
+        iou_aware=iou_aware,
+        iou_aware_factor=iou_aware_factor,
+    )
+
+
+def prior_box(
+    input: Tensor,
+    image: Tensor,
+    min_sizes: Any,
+    max_sizes: Any = None,
+    aspect_ratios: Any = [1.0],  # noqa: B006
+    variance: Any = [0.1, 0.1, 0.2, 0.2],  # noqa: B006
+    flip: bool = False,
+    clip: bool = False,
+    steps: Any = [0.0, 0.0],  # noqa: B006
+    offset: float = 0.5,
+    min_max_aspect_ratios_order: bool = False,
+    name: Name = None,
+) -> tuple[Tensor, Tensor]:
+    """SSD's default boxes for each cell of `input`, as fractions of `image`, and their variances."""
+    if len(_floats(steps)) != 2:
+        raise ValueError(f"prior_box: steps must be [width, height], not {steps}")
+    return box_ops.prior_box(
+        input,
+        image,
+        min_sizes=_floats(min_sizes),
+        max_sizes=tuple(size for size in _floats(max_sizes) if size > 0),
+        aspect_ratios=_floats(aspect_ratios),
+        variances=_floats(variance),
+        flip=flip,
+        clip=clip,
+        step_w=steps[0],
+        step_h=steps[1],
+        offset=offset,
+        min_max_aspect_ratios_order=min_max_aspect_ratios_order,
+    )
+
+
+def box_coder(
+    prior_box: Tensor,
+    prior_box_var: Any,
+    target_box: Tensor,
+    code_type: str = "encode_center_size",
+    box_normalized: bool = True,
+    axis: int = 0,
+    name: Name = None,
+) -> Tensor:
+    """Boxes as offsets from prior boxes, or with "decode_center_size" back. The variance is a tensor or 4 numbers."""
+    if code_type not in ("encode_center_size", "decode_center_size"):
+        raise ValueError(
+            f"box_coder: code_type must be 'encode_center_size' or 'decode_center_size', not {code_type!r}"
+        )
+    held, variance = (prior_box_var, ()) if isinstance(prior_box_var, Tensor) else (None, _floats(prior_box_var))
+    options = {"code_type": code_type, "box_normalized": box_normalized, "axis": axis, "variance": variance}
+    return box_ops.box_coder(prior_box, held, target_box, **options)
+
+
+def generate_proposals(
+    scores: Tensor,
+    bbox_deltas: Tensor,
+    img_size: Tensor,
+    anchors: Tensor,
+    variances: Tensor,
+    pre_nms_top_n: int = 6000,
+    post_nms_top_n: int = 1000,
+    nms_thresh: float = 0.5,
+    min_size: float = 0.1,
+    eta: float = 1.0,
+    pixel_offset: bool = False,
+    return_rois_num: bool = False,
+    name: Name = None,
+) -> tuple[Any, ...]:
+    """A region proposal network's best boxes, their scores, and how many each image has."""
+    *found, counts = box_ops.generate_proposals(
+        scores,
+        bbox_deltas,
+        img_size,
+        anchors,
+        variances,
+        pre_nms_top_n=pre_nms_top_n,
+        post_nms_top_n=post_nms_top_n,
+        nms_thresh=nms_thresh,
+        min_size=min_size,
+        eta=eta,
+        pixel_offset=pixel_offset,
+    )
+    return *found, counts if return_rois_num else None
+
+
+def distribute_fpn_proposals(
+    fpn_rois: Tensor,
+    min_level: int,
+    max_level: int,
+    refer_level: int,
+    refer_scale: int,
+    pixel_offset: bool = False,
+    rois_num: Tensor | None = None,
+    name: Name = None,
+) -> tuple[Any, ...]:
+    """The boxes of each pyramid level; where each box is among those; and each level's count for each image."""
+    levels, offset = max_level - min_level + 1, refer_level - min_level
+    *parts, places = box_ops.fpn_levels(
+        fpn_rois, rois_num, levels=levels, scale=refer_scale, offset=offset, pixel_offset=pixel_offset
+    )
+    return parts[:levels], places, None if rois_num is None else parts[levels:]
+
+
+def roi_align(
+    x: Tensor,
+    boxes: Tensor,
+    boxes_num: Tensor,
+    output_size: Any,
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = -1,
+    aligned: bool = True,
+    name: Name = None,
+) -> Tensor:
+    """Each box's part of its image, averaged onto a grid. `boxes_num` counts the boxes of each image."""
+    height, width = per_axis("output_size", output_size, 2)
+    sampling = {"spatial_scale": spatial_scale, "sampling_ratio": sampling_ratio, "aligned": aligned}
+    return box_ops.roi_align(x, boxes, boxes_num, pooled_height=height, pooled_width=width, **sampling)
+
+
+class RoIAlign(Layer):
+    """`roi_align` as a layer."""
+
+    def __init__(self, output_size: Any, spatial_scale: float = 1.0) -> None:
+        super().__init__()
+        self._output_size, self._spatial_scale = output_size, spatial_scale
+
+    def forward(self, x: Tensor, boxes: Tensor, boxes_num: Tensor, aligned: bool = True) -> Tensor:
+        return roi_align(x, boxes, boxes_num, self._output_size, self._spatial_scale, aligned=aligned)
+
+
+def deform_conv2d(
+    x: Tensor,
+    offset: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    deformable_groups: int = 1,
+    groups: int = 1,
+    mask: Tensor | None = None,
+    name: Name = None,
+) -> Tensor:
+    """A convolution whose taps are each moved by `offset`, down and then across, and weighted by `mask`."""
+    out = box_ops.deformable_conv(
+        x,
+        offset,
+        weight,
+        mask,
+        strides=per_axis("stride", stride, 2),
+        paddings=per_axis("padding", padding, 2),
+        dilations=per_axis("dilation", dilation, 2),
+        deformable_groups=deformable_groups,
+        groups=groups,
+        im2col_step=1,
+    )
+    return out if bias is None else out + reshape(bias, shape=(*bias.dims, 1, 1))
+
+
+class DeformConv2D(Layer):
+    """`deform_conv2d` with its own weight and bias."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        padding: Any = 0,
+        dilation: Any = 1,
+        deformable_groups: int = 1,
+        groups: int = 1,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+    ) -> None:
+        super().__init__()
+        if in_channels % groups or weight_attr is False:
+            raise ValueError(f"DeformConv2D: needs a weight, and groups={groups} must divide {in_channels} channels")
+        window = per_axis("kernel_size", kernel_size, 2)
+        self._options = (stride, padding, dilation, deformable_groups, groups)
+        spread = Normal(0.0, math.sqrt(2 / (math.prod(window) * in_channels)))
+        shape = [out_channels, in_channels // groups, *window]
+        self.weight = self.create_parameter(shape, weight_attr, default_initializer=spread)
+        self.bias = self.create_parameter([out_channels], bias_attr, is_bias=True)
+
+    def forward(self, x: Tensor, offset: Tensor, mask: Tensor | None = None) -> Tensor:
+        return deform_conv2d(x, offset, self.weight, self.bias, *self._options, mask)

@@ -24,6 +24,10 @@ def _definitions(text: str) -> dict[int, list[Any]]:
     return found
 
 
+def _start(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "lineno", -1), getattr(node, "col_offset", -1)
+
+
 def definition(code: types.CodeType) -> Any:
     """A copy of the syntax that `code` was compiled from, or None if that cannot be found."""
     try:
@@ -39,11 +43,7 @@ def definition(code: types.CodeType) -> Any:
     ]
     if len(candidates) > 1:  # lambdas on one line
         spans = {(line, column) for line, _, column, _ in code.co_positions()}
-        starts = [
-            {(x.lineno, x.col_offset) for x in syntax.in_scope([node.body]) if hasattr(x, "lineno")}
-            for node in candidates
-        ]  # type: ignore[attr-defined]
-        candidates = [node for node, own in zip(candidates, starts) if own & spans][:1]
+        candidates = [node for node in candidates if not spans.isdisjoint(map(_start, syntax.in_scope([node.body])))]
     return copy.deepcopy(candidates[0]) if candidates else None
 
 

@@ -45,7 +45,7 @@ def load(name: str) -> ast.Name:
 
 
 def assign(name: str, value: Any) -> ast.Assign:
-    return ast.Assign([ast.Name(name, ast.Store())], value if isinstance(value, ast.AST) else ast.Constant(value))
+    return ast.Assign([ast.Name(name, ast.Store())], value if isinstance(value, ast.expr) else ast.Constant(value))
 
 
 def runtime(function: str, *arguments: ast.expr) -> ast.Call:

@@ -79,7 +79,7 @@ class Capture(Builder):
         """What to assign after each run. A tensor that replaced one of its own spec is written into that instead."""
         values = {}
         for key, (owner, name, old) in self.assigned.items():
-            new = getattr(owner, name, None)
+            new: Any = getattr(owner, name, None)
             if is_symbolic(new) and isinstance(old, Tensor) and not is_symbolic(old) and old._spec == new._spec:
                 self.write(old, new)
             elif any(map(is_symbolic, nest.leaves(new))):

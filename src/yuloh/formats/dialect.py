@@ -48,7 +48,7 @@ class Binding(NamedTuple):
 @cache
 def _load() -> None:
     ops.load_all()
-    importlib.import_module("yuloh.formats.pd_ops")
+    importlib.import_module("yuloh.formats.pd_layers")  # and so `pd_ops`; both register through this module
 
 
 @cache

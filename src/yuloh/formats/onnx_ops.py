@@ -444,7 +444,10 @@ def _rnn(w: Writer, name: str, results: Results, x: Ref, lengths: Any, key: Any,
     cells = ways * attrs["num_layers"]
     states, weights, biases = tensors[:count], tensors[count : count + 2 * cells], tensors[count + 2 * cells :]
     options: dict[str, Any] = {"hidden_size": size, "direction": "bidirectional" if ways == 2 else "forward"}
-    options |= {"GRU": {"linear_before_reset": 1}, "RNN_RELU": {"activations": ["Relu"] * ways}}.get(mode, {})
+    if mode == "GRU":
+        options["linear_before_reset"] = 1
+    elif mode == "RNN_RELU":
+        options["activations"] = ["Relu"] * ways
 
     def packed(*parts: Tensor) -> Tensor:
         gates = [mv.narrow(part, 0, gate * size, size) for part in parts for gate in _GATES[mode]]

@@ -84,8 +84,8 @@ class OnnxWriter(Exporter):
         with self.scope():
             outputs = [self.apply(ew.assign, x) for x in build(*inputs)]
         inner, self.nodes = self.nodes, outer
-        described = [list(map(self.described, refs)) for refs in (inputs, outputs)]
-        return helper.make_graph(inner, f"region:{next(self._serials)}", *described)
+        taken, given = (list(map(self.described, refs)) for refs in (inputs, outputs))
+        return helper.make_graph(inner, f"region:{next(self._serials)}", taken, given)
 
 
 def write_onnx(graph: Graph, opset: int) -> bytes:

@@ -1,4 +1,4 @@
-"""The `pd_op` ops that the engine lacks, or whose arguments it takes in another form."""
+"""The `pd_op` ops on tensors and arrays that the engine lacks, or whose arguments it takes in another form."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from yuloh.core import dtypes, mutation
+from yuloh.core import dtypes
 from yuloh.core.dtypes import DType
 from yuloh.core.registry import OPS
 from yuloh.core.sizes import Shape, Sym, floordiv, is_known, maximum, numel
@@ -17,14 +17,10 @@ from yuloh.core.tensor import Tensor
 from yuloh.formats.dialect import direct, number, reads, sizes
 from yuloh.graph.tensor_array import TensorArray
 from yuloh.ops import elementwise as ew
-from yuloh.ops import indexing, norm, random, reduce, search
+from yuloh.ops import indexing, scan, search
 from yuloh.ops import movement as mv
-from yuloh.ops.boxes import fpn_levels
 from yuloh.ops.creation import constant, from_sizes, full, iota
-from yuloh.ops.dropout import dropout
-from yuloh.ops.lookup import embedding, sequence_mask
 from yuloh.ops.matmul import linear, matmul, swapped
-from yuloh.ops.rnn import rnn
 
 # Making tensors.
 
@@ -93,7 +89,7 @@ def _arange(start: Any, end: Any, step: Any, dtype: DType) -> Tensor:
         wide = dtypes.float64
         start, end, step = (filled((), x, wide) for x in bounds)
         known = all(isinstance(x, (int, float)) for x in bounds)
-        steps = math.ceil((bounds[1] - bounds[0]) / bounds[2]) if known else ew.ceil((end - start) / step)
+        steps: Any = math.ceil((bounds[1] - bounds[0]) / bounds[2]) if known else ew.ceil((end - start) / step)
         (count,) = sizes(steps if known else ew.to(steps, dtypes.int64))
     return ew.to(iota(size=maximum(count, 0), dtype=wide) * step + start, dtype)
 
@@ -143,7 +139,7 @@ def _pow(x: Tensor, y: Any) -> Tensor:
 
 
 @reads("clip")
-def _clip(x: Tensor, min: Any, max: Any) -> Tensor:
+def clip(x: Tensor, min: Any, max: Any) -> Tensor:
     def bound(value: Any) -> Tensor:
         if x.dtype.is_integer and isinstance(value, (int, float)):
             value = np.clip(value, np.iinfo(x.dtype.numpy).min, np.iinfo(x.dtype.numpy).max).item()
@@ -158,25 +154,25 @@ def _add_n(inputs: list[Tensor]) -> Tensor:
 
 
 @reads("max", "min", "amax", "amin", "mean", "any", "all")
-def _reduce(op: str, x: Tensor, axis: Shape, keepdim: bool) -> Tensor:
+def reduced(op: str, x: Tensor, axis: Shape, keepdim: bool) -> Tensor:
     name = op.removeprefix("a") if op in ("amax", "amin") else op
     return OPS[name](x, axis=normalize_axes(op, axis, x.ndim), keepdim=keepdim)
 
 
 @reads("prod", "logsumexp")
 def _reduce_all(op: str, x: Tensor, axis: Shape, keepdim: bool, reduce_all: bool) -> Tensor:
-    return _reduce(op, x, () if reduce_all else axis, keepdim)
+    return reduced(op, x, () if reduce_all else axis, keepdim)
 
 
 @reads("sum")
 def _sum(x: Tensor, axis: Shape, dtype: DType | None, keepdim: bool) -> Tensor:
-    total = _reduce("sum", ew.to(x, dtype or x.dtype), axis, keepdim)
+    total = reduced("sum", ew.to(x, dtype or x.dtype), axis, keepdim)
     return ew.to(total, dtype or total.dtype)
 
 
 @reads("mean_all")
 def _mean_all(x: Tensor) -> Tensor:
-    return _reduce("mean", x, (), False)
+    return reduced("mean", x, (), False)
 
 
 def _flat(x: Tensor, axis: int, flatten: bool) -> tuple[Tensor, int]:
@@ -192,15 +188,15 @@ def _argmax(op: str, x: Tensor, axis: int, keepdims: bool, flatten: bool, dtype:
 
 @reads("cumsum")
 def _cumsum(x: Tensor, axis: int, flatten: bool, exclusive: bool, reverse: bool) -> Tensor:
-    x, axis = _flat(x, axis, flatten or not x.ndim)
-    return OPS["cumsum"](x, axis=axis, exclusive=exclusive, reverse=reverse)
+    line, axis = _flat(x, axis, flatten or not x.ndim)
+    sums = scan.cumsum(line, axis=axis, exclusive=exclusive, reverse=reverse)
+    return sums if flatten or x.ndim else mv.reshape(sums, shape=())
 
 
 @reads("cumprod")
 def _cumprod(x: Tensor, dim: int, exclusive: bool, reverse: bool) -> Tensor:
-    if exclusive or reverse:
-        raise NotImplementedError("it is neither exclusive nor reversed in yuloh")
-    return OPS["cumprod"](x, axis=normalize_axis("cumprod", dim, x.ndim))
+    products = scan.products_along(*_flat(x, dim, not x.ndim), exclusive, reverse)
+    return products if x.ndim else mv.reshape(products, shape=())
 
 
 @reads("searchsorted")
@@ -466,203 +462,3 @@ def _array_to_tensor(x: TensorArray, axis: int, use_stack: bool) -> tuple[Tensor
     if use_stack and axis % joined.ndim == joined.ndim - 1:
         return joined, filled((x.length,), 1, dtypes.int32)
     return joined, ew.to(cut(x.shapes, (1,), (axis,), (axis + 1,), (1,), (1,)), dtypes.int32)
-
-
-# Layers.
-
-
-@reads("batch_norm", "sync_batch_norm_")
-def _batch_norm(
-    x: Tensor,
-    mean: Tensor,
-    variance: Tensor,
-    scale: Tensor | None,
-    bias: Tensor | None,
-    is_test: bool,
-    momentum: float,
-    epsilon: float,
-    data_format: str,
-    use_global_stats: bool,
-    trainable_statistics: bool,
-) -> tuple[Tensor, ...]:
-    modes = {"is_test": is_test, "use_global_stats": use_global_stats, "trainable_statistics": trainable_statistics}
-    modes["trainable_statistics"] &= not is_test
-    numbers = {"momentum": momentum, "epsilon": epsilon, "data_format": data_format}
-    out, new_mean, new_variance, *saved = norm.batch_norm(x, mean, variance, scale, bias, **numbers, **modes)
-    if norm.uses_batch(**modes):
-        mutation.store(mean, new_mean)
-        mutation.store(variance, new_variance)
-    return out, mean, variance, *saved
-
-
-@reads("dropout")
-def _dropout(x: Tensor, p: float, is_test: bool, mode: str, seed: int, fix_seed: bool) -> tuple[Tensor, Tensor]:
-    return dropout(x, None if is_test else random.key(), p=p, is_test=is_test, mode=mode, seed=seed, fix_seed=fix_seed)
-
-
-@reads("nearest_interp", "linear_interp", "bilinear_interp", "trilinear_interp", "bicubic_interp")
-def _interpolate(
-    op: str,
-    x: Tensor,
-    out_size: Tensor | None,
-    size_tensor: list[Tensor] | None,
-    scale_tensor: Tensor | None,
-    data_format: str,
-    out_d: int,
-    out_h: int,
-    out_w: int,
-    scale: Shape,
-    align_corners: bool,
-    align_mode: int,
-) -> Tensor:
-    targets: Shape = (out_d, out_h, out_w)
-    if size_tensor or out_size is not None:
-        targets, scale = (-1, -1, *[maximum(size, 0) for size in sizes(size_tensor or out_size)])[-3:], ()
-    elif scale_tensor is not None and isinstance(factor := number(scale_tensor), (int, float)):
-        scale = (factor,)
-    elif scale_tensor is not None:
-        image = x.dims[1:-1] if data_format.endswith("C") else x.dims[2:]
-        scaled = ew.to(from_sizes(sizes=image, shape=(len(image),)) * scale_tensor, dtypes.int64)
-        targets, scale = (-1, -1, *[maximum(size, 0) for size in sizes(scaled)])[-3:], ()
-    return OPS[op](
-        x,
-        data_format=data_format,
-        **dict(zip(("out_d", "out_h", "out_w"), targets, strict=True)),
-        scale=scale,
-        interp_method=op.removesuffix("_interp"),
-        align_corners=align_corners,
-        align_mode=align_mode,
-    )
-
-
-@reads("rnn")
-def _rnn(
-    x: Tensor,
-    pre_state: list[Tensor],
-    weight_list: list[Tensor],
-    sequence_length: Tensor | None,
-    dropout_prob: float,
-    is_bidirec: bool,
-    input_size: int,
-    hidden_size: int,
-    num_layers: int,
-    mode: str,
-    seed: int,
-    is_test: bool,
-) -> tuple[Tensor, None, list[Tensor]]:
-    out, *states = rnn(
-        x,
-        sequence_length,
-        None if is_test or not dropout_prob else random.key(seed),
-        *pre_state,
-        *weight_list,
-        dropout_prob=dropout_prob,
-        is_bidirec=is_bidirec,
-        input_size=input_size,
-        hidden_size=hidden_size,
-        num_layers=num_layers,
-        mode=mode,
-        seed=seed,
-        is_test=is_test,
-    )
-    return out, None, states
-
-
-@reads("lookup_table")
-def _lookup_table(w: Tensor, ids: Tensor, padding_idx: int) -> Tensor:
-    return embedding(mv.squeeze(ids, axis=(ids.ndim - 1,)), w, padding_idx=padding_idx, sparse=False)
-
-
-@reads("sequence_mask")
-def _sequence_mask(x: Tensor, max_len: Any, out_dtype: DType) -> Tensor:
-    if is_known(max_len) and max_len < 0:
-        (max_len,) = sizes(reduce.max(x, axis=tuple(range(x.ndim)), keepdim=False))
-    return sequence_mask(x, max_len=max_len, out_dtype=out_dtype)
-
-
-@reads("affine_channel")
-def _affine_channel(x: Tensor, scale: Tensor, bias: Tensor, data_layout: str) -> Tensor:
-    shape = scale.dims + (1,) * (0 if data_layout == "NHWC" else x.ndim - 2)
-    return x * mv.reshape(scale, shape=shape) + mv.reshape(bias, shape=shape)
-
-
-@reads("shuffle_channel")
-def _shuffle_channel(x: Tensor, group: int) -> Tensor:
-    return OPS["channel_shuffle"](x, groups=group, data_format="NCHW")
-
-
-@reads("norm")
-def _normalize(x: Tensor, axis: int, epsilon: float) -> tuple[Tensor, Tensor]:
-    length = ew.sqrt(_reduce("sum", x * x, (axis,), True) + epsilon)
-    return x / length, length
-
-
-@reads("distribute_fpn_proposals")
-def _distribute(
-    fpn_rois: Tensor,
-    rois_num: Any,
-    min_level: int,
-    max_level: int,
-    refer_level: int,
-    refer_scale: int,
-    pixel_offset: bool,
-) -> tuple[Any, ...]:
-    levels, offset = max_level - min_level + 1, refer_level - min_level
-    *parts, places = fpn_levels(
-        fpn_rois, rois_num, levels=levels, scale=refer_scale, offset=offset, pixel_offset=pixel_offset
-    )
-    return parts[:levels], parts[levels:], places
-
-
-# Quantized models, which run in floating point with the same rounding.
-
-
-def _step(x: Tensor, scale: Tensor, axis: int, levels: float) -> Tensor:
-    """The value of one level, from a scale for the whole tensor or for each position along `axis`."""
-    shape = () if scale._spec.size == 1 else (scale._spec.size,) + (1,) * (x.ndim - axis % x.ndim - 1)
-    return ew.maximum(mv.reshape(scale, shape=shape), 1e-30) / levels
-
-
-def _levels(x: Tensor, step: Tensor, low: int, high: int, round_type: int) -> Tensor:
-    """Type 0 rounds ties to even. Type 1 rounds them away from zero, and has as many levels below zero as above."""
-    if round_type == 0:
-        return _clip(ew.rint(x / step), low, high)
-    return ew.sign(x) * ew.floor(ew.minimum(ew.abs(x / step), high) + 0.5)
-
-
-@reads("quantize_linear", "dequantize_linear")
-def _linear_quantization(
-    op: str, x: Tensor, scale: Tensor, quant_axis: int, bit_length: int, round_type: int, only_observer: bool
-) -> Tensor:
-    high = (1 << bit_length - 1) - 1
-    if only_observer:
-        return ew.assign(x)
-    step = _step(x, scale, quant_axis, high)
-    return _levels(x, step, -high - 1, high, round_type) if op == "quantize_linear" else ew.to(x, step.dtype) * step
-
-
-def _rounded(x: Tensor, scale: Tensor, axis: int, bit_length: int, round_type: int) -> tuple[Tensor, Tensor]:
-    high = (1 << bit_length - 1) - 1
-    step = _step(x, scale, axis, high)
-    return x + ew.detach(_levels(x, step, -high - 1, high, round_type) * step - x), scale
-
-
-@reads("fake_quantize_dequantize_moving_average_abs_max")
-def _round_by_stored_scale(x: Tensor, in_scale: Tensor, bit_length: int, round_type: int) -> tuple[Tensor, Tensor]:
-    return _rounded(x, in_scale, 0, bit_length, round_type)
-
-
-@reads("fake_quantize_dequantize_abs_max")
-def _round_by_peak(x: Tensor, bit_length: int, round_type: int) -> tuple[Tensor, Tensor]:
-    return _rounded(x, _reduce("max", ew.abs(x), (), False), 0, bit_length, round_type)
-
-
-@reads("fake_channel_wise_quantize_dequantize_abs_max")
-def _round_by_channel(x: Tensor, bit_length: int, round_type: int, quant_axis: int) -> tuple[Tensor, Tensor]:
-    others = tuple(axis for axis in range(x.ndim) if axis != quant_axis)
-    return _rounded(x, reduce.max(ew.abs(x), axis=others, keepdim=False), quant_axis, bit_length, round_type)
-
-
-@reads("moving_average_abs_max_scale")
-def _observe(x: Tensor) -> Tensor:
-    return ew.assign(x)

@@ -117,7 +117,7 @@ class LegacyProgram(StoredProgram):
         inputs = {slot: [defined(values[name], name) for name in names] for slot, names in slots.items()}
         attrs = op.attrs | {key: [values[name] for name in names] for key, names in op.held.items()}
         for slot, results in legacy_ops.call(op.type, inputs, attrs | {"is_test": not training}).items():
-            for name, result in zip(op.outputs.get(slot) or op.outputs.get(slot.lower(), ()), results):
+            for name, result in zip(op.outputs.get(slot) or op.outputs.get(slot.lower(), []), results):
                 # Before 2.5 there were no 0-d tensors, and what is one now had the shape [1].
                 old_scalar = name in self.vectors and isinstance(result, Tensor) and not result.ndim
                 values[name] = reshape(result, shape=(1,)) if old_scalar else result

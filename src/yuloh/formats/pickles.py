@@ -8,12 +8,13 @@ import re
 import struct
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from yuloh.formats.files import Reader
 
+_INSTRUCTIONS: dict[int, Any] = pickle._Unpickler.dispatch
 _DEEPEST_TUPLE = 100
 _PLAIN_DTYPE = re.compile(r"[<>=|]?([biufc]\d{1,2}|[SU]\d{1,6})")
 
@@ -93,7 +94,6 @@ _GLOBALS: dict[str, Callable[..., Any]] = {
 class _Unpickler(pickle._Unpickler):
     """The pure-Python machine, whose every read goes through `Reader` and whose instructions can be replaced."""
 
-    dispatch = dict(pickle._Unpickler.dispatch)
     stack: list[Any]
     read: Callable[[int], bytes]
 
@@ -115,17 +115,17 @@ class _Unpickler(pickle._Unpickler):
         """NumPy trusts the state that it is handed, so it only gets one that was checked."""
         target, state = self.stack[-2:]
         if self.trusted:
-            pickle._Unpickler.dispatch[pickle.BUILD[0]](self)
+            _INSTRUCTIONS[pickle.BUILD[0]](self)
             return
         self.stack.pop()
         if isinstance(target, np.dtype) and state[1] in ("<", ">", "|", "="):
-            version, _, *rest = target.__reduce__()[2]
+            version, _, *rest = cast(Any, target.__reduce__()[2])
             target.__setstate__((version, state[1], *rest))  # type: ignore[attr-defined]
         elif isinstance(target, np.ndarray) and target.size == 0:
             _, shape, dtype, fortran, data = state
             if min(shape, default=0) < 0 or len(shape) > 32 or math.prod(shape) * dtype.itemsize != len(data):
                 raise ValueError(f"an array of shape {list(shape)} comes with {len(data)} bytes")
-            target.__setstate__((1, shape, dtype, bool(fortran), data))
+            cast(Any, target).__setstate__((1, shape, dtype, bool(fortran), data))
         elif not isinstance(target, OrderedDict):  # attributes of a state dict are dropped
             raise _refusal(f"the state of a {type(target).__name__} to be set")
 
@@ -146,7 +146,7 @@ class _Unpickler(pickle._Unpickler):
 
 def _measured(code: int) -> Callable[[Any], None]:
     def instruction(machine: _Unpickler) -> None:
-        pickle._Unpickler.dispatch[code](machine)
+        _INSTRUCTIONS[code](machine)
         machine.measure()
 
     return instruction
@@ -156,7 +156,7 @@ def _unknown(machine: Any) -> None:
     raise ValueError("it holds a byte that is no pickle instruction")
 
 
-_Unpickler.dispatch = dict.fromkeys(range(256), _unknown) | _Unpickler.dispatch
+_Unpickler.dispatch = dict.fromkeys(range(256), _unknown) | _INSTRUCTIONS
 _Unpickler.dispatch[pickle.BUILD[0]] = _Unpickler.build  # type: ignore[assignment]
 _Unpickler.dispatch[pickle.BYTEARRAY8[0]] = _Unpickler.byte_array  # type: ignore[assignment]
 for _code in pickle.TUPLE + pickle.TUPLE1 + pickle.TUPLE2 + pickle.TUPLE3 + pickle.REDUCE + pickle.OBJ + pickle.INST:

@@ -128,7 +128,9 @@ def _run_pull_back(*tensors: Tensor, of: _Bound, wanted: tuple[bool, ...]) -> li
     return [tape.zeros(x._spec) if grad is None else grad for x, grad in zip(twins, found)]
 
 
-def _define(op: Op, function: Callable[..., list[Tensor]]) -> None:
+def define_by_function(op: Op, function: Callable[..., list[Tensor]]) -> None:
+    """Give a primitive its kernel, and gradients of any order, from a function of real tensors."""
+
     @op.kernel
     def kernel(*arrays: np.ndarray, **attrs: Any) -> list[np.ndarray]:
         with using(recorder=None, grad_enabled=False, autocast=None):
@@ -136,14 +138,14 @@ def _define(op: Op, function: Callable[..., list[Tensor]]) -> None:
 
     @op.gradient
     def vjp(grads: Sequence[Any], *operands: Tensor, needs: tuple[bool, ...], **attrs: Any) -> list[Tensor | None]:
-        given = [grad for grad in grads if grad is not None]
+        given = [grad for grad in grads if grad is not None and grad.dtype.is_inexact]
         found = iter(pull_back_by_rerun(*operands, *given, of=_Bound(function, tuple(attrs.items())), wanted=needs))
         return [next(found) if need else None for need in needs]
 
 
-_define(if_, _run_if)
-_define(while_, _run_while)
-_define(pull_back_by_rerun, _run_pull_back)
+define_by_function(if_, _run_if)
+define_by_function(while_, _run_while)
+define_by_function(pull_back_by_rerun, _run_pull_back)
 
 
 # Making two paths agree.
@@ -300,7 +302,7 @@ def loop(condition: Any, step: Callable[[Any], tuple[Any, Any]], state: Any, *, 
         return state
     condition = held_by(_predicate(condition))
     holders: list[Any] = []
-    start = [_carried(state), []]
+    start: list[Any] = [_carried(state), []]
     for _ in range(_MOST_TRACES):
         builder = RegionBuilder()
         with builder.recording():

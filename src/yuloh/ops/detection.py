@@ -67,7 +67,7 @@ def _joined(found: list[np.ndarray]) -> tuple[np.ndarray, ...]:
     return rows[:, :6], rows[:, 6:], np.array([len(part) for part in found])
 
 
-def _rows(label: int, scores: np.ndarray, boxes: np.ndarray, positions: np.ndarray) -> np.ndarray:
+def _rows(label: Any, scores: np.ndarray, boxes: np.ndarray, positions: np.ndarray) -> np.ndarray:
     return np.column_stack([np.full(len(scores), label), scores, boxes, positions])
 
 
@@ -83,7 +83,7 @@ def multiclass_nms3(
     nms_threshold: float,
     normalized: bool,
     nms_eta: float,
-    background_label: int,
+    background_label: Any,
 ) -> list[Spec]:
     """Scores are [image, class, box] for boxes [image, box, 4], or [box, class] for boxes [box, class, 4]."""
     images = scores.shape[0] if scores.ndim == 3 else rois_num.shape[0] if rois_num else 1
@@ -98,7 +98,7 @@ def _multiclass_nms_numpy(bboxes: np.ndarray, scores: np.ndarray, rois_num: Any,
         )
         images = list(zip(scores, positions))
     else:
-        cuts = [] if rois_num is None else np.cumsum(rois_num)[:-1]
+        cuts: Any = [] if rois_num is None else np.cumsum(rois_num)[:-1]
         images = list(zip(*[np.split(x.T, cuts, 1) for x in (scores, np.arange(scores.size).reshape(scores.shape))]))
     every, found = bboxes.reshape(-1, 4), []
     for by_class, positions in images:
@@ -126,7 +126,7 @@ def matrix_nms(
     post_threshold: float,
     use_gaussian: bool,
     gaussian_sigma: float,
-    background_label: int,
+    background_label: Any,
     normalized: bool,
 ) -> list[Spec]:
     """Lowers the score of a box that overlaps better ones, instead of dropping it."""

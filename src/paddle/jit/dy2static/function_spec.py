@@ -60,7 +60,7 @@ class _Same:
         return isinstance(other, _Same) and other.value is self.value
 
 
-def cache_key(value: Any, declared: Any) -> Hashable:
+def cache_key(value: Any, declared: Any) -> Any:
     """Equal for arguments that one trace serves."""
     if isinstance(value, Tensor):
         return (_shape(value, declared), value.dtype, value.stop_gradient)

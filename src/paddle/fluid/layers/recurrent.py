@@ -1,0 +1,199 @@
+"""Recurrences over LoD sequences, and the linear-chain CRF.
+
+Each is one op that steps through padded sequences in ordinary ops, so its gradient is found by running it again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import paddle
+from paddle.nn.functional import one_hot
+from paddle.static.nn.common import Maker, activated, layer
+from paddle.static.nn.sequence_lod import lengths_of, size_from
+from yuloh.core.op import primitive
+from yuloh.core.spec import Spec
+from yuloh.core.tensor import Tensor
+from yuloh.graph.control_flow import define_by_function
+from yuloh.ops import elementwise as ew
+from yuloh.ops import sequence as ops
+from yuloh.ops.creation import full
+from yuloh.ops.lookup import untake
+
+
+def _scan(
+    x: Tensor, lengths: Tensor, states: list[Tensor], reverse: bool, step: Callable[..., list[Tensor]]
+) -> list[Tensor]:
+    """For each row, the states after it. What the steps past a sequence's end compute is never read."""
+    rows = ops.padded(ops.backwards(x, lengths) if reverse else x, lengths, max(int(lengths.max()), 1))
+    history = []
+    for drive in rows.unbind(1):
+        history.append(states := step(drive, *states))
+    results = [ops.packed(paddle.stack(steps, 1), lengths, x.dims[0]) for steps in zip(*history)]
+    return [ops.backwards(result, lengths) if reverse else result for result in results]
+
+
+@primitive()
+def gru(x: Spec, start: Spec, weight: Spec, lengths: Spec, **attrs: Any) -> list[Spec]:
+    return [Spec((x.shape[0], weight.shape[0]), x.dtype)]
+
+
+def _run_gru(
+    x: Tensor, start: Tensor, weight: Tensor, lengths: Tensor, *, reverse: bool, acts: Any, origin_mode: bool
+) -> list[Tensor]:
+    size = weight.dims[0]
+    # The weight's memory holds the two gates' matrix, and after it the candidate's.
+    gating, proposing = (part.reshape([size, -1]) for part in weight.flatten().split([2 * size * size, size * size]))
+
+    def step(drive: Tensor, hidden: Tensor) -> list[Tensor]:
+        update, reset = activated(drive[:, : 2 * size] + hidden @ gating, acts[0]).split(2, 1)
+        news = activated(drive[:, 2 * size :] + (reset * hidden) @ proposing, acts[1])
+        return [news + update * (hidden - news) if origin_mode else hidden + update * (news - hidden)]
+
+    return _scan(x, lengths, [start], reverse, step)
+
+
+@primitive()
+def lstm(x: Spec, hidden: Spec, cell: Spec, weight: Spec, peepholes: Spec, lengths: Spec, **attrs: Any) -> list[Spec]:
+    return [Spec((x.shape[0], weight.shape[0]), x.dtype)] * 2
+
+
+def _run_lstm(
+    x: Tensor,
+    hidden: Tensor,
+    cell: Tensor,
+    weight: Tensor,
+    peepholes: Tensor,
+    lengths: Tensor,
+    *,
+    reverse: bool,
+    acts: Any,
+) -> list[Tensor]:
+    to_enter, to_keep, to_show = peepholes.split(3, 1)
+
+    def step(drive: Tensor, hidden: Tensor, cell: Tensor) -> list[Tensor]:
+        news, enter, keep, show = (drive + hidden @ weight).split(4, 1)
+        enter, keep = activated(enter + cell * to_enter, acts[0]), activated(keep + cell * to_keep, acts[0])
+        cell = keep * cell + enter * activated(news, acts[2])
+        return [activated(show + cell * to_show, acts[0]) * activated(cell, acts[1]), cell]
+
+    return _scan(x, lengths, [hidden, cell], reverse, step)
+
+
+@primitive()
+def crf_partition(emission: Spec, transition: Spec, lengths: Spec) -> list[Spec]:
+    """For each sequence, the logarithm of the summed exponentials of all its paths' scores."""
+    return [Spec(lengths.shape, emission.dtype)]
+
+
+def _run_crf_partition(emission: Tensor, transition: Tensor, lengths: Tensor) -> list[Tensor]:
+    first, *rest = ops.padded(emission, lengths, max(int(lengths.max()), 1)).unbind(1)
+    totals = first + transition[0]
+    for step, scores in enumerate(rest, 1):
+        totals = ew.where(
+            (lengths > step).unsqueeze(1), (totals.unsqueeze(2) + transition[2:]).logsumexp(1) + scores, totals
+        )
+    return [ew.where(lengths > 0, (totals + transition[1]).logsumexp(1), 0)]
+
+
+define_by_function(gru, _run_gru)
+define_by_function(lstm, _run_lstm)
+define_by_function(crf_partition, _run_crf_partition)
+
+
+def _start(name: str, x: Tensor, gates: int, size: int, given: Tensor | None) -> Tensor:
+    if x.ndim != 2 or x.dims[1] != gates * size:
+        raise ValueError(f"{name}: the input {x._spec} must have {gates * size} features; project it with fc first")
+    return full(shape=(lengths_of(name, x).dims[0], size), value=0, dtype=x.dtype) if given is None else given
+
+
+@layer
+def dynamic_gru(
+    input: Tensor,
+    size: int,
+    param_attr: Any = None,
+    bias_attr: Any = None,
+    is_reverse: bool = False,
+    gate_activation: str = "sigmoid",
+    candidate_activation: str = "tanh",
+    h_0: Tensor | None = None,
+    origin_mode: bool = False,
+) -> Tensor:
+    """The states of a GRU whose input is already projected to 3 * `size` features: update, reset, candidate."""
+    start, make = _start("dynamic_gru", input, 3, size, h_0), Maker("gru", None, input.dtype)
+    weight, bias = make.weight([size, 3 * size], param_attr), make.bias([1, 3 * size], bias_attr)
+    attrs = {"reverse": is_reverse, "acts": (gate_activation, candidate_activation), "origin_mode": origin_mode}
+    return gru(input if bias is None else input + bias, start, weight, lengths_of("dynamic_gru", input), **attrs)[0]
+
+
+@layer
+def dynamic_lstm(
+    input: Tensor,
+    size: int,
+    h_0: Tensor | None = None,
+    c_0: Tensor | None = None,
+    param_attr: Any = None,
+    bias_attr: Any = None,
+    use_peepholes: bool = True,
+    is_reverse: bool = False,
+    gate_activation: str = "sigmoid",
+    cell_activation: str = "tanh",
+    candidate_activation: str = "tanh",
+    dtype: Any = "float32",
+    name: str | None = None,
+) -> tuple[Tensor, Tensor]:
+    """The hidden and cell states of an LSTM whose input is already projected to `size`: candidate, input, forget, output."""
+    width, make = size // 4, Maker("lstm", name, dtype)
+    starts = [_start("dynamic_lstm", input, 4, width, given) for given in (h_0, c_0)]
+    weight, bias = (
+        make.weight([width, size], param_attr),
+        make.bias([1, (7 if use_peepholes else 4) * width], bias_attr or None),
+    )
+    peepholes = bias[:, size:] if use_peepholes else full(shape=(1, 3 * width), value=0, dtype=input.dtype)
+    acts = gate_activation, cell_activation, candidate_activation
+    return lstm(
+        input + bias[:, :size],
+        *starts,
+        weight,
+        peepholes,
+        lengths_of("dynamic_lstm", input),
+        reverse=is_reverse,
+        acts=acts,
+    )
+
+
+def _chain(name: str, x: Tensor, label: Any, length: Tensor | None, attr: Any) -> tuple[Any, ...]:
+    """The emissions as rows, the transitions, the labels as rows, and the lengths; from sequences or a padded batch."""
+    transition = Maker(name, None, x.dtype).weight([x.dims[-1] + 2, x.dims[-1]], attr)
+    if length is None:
+        return x, transition, label, lengths_of(name, x)
+    lengths = length.flatten().astype("int64")
+    rows = size_from(lengths.sum())
+    return (
+        ops.packed(x, lengths, rows),
+        transition,
+        label if label is None else ops.packed(label, lengths, rows),
+        lengths,
+    )
+
+
+@layer
+def linear_chain_crf(input: Tensor, label: Tensor, param_attr: Any = None, length: Tensor | None = None) -> Tensor:
+    """The negated log-likelihood of each sequence's tags, [sequences, 1]."""
+    emission, transition, tags, lengths = _chain("linear_chain_crf", input, label, length, param_attr)
+    tags, (owners, steps) = tags.flatten(), ops.row_places(lengths, rows=emission.dims[0])
+    arriving = transition.index_select(ops.shifted(tags + 2, lengths, -1, 0))
+    leaving = ew.where(ew.equal(steps + 1, lengths.index_select(owners)).unsqueeze(1), transition[1], 0)
+    scores = ((emission + arriving + leaving) * one_hot(tags, emission.dims[1]).astype(input.dtype)).sum(1)
+    return (
+        crf_partition(emission, transition, lengths)[0] - untake(scores, owners, axis=0, size=lengths.dims[0])
+    ).unsqueeze(1)
+
+
+@layer
+def crf_decoding(input: Tensor, param_attr: Any, label: Tensor | None = None, length: Tensor | None = None) -> Tensor:
+    """The best tags under the transitions that `param_attr` names; or, given `label`, 1 where they agree with it."""
+    *operands, lengths = _chain("crf_decoding", input, label, length, param_attr)
+    tags = ops.crf_decoding(*operands, lengths)
+    return tags if length is None else ops.padded(tags.flatten(), lengths, input.dims[1])
