@@ -114,7 +114,21 @@ def fold_affine(rewriter: Rewriter, node: Node) -> Sequence[Var] | None:
     return rewriter.nodes[-1].outputs
 
 
-RULES: list[Callable[[Rewriter, Node], Sequence[Var] | None]] = [fold_constants, drop_copies, fold_affine]
+def merge_scales(rewriter: Rewriter, node: Node) -> Sequence[Var] | None:
+    """(x * a) * b -> x * (a * b), for two constant numbers. It changes rounding."""
+    if node.op is not ew.multiply or not node.outputs[0].spec.dtype.is_floating_point:
+        return None
+    inner, outer = node.inputs[::-1] if node.inputs[0] in rewriter.constants else node.inputs
+    if inner.node is None or inner.node.op is not ew.multiply or rewriter.uses[inner] > 1:
+        return None
+    x, first = inner.node.inputs
+    a, b = rewriter.value(first), rewriter.value(outer)
+    if a is None or b is None or a.size * b.size != 1 or not 1e-3 < abs((a * b).item()) < 1e3:
+        return None
+    return rewriter.add(ew.multiply, [x, rewriter.constant(a * b)], {}, [node.outputs[0].spec])
+
+
+RULES: list[Callable[[Rewriter, Node], Sequence[Var] | None]] = [fold_constants, drop_copies, fold_affine, merge_scales]
 
 
 def simplify(graph: Graph, constants: dict[Var, Tensor]) -> tuple[Graph, dict[Var, Tensor]]:

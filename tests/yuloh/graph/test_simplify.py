@@ -44,3 +44,7 @@ def test_a_product_with_two_readers_is_left_alone():
 
 def test_a_scale_for_each_row_is_not_taken_for_one_for_each_column():
     assert ops_left(lambda x, w, c: gemm(x, w) * c, (6, 4), (4, 6), (6, 1)) == ["gemm", "multiply"]
+
+
+def test_two_constant_factors_become_one():
+    assert ops_left(lambda x, c: c * (ew.tanh(x) * 0.25), (6, 4), (1,)) == ["tanh", "multiply"]

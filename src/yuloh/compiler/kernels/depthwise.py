@@ -10,7 +10,7 @@ from yuloh.compiler.loop_ir import F32, Kernel, Value
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
 
 _PIXELS = 8
-_TASK_PRODUCTS = 1 << 18
+_TASK_PRODUCTS = 1 << 16
 _EPILOGUE_ELEMENTS = 2048
 
 

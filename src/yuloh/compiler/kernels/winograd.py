@@ -7,6 +7,7 @@ product. Two kernels do every transform, for the gradient too: one from an image
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -132,12 +133,12 @@ def transform_kernel(k: Kernel, lanes: int, matrix: Transform, to_points: bool) 
 def chain_kernel(k: Kernel) -> None:
     """Take one block of tiles to points, through every product, and back, so that it never leaves the cache."""
     task = k.task()
-    forth, product, back, products, product_at, back_at = [k.word() for _ in range(6)]
-    words = k.rest()
-    k.call(forth, words, task, k.scratch)
-    with k.loop(0, products) as i:
-        k.call(product, words + product_at, i, k.scratch)
-    k.call(back, words + back_at, task, k.scratch)
+    forth, whole, last, back = [k.words + 3 * i for i in range(4)]  # each a function, its arguments and its tasks
+    product = k.choose(task.eq(forth[2] - 1), last, whole)
+    k.call(forth[0], k.words + forth[1], task, k.scratch)
+    with k.loop(0, product[2]) as i:
+        k.call(product[0], k.words + product[1], i, k.scratch)
+    k.call(back[0], k.words + back[1], task, k.scratch)
 
 
 class _Tiles(NamedTuple):
@@ -212,30 +213,31 @@ def convolve(
     else:
         right = _weight_points(schedule, arrange(schedule, weight), size)
 
-    if chained:
-        scratch = View(schedule.scratch, dtypes.float32, (), (), PACKING_BYTES // 4)
-        sources = scratch.restrided((count, _BLOCK_TILES, inputs), (strides[0], inputs, 1))
-        sums = scratch.restrided((count, _BLOCK_TILES, outputs), (strides[1], outputs, 1), count * strides[0])
-    else:
+    if not chained:
         sources, sums = _points(schedule, count, tiles, inputs), _points(schedule, count, tiles, outputs)
-    stages: list[Launch] = []
-    add = stages.append if chained else schedule.steps.append
-    add(_transform(schedule, x, sources, matrices.image, cut, before))
-    add(gemm.product(schedule, _matrices(sources), right, _matrices(sums), label="winograd", shared_out=not chained))
-    add(_transform(schedule, out, sums, matrices.output, cut, None, epilogue))
-    if chained:
-        forth, product, back = stages
-        starts = len(forth.words), len(forth.words) + len(product.words)
-        words = [
-            *[stage.function for stage in stages],
-            product.tasks,
-            *starts,
-            *forth.words,
-            *product.words,
-            *back.words,
-        ]
-        label = f"winograd F({size}) {x.shape} to {outputs}"
-        schedule.steps.append(Launch(label, schedule.function(chain_kernel), words, forth.tasks))
+        schedule.steps.append(_transform(schedule, x, sources, matrices.image, cut, before))
+        schedule.steps.append(gemm.product(schedule, _matrices(sources), right, _matrices(sums), label="winograd"))
+        schedule.steps.append(_transform(schedule, out, sums, matrices.output, cut, None, epilogue))
+        return
+    scratch = View(schedule.scratch, dtypes.float32, (), (), PACKING_BYTES // 4)
+    sources = scratch.restrided((count, _BLOCK_TILES, inputs), (strides[0], inputs, 1))
+    sums = scratch.restrided((count, _BLOCK_TILES, outputs), (strides[1], outputs, 1), count * strides[0])
+
+    def product(rows: int) -> Launch:
+        left, result = _matrices(sources.sliced(1, 0, rows)), _matrices(sums.sliced(1, 0, rows))
+        return gemm.product(schedule, left, right, result, shared_out=False)
+
+    stages = [
+        _transform(schedule, x, sources, matrices.image, cut, before),
+        product(_BLOCK_TILES),
+        product((tiles - 1) % _BLOCK_TILES + 1),
+        _transform(schedule, out, sums, matrices.output, cut, None, epilogue),
+    ]
+    starts = itertools.accumulate([len(stage.words) for stage in stages], initial=3 * len(stages))
+    words = [word for stage, start in zip(stages, starts) for word in (stage.function, start, stage.tasks)]
+    words += [word for stage in stages for word in stage.words]
+    label = f"winograd F({size}) {x.shape} to {outputs}"
+    schedule.steps.append(Launch(label, schedule.function(chain_kernel), words, stages[0].tasks))
 
 
 def weight_gradient(schedule: Schedule, x: View, grad: View, out: View, before: Ints, size: int) -> None:
