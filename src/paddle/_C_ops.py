@@ -20,6 +20,8 @@ _ORDERS = {
     "uniform": "shape dtype min max seed place",
     "randint": "low high shape dtype place",
 }
+# Results that only an op's gradient reads.
+_INTERMEDIATE = ("residual", "xshape", "inner_cache")
 
 
 def _write_back(declared: Signature, arguments: dict[str, Any], results: list[Any]) -> list[Any]:
@@ -49,6 +51,7 @@ def _function(name: str, declared: Signature) -> Callable[..., Any]:
         results = dialect.call(declared.name, arguments)
         if name.endswith("_"):
             results = _write_back(declared, arguments, results)
+        results = [value for value, result in zip(results, declared.results) if result.name not in _INTERMEDIATE]
         return results[0] if len(results) == 1 else tuple(results)
 
     call.__name__ = name

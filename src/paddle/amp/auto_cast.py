@@ -78,7 +78,7 @@ def auto_cast(
     dtype: Any = "float16",
     use_promote: bool = True,
 ) -> Iterator[None]:
-    """Run products and convolutions, and the white list, in `dtype`; and fragile ops, and the black list, in float32."""
+    """Run products, convolutions and the white list in `dtype`, and fragile ops and the black list in float32."""
     level = one_of("auto_cast", "level", level.upper(), ("O0", "OD", "O1", "O2"))
     narrow, white, black = _narrow_type("auto_cast", dtype), _op_names(custom_white_list), _op_names(custom_black_list)
     if white & black:

@@ -10,7 +10,7 @@ from yuloh.core import views
 from yuloh.core.errors import ArgumentError, DTypeError
 from yuloh.core.plugins import moved
 from yuloh.core.sizes import provably_unequal
-from yuloh.core.tensor import Tensor
+from yuloh.core.tensor import Tensor, wrap
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import filled
 
@@ -87,4 +87,13 @@ def grad(
     for position, part in enumerate(found):
         if part is None and not allow_unused:
             raise ValueError(f"grad: the outputs do not depend on input {position}; pass allow_unused=True to get None")
-    return found
+    return [
+        part if part is None or part.stop_gradient != create_graph else _marked(part, create_graph) for part in found
+    ]
+
+
+def _marked(grad: Tensor, create_graph: bool) -> Tensor:
+    """As in Paddle, a gradient stops gradients exactly if `create_graph` is off, even if it is a constant."""
+    twin = wrap(grad._storage, grad._spec)
+    twin.stop_gradient = not create_graph
+    return twin

@@ -75,7 +75,7 @@ def _tensors(values: Sequence[Any]) -> list[Tensor]:
 
 class _LayerNode(tape.Node):
     def __init__(self, layer: type[PyLayer], context: PyLayerContext, inputs: list[Tensor], groups: list[Any]) -> None:
-        super().__init__([None if x.stop_gradient or not x.dtype.is_inexact else tape.edge_of(x) for x in inputs])
+        super().__init__([None if x.stop_gradient else tape.edge_of(x) for x in inputs])
         self.name = layer.__name__
         self.layer = layer
         self.context: PyLayerContext | None = context
@@ -161,7 +161,7 @@ class PyLayer:
             if not isinstance(value, Tensor):
                 return value
             out, edge = wrap(value._storage, value._spec), (node, next(positions))
-            if out.dtype.is_inexact and not any(value is x for x in context.non_differentiable):
+            if not any(value is x for x in context.non_differentiable):
                 tape.attach(out, edge)
             return out
 

@@ -225,7 +225,7 @@ def size_of(value: Any) -> Any:
         return mutation.read_sizes(value if value.dtype.is_integer else ew.cast(value, dtype=int64))[0]
     try:
         return operator.index(value.item() if isinstance(value, np.ndarray) else value)
-    except TypeError:
+    except (TypeError, ValueError):
         raise DTypeError(f"a size or position must be an integer, not {value!r}") from None
 
 

@@ -41,7 +41,9 @@ from yuloh.ops import creation, diagonals, indexing, movement
 from yuloh.ops import elementwise as ew
 from yuloh.ops import math as functions
 
-__getattr__ = lazy_attributes(__name__, {"paddle.nn.parameters": "create_parameter"})
+__getattr__ = lazy_attributes(
+    __name__, {"paddle.nn.parameters": "create_parameter", "paddle.static": "create_global_var"}
+)
 
 
 def _from_data(data: Any, dtype: DType | None) -> Tensor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import operator
 from collections.abc import Sequence
@@ -30,7 +31,15 @@ from paddle.tensor.creation import to_tensor
 from yuloh.core import dtypes
 from yuloh.core.dtypes import as_dtype
 from yuloh.core.errors import ArgumentError, DTypeError, OutOfRangeError
-from yuloh.core.sizes import floordiv, is_known, is_negative, provably_less, provably_nonnegative, provably_unequal
+from yuloh.core.sizes import (
+    Shape,
+    floordiv,
+    is_known,
+    is_negative,
+    provably_less,
+    provably_nonnegative,
+    provably_unequal,
+)
 from yuloh.core.spec import broadcast_shapes, normalize_axes, normalize_axis
 from yuloh.core.tensor import Tensor, array_of
 from yuloh.graph.tensor_array import TensorArray
@@ -125,10 +134,20 @@ def squeeze(x: Tensor, axis: Axes = None, name: Name = None) -> Tensor:
     return movement.squeeze(x, axis=tuple(i for i in ones if i in axes or not axes))
 
 
+def _with_unknown_axis(shape: Shape, axis: Any) -> Shape:
+    """`shape` with a 1 inserted at a position that only the running graph knows."""
+    axis += is_negative(axis) * (len(shape) + 1)
+    pairs = enumerate(zip((*shape, 1), (1, *shape)))
+    return tuple(1 + is_negative(i - axis) * (own - 1) + is_negative(axis - i) * (left - 1) for i, (own, left) in pairs)
+
+
 @api
 def unsqueeze(x: Tensor, axis: Axes, name: Name = None) -> Tensor:
     """A view with an axis of size 1 inserted at each position in turn."""
-    axes = [normalize_axis("unsqueeze", i, ndim) for ndim, i in enumerate(sizes_of(axis), len(x.dims) + 1)]
+    positions = sizes_of(axis)
+    if not is_known(*positions):
+        return movement.reshape(x, shape=functools.reduce(_with_unknown_axis, positions, x.dims))
+    axes = [normalize_axis("unsqueeze", i, ndim) for ndim, i in enumerate(positions, len(x.dims) + 1)]
     return movement.unsqueeze(x, axis=tuple(axes))
 
 

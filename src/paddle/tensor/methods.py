@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import copy
+import functools
 import hashlib
 import importlib
 import itertools
 import operator
+import weakref
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,7 +19,7 @@ from paddle.base.arguments import DTypeLike, ShapeLike, as_operand, named, sizes
 from paddle.base.places import Place, device_at, place_of
 from paddle.tensor import attribute, creation, manipulation, math
 from paddle.tensor.to_string import tensor_to_string
-from yuloh.core import backward, dtypes, mutation, plugins, views
+from yuloh.core import backward, dtypes, mutation, plugins, tape, views
 from yuloh.core.dtypes import DType, as_dtype
 from yuloh.core.errors import ArgumentError, DTypeError
 from yuloh.core.sizes import provably_unequal
@@ -70,6 +73,26 @@ class HookHandle:
         return present
 
 
+@dataclass(frozen=True)
+class GradNode:
+    """A step of the record of gradients."""
+
+    _node: tape.Node
+
+    def name(self) -> str:
+        return "GradNodeAccumulation" if self._node.is_leaf else f"{self._node.name.title().replace('_', '')}GradNode"
+
+    @property
+    def next_functions(self) -> list[GradNode]:
+        return list(map(GradNode, self._node.next_functions))
+
+
+def _keep(reference: weakref.ref[Tensor], grad: Tensor) -> None:
+    if (x := reference()) is not None:
+        x._grad = ew.assign(grad) if x._grad is None else x._grad + grad
+        x._grad_is_zero = False
+
+
 def _restore(kind: type, array: np.ndarray, state: dict[str, Any]) -> Tensor:
     tensor: Tensor = object.__new__(kind)
     vars(tensor).update(vars(from_array(np.require(array, requirements="W"))) | state)
@@ -77,7 +100,7 @@ def _restore(kind: type, array: np.ndarray, state: dict[str, Any]) -> Tensor:
 
 
 def _own_attributes(x: Tensor) -> dict[str, Any]:
-    engine = ("_storage", "_spec", "_node", "_index", "_origin", "_grad", "_grad_is_zero")
+    engine = ("_storage", "_spec", "_node", "_index", "_origin", "_grad", "_grad_is_zero", "_version_offset")
     return {name: value for name, value in vars(x).items() if name not in engine}
 
 
@@ -318,6 +341,12 @@ class Conversion(Tensor):
     def split_with_sizes(self, split_sizes: list[int], dim: int = 0) -> list[Tensor]:
         return manipulation.split(self, split_sizes, dim)
 
+    def __div__(self, other: Any) -> Tensor:
+        return self / other
+
+    def __rdiv__(self, other: Any) -> Tensor:
+        return other / self
+
     def __pos__(self) -> Tensor:
         return math.positive(self)
 
@@ -395,7 +424,7 @@ class Memory(Tensor):
 
     @property
     def inplace_version(self) -> int:
-        return self._storage.owner.version
+        return mutation.version_of(self)
 
     def _inplace_version(self) -> int:
         return self.inplace_version
@@ -442,11 +471,10 @@ class Memory(Tensor):
         source = creation.empty([0], self.dtype) if source is None else source
         if not isinstance(source, Tensor) or source.dtype is not self.dtype:
             raise DTypeError(f"set_: source must be a {self.dtype.label} tensor")
-        if shape is not None or stride is not None or offset:
+        if shape is not None or offset:
             shape = source.dims if shape is None else shape
             source = manipulation.as_strided(source, shape, stride or creation.empty(shape, "bool").strides, offset)
-        source._share_buffer_to(self)
-        return self
+        return mutation.rebind(self, wrap(source._storage, source._spec))
 
     def resize_(self, shape: ShapeLike, fill_zero: bool = False, name: str | None = None) -> Tensor:
         """Take a new shape, keeping the first elements in row-major order. Any new ones are zeros."""
@@ -458,8 +486,7 @@ class Memory(Tensor):
             if count <= flat.dims[0]
             else movement.pad(flat, paddings=((0, count - flat.dims[0]),), pad_value=0)
         )
-        movement.reshape(flat, shape=sizes)._share_buffer_to(self)
-        return self
+        return mutation.rebind(self, movement.reshape(flat, shape=sizes).detach())
 
     def value(self) -> Tensor:
         return self
@@ -528,7 +555,7 @@ class History(Tensor):
         """The step of the record that made this tensor, or None for a leaf."""
         if self._origin is not None:
             views.refresh(self)
-        return None if self._node is None or self._node.is_leaf else self._node
+        return None if self._node is None or self._node.is_leaf else GradNode(self._node)
 
     @property
     def is_leaf(self) -> bool:
@@ -563,6 +590,10 @@ class History(Tensor):
         if self.stop_gradient:
             raise RuntimeError("register_hook: the tensor has stop_gradient=True, so it gets no gradient")
         hooks = backward.hooks_of(self)
+        node = self._node
+        if node is not None and not node.is_leaf and self._index in (node.keepers or {}):
+            # As in Paddle, a gradient that was retained first is retained as it was before this hook.
+            hooks.append(functools.partial(_keep, (node.keepers or {}).pop(self._index)))
         hooks.append(hook)
         return HookHandle(hooks, hook)
 

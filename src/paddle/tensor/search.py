@@ -185,6 +185,8 @@ def bucketize(
 
 
 def _distinct(op: str, x: Tensor, axis: Any, dtype: DTypeLike, wanted: tuple[bool, bool, bool]) -> Any:
+    for want in wanted:
+        one_of(op, "each return_ option", want, (False, True))
     x, axis = (movement.flat(x), 0) if axis is None or not x.dims else (x, normalize_axis(op, axis, x.ndim))
     slices = movement.move_axis(x, axis, 0)
     rows = movement.reshape(slices, shape=(slices.dims[0], numel(slices.dims[1:])))

@@ -70,7 +70,7 @@ class _Ranked:
     """The elements over some axes as sorted lines, with NaN last."""
 
     def __init__(self, op: str, x: Tensor, axis: Axes, keepdim: bool) -> None:
-        if isinstance(axis, (list, tuple)) and not axis:
+        if isinstance(axis, (list, tuple)) and not axis and op.endswith("median"):
             raise ValueError(f"{op}: axis must not be empty; None means all of them")
         axes = normalize_axes(op, axis, len(x.dims))
         others = tuple(i for i in range(x.ndim) if i not in axes)

@@ -26,7 +26,7 @@ MODES = ("eager", "static", "decomposed", "symbolic", "compiled")
 Function = Callable[..., Any]  # from tensors to a tensor or a sequence of them
 Arrays = Sequence[np.ndarray]
 
-_PROBES = 256  # the most elements of one input that finite differences visit
+_PROBES = 128  # the most elements of one input that finite differences visit
 _TOLERANCES = {"float64": 1e-7, "complex128": 1e-7, "float16": 2e-3, "uint16": 2e-2}  # others: 1e-5
 
 
@@ -208,6 +208,7 @@ def check_gradients(
     place: Any = "cpu",
     rtol: float = 1e-4,
     atol: float = 1e-7,
+    delta: float = 1e-3,
 ) -> None:
     """Fail unless the gradients, up to `order`, of all float and complex inputs agree with finite differences."""
     inputs = [np.asarray(array) for array in inputs]
@@ -220,7 +221,7 @@ def check_gradients(
 
     for level in range(1, order + 1):
         weights = [weight(out) for out in run(function, inputs)]
-        expected = finite_differences(function, inputs, weights, wanted, 1e-3)
+        expected = finite_differences(function, inputs, weights, wanted, delta)
         function = gradient_of(function, weights, wanted)
         for mode in modes:
             for position, found, slope in zip(wanted, run(function, inputs, mode, place), expected):

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from yuloh.core.errors import DTypeError
+
 
 class DType:
     """One element type. There is one instance of each, so `is` compares them."""
@@ -87,7 +89,7 @@ def as_dtype(value: Any) -> DType:
     except (KeyError, TypeError):
         found = None
     if found is None:
-        raise TypeError(f"{value!r} is not a data type that a tensor can hold; use one of {', '.join(BY_LABEL)}")
+        raise DTypeError(f"{value!r} is not a data type that a tensor can hold; use one of {', '.join(BY_LABEL)}")
     SPELLINGS[value] = found
     return found
 

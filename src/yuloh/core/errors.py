@@ -1,8 +1,8 @@
 """Errors for which Paddle raises one class in one mode or op, and another elsewhere."""
 
 
-class ArgumentError(ValueError, AssertionError):
-    """A bad argument that Paddle reports from C++ in eager mode, and with `assert` in static mode."""
+class ArgumentError(ValueError, AssertionError, RuntimeError):
+    """A bad argument that Paddle reports from C++ in eager mode, and with `assert` or from Python in static mode."""
 
 
 class DTypeError(TypeError, ValueError, AssertionError):

@@ -122,6 +122,11 @@ def write_out(target: Tensor, value: Tensor) -> Tensor:
     return write("out", target, value)
 
 
+def version_of(x: Tensor) -> int:
+    """How many in-place ops `x` has been through, counting those on its aliases."""
+    return x._storage.owner.version + x._version_offset
+
+
 def rebind(target: Tensor, value: Tensor) -> Tensor:
     """Make the object `target` be `value`, leaving its old memory to its aliases: as `reshape_` and `cast_` do."""
     origin = value._origin
@@ -130,7 +135,9 @@ def rebind(target: Tensor, value: Tensor) -> Tensor:
         base = wrap(target._storage, target._spec)
         base._node, base._index, base.stop_gradient = target._node, target._index, target.stop_gradient
         origin = views.Origin(base, origin.steps)
+    version = version_of(target)
     target._storage, target._spec, target._origin = value._storage, value._spec, origin
+    target._version_offset = version + 1 - target._storage.owner.version
     if STATE.grad_enabled:
         _adopt_history(target, value)
     return target

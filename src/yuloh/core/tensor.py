@@ -26,6 +26,7 @@ class Tensor:
     _node: Node | None = None  # what made it, or what collects its gradient if it is a leaf
     _index = 0  # which result of `_node`
     _origin: Origin | None = None  # set on views
+    _version_offset = 0  # in-place ops that moved it to other storage, or only changed its shape
     _grad: Tensor | None = None
     _grad_is_zero = False  # a cleared gradient, which takes no memory until it is read
 

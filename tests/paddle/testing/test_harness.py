@@ -72,9 +72,8 @@ def test_bfloat16_is_carried_as_uint16():
     case.check_grad(["X"], "Out")
 
 
-@pytest.mark.parametrize(("function", "verdict"), [(paddle.tanh, True), (lambda x: paddle.tanh(x) * x.detach(), False)])
+@pytest.mark.parametrize(("function", "verdict"), [(paddle.tanh, True), (wrong_second_gradient, False)])
 def test_the_checker_of_second_gradients(function, verdict):
     with utils.static_guard(), paddle.static.program_guard(paddle.static.Program()):
         x = paddle.static.data("x", X.shape, "float64")
-        x.stop_gradient = False
         assert gradient_checker.double_grad_check(x, function(x), X, raise_exception=False) is verdict

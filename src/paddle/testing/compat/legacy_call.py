@@ -64,7 +64,7 @@ class LegacyCall:
                 if _key(slot) == _key(name) and tensors:
                     listed = len(tensors) > 1 or (argument.many and isinstance(self.inputs[slot], list))
                     return tensors if listed else tensors[0]
-            if name in self.attrs:
+            if self.attrs.get(name) is not None:
                 value = self.attrs[name]
                 return (
                     VarDesc.VarType(value) if argument.type == "dtype" and type(value) is int and value >= 0 else value

@@ -25,6 +25,15 @@ def compare_legacy_with_pt(function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
+class DyGraphProgramDescTracerTestHelper:
+    def __init__(self, unittest_obj: Any) -> None:
+        self.case = unittest_obj
+
+    def assertEachVar(self, out_dygraph: Any, out_static: Any) -> None:
+        for eager, static in zip(paddle.utils.flatten(out_dygraph), paddle.utils.flatten(out_static), strict=True):
+            self.case.assertEqual(eager.tolist(), static.tolist())
+
+
 def get_places(string_format: bool = False) -> list[Any]:
     """The CPU, and the first of each kind of plug-in device, apart from the XPU, which has tests of its own."""
     names = ["cpu", *[kind for kind in paddle.device.get_all_device_type() if kind != "xpu"]]
