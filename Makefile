@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
+# OpenCL on the CPU, for the tests of that device. Elsewhere they need an OpenCL driver from the system.
+POCL := 'pocl-binary-distribution; sys_platform == "linux" and platform_machine == "x86_64"'
+
 .PHONY: demo test
 
 demo: $(VENV)/.installed
@@ -22,5 +25,5 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e '.[dev]'
+	$(BIN)/python -m pip install -q -e '.[dev,opencl]' $(POCL)
 	touch $@

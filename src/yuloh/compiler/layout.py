@@ -78,7 +78,7 @@ class View(NamedTuple):
         """Whether each element of the buffer appears exactly once."""
         return not self.offset and self.size * self.dtype.itemsize == self.buffer.nbytes and self.is_dense(self.order)
 
-    def is_dense(self, order: Ints) -> bool:
+    def is_dense(self, order: Ints | None) -> bool:
         dense = dense_strides(self.shape, order)
         return all(size == 1 or a == b for size, a, b in zip(self.shape, self.strides, dense))
 

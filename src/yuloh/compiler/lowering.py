@@ -10,7 +10,6 @@ from yuloh.compiler import convolution, loops
 from yuloh.compiler.convolution import Geometry, with_adjacent_channels
 from yuloh.compiler.kernels import gemm, pooling, take
 from yuloh.compiler.kernels.gemm import Epilogue, Matrix
-from yuloh.compiler.kernels.pointwise import ELEMENTS
 from yuloh.compiler.layout import Ints, View, Walk, channels_last
 from yuloh.compiler.schedule import Schedule
 from yuloh.core.spec import Spec
@@ -123,21 +122,26 @@ def _unslice(schedule: Schedule, spec: Spec, x: View, *, shape: Ints, **bounds: 
     return out
 
 
-def _take(schedule: Schedule, spec: Spec, x: View, ids: View, *, axis: int) -> View:
-    def dense(view: View, order: Ints) -> View:
-        return view if view.is_dense(order) else loops.arranged(schedule, view, order)
+def _taking(adds_back: bool) -> Callable[..., View]:
+    def lower(schedule: Schedule, spec: Spec, x: View, ids: View, *, axis: int, **size: int) -> View:
+        def dense(view: View, order: Ints | None) -> View:
+            return view if view.is_dense(order) else loops.arranged(schedule, view, order)
 
-    keeps_layout = len(ids.shape) == 1
-    x = dense(x, x.order if keeps_layout else tuple(range(len(x.shape))))
-    ids = dense(ids, tuple(range(len(ids.shape))))
-    out = schedule.temporary(spec.shape, spec.dtype, x.order if keeps_layout else None)
-    take.launch(schedule, x, ids, out, axis, (ELEMENTS[x.dtype], ELEMENTS[ids.dtype]))
-    return out
+        order = x.order if len(ids.shape) == 1 else None  # other ids change the number of axes
+        x, ids, out = dense(x, order), dense(ids, None), schedule.temporary(spec.shape, spec.dtype, order)
+        tables, chosen = (out, x) if adds_back else (x, out)
+        if adds_back:
+            loops.copy(schedule, schedule.number(0, spec.dtype), out)
+        take.launch(schedule, tables, ids, chosen, axis, order or tuple(range(len(tables.shape))), adds_back)
+        return out
+
+    return lower
 
 
 COPIES: dict[str, Callable[..., View]] = {
     "repeat_pixels": _repeat_pixels,
-    "take": _take,
+    "take": _taking(False),
+    "untake": _taking(True),
     "concat": _concat,
     "pad": _pad,
     "unslice": _unslice,

@@ -8,7 +8,7 @@ from yuloh.core.registry import OPS
 from yuloh.devices.cpu import host
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement, reduce
-from yuloh.ops.lookup import take
+from yuloh.ops.lookup import take, untake
 from yuloh.ops.norm import layer_norm, moments
 from yuloh.ops.softmax import log_softmax, softmax
 
@@ -109,15 +109,16 @@ def test_movement(target):
 
 
 @every_target
-def test_take(target):
+def test_take_and_its_gradient(target):
     rng = np.random.default_rng(6)
-    for axis, shape in [(0, (4, 5)), (1, (9,)), (2, (30,)), (2, ()), (1, (1,))] * 2:
+    for axis, shape in [(0, (4, 5)), (1, (9,)), (2, (3000,)), (2, ()), (1, (1,))] * 3:
         x = scrambled(rng, 7, int(rng.choice([1, 5])), 19)
-        check(
-            lambda x, ids, axis=axis: take(x, ids, axis=axis),
-            [x, np.array(rng.integers(x.shape[axis], size=shape))],
-            target,
-        )
+
+        def both(x, ids, axis=axis):
+            chosen = take(x, ids, axis=axis)
+            return chosen, untake(chosen, ids, axis=axis, size=x.dims[axis])
+
+        check(both, [x, np.array(rng.integers(x.shape[axis], size=shape))], target)
 
 
 def test_random_graphs():
