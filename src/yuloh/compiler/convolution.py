@@ -52,7 +52,7 @@ def _winograd_size(schedule: Schedule, weight: Ints, out: Ints, geometry: Geomet
         return None
     # Weights that do not fit the cache cost their transfer, as if they met this many more rows.
     large = inputs * outputs >= 128 * 128
-    transfer = (12 if large else 0) if is_constant else (40 if large else 16)
+    transfer = ((12 if large else 0) if is_constant else (40 if large else 16)) * max(1, schedule.target.lanes // 8)
 
     def cost(size: int) -> float:
         tiles = out[0] * ceil_div(out[2], size) * ceil_div(out[3], size)

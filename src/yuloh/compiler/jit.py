@@ -120,7 +120,8 @@ def _few_passes() -> Any:
 
 @functools.cache
 def _linker() -> Any:
-    return llvm.create_lljit_compiler()
+    # JITLink keeps an object's sections together, so its constants are always within reach. It lacks Windows.
+    return llvm.create_lljit_compiler(use_jit_link=os.name != "nt")
 
 
 def _link(code: bytes) -> int:

@@ -58,7 +58,7 @@ def choose_tile(target: Target, rows: int, columns: int) -> Tile:
     if target.registers == 16:
         costs = {Tile(6, 2): 1.0, Tile(4, 3): 1.02, Tile(8, 1): 1.3}
     else:
-        costs = {Tile(6, 4): 1.0, Tile(8, 3): 1.03, Tile(8, 2): 1.08, Tile(8, 1): 1.4}
+        costs = {Tile(8, 3): 1.0, Tile(6, 4): 1.01, Tile(8, 2): 1.08, Tile(8, 1): 1.4}
 
     def cost(tile: Tile) -> float:
         area = ceil_div(rows, tile.rows) * tile.rows * ceil_div(columns, tile.vectors * target.lanes) * tile.vectors
