@@ -99,7 +99,7 @@ def convolve(schedule: Schedule, x: View, weight: View, out: View, geometry: Geo
     size = _winograd_size(schedule, weight.shape, out.shape, geometry, weight.buffer.is_lasting)
     if size is not None:
         x = with_adjacent_channels(schedule, x)
-        winograd.convolve(schedule, x, weight, out, geometry.before, size, epilogue, _with_either_adjacent)
+        winograd.convolve(schedule, x, weight, out, geometry.before, size, epilogue)
         return
     patches, patch_groups = _by_group(_patches(schedule, x, out.shape[2:], window, geometry), 1, groups)
     if not weight.buffer.is_lasting:
@@ -142,10 +142,6 @@ def by_input(schedule: Schedule, grad: View, weight: View, out: View, geometry: 
 
     def exchange(side: Schedule, source: View) -> View:
         """[in, out / groups, ...] as the weight of a convolution: [out, in / groups, ...]."""
-        if groups == 1:
-            return (source if source.buffer.is_lasting else _with_either_adjacent(side, source)).permuted(
-                1, 0, *range(2, rank + 2)
-            )
         split = source.reshaped((groups, source.shape[0] // groups, *source.shape[1:]))
         assert split is not None
         turned = loops.arranged(side, split.permuted(0, 2, 1, *range(3, rank + 3)), (2, *range(3, rank + 3), 0, 1))
@@ -153,7 +149,12 @@ def by_input(schedule: Schedule, grad: View, weight: View, out: View, geometry: 
         assert joined is not None
         return joined
 
-    weight = exchange(schedule, weight) if groups == 1 else schedule.derive(weight, ("exchange", groups), exchange)
+    if groups > 1:
+        weight = schedule.derive(weight, ("exchange", groups), exchange)
+    else:
+        if max(geometry.strides) > 1 and not weight.buffer.is_lasting:
+            weight = _with_either_adjacent(schedule, weight)  # once, for all the phases
+        weight = weight.permuted(1, 0, *range(2, rank + 2))
     for phases in itertools.product(*map(range, geometry.strides)):
         part, taps, before, gaps = out, weight, [], []
         for axis, (phase, step, pad, gap) in enumerate(zip(phases, *geometry[:3]), 2):
@@ -174,11 +175,11 @@ def by_weight(schedule: Schedule, x: View, grad: View, shape: Ints, geometry: Ge
     """The gradient of a weight of `shape`, in row-major order as the optimizer will want it."""
     rank, groups, window = len(shape) - 2, geometry.groups, shape[2:]
     grad = with_adjacent_channels(schedule, grad)
-    turned = schedule.temporary(shape, order=(*range(1, rank + 2), 0))
     size = _winograd_size(schedule, shape, grad.shape, geometry, False)
     if size is not None:
-        winograd.weight_gradient(schedule, with_adjacent_channels(schedule, x), grad, turned, geometry.before, size)
-        return loops.arranged(schedule, turned)
+        out = schedule.temporary(shape)
+        winograd.weight_gradient(schedule, with_adjacent_channels(schedule, x), grad, out, geometry.before, size)
+        return out
     patches = _patches(schedule, x, grad.shape[2:], window, geometry)
     pixels, taps = range(2, rank + 2), range(rank + 2, 2 * rank + 2)
     if 1 < groups == x.shape[1] == grad.shape[1]:
@@ -189,6 +190,7 @@ def by_weight(schedule: Schedule, x: View, grad: View, shape: Ints, geometry: Ge
         work = loops.Work(patches.shape, [patches, spread], operations, [3], [sums], (0, *pixels))
         loops.launch(schedule, work, (*taps, 0, *pixels, 1), may_split=True)
         return loops.arranged(schedule, sums.restrided(shape, (1, 0, *sums.strides[rank + 2 :])))
+    turned = schedule.temporary(shape, order=(*range(1, rank + 2), 0))
     patches, patch_groups = _by_group(patches, 1, groups)
     if patches.strides[1] == 1:
         rows, out_rows = Walk.over(patches, *taps, 1), Walk.over(turned, *pixels, 1)

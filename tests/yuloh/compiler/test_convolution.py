@@ -11,6 +11,7 @@ from yuloh.ops.conv import conv, conv_by_input, conv_by_weight
 def check_all(rng, target, x_shape, weight_shape, **geometry):
     """The convolution with an epilogue, with live and constant weights, and both gradients. Returns the labels."""
     x, weight = scrambled(rng, *x_shape), scrambled(rng, *weight_shape)
+    weight = weight.copy() if x_shape[0] == 2 else weight  # row-major, as most are
     grad = scrambled(rng, *conv.numpy(x, weight, **geometry).shape)
     bias = scrambled(rng, weight_shape[0], *[1] * (x.ndim - 2))
 

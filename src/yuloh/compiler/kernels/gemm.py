@@ -105,6 +105,8 @@ def pack_kernel(k: Kernel, width: int, adjacent: str) -> None:
                 with k.loop(0, width, side) as start, k.loop(top, turned_end, side) as i:
                     corner = source + table[i] + (column + start) * a.column_stride
                     block = [(corner + a.column_stride * c).load(side) for c in range(side)]
+                    for c in range(side, 2 * side):
+                        (corner + a.column_stride * c).prefetch()
                     for d, vector in enumerate(transpose.turned(k, block)):
                         (destination + (column - left) * depth + (i - top + d) * width + start).store(vector)
             with k.loop(turned_end, bottom) as i:

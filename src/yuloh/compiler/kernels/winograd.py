@@ -13,9 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from yuloh.compiler import loops
 from yuloh.compiler.kernels import gemm
 from yuloh.compiler.kernels.depthwise import Image, channel_lanes
 from yuloh.compiler.kernels.gemm import Epilogue, Matrix, no_epilogue
+from yuloh.compiler.kernels.transpose import turned
 from yuloh.compiler.layout import Ints, View, Walk
 from yuloh.compiler.loop_ir import F32, Kernel, Pointer, Value
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
@@ -130,6 +132,37 @@ def transform_kernel(k: Kernel, lanes: int, matrix: Transform, to_points: bool) 
                     gemm.call_epilogue(k, epilogue, row + begin, row + end, 0, a.channels)
 
 
+def window_kernel(k: Kernel, lanes: int, matrix: Transform, to_points: bool, is_flipped: bool) -> None:
+    """The same for row-major weights, whose nine taps are adjacent. Squares of them are turned in registers."""
+    task, x, a = k.task(), k.arguments(Image), k.arguments(Tiling)
+    k.is_tight = True
+    count, first, nine = len(matrix), task * a.tiles_per_task, k.index(9)
+    with k.flushing_subnormals(), k.loop(first, k.min(first + a.tiles_per_task, a.tiles)) as tile:  # noqa: SIM117
+        with k.overlapping(a.channels, lanes) as channel:
+            windows = k.pointer(x.address) + tile * x.image_stride + (channel * 9 - 8 * is_flipped)
+            points = k.pointer(a.points) + tile * a.channels + channel
+            places = [[points + a.point_stride * (i * count + j) for j in range(count)] for i in range(count)]
+            squares = [[windows + (9 * lane + tap) for lane in range(lanes)] for tap in range(0, 8, lanes)]
+            if to_points:
+                taps = [tap for square in squares for tap in turned(k, [row.load(lanes) for row in square])]
+                taps = [*taps, (windows + 8).load(lanes, None, nine)][:: -1 if is_flipped else 1]
+                for line, values in zip(places, _both_ways(k, _to_points, matrix, [taps[:3], taps[3:6], taps[6:]])):
+                    for place, value in zip(line, values):
+                        place.store(value)
+            else:
+                loaded = [[place.load(lanes) for place in line] for line in places]
+                taps = [tap for line in _both_ways(k, _from_points, matrix, loaded) for tap in line]
+                for i, square in enumerate(squares):
+                    for row, value in zip(square, turned(k, taps[i * lanes : (i + 1) * lanes])):
+                        row.store(value)
+                (windows + 8).store(taps[8], None, nine)
+
+
+def _both_ways(k: Kernel, apply: Any, matrix: Transform, square: list[list[Value]]) -> list[list[Value]]:
+    """Transform the columns of a square, then its rows."""
+    return [apply(k, matrix, line) for line in zip(*[apply(k, matrix, column) for column in zip(*square)])]
+
+
 def chain_kernel(k: Kernel) -> None:
     """Take one block of tiles to points, through every product, and back, so that it never leaves the cache."""
     task = k.task()
@@ -174,7 +207,11 @@ def _transform(
     per_task = points.shape[1] if is_local else even_blocks(tiles, _TASK_ELEMENTS // (points.shape[0] * channels))
     head = schedule.address(points), points.strides[0], channels, tiles, per_task, is_local
     words = [*Image.of(schedule, image), *head, *cut, *(before or (0, 0)), schedule.zeros(channels), *epilogue()]
-    function = schedule.function(transform_kernel, channel_lanes(schedule, channels), matrix, before is not None)
+    lanes, to_points = channel_lanes(schedule, channels), before is not None
+    if image.strides[1] == 1:
+        function = schedule.function(transform_kernel, lanes, matrix, to_points)
+    else:
+        function = schedule.function(window_kernel, min(lanes, 8), matrix, to_points, image.strides[3] < 0)
     return Launch(f"winograd transform {image.shape}", function, words, ceil_div(tiles, per_task))
 
 
@@ -184,18 +221,19 @@ def _matrices(points: View, transposed: bool = False) -> Matrix:
 
 
 def _weight_points(schedule: Schedule, weight: View, size: int) -> Matrix:
-    """A matrix [in, out] for each point. `weight` has either kind of channel adjacent."""
-    transposed = weight.strides[0] != 1
+    """A matrix [in, out] for each point."""
+    step = 9 if weight.strides[2:] in ((3, 1), (-3, -1)) else 1
+    if step not in weight.strides[:2]:
+        weight, step = loops.arranged(schedule, weight), 9
+    transposed = weight.strides[0] != step
     image = weight if transposed else weight.permuted(1, 0, 2, 3)
     points = _points(schedule, (size + 2) ** 2, *image.shape[:2])
     schedule.steps.append(_transform(schedule, image, points, transforms(size).weight, _Tiles(1, 1, 3), (0, 0)))
     return _matrices(points, transposed)
 
 
-def convolve(
-    schedule: Schedule, x: View, weight: View, out: View, before: Ints, size: int, epilogue: Epilogue, arrange: Any
-) -> None:
-    """`x` and `out` have adjacent channels. `arrange(schedule, weight)` gives the weight that too."""
+def convolve(schedule: Schedule, x: View, weight: View, out: View, before: Ints, size: int, epilogue: Epilogue) -> None:
+    """`x` and `out` have adjacent channels."""
     (batch, outputs, height, width), inputs, count = out.shape, x.shape[1], (size + 2) ** 2
     cut = _Tiles(ceil_div(height, size), ceil_div(width, size), size)
     tiles, matrices = batch * cut.down * cut.across, transforms(size)
@@ -206,12 +244,12 @@ def convolve(
         tile = gemm.choose_tile(schedule.target, _BLOCK_TILES, outputs)
 
         def pack(side: Schedule, source: View) -> View:
-            return gemm.prepack(side, _weight_points(side, arrange(side, source), size), tile)
+            return gemm.prepack(side, _weight_points(side, source, size), tile)
 
         packed = schedule.derive(weight, ("winograd", size), pack)
         right = gemm.Packed(packed, tile, inputs, outputs, Walk.over(packed, 0))
     else:
-        right = _weight_points(schedule, arrange(schedule, weight), size)
+        right = _weight_points(schedule, weight, size)
 
     if not chained:
         sources, sums = _points(schedule, count, tiles, inputs), _points(schedule, count, tiles, outputs)
@@ -241,13 +279,13 @@ def convolve(
 
 
 def weight_gradient(schedule: Schedule, x: View, grad: View, out: View, before: Ints, size: int) -> None:
-    """`x` and `grad` have adjacent channels, and `out`, a weight's shape, adjacent output channels."""
+    """`x` and `grad` have adjacent channels, and `out`, the weight's gradient, is row-major."""
     (batch, outputs, height, width), inputs, count = grad.shape, x.shape[1], (size + 2) ** 2
     cut = _Tiles(ceil_div(height, size), ceil_div(width, size), size)
     tiles, matrices, add = batch * cut.down * cut.across, transforms(size), schedule.steps.append
     sources, grads = _points(schedule, count, tiles, inputs), _points(schedule, count, tiles, outputs)
-    sums = _points(schedule, count, inputs, outputs)
+    sums = _points(schedule, count, outputs, inputs)
     add(_transform(schedule, x, sources, matrices.image, cut, before))
     add(_transform(schedule, grad, grads, matrices.output, cut, (0, 0)))
-    add(gemm.product(schedule, _matrices(sources, True), _matrices(grads), _matrices(sums), label="winograd by weight"))
-    add(_transform(schedule, out.permuted(1, 0, 2, 3), sums, matrices.weight, _Tiles(1, 1, 3), None))
+    add(gemm.product(schedule, _matrices(grads, True), _matrices(sources), _matrices(sums), label="winograd by weight"))
+    add(_transform(schedule, out, sums, matrices.weight, _Tiles(1, 1, 3), None))
