@@ -1,9 +1,13 @@
 """Layers, from which models are built."""
 
 from paddle.base.framework import EagerParamBase
+from paddle.nn import attention as attention
 from paddle.nn import functional as functional
+from paddle.nn import init as init
 from paddle.nn import initializer as initializer
+from paddle.nn import utils as utils
 from paddle.nn.clip import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
+from paddle.nn.decode import BeamSearchDecoder, dynamic_decode
 from paddle.nn.layer import loss as loss
 from paddle.nn.layer.activation import (
     CELU,
@@ -53,6 +57,7 @@ from paddle.nn.layer.common import (
 )
 from paddle.nn.layer.container import LayerDict, LayerList, ParameterDict, ParameterList, Sequential
 from paddle.nn.layer.conv import Conv1D, Conv1DTranspose, Conv2D, Conv2DTranspose, Conv3D, Conv3DTranspose
+from paddle.nn.layer.large_vocabulary import AdaptiveLogSoftmaxWithLoss, HSigmoidLoss
 from paddle.nn.layer.layers import Layer
 from paddle.nn.layer.loss import (
     BCELoss,
@@ -190,6 +195,7 @@ __all__ = [
     "AdaptiveAvgPool1D",
     "AdaptiveAvgPool2D",
     "AdaptiveAvgPool3D",
+    "AdaptiveLogSoftmaxWithLoss",
     "AdaptiveMaxPool1D",
     "AdaptiveMaxPool1d",
     "AdaptiveMaxPool2D",
@@ -206,6 +212,7 @@ __all__ = [
     "BatchNorm1D",
     "BatchNorm2D",
     "BatchNorm3D",
+    "BeamSearchDecoder",
     "BiRNN",
     "Bilinear",
     "CTCLoss",
@@ -249,6 +256,7 @@ __all__ = [
     "GRUCell",
     "GaussianNLLLoss",
     "GroupNorm",
+    "HSigmoidLoss",
     "Hardshrink",
     "Hardsigmoid",
     "Hardswish",
@@ -354,4 +362,5 @@ __all__ = [
     "ZeroPad1D",
     "ZeroPad2D",
     "ZeroPad3D",
+    "dynamic_decode",
 ]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,6 +18,7 @@ from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor
 from yuloh.graph.builder import Builder
 from yuloh.graph.ir import Graph, Node, Var
+from yuloh.graph.replay import for_inference
 
 _COMPUTED = {"add", "subtract", "multiply", "negative", "floor_divide", "remainder", "maximum", "minimum", "scale"}
 
@@ -176,26 +176,14 @@ class ProgramBuilder(Builder):
         twin = ProgramBuilder(program, Graph(list(graph.inputs), [], [], dict(graph.captured)))
         twin.log, twin.state, twin.lods = list(self.log), dict(self.state), dict(self.lods)
         dropped: set[Any] = set()
-        for node in graph.nodes:
+        for node, copied in zip(graph.nodes, (for_inference(graph) if for_test else graph).nodes):
             role = self.roles.get(node, "forward")
             if for_test and (role != "forward" or not dropped.isdisjoint(node.inputs)):
                 dropped.update(node.outputs)
                 continue
-            twin.graph.nodes.append(_for_test(node) if for_test else node)
-            twin.roles[twin.graph.nodes[-1]] = role
+            twin.graph.nodes.append(copied)
+            twin.roles[copied] = role
             twin.adopt(node.outputs)
         dropped.update(var for node in graph.nodes if "is_test" in node.attrs for var in node.outputs)
         twin.keep_writes(lambda write: not for_test or (write.role == "forward" and write.value not in dropped))
         return twin
-
-
-def _for_test(node: Node) -> Node:
-    twin = copy.copy(node)
-    if "is_test" in node.attrs:
-        twin.attrs = {**node.attrs, "is_test": True}
-    elif "regions" in node.attrs:
-        regions = [region._replace(graph=copy.copy(region.graph)) for region in node.attrs["regions"]]
-        for region in regions:
-            region.graph.nodes = list(map(_for_test, region.graph.nodes))
-        twin.attrs = {**node.attrs, "regions": tuple(regions)}
-    return twin

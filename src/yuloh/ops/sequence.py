@@ -97,3 +97,22 @@ def _crf_decoding_numpy(emission: np.ndarray, transition: np.ndarray, label: Any
         path[step], tag = tag, before[step, np.arange(len(length)), tag]
     tags = path[steps, owners][:, None]
     return tags if label is None else tags == label.reshape(tags.shape)
+
+
+@primitive()
+def gather_tree(ids: Spec, parents: Spec) -> Spec:
+    """The whole path of each last beam, from the ids [time, batch, beams] of each step and the beams they extended."""
+    ew.require_kinds("gather_tree", ids.dtype, "iu")
+    if ids.ndim != 3 or parents.ndim != 3:
+        raise ValueError(f"gather_tree: ids {ids} and parents {parents} must be [time, batch, beams]")
+    return ids
+
+
+@gather_tree.kernel
+def _gather_tree_numpy(ids: np.ndarray, parents: np.ndarray) -> np.ndarray:
+    if ids.shape != parents.shape or ((parents < 0) | (parents >= ids.shape[2])).any():
+        raise ValueError(f"gather_tree: parents must have the shape {list(ids.shape)}, and each name one of the beams")
+    out, beams = np.empty_like(ids), np.broadcast_to(np.arange(ids.shape[2]), ids.shape[1:])
+    for step in reversed(range(len(ids))):
+        out[step], beams = np.take_along_axis(ids[step], beams, 1), np.take_along_axis(parents[step], beams, 1)
+    return out

@@ -80,12 +80,17 @@ filled(nn.Conv2D(2, 3, 3, padding=2, padding_mode="reflect"))(x(1, 2, 5, 5)); fi
 twice(filled(nn.BatchNorm2D(3)), x(2, 3, 4, 4)); twice(filled(nn.BatchNorm(3, act="relu")), x(2, 3, 4, 4))
 filled(nn.SpectralNorm([3, 4, 2], 1, 2))(p(3, 4, 2, grad=False)); filled(nn.InstanceNorm2D(3))(x(2, 3, 4, 4))
 filled(nn.LSTM(3, 4, 2, "bidirect"))(x(3, 5, 3), sequence_length=paddle.to_tensor([5, 2, 4]))
-filled(nn.GRU(3, 4, 2, "bidirect", True))(x(5, 3, 3), p(4, 3, 4, grad=False), paddle.to_tensor([5, 2, 4]))
+filled(nn.GRU(3, 4, 2, "bidirect", True))(x(5, 3, 3), x(4, 3, 4))
 filled(nn.SimpleRNN(3, 4, activation="relu"))(x(2, 5, 3)); filled(nn.SimpleRNN(3, 4, 2))(x(2, 5, 3))
 filled(nn.LSTM(3, 4))(x(2, 5, 3), (x(1, 2, 4), x(1, 2, 4))); filled(nn.LSTMCell(3, 4, proj_size=2))(x(2, 3), (x(2, 2), x(2, 4)))
 filled(nn.BiRNN(nn.GRUCell(3, 4), nn.GRUCell(3, 4)))(x(2, 4, 3), sequence_length=paddle.to_tensor([4, 2]))
 filled(nn.MultiHeadAttention(4, 2, kdim=3, need_weights=True))(x(2, 3, 4), x(2, 5, 3), x(2, 5, 4), ids(2, 2, 1, 1, 5) > -1)
 filled(nn.Transformer(4, 2, 2, 2, 6, 0.0, "gelu", normalize_before=True))(x(2, 3, 4), x(2, 5, 4))
+F.scaled_dot_product_attention(x(2, 3, 4, 2), x(2, 5, 2, 2), x(2, 5, 2, 2), x(2, 1, 3, 5).detach())
+F.scaled_dot_product_attention(x(2, 4, 2, 3), x(2, 4, 2, 3), x(2, 4, 2, 3), is_causal=True); F.gather_tree(ids(9, 4, 2, 3), ids(3, 4, 2, 3))
+F.hsigmoid_loss(x(4, 3), ids(6, 4), 6, x(5, 3), x(5, 1)); filled(nn.utils.weight_norm(nn.Linear(3, 4), dim=1))(x(2, 3))
+F.adaptive_log_softmax_with_loss(x(8, 4), ids(6, 8), x(4, 4), [[x(4, 2), x(2, 2)], [x(4, 1), x(1, 2)]], [2, 4, 6])
+nn.dynamic_decode(nn.BeamSearchDecoder(filled(nn.GRUCell(3, 4)), 0, 1, 2, filled(nn.Embedding(5, 3)), filled(nn.Linear(4, 5))), x(2, 4), 4, return_length=True)[::2]
 filled(nn.TransformerEncoderLayer(4, 2, 6, 0.0))(x(2, 3, 4), x(2, 1, 3, 3))
 """  # noqa: E501
 CALLS = [call.strip() for line in CASES.strip().splitlines() for call in line.split(";")]

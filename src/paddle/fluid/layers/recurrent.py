@@ -143,7 +143,7 @@ def dynamic_lstm(
     dtype: Any = "float32",
     name: str | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """The hidden and cell states of an LSTM whose input is already projected to `size`: candidate, input, forget, output."""
+    """Hidden and cell states of an LSTM whose input is projected to `size`: candidate, input, forget, output."""
     width, make = size // 4, Maker("lstm", name, dtype)
     starts = [_start("dynamic_lstm", input, 4, width, given) for given in (h_0, c_0)]
     weight, bias = (

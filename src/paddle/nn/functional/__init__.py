@@ -38,9 +38,16 @@ from paddle.nn.functional.activation import (
     thresholded_relu,
     thresholded_relu_,
 )
-from paddle.nn.functional.common import bilinear, embedding, label_smooth, linear, one_hot, sequence_mask
+from paddle.nn.functional.common import bilinear, embedding, gather_tree, label_smooth, linear, one_hot, sequence_mask
 from paddle.nn.functional.conv import conv1d, conv1d_transpose, conv2d, conv2d_transpose, conv3d, conv3d_transpose
 from paddle.nn.functional.dropout import alpha_dropout, dropout, dropout1d, dropout2d, dropout3d, feature_alpha_dropout
+from paddle.nn.functional.flash_attention import (
+    flash_attn_qkvpacked,
+    flash_attn_varlen_qkvpacked,
+    flashmask_attention,
+    scaled_dot_product_attention,
+)
+from paddle.nn.functional.large_vocabulary import adaptive_log_softmax_with_loss, class_center_sample, hsigmoid_loss
 from paddle.nn.functional.loss import (
     binary_cross_entropy,
     binary_cross_entropy_with_logits,
@@ -124,6 +131,7 @@ __all__ = [
     "adaptive_avg_pool1d",
     "adaptive_avg_pool2d",
     "adaptive_avg_pool3d",
+    "adaptive_log_softmax_with_loss",
     "adaptive_max_pool1d",
     "adaptive_max_pool2d",
     "adaptive_max_pool3d",
@@ -138,6 +146,7 @@ __all__ = [
     "binary_cross_entropy_with_logits",
     "celu",
     "channel_shuffle",
+    "class_center_sample",
     "conv1d",
     "conv1d_transpose",
     "conv2d",
@@ -157,9 +166,13 @@ __all__ = [
     "elu_",
     "embedding",
     "feature_alpha_dropout",
+    "flash_attn_qkvpacked",
+    "flash_attn_varlen_qkvpacked",
+    "flashmask_attention",
     "fold",
     "fractional_max_pool2d",
     "fractional_max_pool3d",
+    "gather_tree",
     "gaussian_nll_loss",
     "gelu",
     "glu",
@@ -172,6 +185,7 @@ __all__ = [
     "hardtanh",
     "hardtanh_",
     "hinge_embedding_loss",
+    "hsigmoid_loss",
     "instance_norm",
     "interpolate",
     "kl_div",
@@ -218,6 +232,7 @@ __all__ = [
     "rms_norm",
     "rnnt_loss",
     "rrelu",
+    "scaled_dot_product_attention",
     "selu",
     "sequence_mask",
     "sigmoid",

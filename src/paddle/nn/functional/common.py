@@ -11,7 +11,7 @@ from yuloh.core import dtypes, mutation
 from yuloh.core.state import using
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops import lookup, loss, matmul, reduce
+from yuloh.ops import lookup, loss, matmul, reduce, sequence
 from yuloh.ops.creation import full
 from yuloh.ops.movement import move_axis
 
@@ -93,3 +93,8 @@ def label_smooth(
     if not 0 <= epsilon <= 1:
         raise ValueError(f"label_smooth: epsilon ({epsilon}) must be between 0 and 1")
     return loss.label_smooth(label, prior_dist, epsilon=float(epsilon))
+
+
+def gather_tree(ids: Tensor, parents: Tensor) -> Tensor:
+    """The sequences that beam search found, from the ids [time, batch, beams] of each step and their parent beams."""
+    return sequence.gather_tree(ids, parents)

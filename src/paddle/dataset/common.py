@@ -1,0 +1,18 @@
+"""Where datasets are kept."""
+
+from __future__ import annotations
+
+import os
+
+from paddle.utils.download import get_path_from_url
+
+DATA_HOME = os.path.expanduser("~/.cache/paddle/dataset")
+
+
+def download(url: str, module_name: str, md5sum: str | None) -> str:
+    """The path of the file in the dataset's folder, fetched unless a sound copy is there."""
+    folder = os.path.join(DATA_HOME, module_name)
+    try:
+        return get_path_from_url(url, folder, md5sum, decompress=False)
+    except OSError as error:
+        raise RuntimeError(f"cannot fetch {url} ({error}); download it elsewhere and put it in {folder}") from None

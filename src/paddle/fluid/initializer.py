@@ -1,0 +1,19 @@
+"""The initializers, under their older names and arguments."""
+
+from paddle.nn.initializer import Bilinear, Initializer, set_global_initializer  # noqa: F401
+from paddle.nn.initializer.legacy import (
+    ConstantInitializer,
+    MSRAInitializer,
+    NormalInitializer,
+    TruncatedNormalInitializer,
+    UniformInitializer,
+    XavierInitializer,
+)
+
+BilinearInitializer = Bilinear
+Constant = ConstantInitializer
+MSRA = MSRAInitializer
+Normal = NormalInitializer
+TruncatedNormal = TruncatedNormalInitializer
+Uniform = UniformInitializer
+Xavier = XavierInitializer

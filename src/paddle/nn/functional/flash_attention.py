@@ -1,0 +1,258 @@
+"""Attention on [batch, length, heads, features], under the names of Paddle's fused kernels. All share one formula."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from paddle.nn.functional.dropout import dropout as drop
+from yuloh.core import dtypes
+from yuloh.core.mutation import read_sizes
+from yuloh.core.sizes import provably_unequal
+from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
+from yuloh.ops import reduce, sequence
+from yuloh.ops.creation import iota
+from yuloh.ops.matmul import swapped
+from yuloh.ops.movement import expand, move_axis, reshape, unsqueeze
+from yuloh.ops.softmax import softmax
+
+
+def _for_heads(x: Tensor, heads: int) -> Tensor:
+    """[batch, heads, ...] from fewer heads, each of which serves a run of the queries' heads."""
+    batch, own, *rest = x.dims
+    if own in (1, heads):
+        return x
+    if provably_unequal(heads % own, 0):
+        raise ValueError(f"attention: {own} heads of keys do not divide the {heads} heads of queries")
+    return reshape(
+        expand(unsqueeze(x, axis=(2,)), shape=(batch, own, heads // own, *rest)), shape=(batch, heads, *rest)
+    )
+
+
+def _attend(
+    query: Tensor, key: Tensor, value: Tensor, mask: Any, scale: float | None, rate: float, training: bool
+) -> tuple[Tensor, Tensor]:
+    """The result and the weights. `mask` is added to the scores or, if boolean, says where to attend."""
+    if (query.ndim, key.ndim, value.ndim) != (4, 4, 4):
+        raise ValueError(
+            f"attention: {query._spec}, {key._spec} and {value._spec} must be [batch, length, heads, features]"
+        )
+    q, k, v = (_for_heads(move_axis(ew.widened(x), 1, 2), query.dims[2]) for x in (query, key, value))
+    scores = (q * (query.dims[3] ** -0.5 if scale is None else scale)) @ swapped(k)
+    if mask is None:
+        weights = softmax(scores, axis=3)
+    else:
+        scores = scores + ew.to(mask, scores.dtype) if mask.dtype.is_inexact else ew.where(mask, scores, -math.inf)
+        blind = reduce.all_(ew.equal(scores, -math.inf), axis=(3,), keepdim=True)  # such a query gets zeros, not NaN
+        weights = ew.where(blind, 0, softmax(ew.where(blind, 0, scores), axis=3))
+    weights = drop(weights, rate, training=training)
+    return ew.to(move_axis(weights @ v, 1, 2), query.dtype), ew.to(weights, query.dtype)
+
+
+def _lead(query: Tensor, key: Tensor, from_end: bool) -> Tensor:
+    """How far each key is ahead of each query, with their first positions lined up or else their last."""
+    rows, columns = (iota(size=x.dims[1], dtype=dtypes.int64) for x in (query, key))
+    return columns - unsqueeze(rows, axis=(1,)) - (key.dims[1] - query.dims[1] if from_end else 0)
+
+
+def _no_fixed_seed(fixed_seed_offset: Any, rng_name: str) -> None:
+    if fixed_seed_offset is not None or rng_name:
+        raise NotImplementedError("attention: dropout draws from the default generator; seed that with paddle.seed")
+
+
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    training: bool = True,
+    backend: str | None = None,
+    scale: float | None = None,
+    enable_gqa: bool = True,
+    name: str | None = None,
+) -> Tensor:
+    """`softmax(query @ key.T * scale + attn_mask) @ value` for each head. The batch axis may be left out.
+
+    >>> x = paddle.ones([1, 3, 2, 4])
+    >>> list(paddle.nn.functional.scaled_dot_product_attention(x, x, x, is_causal=True).shape)
+    [1, 3, 2, 4]
+    """
+    if query.ndim == 3:
+        batched = (unsqueeze(x, axis=(0,)) for x in (query, key, value))
+        return scaled_dot_product_attention(
+            *batched, attn_mask, dropout_p, is_causal, training, backend, scale, enable_gqa
+        )[0]  # type: ignore[call-arg]
+    if not enable_gqa and provably_unequal(query.dims[2], key.dims[2]):
+        raise ValueError(f"attention: without enable_gqa, {query._spec} and {key._spec} need as many heads")
+    if is_causal:
+        allowed = _lead(query, key, False) <= 0
+        attn_mask = (
+            allowed
+            if attn_mask is None
+            else ew.where(allowed, attn_mask, -math.inf if attn_mask.dtype.is_inexact else False)
+        )
+    return _attend(query, key, value, attn_mask, scale, dropout_p, training)[0]
+
+
+def flash_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    dropout: float = 0.0,
+    causal: bool = False,
+    return_softmax: bool = False,
+    *,
+    fixed_seed_offset: Any = None,
+    rng_name: str = "",
+    training: bool = True,
+    name: str | None = None,
+    softmax_scale: float | None = None,
+) -> tuple[Tensor, Tensor | None]:
+    """The result, and the weights if `return_softmax`. A causal mask lines up the last query with the last key."""
+    _no_fixed_seed(fixed_seed_offset, rng_name)
+    out, weights = _attend(
+        query, key, value, _lead(query, key, True) <= 0 if causal else None, softmax_scale, dropout, training
+    )
+    return out, weights if return_softmax else None
+
+
+def _unpacked(qkv: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Queries, keys and values from [..., groups + 2, heads of keys, features]."""
+    queries = move_axis(qkv[..., :-2, :, :], -3, -2)
+    return (
+        reshape(queries, shape=(*qkv.dims[:-3], math.prod(queries.dims[-3:-1]), qkv.dims[-1])),
+        qkv[..., -2, :, :],
+        qkv[..., -1, :, :],
+    )
+
+
+def flash_attn_qkvpacked(
+    qkv: Tensor,
+    dropout: float = 0.0,
+    causal: bool = False,
+    return_softmax: bool = False,
+    *,
+    fixed_seed_offset: Any = None,
+    rng_name: str = "",
+    training: bool = True,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor | None]:
+    """`flash_attention` of queries, keys and values stacked on axis 2."""
+    _no_fixed_seed(fixed_seed_offset, rng_name)
+    return flash_attention(*_unpacked(qkv), dropout, causal, return_softmax, training=training)
+
+
+def flash_attn_unpadded(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    cu_seqlens_q: Tensor,
+    cu_seqlens_k: Tensor,
+    max_seqlen_q: int,
+    max_seqlen_k: int,
+    scale: float,
+    dropout: float = 0.0,
+    causal: bool = False,
+    return_softmax: bool = False,
+    fixed_seed_offset: Any = None,
+    rng_name: str = "",
+    training: bool = True,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor | None]:
+    """`flash_attention` of sequences laid end to end, [rows, heads, features], which start at `cu_seqlens_*`."""
+    _no_fixed_seed(fixed_seed_offset, rng_name)
+    asking, answering = (ew.to(starts[1:] - starts[:-1], dtypes.int64) for starts in (cu_seqlens_q, cu_seqlens_k))
+    q = sequence.padded(query, asking, int(max_seqlen_q))
+    k, v = (sequence.padded(x, answering, int(max_seqlen_k)) for x in (key, value))
+    allowed = iota(size=k.dims[1], dtype=dtypes.int64) < answering[:, None, None, None]
+    if causal:
+        allowed = allowed & (_lead(q, k, False) <= (answering - asking)[:, None, None, None])
+    out, weights = _attend(q, k, v, allowed, scale, dropout, training)
+    return sequence.packed(out, asking, query.dims[0]), weights if return_softmax else None
+
+
+def flash_attn_varlen_qkvpacked(
+    qkv: Tensor,
+    cu_seqlens_q: Tensor,
+    cu_seqlens_k: Tensor,
+    max_seqlen_q: int,
+    max_seqlen_k: int,
+    scale: float,
+    dropout: float = 0.0,
+    causal: bool = False,
+    return_softmax: bool = False,
+    fixed_seed_offset: Any = None,
+    rng_name: str = "",
+    varlen_padded: bool = True,
+    training: bool = True,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor | None]:
+    """`flash_attn_unpadded` of stacked rows. If `varlen_padded`, each sequence takes up `max_seqlen_q` rows."""
+    lengths = ew.to(cu_seqlens_q[1:] - cu_seqlens_q[:-1], dtypes.int64)
+    if varlen_padded:
+        qkv = sequence.packed(qkv.reshape([-1, max_seqlen_q, *qkv.dims[1:]]), lengths, read_sizes(lengths.sum())[0])
+    layout = cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k
+    out, weights = flash_attn_unpadded(
+        *_unpacked(qkv), *layout, scale, dropout, causal, return_softmax, fixed_seed_offset, rng_name, training
+    )
+    return sequence.padded(out, lengths, max_seqlen_q).flatten(0, 1) if varlen_padded else out, weights
+
+
+def flashmask_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    startend_row_indices: Tensor | None = None,
+    *,
+    dropout: float = 0.0,
+    causal: bool = False,
+    window_size: Any = None,
+    return_softmax_lse: bool = False,
+    return_seed_offset: bool = False,
+    fixed_seed_offset: Any = None,
+    rng_name: str = "",
+    training: bool = True,
+    name: str | None = None,
+    softmax_scale: float | None = None,
+    block_mask: Any = None,
+) -> Tensor:
+    """Attention in which each key is hidden from the ranges of queries that `startend_row_indices` gives.
+
+    Its last axis holds the start, or the start and end, of a range below the diagonal; and, unless `causal`, then
+    the end, or the start and end, of one above it.
+    """
+    _no_fixed_seed(fixed_seed_offset, rng_name)
+    if return_softmax_lse or return_seed_offset or block_mask is not None:
+        raise NotImplementedError(
+            "flashmask_attention: return_softmax_lse, return_seed_offset and block_mask are not supported"
+        )
+    lead = _lead(query, key, True)
+    allowed = lead <= (0 if causal else query.dims[1] + key.dims[1])
+    if window_size is not None:
+        behind, ahead = (window_size, window_size) if isinstance(window_size, int) else window_size
+        allowed = allowed & (lead >= -behind) & (lead <= ahead)
+    if startend_row_indices is not None:
+        edges = unsqueeze(_for_heads(startend_row_indices, query.dims[2]), axis=(2,)).unbind(-1)
+        if len(edges) not in ((1, 2) if causal else (2, 4)):
+            raise ValueError(
+                f"flashmask_attention: {startend_row_indices._spec} must end in 1 or 2 if causal, else 2 or 4"
+            )
+        if len(edges) == (1 if causal else 2):
+            edges = [edges[0], query.dims[1], *([] if causal else [0, edges[1]])]
+        rows = unsqueeze(iota(size=query.dims[1], dtype=dtypes.int64), axis=(1,))
+        for start, end in zip(edges[::2], edges[1::2]):
+            allowed = allowed & ((rows < start) | (rows >= end))
+    return _attend(query, key, value, allowed, softmax_scale, dropout, training)[0]
+
+
+@contextmanager
+def sdp_kernel(
+    enable_math: bool = False, enable_flash: bool = True, enable_mem_efficient: bool = True
+) -> Iterator[None]:
+    """A hint on which kernel computes attention. There is one here."""
+    yield

@@ -1,0 +1,80 @@
+"""Datasets that are folders of images."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from paddle.io import Dataset
+from paddle.vision.image import get_image_backend, image_load
+
+IMG_EXTENSIONS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
+
+
+def default_loader(path: str) -> Any:
+    """An image in RGB order."""
+    image = image_load(path)
+    return (
+        image.convert("RGB")
+        if get_image_backend() == "pil"
+        else image[..., ::-1].copy()
+        if get_image_backend() == "cv2"
+        else image
+    )
+
+
+class ImageFolder(Dataset[Any]):
+    """Every image under `root`, each in a list of its own."""
+
+    def __init__(
+        self,
+        root: Any,
+        loader: Any = None,
+        extensions: Sequence[str] | None = None,
+        transform: Any = None,
+        is_valid_file: Callable[[str], bool] | None = None,
+    ) -> None:
+        self.root, self.loader, self.transform = os.path.expanduser(root), loader or default_loader, transform
+        self.extensions = tuple(extension.lower() for extension in extensions or IMG_EXTENSIONS)
+        self.samples = self._find(is_valid_file or (lambda path: path.lower().endswith(self.extensions)))
+        if not self.samples:
+            raise RuntimeError(
+                f"{root} holds no files of the kinds {', '.join(self.extensions)} where this dataset looks"
+            )
+
+    def _find(self, wanted: Callable[[str], bool]) -> list[Any]:
+        return _files(self.root, wanted)
+
+    def _read(self, path: str) -> Any:
+        return self.loader(path) if self.transform is None else self.transform(self.loader(path))
+
+    def __getitem__(self, index: int) -> Any:
+        return [self._read(self.samples[index])]
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+
+class DatasetFolder(ImageFolder):
+    """Images and labels, from one folder for each class. Classes are numbered in order of name."""
+
+    def _find(self, wanted: Callable[[str], bool]) -> list[Any]:
+        self.classes = sorted(entry.name for entry in os.scandir(self.root) if entry.is_dir())
+        self.class_to_idx = {name: label for label, name in enumerate(self.classes)}
+        samples = [
+            (path, label)
+            for label, name in enumerate(self.classes)
+            for path in _files(os.path.join(self.root, name), wanted)
+        ]
+        self.targets = [label for _, label in samples]
+        return samples
+
+    def __getitem__(self, index: int) -> Any:
+        path, label = self.samples[index]
+        return self._read(path), label
+
+
+def _files(root: str, wanted: Callable[[str], bool]) -> list[str]:
+    walk = sorted(os.walk(root, followlinks=True))
+    return list(filter(wanted, (os.path.join(folder, name) for folder, _, names in walk for name in sorted(names))))

@@ -1,0 +1,23 @@
+import json
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import paddle
+
+MODELS = runpy.run_path(str(Path(__file__).with_name("recorded_models.py")))
+RECORDED = json.loads(MODELS["RECORD"].read_text())
+
+
+@pytest.mark.parametrize("call", MODELS["SHAPES"])
+def test_has_paddles_keys_and_outputs(call):
+    seen = MODELS["observe"](call)
+    assert seen["keys"] == RECORDED[call]["keys"]
+    np.testing.assert_allclose(seen["sums"], RECORDED[call]["sums"], rtol=1e-3, atol=1e-3)
+
+
+def test_unpublished_weights_are_refused():
+    with pytest.raises(ValueError, match="publishes no weights"):
+        paddle.vision.models.mobilenet_v1(pretrained=True, scale=0.25)
