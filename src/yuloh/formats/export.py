@@ -91,7 +91,8 @@ class Exporter:
         if written is None:
             body = LOWERINGS.get(op.name, op.body)
             if body is None:
-                raise ExportError(f"{self.format} has no op for {op.name} on {[x and x.spec for x in inputs]}")
+                types = ", ".join(x.spec.dtype.label for x in inputs if x)
+                raise ExportError(f"{self.format} has no op for {op.name}({types}), as this model uses it")
             written = self.inline(lambda *tensors: body(*tensors, **attrs), *inputs)
         refs = [Ref(x.id, spec) for x, spec in zip([written] if isinstance(written, Ref) else written, results)]
         self._note(refs)

@@ -17,7 +17,6 @@ from yuloh.ops import movement as mv
 from yuloh.ops.creation import full, iota
 from yuloh.ops.diagonals import diagonal
 from yuloh.ops.lookup import take
-from yuloh.ops.scan import cumsum
 from yuloh.ops.search import argsort, topk
 
 LOWERINGS: dict[str, Callable[..., Any]] = {
@@ -81,12 +80,6 @@ def _pad_by_joining(x: Tensor, *, paddings: mv.Pads, pad_value: float) -> Tensor
             before, after = (full(shape=shape, value=pad_value, dtype=x.dtype) for shape in shapes)
             x = mv.concat(before, x, after, axis=axis)
     return x
-
-
-def owners(counts: Tensor, total: Any) -> Tensor:
-    """For each of `total` items, which of the consecutive groups of `counts` it is in."""
-    ends = cumsum(ew.to(counts, dtypes.int64), axis=0, exclusive=False, reverse=False)
-    return reduce.sum(indexing.positions_along((total, 1), 0) >= ends, axis=(1,), keepdim=False)
 
 
 def _on_diagonal(x: Tensor, *, offset: int, axis1: int, axis2: int) -> tuple[Tensor, Tensor, Tensor, Shape]:

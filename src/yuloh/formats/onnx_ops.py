@@ -14,7 +14,7 @@ from yuloh.core.sizes import Shape, is_known, numel
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.formats.export import Ref, reshape_target
-from yuloh.formats.lowering import owners, put_rows
+from yuloh.formats.lowering import put_rows
 from yuloh.graph.regions import Region
 from yuloh.ops import elementwise as ew
 from yuloh.ops import indexing, reduce, windows
@@ -57,7 +57,7 @@ _SAME = {
 _LOGIC = {f"{kind}_{name}": name.title() for kind in ("logical", "bitwise") for name in ("and", "or", "xor", "not")}
 
 
-def _writes(*names: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def writes(*names: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     def register(rule: Callable[..., Any]) -> Callable[..., Any]:
         RULES.update(dict.fromkeys(names, rule))
         return rule
@@ -82,7 +82,7 @@ def _numeric(w: Writer, x: Ref) -> Ref:
     return w.cast(x, dtypes.int32) if x.spec.dtype.itemsize < 4 and not x.spec.dtype.is_inexact else x
 
 
-@_writes(*_SAME)
+@writes(*_SAME)
 def _same(w: Writer, name: str, results: Results, *inputs: Ref) -> Any:
     (result,) = results
     if not inputs[0].spec.dtype.is_inexact:
@@ -95,37 +95,37 @@ def _same(w: Writer, name: str, results: Results, *inputs: Ref) -> Any:
     return w.cast(w.node(_SAME[name], _as(result, dtype), *wide), result.dtype)
 
 
-@_writes(*_LOGIC)
+@writes(*_LOGIC)
 def _logic(w: Writer, name: str, results: Results, *inputs: Ref) -> Any:
     if results[0].dtype is dtypes.bool_:
         return w.node(_LOGIC[name], results[0], *[w.cast(x, dtypes.bool_) for x in inputs])
     return w.node(f"Bitwise{_LOGIC[name]}", results[0], *inputs) if w.opset >= 18 else None
 
 
-@_writes("cast")
+@writes("cast")
 def _cast(w: Writer, name: str, results: Results, x: Ref, *, dtype: DType) -> Ref:
     return w.node("Cast", results[0], x, to=w.element_type(dtype))
 
 
-@_writes("where")
+@writes("where")
 def _where(w: Writer, name: str, results: Results, condition: Ref, x: Ref, y: Ref) -> Ref:
     x, y = _numeric(w, x), _numeric(w, y)
     return w.cast(w.node("Where", _as(results[0], x.spec.dtype), condition, x, y), results[0].dtype)
 
 
-@_writes("remainder")
+@writes("remainder")
 def _remainder(w: Writer, name: str, results: Results, x: Ref, y: Ref) -> Any:
     return w.node("Mod", results[0], x, y) if x.spec.dtype.is_integer else w.inline(lambda a, b: a - a // b * b, x, y)
 
 
-@_writes("floor_divide")
+@writes("floor_divide")
 def _floor_divide(w: Writer, name: str, results: Results, x: Ref, y: Ref) -> Any:
     if x.spec.dtype.is_inexact:
         return w.inline(lambda a, b: ew.floor(a / b), x, y)
     return w.node("Div", results[0], w.inline(lambda a, b: a - a % b, x, y)[0], y)  # which is exact, so cannot round
 
 
-@_writes("full")
+@writes("full")
 def _full(w: Writer, name: str, results: Results, *, shape: Shape, value: Any, dtype: DType) -> Ref:
     return (
         w.node("Expand", results[0], _scalar(value, dtype), w.sizes(shape))
@@ -134,26 +134,26 @@ def _full(w: Writer, name: str, results: Results, *, shape: Shape, value: Any, d
     )
 
 
-@_writes("from_sizes")
+@writes("from_sizes")
 def _from_sizes(w: Writer, name: str, results: Results, *, sizes: Shape, shape: Shape) -> Ref:
     return w.apply(mv.reshape, w.sizes(sizes), shape=shape)
 
 
-@_writes("iota")
+@writes("iota")
 def _iota(w: Writer, name: str, results: Results, *, size: Any, dtype: DType) -> Ref:
     end = w.apply(mv.reshape, w.sizes((size,)), shape=())
     start, step = _scalar(0, dtypes.int64), _scalar(1, dtypes.int64)
     return w.cast(w.node("Range", _as(results[0], dtypes.int64), start, end, step), dtype)
 
 
-@_writes("uniform", "gaussian")
+@writes("uniform", "gaussian")
 def _random(w: Writer, name: str, results: Results, key: Ref, *, shape: Shape, dtype: DType, **law: float) -> Ref:
     like, names = w.apply(full, shape=shape, value=0, dtype=dtype), {"min": "low", "max": "high", "std": "scale"}
     op_type = "RandomUniformLike" if name == "uniform" else "RandomNormalLike"
     return w.node(op_type, results[0], like, **{names.get(key, key): float(value) for key, value in law.items()})
 
 
-@_writes("reshape")
+@writes("reshape")
 def _reshape(w: Writer, name: str, results: Results, x: Ref, *, shape: Shape) -> Ref:
     if x.spec.shape == shape:
         return x
@@ -161,25 +161,25 @@ def _reshape(w: Writer, name: str, results: Results, x: Ref, *, shape: Shape) ->
     return w.node("Reshape", results[0], x, w.sizes(target), **({} if -1 in target else {"allowzero": 1}))
 
 
-@_writes("squeeze", "unsqueeze")
+@writes("squeeze", "unsqueeze")
 def _squeeze(w: Writer, name: str, results: Results, x: Ref, *, axis: Shape) -> Any:
     plain = axis and list(axis) == sorted(set(axis))
     return w.node(name.title(), results[0], x, _ints(*axis)) if plain and (x.ndim or name == "unsqueeze") else None
 
 
-@_writes("transpose")
+@writes("transpose")
 def _transpose(w: Writer, name: str, results: Results, x: Ref, *, perm: Shape) -> Ref:
     return w.node("Transpose", results[0], x, perm=perm) if perm else x
 
 
-@_writes("strided_slice")
+@writes("strided_slice")
 def _slice(
     w: Writer, name: str, results: Results, x: Ref, *, axes: Shape, starts: Shape, ends: Shape, strides: Shape
 ) -> Ref:
     return w.node("Slice", results[0], x, *map(w.sizes, (starts, ends, axes, strides))) if axes else x
 
 
-@_writes("set_slice")
+@writes("set_slice")
 def _set_slice(w: Writer, name: str, results: Results, x: Ref, values: Ref, **bounds: Shape) -> Any:
     def scattered(x: Tensor, values: Tensor) -> Tensor:
         size = x._spec.size
@@ -190,12 +190,12 @@ def _set_slice(w: Writer, name: str, results: Results, x: Ref, values: Ref, **bo
     return w.inline(scattered, x, values)
 
 
-@_writes("expand")
+@writes("expand")
 def _expand(w: Writer, name: str, results: Results, x: Ref, *, shape: Shape) -> Ref:
     return w.node("Expand", results[0], x, w.sizes(shape))
 
 
-@_writes("concat")
+@writes("concat")
 def _concat(w: Writer, name: str, results: Results, *inputs: Ref, axis: int) -> Ref:
     return w.node("Concat", results[0], *inputs, axis=axis)
 
@@ -205,22 +205,22 @@ def _ends(pads: Pads) -> Shape:
     return tuple(pair[side] for side in (0, 1) for pair in pads)
 
 
-@_writes("pad")
+@writes("pad")
 def _pad(w: Writer, name: str, results: Results, x: Ref, *, paddings: Pads, pad_value: float) -> Ref:
     return w.node("Pad", results[0], x, w.sizes(_ends(paddings)), _scalar(pad_value, x.spec.dtype))
 
 
-@_writes("take")
+@writes("take")
 def _take(w: Writer, name: str, results: Results, x: Ref, index: Ref, *, axis: int) -> Ref:
     return w.node("Gather", results[0], x, w.cast(index, dtypes.int64), axis=axis)
 
 
-@_writes("take_at")
+@writes("take_at")
 def _take_at(w: Writer, op: str, results: Results, x: Ref, *indices: Ref, axis: int, name: str) -> Any:
     return _take(w, op, results, x, *indices, axis=axis) if len(indices) == 1 else None
 
 
-@_writes("put_at")
+@writes("put_at")
 def _put_at(w: Writer, op: str, results: Results, *inputs: Ref, axis: int, combine: str, name: str) -> Any:
     if combine in ("max", "min") and w.opset < 18:
         return None
@@ -231,13 +231,13 @@ def _put_at(w: Writer, op: str, results: Results, *inputs: Ref, axis: int, combi
     return w.inline(lambda x: mv.reshape(mv.move_axis(x, 0, axis), shape=results[0].shape), put)
 
 
-@_writes("nonzero")
+@writes("nonzero")
 def _nonzero(w: Writer, name: str, results: Results, x: Ref) -> Ref:
     columns = w.node("NonZero", Spec(results[0].shape[::-1], dtypes.int64), x)
     return w.node("Transpose", results[0], columns, perm=(1, 0))
 
 
-@_writes("sum", "prod", "max", "min", "mean")
+@writes("sum", "prod", "max", "min", "mean")
 def _reduce(w: Writer, name: str, results: Results, x: Ref, *, axis: Shape, keepdim: bool) -> Any:
     if name == "mean" and not x.spec.dtype.is_inexact:
         return None
@@ -248,14 +248,14 @@ def _reduce(w: Writer, name: str, results: Results, x: Ref, *, axis: Shape, keep
     return w.cast(x, results[0].dtype)
 
 
-@_writes("any", "all")
+@writes("any", "all")
 def _any(w: Writer, name: str, results: Results, x: Ref, **along: Any) -> Any:
     if name == "any":
         return w.inline(lambda x: reduce.sum(ew.to(x, dtypes.bool_), **along) > 0, x)
     return w.inline(lambda x: ew.logical_not(reduce.any_(ew.logical_not(x), **along)), x)
 
 
-@_writes("argmax", "argmin")
+@writes("argmax", "argmin")
 def _argmax(w: Writer, name: str, results: Results, x: Ref, *, axis: int, keepdims: bool, dtype: DType) -> Ref:
     found = w.node(
         f"Arg{name[3:].title()}", _as(results[0], dtypes.int64), _numeric(w, x), axis=axis, keepdims=keepdims
@@ -263,70 +263,49 @@ def _argmax(w: Writer, name: str, results: Results, x: Ref, *, axis: int, keepdi
     return w.cast(found, dtype)
 
 
-@_writes("topk", "argsort")
+@writes("topk", "argsort")
 def _topk(w: Writer, name: str, results: Results, x: Ref, *, axis: int, **order: Any) -> Any:
     count = w.sizes((results[0].shape[axis],))
     return w.nodes_of("TopK", [x, count], results, axis=axis, largest=order.get("largest", order.get("descending")))
 
 
-@_writes("distinct_rows")
+@writes("distinct_rows")
 def _distinct_rows(w: Writer, name: str, results: Results, x: Ref, *, consecutive: bool) -> Any:
     rows = Spec((*results[0].shape, x.spec.shape[1]), x.spec.dtype)
     return None if consecutive else w.nodes_of("Unique", [x], [rows, *results], axis=0)[1:]
 
 
-@_writes("roi_align")
-def _roi_align(w: Writer, name: str, results: Results, x: Ref, boxes: Ref, counts: Ref | None, **grid: Any) -> Ref:
-    def images(*counts: Tensor) -> Tensor:
-        count = boxes.spec.shape[0]
-        return owners(counts[0], count) if counts else full(shape=(count,), value=0, dtype=dtypes.int64)
-
-    w.opset = max(w.opset, 16)
-    return w.node(
-        "RoiAlign",
-        results[0],
-        x,
-        boxes,
-        *w.inline(images, *[counts] * bool(counts)),
-        output_height=grid["pooled_height"],
-        output_width=grid["pooled_width"],
-        sampling_ratio=max(grid["sampling_ratio"], 0),
-        spatial_scale=float(grid["spatial_scale"]),
-        coordinate_transformation_mode="half_pixel" if grid["aligned"] else "output_half_pixel",
-    )
-
-
-@_writes("cumsum")
+@writes("cumsum")
 def _cumsum(w: Writer, name: str, results: Results, x: Ref, *, axis: int, exclusive: bool, reverse: bool) -> Ref:
     return w.node("CumSum", results[0], x, _scalar(axis, dtypes.int64), exclusive=exclusive, reverse=reverse)
 
 
-@_writes("softmax", "log_softmax")
+@writes("softmax", "log_softmax")
 def _softmax(w: Writer, name: str, results: Results, x: Ref, *, axis: int) -> Any:
     return w.node(name.title().replace("_", ""), results[0], x, axis=axis) if x.ndim else None
 
 
-@_writes("hardsigmoid")
+@writes("hardsigmoid")
 def _hardsigmoid(w: Writer, name: str, results: Results, x: Ref, *, slope: float, offset: float) -> Ref:
     return w.node("HardSigmoid", results[0], x, alpha=float(slope), beta=float(offset))
 
 
-@_writes("leaky_relu")
+@writes("leaky_relu")
 def _leaky_relu(w: Writer, name: str, results: Results, x: Ref, *, negative_slope: float) -> Ref:
     return w.node("LeakyRelu", results[0], x, alpha=float(negative_slope))
 
 
-@_writes("relu6")
+@writes("relu6")
 def _relu6(w: Writer, name: str, results: Results, x: Ref) -> Ref:
     return w.node("Clip", results[0], x, _scalar(0, x.spec.dtype), _scalar(6, x.spec.dtype))
 
 
-@_writes("dropout")
+@writes("dropout")
 def _dropout(w: Writer, name: str, results: Results, x: Ref, key: Any, *, p: float, mode: str, **modes: Any) -> Any:
     return [x] if mode == "upscale_in_train" else w.inline(lambda x: x * (1 - p), x)
 
 
-@_writes("batch_norm")
+@writes("batch_norm")
 def _batch_norm(
     w: Writer, name: str, results: Results, x: Ref, mean: Ref, variance: Ref, *affine: Any, **attrs: Any
 ) -> Any:
@@ -342,7 +321,7 @@ def _batch_norm(
     return w.inline(lambda x: mv.move_axis(x, 1, -1), out) if last else [out]
 
 
-@_writes("layer_norm")
+@writes("layer_norm")
 def _layer_norm(w: Writer, name: str, results: Results, x: Ref, scale: Any, bias: Any, **attrs: Any) -> Any:
     axis = attrs["begin_norm_axis"]
     if w.opset < 17 or not scale or axis != x.ndim - 1 or scale.spec.dtype is not x.spec.dtype:
@@ -360,7 +339,7 @@ def _padded(w: Writer, x: Ref, pads: Pads, value: float, window: Shape = ()) -> 
     return w.apply(mv.pad, x, paddings=((0, 0), (0, 0), *pads), pad_value=value), (0,) * len(widths)
 
 
-@_writes("conv")
+@writes("conv")
 def _conv(
     w: Writer, name: str, results: Results, x: Ref, weight: Ref, *, pads: Pads, groups: int, **steps: Shape
 ) -> Ref:
@@ -368,7 +347,7 @@ def _conv(
     return w.node("Conv", results[0], x, weight, pads=widths, group=groups, **steps)
 
 
-@_writes("conv_by_input")
+@writes("conv_by_input")
 def _conv_transpose(
     w: Writer,
     name: str,
@@ -389,7 +368,7 @@ def _conv_transpose(
     return w.node("ConvTranspose", results[0], x, weight, pads=_ends(pads), output_padding=extra, group=groups, **steps)
 
 
-@_writes("pool2d", "pool3d")
+@writes("pool2d", "pool3d")
 def _pool(w: Writer, name: str, results: Results, x: Ref, **attrs: Any) -> Any:
     """The common cases, whose parts would pad by a computed width when the image's size is unknown."""
     window, strides, kind = attrs["kernel_size"], attrs["strides"], attrs["pooling_type"]
@@ -407,7 +386,7 @@ def _pool(w: Writer, name: str, results: Results, x: Ref, **attrs: Any) -> Any:
     return w.node(op_type, results[0], x, kernel_shape=window, strides=strides, pads=_ends(pads), **options)
 
 
-@_writes("max_pool", "sum_pool")
+@writes("max_pool", "sum_pool")
 def _slide(w: Writer, name: str, results: Results, x: Ref, *, window: Shape, strides: Shape, pads: Pads) -> Any:
     if not is_known(*window):
         return None
@@ -418,7 +397,7 @@ def _slide(w: Writer, name: str, results: Results, x: Ref, *, window: Shape, str
     return w.inline(lambda x: x * numel(window), w.node("AveragePool", results[0], x, count_include_pad=1, **geometry))
 
 
-@_writes("nearest_interp", "linear_interp", "bilinear_interp", "trilinear_interp", "bicubic_interp")
+@writes("nearest_interp", "linear_interp", "bilinear_interp", "trilinear_interp", "bicubic_interp")
 def _resize(w: Writer, name: str, results: Results, x: Ref, *, data_format: str, scale: Shape, **attrs: Any) -> Any:
     mode = {"nearest_interp": "nearest", "bicubic_interp": "cubic"}.get(name, "linear")
     centered = mode == "cubic" or (mode == "linear" and attrs["align_mode"] == 0)
@@ -438,7 +417,7 @@ def _resize(w: Writer, name: str, results: Results, x: Ref, *, data_format: str,
 _GATES = {"LSTM": (0, 3, 1, 2), "GRU": (1, 0, 2), "RNN_TANH": (0,), "RNN_RELU": (0,)}
 
 
-@_writes("rnn")
+@writes("rnn")
 def _rnn(w: Writer, name: str, results: Results, x: Ref, lengths: Any, key: Any, *tensors: Any, **attrs: Any) -> Any:
     mode, size, ways, count = attrs["mode"], attrs["hidden_size"], 1 + attrs["is_bidirec"], len(results) - 1
     cells = ways * attrs["num_layers"]
@@ -469,17 +448,7 @@ def _rnn(w: Writer, name: str, results: Results, x: Ref, lengths: Any, key: Any,
     return [x, *[w.apply(mv.concat, *parts, axis=0) for parts in zip(*finals)]]
 
 
-@_writes("nms")
-def _nms(w: Writer, name: str, results: Results, boxes: Ref, *, threshold: float) -> Any:
-    count = boxes.spec.shape[0]
-    (scores,) = w.inline(lambda: mv.reshape(count - iota(size=count, dtype=dtypes.float32), shape=(1, 1, count)))
-    batch = w.apply(mv.unsqueeze, w.cast(boxes, dtypes.float32), axis=(0,))
-    found = Spec((*results[0].shape, 3), dtypes.int64)
-    rows = w.node("NonMaxSuppression", found, batch, scores, w.sizes((count,)), np.array([threshold], np.float32))
-    return w.node("Gather", results[0], rows, _scalar(2, dtypes.int64), axis=1)
-
-
-@_writes("if")
+@writes("if")
 def _if(w: Writer, name: str, results: Results, condition: Ref, *inputs: Ref, regions: Sequence[Region]) -> Any:
     split = len(regions[0].graph.inputs)
     if not results:
@@ -489,7 +458,7 @@ def _if(w: Writer, name: str, results: Results, condition: Ref, *inputs: Ref, re
     return w.nodes_of("If", [condition], results, then_branch=first, else_branch=second)
 
 
-@_writes("while")
+@writes("while")
 def _while(w: Writer, name: str, results: Results, condition: Ref, *inputs: Ref, regions: Sequence[Region]) -> Any:
     specs = regions[0].carried_specs
 
@@ -503,7 +472,7 @@ def _while(w: Writer, name: str, results: Results, condition: Ref, *inputs: Ref,
     )
 
 
-@_writes("assert")
+@writes("assert")
 def _assert(w: Writer, name: str, results: Results, condition: Ref, *, message: str) -> list[Ref]:
     """ONNX has no way to fail."""
     return []

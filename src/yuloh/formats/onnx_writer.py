@@ -1,4 +1,4 @@
-"""Writing a graph as an ONNX model. The rules for its ops are in `onnx_ops`."""
+"""Writing a graph as an ONNX model. The rules for its ops are in `onnx_ops` and `onnx_detection`."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from yuloh.core.dtypes import DType
 from yuloh.core.sizes import is_known
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor, array_of, from_array
+from yuloh.formats import onnx_detection  # noqa: F401
 from yuloh.formats.export import Exporter, ExportError, Ref
 from yuloh.formats.onnx_ops import RULES
 from yuloh.graph.ir import Graph

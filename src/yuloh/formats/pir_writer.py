@@ -341,6 +341,27 @@ def _repeated_positions(w: PirWriter, name: str, results: Results, repeats: Ref)
     return w.op("repeat_interleave_with_tensor_index", results, x=positions, repeats=repeats, axis=0)
 
 
+@_writes("roi_align", "multiclass_nms3")
+def _with_counts(w: PirWriter, name: str, results: Results, x: Ref, y: Ref, counts: Ref | None, **attrs: Any) -> Any:
+    return w.same(name, results, x, y, counts and w.cast(counts, dtypes.int32), **attrs)
+
+
+@_writes("fpn_levels")
+def _fpn_levels(w: PirWriter, name: str, results: Results, boxes: Ref, counts: Ref | None, **attrs: Any) -> Any:
+    levels = attrs["levels"]
+    return w.op(
+        "distribute_fpn_proposals",
+        [list(results[:levels]), list(results[levels:-1]), results[-1]],
+        fpn_rois=boxes,
+        rois_num=w.cast(counts or w.sizes(boxes.spec.shape[:1]), dtypes.int32),
+        min_level=1,
+        max_level=levels,
+        refer_level=attrs["offset"] + 1,
+        refer_scale=attrs["scale"],
+        pixel_offset=attrs["pixel_offset"],
+    )
+
+
 @_writes("gemm")
 def _gemm(w: PirWriter, name: str, results: Results, x: Ref, y: Ref) -> Any:
     return w.op("matmul", results, x=x, y=y)

@@ -34,6 +34,13 @@ def boxes(x):
     return paddle.vision.ops.nms(paddle.concat([corners, corners + 1], 1), 0.3, x.flatten()[::2])
 
 
+def detections(x):
+    corners = x.reshape([-1, 12, 2])
+    found, scores = paddle.concat([corners, corners + 2], 2), x.reshape([-1, 2, 12])
+    rows, places, counts = paddle._C_ops.multiclass_nms3(found, scores, None, 0.1, 5, 4, 0.3, False, 1.0, -1)
+    return rows, places, counts, paddle.vision.ops.roi_align(x.unsqueeze(1), rows[:, 2:], counts, 2)
+
+
 def layer(make):
     made = make()
     made.eval()
@@ -45,6 +52,11 @@ CASES = {
     "assignments": (assignments, ROWS),
     "loops": (loops, ROWS),
     "boxes": (boxes, ROWS),
+    "detections": (detections, ROWS),
+    "diagonals": (
+        lambda x: (x.diagonal(1, 1, 2), paddle.diag(x[0, 0]), x.unfold(2, 3, 2), (x > 0).astype("int64").unique()),
+        ROWS,
+    ),
     "movement": (lambda x: (x.flip([1]), x.roll(1), x.tile([2, 1, 2]), *x.split([1, -1], 2), x.tril(), x.T), ROWS),
     "reductions": (lambda x: (x.sum(), x.var(1), (x > 0).any(1), x.argmax(), x.cumsum(1), *x.topk(2), x.sort(1)), ROWS),
     "arithmetic": (lambda x: (x // 0.3, x % 0.3, x.clip(min=0), x.round(), (x * 9).astype("int64") // 2, x != 0), ROWS),
