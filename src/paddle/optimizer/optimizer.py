@@ -23,6 +23,10 @@ from yuloh.ops.creation import constant, filled
 from yuloh.ops.movement import reshape
 
 
+class NoParametersError(AttributeError, ValueError):
+    """Paddle raises the first class, but the second if another argument is wrong too."""
+
+
 def _regularizer(weight_decay: Any) -> Any:
     return L2Decay(float(weight_decay)) if isinstance(weight_decay, (int, float)) else weight_decay
 
@@ -60,7 +64,7 @@ class Optimizer:
                 f"{kind}: parameters must be a list of tensors or of groups, not one {type(parameters).__name__}"
             )
         if parameters is None and STATE.recorder is None:
-            raise AttributeError(f"{kind}: eager mode needs parameters, such as model.parameters()")
+            raise NoParametersError(f"{kind}: eager mode needs parameters, such as model.parameters()")
         if not isinstance(learning_rate, (float, LRScheduler, Tensor)):
             raise DTypeError(f"{kind}: learning_rate must be a float or an LRScheduler, not {learning_rate!r}")
         if not isinstance(grad_clip, (ClipGradBase, type(None))):

@@ -9,7 +9,8 @@ from typing import Any
 
 from paddle.base.core import DenseTensor
 from paddle.base.framework import EagerParamBase
-from paddle.nn.parameters import blank
+from paddle.nn.param_attr import ParamAttr
+from paddle.nn.parameters import blank, new_parameter
 from paddle.pir import value as _value  # noqa: F401
 from paddle.pir.operation import Block, Operation
 from paddle.pir.recorder import ProgramBuilder
@@ -197,6 +198,11 @@ def default_main_program() -> Program:
 def default_startup_program() -> Program:
     """The program that gives the parameters of the main one their first values."""
     return _defaults["startup"]
+
+
+def create_parameter(dtype: Any, shape: Any, name: str | None = None, **attrs: Any) -> Tensor:
+    """A parameter of the default program. The keywords are those of `ParamAttr`."""
+    return new_parameter("parameter", shape, ParamAttr(name, **attrs), dtype, False, None)
 
 
 def record_into(builder: ProgramBuilder | None) -> None:

@@ -40,10 +40,14 @@ def observe(call):
     channels, side = SHAPES[call]
     with paddle.no_grad():
         outputs = model(paddle.to_tensor(rng.standard_normal((1, channels, side, side), "float32")))
-    flat = np.concatenate([out.numpy().ravel() for out in (outputs if isinstance(outputs, (list, tuple)) else [outputs])])
+    flat = np.concatenate(
+        [out.numpy().ravel() for out in (outputs if isinstance(outputs, (list, tuple)) else [outputs])]
+    )
     keys = zlib.crc32(str(sorted((key, list(tensor.shape)) for key, tensor in state.items())).encode())
     return {"keys": keys, "sums": [float(part.sum()) for part in np.array_split(flat, 6)]}
 
 
 if __name__ == "__main__":
-    RECORD.write_text("{\n" + ",\n".join(f"{json.dumps(call)}: {json.dumps(observe(call))}" for call in SHAPES) + "\n}\n")
+    RECORD.write_text(
+        "{\n" + ",\n".join(f"{json.dumps(call)}: {json.dumps(observe(call))}" for call in SHAPES) + "\n}\n"
+    )

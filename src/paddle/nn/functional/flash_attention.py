@@ -13,7 +13,8 @@ from yuloh.core.mutation import read_sizes
 from yuloh.core.sizes import provably_unequal
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops import reduce, sequence
+from yuloh.ops import random, reduce, sequence
+from yuloh.ops.attention import attention
 from yuloh.ops.creation import iota
 from yuloh.ops.matmul import swapped
 from yuloh.ops.movement import expand, move_axis, reshape, unsqueeze
@@ -32,15 +33,19 @@ def _for_heads(x: Tensor, heads: int) -> Tensor:
     )
 
 
-def _attend(
-    query: Tensor, key: Tensor, value: Tensor, mask: Any, scale: float | None, rate: float, training: bool
-) -> tuple[Tensor, Tensor]:
-    """The result and the weights. `mask` is added to the scores or, if boolean, says where to attend."""
+def _by_head(query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, ...]:
     if (query.ndim, key.ndim, value.ndim) != (4, 4, 4):
         raise ValueError(
             f"attention: {query._spec}, {key._spec} and {value._spec} must be [batch, length, heads, features]"
         )
-    q, k, v = (_for_heads(move_axis(ew.widened(x), 1, 2), query.dims[2]) for x in (query, key, value))
+    return tuple(_for_heads(move_axis(ew.widened(x), 1, 2), query.dims[2]) for x in (query, key, value))
+
+
+def _attend(
+    query: Tensor, key: Tensor, value: Tensor, mask: Any, scale: float | None, rate: float, training: bool
+) -> tuple[Tensor, Tensor]:
+    """The result and the weights. `mask` is added to the scores or, if boolean, says where to attend."""
+    q, k, v = _by_head(query, key, value)
     scores = (q * (query.dims[3] ** -0.5 if scale is None else scale)) @ swapped(k)
     if mask is None:
         weights = softmax(scores, axis=3)
@@ -50,6 +55,16 @@ def _attend(
         weights = ew.where(blind, 0, softmax(ew.where(blind, 0, scores), axis=3))
     weights = drop(weights, rate, training=training)
     return ew.to(move_axis(weights @ v, 1, 2), query.dtype), ew.to(weights, query.dtype)
+
+
+def _fused(query: Tensor, key: Tensor, value: Tensor, causal: bool, scale: float | None, rate: float) -> Tensor:
+    """Unmasked or causal attention, in memory that grows only with the length."""
+    q, k, v = _by_head(query, key, value)
+    scale = query.dims[3] ** -0.5 if scale is None else scale
+    out = attention(
+        q, k, v, None, random.key() if rate else None, scale=scale, causal=bool(causal), dropout=float(rate)
+    )
+    return ew.to(move_axis(out, 1, 2), query.dtype)
 
 
 def _lead(query: Tensor, key: Tensor, from_end: bool) -> Tensor:
@@ -89,13 +104,11 @@ def scaled_dot_product_attention(
         )[0]  # type: ignore[call-arg]
     if not enable_gqa and provably_unequal(query.dims[2], key.dims[2]):
         raise ValueError(f"attention: without enable_gqa, {query._spec} and {key._spec} need as many heads")
+    if attn_mask is None:
+        return _fused(query, key, value, is_causal, scale, dropout_p if training else 0.0)
     if is_causal:
         allowed = _lead(query, key, False) <= 0
-        attn_mask = (
-            allowed
-            if attn_mask is None
-            else ew.where(allowed, attn_mask, -math.inf if attn_mask.dtype.is_inexact else False)
-        )
+        attn_mask = ew.where(allowed, attn_mask, -math.inf if attn_mask.dtype.is_inexact else False)
     return _attend(query, key, value, attn_mask, scale, dropout_p, training)[0]
 
 
@@ -115,6 +128,8 @@ def flash_attention(
 ) -> tuple[Tensor, Tensor | None]:
     """The result, and the weights if `return_softmax`. A causal mask lines up the last query with the last key."""
     _no_fixed_seed(fixed_seed_offset, rng_name)
+    if not return_softmax and (not causal or query.dims[1] == key.dims[1]):
+        return _fused(query, key, value, causal, softmax_scale, dropout if training else 0.0), None
     out, weights = _attend(
         query, key, value, _lead(query, key, True) <= 0 if causal else None, softmax_scale, dropout, training
     )

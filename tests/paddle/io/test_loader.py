@@ -1,0 +1,83 @@
+import multiprocessing
+import os
+import time
+
+import numpy as np
+import pytest
+
+import paddle
+from paddle import io
+
+
+class Samples(io.Dataset):
+    def __init__(self, trouble=lambda: None):
+        self.trouble = trouble
+
+    def __len__(self):
+        return 7
+
+    def __getitem__(self, index):
+        if index == 5:
+            self.trouble()
+        return {"image": np.full(50_000, index, "float32"), "pid": os.getpid(), "name": f"{index}.png"}
+
+
+class Stream(io.IterableDataset):
+    def __iter__(self):
+        info = io.get_worker_info()
+        return iter(range(info.id, 7, info.num_workers) if info else range(7))
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_batches_come_in_order(workers):
+    batches = list(io.DataLoader(Samples(), batch_size=3, num_workers=workers))
+    assert [batch["image"][:, -1].tolist() for batch in batches] == [[0, 1, 2], [3, 4, 5], [6]]
+    assert batches[-1]["name"] == ["6.png"]
+    assert len({batch["pid"][0].item() for batch in batches} - {os.getpid()}) == workers
+
+
+@pytest.mark.parametrize(
+    ("workers", "wanted"), [(0, [[0, 1], [2, 3], [4, 5], [6]]), (2, [[0, 2], [1, 3], [4, 6], [5]])]
+)
+def test_each_pass_over_a_stream_starts_afresh(workers, wanted):
+    loader = io.DataLoader(Stream(), batch_size=2, num_workers=workers, persistent_workers=True)
+    assert [[batch.tolist() for batch in loader] for _ in range(2)] == [wanted] * 2
+
+
+@pytest.mark.parametrize(
+    ("trouble", "kind", "text"),
+    [
+        (lambda: int("five"), ValueError, "five"),
+        (lambda: os._exit(3), RuntimeError, "exit code 3"),
+        (lambda: time.sleep(60), RuntimeError, "timeout"),
+    ],
+)
+def test_a_workers_trouble_reaches_the_loop(trouble, kind, text):
+    with pytest.raises(kind, match=text):
+        list(io.DataLoader(Samples(trouble), num_workers=2, timeout=2))
+
+
+def test_workers_end_with_an_abandoned_pass():
+    before = set(multiprocessing.active_children())
+    next(iter(io.DataLoader(Samples(), num_workers=2)))
+    assert set(multiprocessing.active_children()) <= before
+
+
+def test_ranks_share_the_batches_evenly():
+    shares = [list(io.DistributedBatchSampler(range(7), 3, 2, rank)) for rank in range(2)]
+    assert shares == [[[0, 1, 2], [6]], [[3, 4, 5], [0]]]
+
+
+def test_samplers_and_splits_cover_what_they_should():
+    assert sorted(io.RandomSampler(range(9))) == list(range(9))
+    assert set(io.WeightedRandomSampler([0, 1, 0, 2], 20)) <= {1, 3}
+    assert sorted(io.ConcatDataset(io.random_split(range(9), [4, 5]))) == list(range(9))
+
+
+def test_readers_combine():
+    reader = paddle.reader
+    squares = reader.xmap_readers(lambda x: x * x, reader.buffered(lambda: range(5), 2), 2, 2)
+    assert list(reader.compose(squares, reader.firstn(lambda: range(9), 5))()) == [(x * x, x) for x in range(5)]
+    assert sorted(reader.multiprocess_reader([reader.shuffle(lambda: range(3), 2), lambda: [7]])()) == [0, 1, 2, 7]
+    with pytest.raises(reader.ComposeNotAligned):
+        list(reader.compose(squares, lambda: [1])())

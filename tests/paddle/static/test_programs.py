@@ -1,0 +1,142 @@
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import paddle
+from paddle import nn, static
+from paddle.decomposition import decompose
+from paddle.static.arrays import array_write, create_array
+
+RUNS = runpy.run_path(str(Path(__file__).parents[1] / "optimizer" / "recorded_runs.py"))
+X = RUNS["X"]
+
+
+@pytest.fixture
+def main():
+    paddle.enable_static()
+    with static.scope_guard(static.Scope()), static.program_guard(static.Program(), static.Program()):
+        yield static.default_main_program()
+
+
+def started():
+    executor = static.Executor()
+    executor.run(static.default_startup_program())
+    return executor
+
+
+@pytest.mark.parametrize("call", [call for call in RUNS["OPTIMIZERS"] if "LBFGS" not in call])
+def test_minimize_trains_as_eager_steps_do(call, request):
+    wanted = RUNS["train"](*RUNS["build"](call), 4)
+    main = request.getfixturevalue("main")
+    layer, method = RUNS["build"](call)
+    method.minimize(RUNS["loss_of"](layer, static.data("x", [None, 3])))
+    executor = started()
+    for _ in range(4):
+        weights = executor.run(feed={"x": X}, fetch_list=layer.parameters())
+        if hasattr(main, "lr_scheduler"):
+            main.lr_scheduler.step()
+    np.testing.assert_allclose(np.concatenate(weights, None), wanted, atol=1e-5)
+
+
+def test_clone_for_test_neither_trains_nor_drops(main):
+    x = static.data("x", [None, 3])
+    out = nn.Dropout()(nn.BatchNorm1D(3)(x))
+    paddle.optimizer.SGD(0.1).minimize(out.sum())
+    frozen, executor = main.clone(for_test=True), started()
+    for _ in range(2):
+        np.testing.assert_allclose(executor.run(frozen, {"x": X}, [out])[0], X, atol=1e-4)
+    executor.run(main, {"x": X})
+    assert not np.allclose(executor.run(frozen, {"x": X}, [out])[0], X, atol=1e-2)
+
+
+def test_programs_share_state_by_name_and_scopes_keep_it_apart(main):
+    def build():
+        with paddle.utils.unique_name.guard():
+            return static.nn.fc(static.data("x", [None, 3]), 1, weight_attr=nn.initializer.Constant(1.0))
+
+    paddle.optimizer.SGD(1.0).minimize(build().sum())
+    with static.program_guard(other := static.Program()):
+        out = build()
+    executor, feed = started(), {"x": np.ones((1, 3), "float32")}
+    executor.run(main, feed)
+    with static.scope_guard(static.Scope()):
+        assert started().run(other, feed, [out])[0] == 3
+    assert executor.run(other, feed, [out])[0] == -1
+
+
+def test_second_derivative_through_a_loop_and_a_branch(main):
+    x = static.data("x", [])
+    x.stop_gradient = False
+    _, cube = static.nn.while_loop(lambda i, y: i < 2, lambda i, y: (i + 1, y * x), [paddle.zeros([]), x])
+    (slope,) = static.gradients(static.nn.cond(x > 0, lambda: cube, lambda: -x), x)
+    fetches = [slope, *static.gradients(slope, x)]
+    assert started().run(feed={"x": 2.0}, fetch_list=fetches) == [12, 12]
+    assert started().run(feed={"x": -2.0}, fetch_list=fetches) == [-1, 0]
+
+
+def test_arrays_python_callbacks_and_printing(main, capsys):
+    x = static.data("x", [2])
+    x.stop_gradient = False
+    out = static.py_func(np.sin, x, static.data("out", [2]), lambda x, out, grad: grad * np.cos(x))
+    array = array_write(
+        static.Print(out, first_n=1, message="sine"), paddle.zeros([1], "int64"), create_array("float32")
+    )
+    for _ in range(2):
+        items, slope = started().run(feed={"x": [0.0, 1.0]}, fetch_list=[array, *static.gradients(out, x)])
+    np.testing.assert_allclose([*items, slope], [np.sin([0, 1]), np.cos([0, 1])], rtol=1e-6)
+    assert capsys.readouterr().out.count("sine") == 1
+
+
+def test_operations_uses_and_decomposition(main):
+    x = static.data("x", [None, 3])
+    out = nn.functional.softmax(x) + x
+    assert [op.name() for op in main.global_block().ops] == ["pd_op.data", "pd_op.softmax", "pd_op.add"]
+    assert [op.name() for op in x.all_used_ops()] == ["pd_op.softmax", "pd_op.add"]
+    assert out.get_defining_op().operand_source(1).is_same(x)
+    assert '(%1) = "pd_op.softmax" (%0) {axis: 1} -> tensor<-1x3xfloat32>' in str(main)
+    decompose(main, [out])
+    assert "softmax" not in str(main)
+    wanted = np.exp(X) / np.exp(X).sum(1, keepdims=True) + X
+    np.testing.assert_allclose(started().run(feed={"x": X}, fetch_list=[out.name])[0], wanted, atol=1e-6)
+
+
+def test_moving_average_swaps_in_and_back(main):
+    weight = static.create_parameter([1], "float32", is_bias=True)
+    paddle.optimizer.SGD(1.0).minimize(-weight.sum())
+    average = static.ExponentialMovingAverage(0.5)
+    average.update()
+    frozen, executor = main.clone(for_test=True), started()
+    executor.run()
+    executor.run()
+    with average.apply(executor):
+        assert executor.run(frozen, fetch_list=[weight])[0] == pytest.approx((1 * 0.25 + 2 * 0.5) / 0.75)
+    assert executor.run(frozen, fetch_list=[weight])[0] == 2
+
+
+def test_auc_accumulates_over_runs(main):
+    total, recent, _ = static.auc(static.data("p", [None, 2]), static.data("y", [None, 1], "int64"))
+    executor, chances = started(), [[0.8, 0.2], [0.4, 0.6]]
+    assert executor.run(feed={"p": chances, "y": [[0], [1]]}, fetch_list=[total, recent]) == [1, 1]
+    assert executor.run(feed={"p": chances, "y": [[1], [0]]}, fetch_list=[total, recent]) == [0.5, 0]
+
+
+def test_errors_name_their_cause(main):
+    x = static.data("pixels", [None, 3])
+    out = static.nn.fc(x, 1, name="head")
+    with pytest.raises(RuntimeError, match=r"head\.w_0.*startup"):
+        static.Executor().run(feed={"pixels": X}, fetch_list=[out])
+    with pytest.raises(ValueError, match="'pixels'"):
+        started().run(fetch_list=[out])
+    with pytest.raises(ValueError, match=r"'pixels'.*\[3, 4\]"):
+        started().run(feed={"pixels": X.T}, fetch_list=[out])
+    with static.program_guard(static.Program()), pytest.raises(ValueError, match="'pixels' belongs to another"):
+        x + 1
+
+
+def test_a_layer_that_fails_leaves_no_parameter(main):
+    x, before = static.data("x", [None, 3]), str(main)
+    with pytest.raises(ValueError, match="not an activation"):
+        static.nn.fc(x, 2, activation="nonesuch")
+    assert (str(main), main.all_parameters()) == (before, [])
