@@ -75,6 +75,9 @@ class Metric(abc.ABC):
 class Accuracy(Metric):
     """How often the label is among the highest scores, for each count in `topk`."""
 
+    total: list[float]
+    count: list[int]
+
     def __init__(self, topk: Sequence[int] = (1,), name: str | None = None, *args: Any, **kwargs: Any) -> None:
         self.topk, self.maxk = topk, max(topk)
         self._name = [name or "acc"] if self.maxk == 1 else [f"{name or 'acc'}_top{k}" for k in topk]

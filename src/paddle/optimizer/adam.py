@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 from paddle.optimizer.optimizer import Optimizer, require_within
 from yuloh.core import dtypes, mutation
@@ -22,7 +22,7 @@ def _power_of(beta: Any) -> tuple[Any, ...]:
 
 
 class _Moments(Optimizer):
-    _settings: Any = ("beta1", "beta2", "epsilon")
+    _settings: ClassVar[tuple[str, ...]] = ("beta1", "beta2", "epsilon")
     _moment1_acc_str = "moment1"
     _moment2_acc_str = "moment2"
     _beta1_pow_acc_str = "beta1_pow_acc"

@@ -134,7 +134,8 @@ class LBFGS(Optimizer):
         if self.line_search_fn not in (None, "strong_wolfe"):
             raise RuntimeError(f"LBFGS: line_search_fn must be None or 'strong_wolfe', not {self.line_search_fn!r}")
         params, state = [param for param in self._parameters() if not param.stop_gradient], self.state
-        budget, losses = state["func_evals"] + self.max_eval, []
+        budget = state["func_evals"] + self.max_eval
+        losses: list[Tensor] = []
 
         def probe(step: float) -> _Point:
             _scatter(params, origin + step * direction)

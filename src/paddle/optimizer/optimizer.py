@@ -81,7 +81,7 @@ class Optimizer:
         self._held: dict[str, tuple[Any, ...]] = {}  # by parameter: its master weight, then its state
         self._rate: Any = None
         self._rate_value: float | None = None
-        self._param_groups = self._parameter_list
+        self._param_groups: Any = self._parameter_list
         if self._parameter_list and isinstance(self._parameter_list[0], dict):
             self._param_groups = []
             for group in self._parameter_list:

@@ -59,7 +59,7 @@ class Momentum(Optimizer):
 
     def append_regularization_ops(self, parameters_and_grads: Any, regularization: Any = None) -> Any:
         """L2 decay is left to the update itself, which adds it after rescaling the gradient."""
-        pairs = []
+        pairs: list[Any] = []
         for pair in parameters_and_grads:
             regularizer = getattr(pair[0], "regularizer", None) or regularization
             fused = type(regularizer) is L2Decay

@@ -147,7 +147,8 @@ class ProgramBuilder(Builder):
 
     @contextmanager
     def stage(self, role: str) -> Iterator[list[Operation]]:
-        before, start, added = self._role, len(self.graph.nodes), []
+        before, start = self._role, len(self.graph.nodes)
+        added: list[Operation] = []
         self._role = role
         try:
             yield added

@@ -36,7 +36,7 @@ class Scope:
 
     def find_var(self, name: str) -> _Variable | None:
         """The variable `name` of this scope or one around it, or None."""
-        return self._variables.get(name) or (self._parent and self._parent.find_var(name))
+        return self._variables.get(name) or (self._parent.find_var(name) if self._parent else None)
 
     def new_scope(self) -> Scope:
         return Scope(self)

@@ -81,7 +81,7 @@ class _Run:
         self.graph = program.to_graph(
             functools.reduce(operator.iadd, self.groups, []), scope, updates if prune and updates else None
         )
-        self.rates = [(scope._held(rate.name), *source) for rate, *source in program._rates]
+        self.rates: list[Any] = [(scope._held(rate.name), *source) for rate, *source in program._rates]
         self.changes = scope._changes[0]
         self.executable: Executable | None = None
 
@@ -109,7 +109,8 @@ class _Run:
         return self.executable.run(inputs)
 
     def regrouped(self, outputs: list[Tensor], return_numpy: bool) -> list[Any]:
-        found, results = iter(outputs), []
+        found = iter(outputs)
+        results: list[Any] = []
         for group, is_array in zip(self.groups, self.arrays):
             parts = [next(found) for _ in group]
             if is_array:

@@ -92,7 +92,8 @@ def _lp_pool(rank: int, x: Tensor, norm_type: float, window: Any, *sliding: Any)
         raise ValueError(f"lp_pool{rank}d: norm_type must not be 0")
     if norm_type == math.inf:
         return _pool("max", rank, x, window, *sliding)
-    mean = _pool("avg", rank, ew.widened(x) ** float(norm_type), window, *sliding, exclusive=False)
+    stride, padding, layout, ceil_mode = sliding
+    mean = _pool("avg", rank, ew.widened(x) ** float(norm_type), window, stride, padding, layout, ceil_mode, False)
     return ew.to((mean * numel(per_axis("kernel_size", window, rank))) ** (1 / norm_type), x.dtype)
 
 

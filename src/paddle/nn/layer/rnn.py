@@ -297,7 +297,7 @@ class RNNBase(LayerList):
         for layer in range(num_layers):
             width = (proj_size or hidden_size) * self.num_directions if layer else input_size
             cells = [make(width, hidden_size, **attrs) for _ in range(self.num_directions)]
-            self.append(BiRNN(*cells, time_major) if len(cells) == 2 else RNN(cells[0], False, time_major))
+            self.append(BiRNN(cells[0], cells[1], time_major) if len(cells) == 2 else RNN(cells[0], False, time_major))
             for cell, suffix in zip(cells, ("", "_reverse")):
                 for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh"):
                     setattr(self, f"{name}_l{layer}{suffix}", getattr(cell, name))
@@ -335,7 +335,8 @@ class RNNBase(LayerList):
         return out if self.time_major else move_axis(out, 0, 1), *states
 
     def _stepwise(self, inputs: Tensor, states: list[Tensor], lengths: Tensor | None) -> tuple[Tensor, ...]:
-        starts, finals, both = tuple(zip(*[unbind(state, axis=0) for state in states])), [], self.num_directions == 2
+        starts, both = tuple(zip(*[unbind(state, axis=0) for state in states])), self.num_directions == 2
+        finals: list[Any] = []
         for depth, layer in enumerate(self):
             if depth:
                 inputs = F.dropout(inputs, self.dropout, training=self.training)

@@ -19,6 +19,8 @@ from yuloh.ops.movement import reshape
 
 
 class _Hook:
+    name: str
+
     def __init__(self, layer: Layer, name: str) -> None:
         if any(isinstance(hook, type(self)) and hook.name == name for hook in layer._forward_pre_hooks.values()):
             raise RuntimeError(f"the parameter {name!r} is already normalized in this way")

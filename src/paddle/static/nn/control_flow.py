@@ -133,7 +133,5 @@ def static_pylayer(
         with using(grad_enabled=False):
             return forward_fn(*inputs)
     methods = {"forward": lambda ctx, *args: forward_fn(*args), "backward": lambda ctx, *grads: backward_fn(*grads)}
-    layer: Any = type(PyLayer)(
-        name or "static_pylayer", (PyLayer,), {key: staticmethod(f) for key, f in methods.items()}
-    )
+    layer: Any = type(name or "static_pylayer", (PyLayer,), {key: staticmethod(f) for key, f in methods.items()})
     return layer.apply(*inputs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from paddle import nn
@@ -12,7 +13,7 @@ _DEPTHS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3), 50: (3, 4, 6, 3), 101: (3, 4, 23,
 
 
 class _Residual(nn.Layer):
-    def __init__(self, steps: list[tuple[int, ...]], downsample: Any, norm_layer: Any) -> None:
+    def __init__(self, steps: Sequence[tuple[int, ...]], downsample: Any, norm_layer: Any) -> None:
         """Each step is a convolution's inputs, outputs, size, stride, dilation and groups."""
         super().__init__()
         self._count = len(steps)

@@ -41,7 +41,9 @@ def _on_planes(img: Picture, function: Callable[[Tensor], Tensor]) -> Picture:
     """Apply a function of floats [batch, channels, height, width] to any kind of image."""
     size_of(img)
     if isinstance(img, Tensor):
-        out = function((img if img.dtype.is_floating_point else img.astype("float32")).reshape([-1, *img.dims[-3:]]))
+        out: Any = function(
+            (img if img.dtype.is_floating_point else img.astype("float32")).reshape([-1, *img.dims[-3:]])
+        )
         if img.dtype.is_integer:
             out = out.round().clip(paddle.iinfo(img.dtype).min, paddle.iinfo(img.dtype).max)
         return ew.to(out if img.ndim == 4 else out[0], img.dtype)
