@@ -9,6 +9,7 @@ from typing import Any
 import paddle
 from yuloh.core import mutation
 from yuloh.core.dtypes import as_dtype
+from yuloh.core.tensor import Tensor
 from yuloh.formats import dialect
 from yuloh.formats.signatures import Signature, signature
 
@@ -56,6 +57,18 @@ def _function(name: str, declared: Signature) -> Callable[..., Any]:
 
     call.__name__ = name
     return call
+
+
+def einsum(x: list[Tensor], equation: str) -> tuple[Tensor, list[Tensor], list[Tensor]]:
+    """The result, and Paddle's two lists for its gradient, which here needs none."""
+    return paddle.einsum(equation, *x), [], []
+
+
+def p_norm(
+    x: Tensor, porder: float = 2, axis: int = -1, epsilon: float = 1e-12, keepdim: bool = False, asvector: bool = False
+) -> Tensor:
+    """`epsilon` keeps Paddle's gradient finite at 0, where the gradient here is 0 anyway."""
+    return paddle.linalg.vector_norm(x, porder, None if asvector else axis, keepdim)
 
 
 def __getattr__(name: str) -> Callable[..., Any]:

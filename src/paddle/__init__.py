@@ -67,6 +67,7 @@ __getattr__ = _lazy_attributes(
         "paddle.nn.parameters": "LazyGuard create_parameter",
         "paddle.reader": "batch",
         "paddle.static.mode": "disable_static enable_static",
+        "paddle.tensor.windows": "bartlett_window blackman_window hamming_window hann_window kaiser_window",
         "paddle.utils.dlpack": "from_dlpack to_dlpack",
     },
 )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import sys
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -30,3 +31,8 @@ def lazy_attributes(package: str, homes: dict[str, str] | None = None) -> Callab
 def _exists(module: str) -> bool:
     parent = module.rpartition(".")[0]
     return module in sys.modules or (_exists(parent) and importlib.util.find_spec(module) is not None)
+
+
+def make_callable(module: str, function: Callable[..., Any]) -> None:
+    """Let a module be called, as `paddle.device` and `paddle.tensor` can."""
+    sys.modules[module].__class__ = type("CallableModule", (types.ModuleType,), {"__call__": staticmethod(function)})

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import scipy.fft
+import scipy.signal
 from op_cases import Case, each, normal
 
 import paddle
@@ -45,3 +46,10 @@ def test_stft_is_the_spectrum_of_each_frame_and_istft_undoes_it():
 def test_a_size_must_be_positive():
     with pytest.raises(ValueError, match="positive"):
         paddle.fft.fft(paddle.ones([4]), n=0)
+
+
+@pytest.mark.parametrize("periodic", [True, False])
+@pytest.mark.parametrize("name", ["bartlett", "blackman", "hamming", "hann", "kaiser"])
+def test_windows(name, periodic):
+    expected = scipy.signal.get_window((name, 12.0) if name == "kaiser" else name, 7, periodic)
+    np.testing.assert_allclose(getattr(paddle, f"{name}_window")(7, periodic), expected, atol=1e-6)

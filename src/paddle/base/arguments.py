@@ -235,7 +235,7 @@ def sizes_of(values: Any) -> Shape:
         if not values.dtype.is_integer:
             raise DTypeError(f"sizes and positions must be integers, not a tensor {values._spec}")
         return mutation.read_sizes(values)
-    if isinstance(values, (list, tuple, range)) or getattr(values, "ndim", 0):
+    if isinstance(values, (list, tuple, range)) or getattr(values, "ndim", 0) > 0:
         return tuple([size if type(size) is int else size_of(size) for size in values])
     return (size_of(values),)
 

@@ -6,7 +6,7 @@ import contextlib
 import time
 from typing import Any
 
-from paddle._lazy import lazy_attributes
+from paddle._lazy import lazy_attributes, make_callable
 from paddle.base.places import Place, XPUPlace, as_place, device_at  # noqa: F401
 from paddle.framework.random import GeneratorState, manual_seed  # noqa: F401
 from paddle.framework.random import get_rng_state as _get_states
@@ -218,3 +218,5 @@ class stream_guard(device_guard):
 
 
 StreamContext = stream_guard
+
+make_callable(__name__, device)

@@ -1,6 +1,6 @@
 """The functions on tensors. Each is also a name of `paddle`, and most are methods of `Tensor`."""
 
-from paddle._lazy import lazy_attributes
+from paddle._lazy import lazy_attributes, make_callable
 from paddle.tensor import methods
 from paddle.tensor.attribute import *
 from paddle.tensor.creation import *
@@ -41,3 +41,4 @@ __getattr__ = lazy_attributes(
 )
 
 methods.attach({name: globals()[name] for name in __all__ if name not in _NOT_METHODS})
+make_callable(__name__, globals()["as_tensor"])

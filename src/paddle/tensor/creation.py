@@ -101,7 +101,7 @@ def from_numpy(ndarray: np.ndarray) -> Tensor:
     """A tensor on the array's own memory, if that is writable and row-major, and otherwise on a copy."""
     if not isinstance(ndarray, np.ndarray):
         raise DTypeError(f"from_numpy: takes a NumPy array, not {type(ndarray).__name__}")
-    tensor = from_array(np.require(ndarray, requirements="CWAE"))
+    tensor = from_array(np.require(ndarray, requirements=["C", "W", "A", "E"]))
     tensor._storage.pin()
     return tensor
 
@@ -329,7 +329,9 @@ def eye(
     shape = sizes_of([num_rows, num_rows if num_columns is None else num_columns])
     if any(isinstance(size, int) and size < 0 for size in shape):
         raise DTypeError(f"eye: the sizes {list(shape)} must not be negative")
-    return write_to(out, placed(diagonals.eye(*shape, dtype_or_default(dtype)), device, requires_grad, pin_memory))
+    return write_to(
+        out, placed(diagonals.eye(shape[0], shape[1], dtype_or_default(dtype)), device, requires_grad, pin_memory)
+    )
 
 
 @api
@@ -412,7 +414,7 @@ def meshgrid(*args: Any, name: Name = None, indexing: str | None = None) -> list
 
 
 @api
-def assign(x: Any, output: Tensor | None = None) -> Tensor:
+def assign(x: Any, output: Tensor | None = None) -> Any:
     """A copy of `x`, through which gradients flow, in `output` if that is given."""
     if isinstance(x, TensorArray):
         return copy.copy(x)

@@ -8,9 +8,9 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from paddle.base.arguments import Name, api, sizes_of, tensor_list
-from yuloh.core.errors import ArgumentError
+from yuloh.core.errors import ArgumentError, OutOfRangeError
 from yuloh.core.sizes import is_known, numel, provably_unequal
-from yuloh.core.spec import normalize_axis
+from yuloh.core.spec import normalize_axes, normalize_axis
 from yuloh.core.tensor import Tensor
 from yuloh.ops import diagonals, movement, reduce
 from yuloh.ops import elementwise as ew
@@ -120,9 +120,13 @@ def einsum(equation: str, *operands: Tensor) -> Tensor:
     counts = collections.Counter(label for labels in labelled for label in labels)
     right = right if arrow else "..." + "".join(sorted(a for a in counts if isinstance(a, str) and counts[a] == 1))
     output = _labels(right, sum(isinstance(label, int) for label in counts))
-    if len(set(output)) < len(output) or not set(output) <= counts.keys():
-        raise ArgumentError(f"einsum: each letter of the result in {equation!r} must come once, and label an operand")
-    return contract(tensors, labelled, output)
+    if not set(output) <= counts.keys():
+        raise ArgumentError(f"einsum: each letter of the result in {equation!r} must label an operand")
+    out = contract(tensors, labelled, list(dict.fromkeys(output)))
+    for position, label in enumerate(output):
+        if (first := output.index(label)) < position:  # a letter that comes again spreads along a diagonal
+            out = diagonals.diag_embed(movement.move_axis(out, first, -1), offset=0, axis1=first, axis2=position)
+    return out
 
 
 @api(a="x", b="y", dims="axes")
@@ -131,15 +135,19 @@ def tensordot(x: Tensor, y: Tensor, axes: Any = 2, name: Name = None) -> Tensor:
 
     If one of two lists is shorter, the rest of the other extends it.
     """
-    axes = axes.tolist() if isinstance(axes, Tensor) else axes
+    if isinstance(axes, Tensor):
+        axes = axes.item() if axes._spec.size == 1 else axes.tolist()
     if isinstance(axes, int):
         if not 0 <= axes <= min(len(x.dims), len(y.dims)):
-            raise ArgumentError(f"tensordot: cannot sum over {axes} axes of {list(x.dims)} and {list(y.dims)}")
+            raise OutOfRangeError(f"tensordot: cannot sum over {axes} axes of {list(x.dims)} and {list(y.dims)}")
         axes = [range(x.ndim - axes, x.ndim), range(axes)]
     elif not len(axes) or isinstance(axes[0], int):
         axes = [axes]
     first, second = sizes_of(axes[0]), sizes_of(axes[1] if len(axes) > 1 else ())
     left, right = ([f"{side}{axis}" for axis in range(len(z.dims))] for side, z in (("x", x), ("y", y)))
-    for a, b in zip(first + second[len(first) :], second + first[len(second) :]):
+    first, second = first + second[len(first) :], second + first[len(second) :]
+    for z, summed in ((x, first), (y, second)):
+        normalize_axes("tensordot", summed, z.ndim)  # which refuses an axis that comes twice
+    for a, b in zip(first, second):
         right[normalize_axis("tensordot", b, y.ndim)] = left[normalize_axis("tensordot", a, x.ndim)]
     return contract([x, y], [left, right], [label for label in left + right if (label in left) != (label in right)])

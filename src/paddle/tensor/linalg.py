@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 from typing import Any
@@ -433,36 +432,34 @@ def multi_dot(x: Tensors, name: Name = None) -> Tensor:
     return contract(chain, labels, labels[0][:-1] + labels[-1][1:])
 
 
-def _reflect(op: str, x: Tensor, tau: Tensor, y: Tensor, transpose: bool) -> Tensor:
-    """Q @ y, or its adjoint times y, where Q is the product of the reflections below the diagonal of `x`."""
-    linalg.require_matrices(op, x._spec, square=False)
-    if tau.dtype is not x.dtype or tau.dims[:-1] != x.dims[:-2] or not tau.ndim or tau.dims[-1] > min(x.dims[-2:]):
-        raise ArgumentError(f"{op}: tau {tau._spec} must hold at most a factor for each column of x {x._spec}")
-    vectors = linalg.triangle(x, False, strict=True) + diagonals.eye(*x.dims[-2:], x.dtype)
-    tau = ew.conjugated(tau) if transpose else tau
-
-    def step(y: Tensor, i: int) -> Tensor:
-        vector = vectors[..., i : i + 1]
-        return y - (vector * tau[..., i, None, None]) @ (adjoint(vector) @ y)
-
-    return functools.reduce(step, range(tau.dims[-1])[:: 1 if transpose else -1], y)
-
-
 @api
 def householder_product(x: Tensor, tau: Tensor, name: Name = None) -> Tensor:
     """The first columns of the product of Householder reflections, given as LAPACK's `geqrf` leaves them."""
-    if len(x.dims) < 2 or x.dims[-2] < x.dims[-1]:
-        raise ArgumentError(f"householder_product: x {list(x.dims)} must hold matrices no wider than tall")
-    return _reflect("householder_product", x, tau, diagonals.eye(*x.dims[-2:], x.dtype), False)
+    linalg.require_matrices("householder_product", x._spec, square=False)
+    *batch, m, n = x.dims
+    if m < n or tau._spec.dtype is not x.dtype or tau.dims[:-1] != tuple(batch) or not tau.ndim or tau.dims[-1] > n:
+        raise ArgumentError(
+            f"householder_product: x {x._spec} must be no wider than tall, "
+            f"and tau {tau._spec} hold at most a factor for each column"
+        )
+    out = movement.expand(diagonals.eye(m, n, x.dtype), shape=x.dims)
+    vectors = linalg.triangle(x, False, strict=True) + out
+    for i in reversed(range(tau.dims[-1])):
+        vector = vectors[..., i : i + 1]
+        out = out - (vector * tau[..., i, None, None]) @ (adjoint(vector) @ out)
+    return out
 
 
 @api
 def ormqr(x: Tensor, tau: Tensor, y: Tensor, left: bool = True, transpose: bool = False, name: Name = None) -> Tensor:
-    """`y` times the whole product of reflections, or its adjoint: from the left, or else from the right."""
-    if len(y.dims) != len(x.dims) or y.dtype is not x.dtype or y.dims[-2 if left else -1] != x.dims[-2]:
-        raise ArgumentError(f"ormqr: y {y._spec} does not fit the reflections in x {x._spec}")
-    return (
-        _reflect("ormqr", x, tau, y, transpose)
-        if left
-        else adjoint(_reflect("ormqr", x, tau, adjoint(y), not transpose))
-    )
+    """`y` times the `householder_product`, or its transpose: from the left, or else from the right."""
+    q = householder_product(x, tau).mT if transpose else householder_product(x, tau)
+    first, second = (q, y) if left else (y, q)
+    if (
+        len(y.dims) != x.ndim
+        or y.dtype is not x.dtype
+        or y.dims[:-2] != x.dims[:-2]
+        or first.dims[-1] != second.dims[-2]
+    ):
+        raise ArgumentError(f"ormqr: y {y._spec} does not fit the product {q._spec} of the reflections")
+    return first @ second

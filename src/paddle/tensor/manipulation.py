@@ -50,7 +50,7 @@ from yuloh.ops import math as functions
 __getattr__ = lazy_attributes(
     __name__,
     {
-        indexed.__name__: " ".join(indexed.__all__),
+        indexed.__name__: " ".join(vars(indexed)["__all__"]),
         "paddle.tensor.search": "unique unique_consecutive",
         "paddle.tensor.einsum": "tensordot",
         "paddle.static.arrays": "tensor_array_to_tensor",

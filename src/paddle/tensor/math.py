@@ -22,7 +22,8 @@ from yuloh.ops import elementwise as ew
 from yuloh.ops import indexing, movement, reduce, search
 from yuloh.ops import math as functions
 
-__getattr__ = lazy_attributes(__name__, {home.__name__: " ".join(home.__all__) for home in (ops, products, reduction)})
+_HOMES = {home.__name__: " ".join(home.__all__) for home in (ops, products, reduction)}
+__getattr__ = lazy_attributes(__name__, _HOMES | {"paddle.tensor.linalg": "inverse"})
 
 
 def _scaled(y: Any, alpha: Any) -> Any:

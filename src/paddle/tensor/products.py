@@ -7,8 +7,8 @@ from typing import Any
 from paddle.base.arguments import Name, Tensors, api, export, in_place, size_of, tensor_list, write_to
 from paddle.tensor.creation import meshgrid
 from yuloh.core import dtypes
-from yuloh.core.errors import ArgumentError
-from yuloh.core.sizes import provably_unequal
+from yuloh.core.errors import ArgumentError, UnknownValueError
+from yuloh.core.sizes import is_known, provably_unequal
 from yuloh.core.spec import normalize_axis
 from yuloh.core.tensor import Tensor
 from yuloh.ops import creation, diagonals, indexing, movement, reduce
@@ -136,6 +136,8 @@ def cross(x: Tensor, y: Tensor, axis: int | None = 9, name: Name = None) -> Tens
     """The cross product along `axis`. The default, 9, means the first axis of size 3."""
     if axis in (9, None) and 3 in x.dims:
         axis = x.dims.index(3)
+    elif axis in (9, None) and not is_known(*x.dims):
+        raise UnknownValueError(f"cross: no axis of {list(x.dims)} is known to have size 3; name one")
     axis = normalize_axis("cross", axis if axis is not None else 9, len(x.dims))
     if len(y.dims) != x.ndim or not x.ndim or any(provably_unequal(z.dims[axis], 3) for z in (x, y)):
         raise ArgumentError(f"cross: axis {axis} of both {list(x.dims)} and {list(y.dims)} must have size 3")

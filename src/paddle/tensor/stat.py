@@ -123,7 +123,7 @@ def nanmedian(x: Tensor, axis: Axes = None, keepdim: bool = False, mode: str = "
 def _quantile(op: str, x: Tensor, q: Any, axis: Axes, keepdim: bool, interpolation: str) -> Tensor:
     one_of(op, "interpolation", interpolation, ("linear", "lower", "higher", "midpoint", "nearest"))
     levels = as_operand(q, dtypes.float64)
-    listed = [] if levels._storage.symbolic else array_of(levels).flat
+    listed: Any = [] if levels._storage.symbolic else array_of(levels).flat
     if levels.ndim > 1 or levels.dims == (0,) or not all(0 <= level <= 1 for level in listed):
         raise ValueError(f"{op}: q must be a number in [0, 1], or a vector of them, not {q}")
     ranked = _Ranked(op, x, axis, keepdim)

@@ -59,7 +59,7 @@ def normalize_axes(name: str, axes: Any, ndim: int) -> tuple[int, ...]:
     """Sorted, distinct axes from one axis or several. None and an empty list mean all; a 0-d tensor has none."""
     if axes is None:
         return tuple(range(ndim))
-    listed = list(axes) if isinstance(axes, Iterable) and getattr(axes, "ndim", 1) else [axes]
+    listed = list(axes) if isinstance(axes, Iterable) and getattr(axes, "ndim", 1) > 0 else [axes]
     found = sorted(normalize_axis(name, axis, ndim) for axis in listed)
     if len(set(found)) < len(found):
         raise ValueError(f"{name}: axes {listed} name an axis twice")

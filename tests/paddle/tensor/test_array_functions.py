@@ -138,6 +138,7 @@ CASES = [
         normal(4, 2),
         axes=[[0, 2], [1, 0]],
     ),
+    Case("einsum-spread", lambda x: paddle.einsum("i->ii", x), [normal(3)], want=np.diag),
     case("combinations", lambda x: np.array(list(itertools.combinations(x, 3))), normal(5), r=3),
     *[
         Case(
@@ -181,3 +182,18 @@ def test_generated_kernels_agree(case):
 )
 def test_bad_input(call, error, words):
     check_refusal(lambda: call(paddle.ones([2, 3])), error, words)
+
+
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_a_program_can_be_fed_an_axis(axis):
+    def function(x, axis):
+        return x.cumsum(axis), paddle.concat([x, x], axis), x.unsqueeze(axis)
+
+    x = normal(2, 3)
+    expected = x.cumsum(axis), np.concatenate([x, x], axis), np.expand_dims(x, axis)
+    paddle.testing.check_output(function, [x, np.array([axis])], expected, modes=["static"])
+
+
+def test_a_fed_axis_that_is_out_of_range_raises():
+    with pytest.raises(IndexError, match="axis of cumsum"):
+        paddle.testing.run(paddle.cumsum, [normal(2, 3), np.array(2)], "static")

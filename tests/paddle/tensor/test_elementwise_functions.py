@@ -130,7 +130,6 @@ def test_generated_kernels_agree(case):
         (lambda: paddle.exp(np.ones(2)), TypeError, "must be a Tensor"),
         (lambda: paddle.sum([1.0]), TypeError, "x must be a Tensor"),
         (lambda: paddle.gcd(paddle.ones([1]), paddle.ones([1])), TypeError, "float32"),
-        (lambda: paddle.ones([1]).add_(paddle.ones([2])), ValueError, "cannot go in"),
         (lambda: paddle.add(x=paddle.ones([1]), input=paddle.ones([1]), y=1), ValueError, "alias"),
         (lambda: paddle.ones([1], "int64") // 0, ValueError, "division by zero"),
     ],
@@ -148,4 +147,12 @@ def test_out_takes_the_result_and_its_history():
 
 
 def test_in_place_forms_differentiate_as_the_pure_ones_do():
-    testing.check_gradients(lambda x, y: (x * 1).sin_().multiply_(y).tanh_(), [normal(3), normal(3)], order=2)
+    def function(x, y):
+        return (x * 1).sin_().multiply_(y).tanh_()
+
+    testing.check_gradients(function, [normal(3), normal(3)], order=2, modes=["eager", "decomposed"])
+
+
+def test_in_a_program_an_in_place_form_warns_and_leaves_its_argument():
+    with pytest.warns(UserWarning, match="add_"):
+        testing.check_output(lambda x: [x.add_(1), x], [np.zeros(1)], [np.ones(1), np.zeros(1)], modes=["static"])

@@ -80,3 +80,8 @@ def test_a_graph_refuses_a_base_after_a_write_to_its_view():
 
     with pytest.raises(RuntimeError, match="view"):
         testing.run(function, [normal(2, 2)], "decomposed")
+
+
+def test_a_result_that_broadcasts_cannot_go_in_place():
+    with pytest.raises(ValueError, match="cannot go in"):
+        paddle.ones([1]).add_(paddle.ones([2]))

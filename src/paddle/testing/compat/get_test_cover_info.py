@@ -31,7 +31,7 @@ def create_test_class(func_globals: dict[str, Any], test_class: type[XPUOpTestWr
     """Add a subclass of each test class of the wrapper, with `in_type` set, to a module's globals."""
     wrapper = test_class()
     members = {"in_type": type_dict_str_to_numpy[test_type], "in_type_str": test_type}
-    cases = [(name, case, {}) for name, case in vars(test_class).items() if isinstance(case, type)]
+    cases: list[Any] = [(name, case, {}) for name, case in vars(test_class).items() if isinstance(case, type)]
     if wrapper.use_dynamic_create_class:
         base, variants = wrapper.dynamic_create_class()
         cases += [(name, base, attributes) for name, attributes in variants]

@@ -97,7 +97,7 @@ class OpenCLDevice(Device):
         if out.spec.dtype.label not in self._types:
             return False
         if op == "gemm":
-            self._gemm(*operands, out)
+            self._gemm(operands[0], operands[1], out)
         elif op == "sum_to":
             self._reduce("sum", operands[0], broadcast_axes(operands[0].spec.shape, out.spec.shape), out)
         elif op in source.REDUCTIONS:
