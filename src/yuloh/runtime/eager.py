@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import collections
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +14,22 @@ from yuloh.core.storage import Storage
 
 if TYPE_CHECKING:
     from yuloh.graph.ir import Graph, Node
+    from yuloh.runtime.planner import Planner
 
 # No op on tensors smaller than this is large, so most small calls are settled without being traced.
 _SMALL = 1 << 10
+_PLAN_BYTES = 128 << 20  # for all eager ops together, since training at changing sizes plans without end
+
+_planned: collections.deque[tuple[Planner, int]] = collections.deque()  # each with the bytes planned up to it
+
+
+def _make_room(planner: Planner, nbytes: int) -> None:
+    """Note a new plan, and drop the oldest ones beyond the budget."""
+    with contextlib.suppress(IndexError):  # another thread has emptied the queue
+        total = nbytes + (_planned[-1][1] if _planned else 0)
+        _planned.append((planner, total))
+        while total - _planned[0][1] > _PLAN_BYTES:
+            _planned.popleft()[0].plans = {}
 
 
 class TunedKernel:
@@ -29,7 +44,10 @@ class TunedKernel:
             operands = [storage for storage in operands if storage is not None]
         key = tuple([storage.array.strides for storage in operands])
         planner = self.planner
-        entry = planner.plans.get(key) or planner.plan(key, [var.spec for var in planner.graph.inputs], operands, {})
+        entry = planner.plans.get(key)
+        if entry is None:
+            entry = planner.plan(key, [var.spec for var in planner.graph.inputs], operands, {})
+            _make_room(planner, entry[0].nbytes)
         return entry[0].run(operands, into)
 
 

@@ -20,7 +20,7 @@ class ReferencePlan:
     def __init__(self, graph: Graph, positions: Sequence[int] | None = None) -> None:
         place = dict(zip(graph.inputs, positions or range(len(graph.inputs))))
         # The source holds only names made here. Kernels, attributes and constants reach it as objects.
-        scope: dict[str, Any] = {"Storage": Storage, "asarray": np.asarray}
+        scope: dict[str, Any] = {"__name__": __name__, "Storage": Storage, "asarray": np.asarray}
         names: dict[Any, str] = {None: "None"}
 
         def name(var: Any) -> str:

@@ -112,3 +112,12 @@ def test_a_shortcut_still_notices_an_overwritten_tensor():
     y._storage.version += 1
     with pytest.raises(RuntimeError, match="in-place"):
         gradients([(z, x)], [x])
+
+
+def test_old_plans_are_dropped_beyond_the_budget(monkeypatch):
+    monkeypatch.setattr(eager, "_PLAN_BYTES", 5000)
+    tensors = [from_array(np.zeros(size, np.float32)) for size in range(30_000, 30_020)]
+    for x in tensors:
+        assert array_of(ew.exp(x)).all()
+    kept = [bool(ew.exp.tuned([x], {}).kernel.planner.plans) for x in tensors]
+    assert kept == [False] * 15 + [True] * 5
