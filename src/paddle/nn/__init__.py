@@ -5,6 +5,7 @@ from paddle.nn import attention as attention
 from paddle.nn import functional as functional
 from paddle.nn import init as init
 from paddle.nn import initializer as initializer
+from paddle.nn import quant as quant
 from paddle.nn import utils as utils
 from paddle.nn.clip import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
 from paddle.nn.decode import BeamSearchDecoder, dynamic_decode

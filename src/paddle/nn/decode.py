@@ -7,15 +7,14 @@ from collections import namedtuple
 from typing import Any
 
 from paddle.nn import functional as F
-from paddle.nn.layer.rnn import map_states
+from paddle.nn.layer.rnn import appended, map_states, stacked
 from yuloh.core import dtypes
 from yuloh.core.tensor import Tensor
 from yuloh.graph import control_flow, nest
-from yuloh.graph.tensor_array import TensorArray
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import filled, full, iota
 from yuloh.ops.lookup import take
-from yuloh.ops.movement import expand, move_axis, reshape, stack, unsqueeze
+from yuloh.ops.movement import expand, move_axis, reshape, unsqueeze
 
 _NEVER = -1e9
 
@@ -137,17 +136,13 @@ def dynamic_decode(
         else:
             new = map_states(functools.partial(_kept_where, finished), states, new) if impute_finished else new
             finished, lengths = finished | ended, lengths + ew.to(~finished, dtypes.int64)
-        shape[:], leaves = [outputs], nest.leaves(outputs, Tensor)
-        history = history or [[] for _ in leaves]
-        for steps, leaf in zip(history, leaves):
-            steps.append(leaf)
+        shape[:] = [outputs]
         going = ~finished.all() if max_step_num is None else ~finished.all() & (time[0] < max_step_num)
-        return going, (time + 1, inputs, new, finished, lengths, history)
+        return going, (time + 1, inputs, new, finished, lengths, appended(history, outputs))
 
     lengths = full(shape=finished.dims, value=0, dtype=dtypes.int64)
     going, carried = advance((full(shape=(1,), value=0, dtype=dtypes.int64), inputs, states, finished, lengths, []))
     _, _, states, _, lengths, history = control_flow.loop(going, advance, carried)
-    stacked = [steps.stack(0) if isinstance(steps, TensorArray) else stack(*steps, axis=0) for steps in history]
-    outputs, states = decoder.finalize(nest.replace(shape[0], Tensor, stacked), states, lengths)
+    outputs, states = decoder.finalize(nest.replace(shape[0], Tensor, stacked(history)), states, lengths)
     outputs = outputs if output_time_major else map_states(lambda x: move_axis(x, 0, 1), outputs)
     return (outputs, states, lengths) if return_length else (outputs, states)

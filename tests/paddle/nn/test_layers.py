@@ -7,6 +7,7 @@ import pytest
 import paddle
 import paddle.nn.functional as F
 from paddle import nn
+from paddle.nn.quant import quant_layers
 
 
 def network():
@@ -119,3 +120,18 @@ def test_extreme_values_survive():
 def test_an_id_out_of_range_is_named(call, bad):
     with pytest.raises(ValueError, match=f"id {bad} is outside"):
         call(paddle.to_tensor([bad]))
+
+
+def test_fake_quantization_rounds_as_paddle_does_and_passes_gradients():
+    x = paddle.to_tensor([0.3, -1.7, 2.2], stop_gradient=False)
+    out = quant_layers.FakeQuantMovingAverageAbsMax()(x)
+    out.backward()
+    np.testing.assert_allclose(out, [0.29548278, -1.63157892, 1.63157892], rtol=1e-6)
+    assert x.grad.tolist() == [1, 1, 1]
+
+
+def test_a_quantized_layer_trains_the_weights_of_its_source():
+    layer, x = nn.Linear(2, 1, nn.initializer.Assign([[1.0], [0.4]])), paddle.ones([1, 2])
+    out = quant_layers.QuantizedLinear(layer, weight_bits=2)(x)
+    out.backward()
+    assert (out.item(), layer(x).item(), layer.weight.grad.tolist()) == (1, pytest.approx(1.4), [[1], [1]])

@@ -140,3 +140,11 @@ def test_a_layer_that_fails_leaves_no_parameter(main):
     with pytest.raises(ValueError, match="not an activation"):
         static.nn.fc(x, 2, activation="nonesuch")
     assert (str(main), main.all_parameters()) == (before, [])
+
+
+def test_a_cell_runs_over_any_number_of_steps(request):
+    layer, x, lengths = nn.BiRNN(nn.LSTMCell(3, 2), nn.GRUCell(3, 2)), X.reshape(2, 2, 3), np.array([2, 1])
+    wanted = layer(paddle.to_tensor(x), None, paddle.to_tensor(lengths))[0].numpy()
+    request.getfixturevalue("main")
+    out, _ = layer(static.data("x", [None, None, 3]), None, static.data("lengths", [None], "int64"))
+    np.testing.assert_allclose(started().run(feed={"x": x, "lengths": lengths}, fetch_list=[out])[0], wanted, atol=1e-6)

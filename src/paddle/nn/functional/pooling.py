@@ -341,6 +341,7 @@ def max_unpool3d(
     return _unpool(3, x, indices, kernel_size, stride, padding, data_format, output_size)
 
 
+@aliases(input="x")
 def fractional_max_pool2d(
     x: Tensor,
     output_size: Any,
@@ -353,6 +354,7 @@ def fractional_max_pool2d(
     return _fractional(2, x, output_size, kernel_size, random_u, return_mask)
 
 
+@aliases(input="x")
 def fractional_max_pool3d(
     x: Tensor,
     output_size: Any,

@@ -9,6 +9,7 @@ import numpy as np
 from paddle.nn.initializer.initializer import Initializer
 from yuloh.core.errors import ArgumentError
 from yuloh.core.spec import Spec
+from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import constant, filled
@@ -34,6 +35,12 @@ class Assign(Initializer):
         if not isinstance(value, (np.ndarray, list, tuple, Tensor)):
             raise TypeError(f"Assign: value must be an array, a list or a Tensor, not {type(value).__name__}")
         self._value = np.array(value)
+
+    def forward(self, var: Tensor, block: Any = None) -> Any:
+        if self._value.size == var._spec.size or STATE.recorder is not None:
+            return super().forward(var, block)
+        value = constant(self._value, var.dtype)  # as in Paddle, the tensor takes the value's shape
+        var._storage, var._spec = value._storage, value._spec
 
     def _values(self, spec: Spec) -> Tensor:
         if self._value.size != spec.size:

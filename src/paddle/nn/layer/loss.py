@@ -164,6 +164,8 @@ class CosineEmbeddingLoss(FunctionalLayer, function=F.cosine_embedding_loss):
 
     def __init__(self, margin: float = 0, reduction: str = "mean", name: str | None = None) -> None:
         check_reduction("CosineEmbeddingLoss", reduction)
+        if not -1 <= margin <= 1:
+            raise ValueError(f"CosineEmbeddingLoss: margin ({margin}) must be between -1 and 1")
         super().__init__(name, margin=margin, reduction=reduction)
 
 

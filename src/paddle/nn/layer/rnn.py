@@ -14,14 +14,17 @@ from paddle.nn.initializer import Constant, Uniform
 from paddle.nn.layer.container import LayerList
 from paddle.nn.layer.layers import Layer
 from paddle.nn.param_attr import ParamAttr
-from yuloh.core.dtypes import as_dtype
+from yuloh.core.dtypes import as_dtype, int64
+from yuloh.core.sizes import is_known
 from yuloh.core.tensor import Tensor
+from yuloh.graph import control_flow, nest
+from yuloh.graph.tensor_array import TensorArray
 from yuloh.ops import elementwise as ew
 from yuloh.ops import random
 from yuloh.ops import rnn as ops
 from yuloh.ops.creation import full
 from yuloh.ops.matmul import linear, swapped
-from yuloh.ops.movement import concat, move_axis, reshape, split, stack, unbind
+from yuloh.ops.movement import concat, flip, move_axis, reshape, split, stack, unbind
 
 
 def map_states(function: Callable[..., Any], *nests: Any) -> Any:
@@ -33,6 +36,19 @@ def map_states(function: Callable[..., Any], *nests: Any) -> Any:
         return function(*nests)
     mapped = [map_states(function, *parts) for parts in zip(*nests, strict=True)]
     return type(first)(*mapped) if hasattr(first, "_fields") else type(first)(mapped)
+
+
+def appended(history: list[Any], outputs: Any) -> list[Any]:
+    """`history`, which has a list for each tensor of a step's `outputs`, after one more step."""
+    leaves = nest.leaves(outputs, Tensor)
+    history = history or [[] for _ in leaves]
+    for steps, leaf in zip(history, leaves):
+        steps.append(leaf)
+    return history
+
+
+def stacked(history: list[Any]) -> list[Tensor]:
+    return [steps.stack(0) if isinstance(steps, TensorArray) else stack(*steps, axis=0) for steps in history]
 
 
 class RNNCellBase(Layer):
@@ -209,18 +225,25 @@ def rnn(
     time, states = int(not time_major), initial_states
     if states is None:
         states = cell.get_initial_states(batch_ref=inputs, batch_dim_idx=1 - time)
-    first = inputs
-    while not isinstance(first, Tensor):
-        first = first[0]
-    outputs = []
-    for step in range(first.dims[time])[:: -1 if is_reverse else 1]:
-        index = (slice(None),) * time + (step,)
-        out, new = cell(map_states(operator.itemgetter(index), inputs), states, **kwargs)
-        states = (
-            new if sequence_length is None else map_states(partial(_where_live, sequence_length > step), new, states)
-        )
-        outputs.append(out)
-    return map_states(lambda *steps: stack(*steps, axis=time), *outputs[:: -1 if is_reverse else 1]), states
+    count = nest.leaves(inputs, Tensor)[0].dims[time]
+    last: list[Any] = []  # the nest that one step outputs
+
+    def advance(carried: Any) -> tuple[Any, Any]:
+        done, states, history = carried
+        step = count - 1 - done if is_reverse else done
+        out, new = cell(map_states(operator.itemgetter((slice(None),) * time + (step,)), inputs), states, **kwargs)
+        if sequence_length is not None:
+            new = map_states(partial(_where_live, sequence_length > step), new, states)
+        last[:] = [out]
+        return done + 1 < count, (done + 1, new, appended(history, out))
+
+    # A known number of steps is unrolled; otherwise the steps after the first are a loop of the graph.
+    going, carried = advance((0 if is_known(count) else full(shape=(), value=0, dtype=int64), states, []))
+    while going is True:
+        going, carried = advance(carried)
+    _, states, history = carried if going is False else control_flow.loop(going, advance, carried)
+    outputs = [flip(steps, axis=(0,)) if is_reverse else steps for steps in stacked(history)]
+    return nest.replace(last[0], Tensor, [move_axis(steps, 0, time) for steps in outputs]), states
 
 
 class RNN(Layer):

@@ -168,7 +168,8 @@ def erase(img: Picture, i: int, j: int, h: int, w: int, v: Any, inplace: bool = 
     if isinstance(img, Image.Image):
         return Image.fromarray(erase(np.array(img), i, j, h, w, v, True))
     out = img if inplace else img.clone() if isinstance(img, Tensor) else img.copy()
-    crop(out, i, j, h, w)[...] = v
+    window = slice(i, i + h), slice(j, j + w)
+    out[(..., *window) if isinstance(img, Tensor) else window] = v
     return out
 
 
