@@ -128,7 +128,7 @@ def exported_graph(target: Any, input_spec: Any, configs: dict[str, Any]) -> Gra
         raise TypeError(f"input_spec must be a list or a tuple, not {type(input_spec).__name__}")
     function = _as_static(target.forward if isinstance(target, Layer) else target)
     arguments, kept = _arguments(function, input_spec)
-    called = target if isinstance(target, Layer) and configs.get("with_hook", True) else function.dygraph_function
+    called = target if isinstance(target, Layer) and configs.get("with_hook") else function.dygraph_function
 
     def run(*args: Any, **kwargs: Any) -> list[Tensor]:
         returned = calls.converted(called)(*args, **kwargs)
@@ -185,7 +185,7 @@ def save(layer: Any, path: Any, input_spec: Any = None, **configs: Any) -> None:
     """Export a layer or a function for inference, as `path.json` and `path.pdiparams`.
 
     Each other method of the layer that is under `to_static` goes to `path.<method>.json`. `output_spec` lists the
-    results to keep, by position or from the last call. With `with_hook=False` the layer's own hooks are left out.
+    results to keep, by position or from the last call. The layer's own hooks run only with `with_hook=True`.
     """
     check_options("paddle.jit.save", configs, f"{_SAVE_OPTIONS} separate_parameters")
     if configs.get("separate_parameters"):

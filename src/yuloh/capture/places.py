@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from yuloh.core.state import STATE
+from yuloh.core.tensor import Tensor
 from yuloh.graph import nest
-from yuloh.graph.control_flow import Undefined
-from yuloh.graph.regions import outermost
+from yuloh.graph.control_flow import MismatchError, Undefined
+from yuloh.graph.regions import made_inside, outermost
 from yuloh.graph.tensor_array import TensorArray
 
 
 class Place:
     """With `is_assigned` the block rebinds it; otherwise the block may only change the list or dict that it holds."""
 
-    name: str
     is_assigned: bool
+
+    @property
+    def key(self) -> Any:
+        """Under which `_notice` hears of it."""
+        return None
 
     def get(self) -> Any:
         raise NotImplementedError
@@ -68,6 +73,13 @@ class Attribute(Place):
         self.name = name
         self.is_assigned = is_assigned
 
+    @property
+    def key(self) -> Any:
+        try:
+            return id(self.owner()), self.name
+        except (AttributeError, NameError):
+            return None
+
     def get(self) -> Any:
         try:
             return getattr(self.owner(), self.name)
@@ -82,12 +94,53 @@ class Attribute(Place):
             setattr(before_setting(self.owner(), self.name), self.name, value)
 
 
+class Contents(Place):
+    """What one list or dict holds."""
+
+    is_assigned = True
+
+    def __init__(self, container: Any) -> None:
+        self.container = container
+
+    @property
+    def key(self) -> Any:
+        return id(self.container)
+
+    def get(self) -> Any:
+        return _copied(self.container)
+
+    def set(self, value: Any) -> None:
+        if _refill(self.container, value) is not self.container:
+            raise MismatchError(
+                "a called function changes the length of a list in a branch or loop that a tensor decides; "
+                "have it return the item, and append that in the branch or loop itself"
+            )
+
+
+def _watchers() -> list[dict[Any, tuple[Place, Any]]]:
+    """For each open branch or loop: the places that were set since it began, with their old values."""
+    return [] if STATE.recorder is None else vars(outermost(STATE.recorder)).setdefault("watchers", [])
+
+
+def _notice(key: Any, place: Place) -> None:
+    for seen in _watchers():
+        if key not in seen:
+            seen[key] = (place, place.get())
+
+
 def before_setting(owner: Any, name: str) -> Any:
-    """Tell the trace that an attribute is assigned, so that it can do the same after each run."""
-    notice = getattr(outermost(STATE.recorder), "before_setting", None)
-    if notice is not None:
-        notice(owner, name)
+    """Tell the open branches and loops, and the trace, that an attribute is about to be assigned."""
+    if not isinstance(owner, Tensor):
+        _notice((id(owner), name), Attribute(lambda: owner, name, True))
+        if (tell := getattr(outermost(STATE.recorder), "before_setting", None)) is not None:
+            tell(owner, name)
     return owner
+
+
+def before_changing(container: Any) -> Any:
+    if isinstance(container, (list, dict)):
+        _notice(id(container), Contents(container))
+    return container
 
 
 def _copied(value: Any) -> Any:
@@ -102,6 +155,7 @@ def _copied(value: Any) -> Any:
 
 def _refill(old: Any, new: Any) -> Any:
     """`new`, in the lists and dicts of `old` where possible, so that other names for those see the change."""
+    before_changing(old)
     if isinstance(old, list) and isinstance(new, list):
         old[:] = [_refill(before, after) for before, after in zip(old, new)] + new[len(old) :]
     elif isinstance(old, dict) and isinstance(new, dict):
@@ -115,6 +169,17 @@ def _refill(old: Any, new: Any) -> Any:
     return old
 
 
+def _containers(value: Any) -> Iterator[int]:
+    if isinstance(value, (list, dict, tuple)):
+        yield id(value)
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _containers(item)
+
+
+class _Incomplete(BaseException):
+    """A block changed places that its `State` lacked. Users' `except Exception` must let this through."""
+
+
 class State:
     """The values of some places, as a dict that control flow can carry."""
 
@@ -122,14 +187,47 @@ class State:
         # In-place changes to tensors and arrays are carried out by the region itself.
         self.places = [place for place in places if place.is_assigned or isinstance(place.get(), (list, dict))]
         self.first = self.read()
+        self._searched: set[Any] = set()
 
     def read(self) -> dict[int, Any]:
         return {index: place.get() for index, place in enumerate(self.places)}
 
-    def enter(self, values: dict[int, Any]) -> None:
+    def run(self, block: Callable[[], Any], values: dict[int, Any]) -> Any:
+        """Call `block` with the places set to `values`.
+
+        The source shows what the block itself changes. What its callees change is found the first time that it runs.
+        """
         for index, place in enumerate(self.places):
             place.set(_copied(values[index]))
+        known: set[Any] = {*_containers(list(self.read().values()))}
+        known.update(place.key for place in self.places)
+        watchers, seen = _watchers(), dict[Any, tuple[Place, Any]]()
+        watchers.append(seen)
+        try:
+            returned = block()
+        finally:
+            watchers.pop()
+        found = [change for key, change in seen.items() if key not in known]
+        if block in self._searched or not found:
+            return returned
+        self._searched.add(block)
+        for place, old in reversed(found):
+            place.set(old)
+            # A place that held a tensor of this very block is part of an object that the block made.
+            if not any(map(made_inside, nest.leaves(old, Tensor))):
+                self.first[len(self.places)] = old
+                self.places.append(place)
+        raise _Incomplete
 
-    def leave(self, values: dict[int, Any]) -> None:
+    def settle(self, record: Callable[[], dict[int, Any]]) -> None:
+        """Set the places to what `record` returns, calling it again for as long as it finds more of them."""
+        while True:
+            with contextlib.suppress(_Incomplete):
+                return self._leave(record())
+
+    def _leave(self, values: dict[int, Any]) -> None:
         for index, place in enumerate(self.places):
-            place.set(values[index] if place.is_assigned else _refill(self.first[index], values[index]))
+            old, new = self.first[index], values[index]
+            place.set(new if place.is_assigned else _refill(old, new))
+            if isinstance(place, Variable) and not place.is_assigned and isinstance(new, TensorArray):
+                old[:] = [Undefined("the list grew under another name")]  # so that those names fail, and do not mislead

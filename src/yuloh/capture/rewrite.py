@@ -185,6 +185,14 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if isinstance(node.ctx, ast.Store):
             node.value = runtime("before_setting", node.value, ast.Constant(self.mangled(node.attr)))
+        elif node.attr in _MUTATORS:
+            node.value = runtime("before_changing", node.value)
+        return node
+
+    def visit_Subscript(self, node: ast.Subscript) -> Any:
+        self.generic_visit(node)
+        if not isinstance(node.ctx, ast.Load):
+            node.value = runtime("before_changing", node.value)
         return node
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:

@@ -4,26 +4,27 @@ from __future__ import annotations
 
 import dis
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from typing import Any
 
 from yuloh.capture import iterables
 from yuloh.capture.calls import converted, is_symbolic
-from yuloh.capture.places import Attribute, Place, State, Variable, before_setting
+from yuloh.capture.places import Attribute, Place, State, Variable, before_changing, before_setting
 from yuloh.core import dtypes
 from yuloh.core.errors import UnknownValueError
 from yuloh.core.sizes import provably_unequal
 from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
-from yuloh.graph import control_flow
+from yuloh.graph import control_flow, nest
 from yuloh.graph.control_flow import MismatchError, Undefined
 from yuloh.graph.tensor_array import TensorArray, as_tensor
 from yuloh.ops import elementwise as ew
 
-__all__ = ["Attribute", "Variable", "before_setting", "converted"]
+__all__ = ["Attribute", "Variable", "before_changing", "before_setting", "converted"]
 
 Block = Callable[[], Any]
 _LONGEST_UNROLLED = 16  # passes of a `range` that may be left early, beyond which it becomes a loop in the graph
+_LONGEST_UNSIZED = 1000
 
 
 def _decides(value: Any) -> bool:
@@ -110,9 +111,8 @@ def if_(if_true: Block, if_false: Block, condition: Any, places: Sequence[Place]
     state = State(places)
 
     def run(branch: Block) -> dict[int, Any]:
-        state.enter(state.first)
         try:
-            branch()
+            state.run(branch, state.first)
         except Exception as error:
             if not _is_own_raise(error):
                 raise
@@ -121,14 +121,18 @@ def if_(if_true: Block, if_false: Block, condition: Any, places: Sequence[Place]
             return state.first
         return state.read()
 
-    state.leave(control_flow.cond(condition, lambda: run(if_true), lambda: run(if_false), loose=True))
+    state.settle(lambda: control_flow.cond(condition, lambda: run(if_true), lambda: run(if_false), loose=True))
 
 
 def _is_own_raise(error: Exception) -> bool:
-    frames = error.__traceback__.tb_next if error.__traceback__ else None
-    if frames is None or frames.tb_next is not None or isinstance(error, UnknownValueError):
-        return False
-    return dis.opname[frames.tb_frame.f_code.co_code[frames.tb_lasti]] == "RAISE_VARARGS"
+    """Whether it comes from a `raise` in the branch itself, whose frame follows those of `if_` and `State.run`."""
+    frames, entry = [], error.__traceback__
+    while entry is not None:
+        frames.append(entry)
+        entry = entry.tb_next
+    last = frames[-1]
+    is_raise = dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+    return len(frames) == 3 and is_raise and not last.tb_frame.f_globals.get("__name__", "").startswith("yuloh.")
 
 
 def while_(test: Block, body: Block, places: Sequence[Place]) -> None:
@@ -139,15 +143,21 @@ def while_(test: Block, body: Block, places: Sequence[Place]) -> None:
     _loop(condition, test, body, places)
 
 
-def _loop(condition: Any, test: Block, body: Block, places: Sequence[Place]) -> None:
+def _loop(condition: Any, test: Block, body: Block, places: Sequence[Place], first_pass: bool = True) -> None:
     state = State(places)
 
-    def step(values: dict[int, Any]) -> tuple[Any, dict[int, Any]]:
-        state.enter(values)
+    def advance() -> Any:
         body()
-        return test(), state.read()
+        return test()
 
-    state.leave(control_flow.loop(condition, step, state.first, loose=True))
+    def step(values: dict[int, Any]) -> tuple[Any, dict[int, Any]]:
+        return state.run(advance, values), state.read()
+
+    if first_pass and any(value is None for value in nest.leaves(state.first)):
+        # Only the first pass can see a None that a tensor will replace, so it is traced on its own.
+        if_(lambda: _loop(advance(), test, body, places, first_pass=False), lambda: None, condition, places)
+    else:
+        state.settle(lambda: control_flow.loop(condition, step, state.first, loose=True))
 
 
 def for_(body: Callable[[Any], None], iterable: Any, going: Block, places: Sequence[Place]) -> None:
@@ -160,6 +170,10 @@ def for_(body: Callable[[Any], None], iterable: Any, going: Block, places: Seque
         if _decides(condition) and isinstance(iterable, range) and len(rest := iterable[position:]) > _LONGEST_UNROLLED:
             _count(body, iterables.indexable(rest), going, places)
             return
+        if _decides(condition) and position > _LONGEST_UNSIZED and not isinstance(iterable, Sized):
+            raise UnknownValueError(
+                "only a tensor ends this loop over an iterator, so tracing it would never end; use `while` or `range`"
+            )
         if_(functools.partial(body, item), lambda: None, condition, places)
         if (condition := going()) is False:
             return

@@ -50,8 +50,7 @@ class Capture(Builder):
         super().write(target, value)
 
     def before_setting(self, owner: Any, name: str) -> None:
-        if not isinstance(owner, Tensor):
-            self.assigned.setdefault((id(owner), name), (owner, name, getattr(owner, name, _ABSENT)))
+        self.assigned.setdefault((id(owner), name), (owner, name, getattr(owner, name, _ABSENT)))
 
     @contextmanager
     def recording(self) -> Iterator[None]:
@@ -77,9 +76,11 @@ class Capture(Builder):
 
     def assignments(self) -> dict[tuple[int, str], Any]:
         """What to assign after each run. A tensor that replaced one of its own spec is written into that instead."""
-        values = {}
+        values, own = {}, {*self.graph.inputs, *[var for node in self.graph.nodes for var in node.outputs]}
         for key, (owner, name, old) in self.assigned.items():
             new: Any = getattr(owner, name, None)
+            if any(is_symbolic(x) and x._storage not in own for x in nest.leaves(new)):
+                continue  # the owner was made in a branch or loop
             if is_symbolic(new) and isinstance(old, Tensor) and not is_symbolic(old) and old._spec == new._spec:
                 self.write(old, new)
             elif any(map(is_symbolic, nest.leaves(new))):

@@ -48,7 +48,8 @@ class Binding(NamedTuple):
 @cache
 def _load() -> None:
     ops.load_all()
-    importlib.import_module("yuloh.formats.pd_layers")  # and so `pd_ops`; both register through this module
+    for name in ("pd_ops", "pd_layers", "pd_updates"):  # which register their rules through this module
+        importlib.import_module(f"yuloh.formats.{name}")
 
 
 @cache

@@ -11,7 +11,7 @@ from typing import Any
 from yuloh.core.sizes import unknown
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
-from yuloh.formats.files import MissingFileError, Source, reading
+from yuloh.formats.files import MissingFileError, Source, blaming, reading
 from yuloh.formats.pdmodel import LegacyProgram
 from yuloh.formats.pickles import read_pickle
 from yuloh.formats.pir_reader import PirProgram
@@ -36,7 +36,8 @@ class Model:
         """The graph for inference, on inputs of the declared shapes or of `shapes`."""
         declared = self.program.inputs
         specs = [open_spec(shape, x.dtype) for x, shape in zip(declared, shapes or [x.shape for x in declared])]
-        graph = trace(lambda *inputs: self.program.run(inputs, self.weights, training=False), specs)
+        with blaming(self.program.label, "cannot be run"):
+            graph = trace(lambda *inputs: self.program.run(inputs, self.weights, training=False), specs)
         for var, each in zip(graph.inputs, declared, strict=True):
             var.name = each.name
         return graph

@@ -186,10 +186,13 @@ def _argmax(op: str, x: Tensor, axis: int, keepdims: bool, flatten: bool, dtype:
     return mv.reshape(found, shape=(1,) * x.ndim) if flatten and keepdims else found
 
 
-@reads("cumsum")
-def _cumsum(x: Tensor, axis: int, flatten: bool, exclusive: bool, reverse: bool) -> Tensor:
+@reads("cumsum", "logcumsumexp")
+def _cumsum(op: str, x: Tensor, axis: int, flatten: bool, exclusive: bool, reverse: bool) -> Tensor:
     line, axis = _flat(x, axis, flatten or not x.ndim)
-    sums = scan.cumsum(line, axis=axis, exclusive=exclusive, reverse=reverse)
+    if op == "cumsum":
+        sums = scan.cumsum(line, axis=axis, exclusive=exclusive, reverse=reverse)
+    else:
+        sums = scan.logsumexps_along(line, axis, exclusive, reverse)
     return sums if flatten or x.ndim else mv.reshape(sums, shape=())
 
 

@@ -62,6 +62,8 @@ class LegacyProgram(StoredProgram):
         if not blocks or not blocks[0].ops:
             raise ValueError("it holds no ops")
         self.vars = [{var.name: var for var in block.vars} for block in blocks]
+        if not all(isinstance(name, str) for table in self.vars for name in table):
+            raise ValueError("the name of a variable in it is not text")
         self.blocks = [[_parse_op(op) for op in block.ops] for block in blocks]
         nested = [
             (i, op.attrs["sub_block"]) for i, ops in enumerate(self.blocks) for op in ops if "sub_block" in op.attrs

@@ -383,7 +383,7 @@ def _put_at(w: PirWriter, _: str, results: Results, *inputs: Ref, axis: int, com
     return w.inline(lambda x: mv.reshape(mv.move_axis(x, 0, axis), shape=results[0].shape), put)
 
 
-@_writes("argmax", "argmin", "cumsum")
+@_writes("argmax", "argmin", "cumsum", "logcumsumexp")
 def _along_axis(w: PirWriter, name: str, results: Results, x: Ref, **attrs: Any) -> Any:
     return w.op(name, results, x=x, **attrs)
 

@@ -84,6 +84,12 @@ def outermost(recorder: Any) -> Any:
     return recorder
 
 
+def made_inside(tensor: Tensor) -> bool:
+    """Whether a tensor belongs to the branch or loop that is being recorded, or to one within that."""
+    made = vars(tensor).get("_region")
+    return made is not None and made >= STATE.recorder.region_serial  # type: ignore[union-attr]
+
+
 class RegionBuilder(Builder):
     """Makes an input of each outer tensor that is read, and notes each outer tensor or array that is written."""
 

@@ -1,6 +1,7 @@
 import datetime
 import io
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -28,6 +29,17 @@ def test_a_state_dict_comes_back(name, tmp_path):
     ]
     loaded["weight"][0] = 9
     assert paddle.load(path, return_numpy=True)["weight"].tolist() == [[0, 3], [1, 4], [2, 5]]
+
+
+@pytest.mark.parametrize("name, copies", [("a.pdparams", 1), ("a.safetensors", 0)])
+def test_loading_takes_no_spare_copy(name, copies, tmp_path):
+    paddle.save({"a": paddle.ones([1 << 20]), "b": paddle.ones([1 << 20])}, tmp_path / name)
+    tracemalloc.start()
+    try:
+        paddle.load(tmp_path / name)
+        assert tracemalloc.get_traced_memory()[1] < (copies + 0.2) * (8 << 20)
+    finally:
+        tracemalloc.stop()
 
 
 def test_the_pickle_has_paddles_layout(tmp_path):

@@ -1,6 +1,7 @@
 """Each function must give under `full_graph=True` what it gives as plain Python, on inputs that take every path."""
 
 import functools
+import itertools
 import traceback
 
 import numpy as np
@@ -191,6 +192,35 @@ def methods_and_attributes(x):
     return Derived().apply(x)
 
 
+@case
+def state_that_starts_as_none(x):
+    product = None
+    for row in x:
+        product = row * 10 if product is None else product * row
+    return product
+
+
+class Tally:
+    def __init__(self, first):
+        self.count, self.seen = 1, {"last": first}
+
+    def note(self, row):
+        parts = [row]
+        parts.append(row * 2)
+        self.count = self.count + 1
+        self.seen["last"] = sum(parts)
+
+
+@case
+def callees_change_objects(x):
+    tally = Tally(x[0])
+    for row in x:
+        if row.sum() > 0:
+            tally.note(row)
+            Tally(row * 3).note(row)
+    return tally.seen["last"] * tally.count
+
+
 def flat(value):
     return list(value) if isinstance(value, tuple) else [value]
 
@@ -256,6 +286,29 @@ def test_what_no_graph_can_hold_is_reported_at_the_line_that_uses_it():
     with pytest.raises(ValueError, match=r"cannot hold `mode`.*'down' and the other 'up'") as caught:
         ambiguous(paddle.to_tensor(1.0))
     assert "return x * len(mode)" in [frame.line for frame in traceback.extract_tb(caught.tb)]
+
+
+def test_a_list_that_grew_under_another_name_cannot_be_read():
+    def stale(x):
+        rows = same = [x[0]]
+        for row in x:
+            rows.append(row)
+        return same
+
+    with pytest.raises(ValueError, match="grew under another name"):
+        paddle.jit.to_static(stale, [paddle.static.InputSpec([None])], full_graph=True)(paddle.ones([2]))
+
+
+def test_an_endless_iterator_is_refused():
+    @captured
+    def count_up(x):
+        for step in itertools.count():
+            if x < step:
+                break
+        return x
+
+    with pytest.raises(TypeError, match="would never end"):
+        count_up(paddle.to_tensor(1.0))
 
 
 def test_a_marked_function_is_not_rewritten():
