@@ -135,3 +135,26 @@ def test_a_quantized_layer_trains_the_weights_of_its_source():
     out = quant_layers.QuantizedLinear(layer, weight_bits=2)(x)
     out.backward()
     assert (out.item(), layer(x).item(), layer.weight.grad.tolist()) == (1, pytest.approx(1.4), [[1], [1]])
+
+
+def test_sparse_and_row_masks_can_spell_causal_attention():
+    q, k, v = paddle.randn([3, 1, 3, 1, 4])
+    wanted = F.scaled_dot_product_attention(q, k, v, is_causal=True)
+    pattern = paddle.to_tensor([[[0, 1, 3, 6]]]), paddle.to_tensor([[[0, 0, 1, 0, 1, 2]]])
+    sparse = F.sparse_attention(*[x.transpose([0, 2, 1, 3]) for x in (q, k, v)], *pattern).transpose([0, 2, 1, 3])
+    masked = F.flashmask_attention(q, k, v, paddle.to_tensor([[[[3, 0], [3, 1], [3, 2]]]]))
+    packed, _ = F.flash_attn_qkvpacked(paddle.stack([q, k, v], 2), causal=True)
+    np.testing.assert_allclose(paddle.stack([sparse, masked, packed]), paddle.stack([wanted] * 3), atol=1e-5)
+
+
+def test_a_sample_of_classes_holds_every_label():
+    labels = paddle.to_tensor([7, 2, 7])
+    places, classes = F.class_center_sample(labels, 10, 4)
+    assert (classes[places].tolist(), len(set(classes.tolist()))) == ([7, 2, 7], 4)
+
+
+def test_spectral_norm_brings_the_largest_singular_value_to_one():
+    layer = nn.utils.spectral_norm(nn.Linear(4, 3), n_power_iterations=50)
+    layer(paddle.ones([1, 4])).backward()
+    assert np.linalg.norm(layer.weight.numpy(), 2) == pytest.approx(1, abs=1e-3)
+    assert layer.weight_orig.grad is not None

@@ -46,6 +46,7 @@ from paddle.nn.functional.flash_attention import (
     flash_attn_varlen_qkvpacked,
     flashmask_attention,
     scaled_dot_product_attention,
+    sparse_attention,
 )
 from paddle.nn.functional.large_vocabulary import adaptive_log_softmax_with_loss, class_center_sample, hsigmoid_loss
 from paddle.nn.functional.loss import (
@@ -246,6 +247,7 @@ __all__ = [
     "softplus",
     "softshrink",
     "softsign",
+    "sparse_attention",
     "square_error_cost",
     "swiglu",
     "swish",

@@ -15,7 +15,8 @@ from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import random, reduce, sequence
 from yuloh.ops.attention import attention
-from yuloh.ops.creation import iota
+from yuloh.ops.creation import filled, iota
+from yuloh.ops.lookup import checked_ids, untake
 from yuloh.ops.matmul import swapped
 from yuloh.ops.movement import expand, move_axis, reshape, unsqueeze
 from yuloh.ops.softmax import softmax
@@ -264,6 +265,35 @@ def flashmask_attention(
         for start, end in zip(edges[::2], edges[1::2]):
             allowed = allowed & ((rows < start) | (rows >= end))
     return _attend(query, key, value, allowed, softmax_scale, dropout, training)[0]
+
+
+def sparse_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    sparse_csr_offset: Tensor,
+    sparse_csr_columns: Tensor,
+    key_padding_mask: Tensor | None = None,
+    attn_mask: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Attention on [batch, heads, length, features], within each head's CSR pattern and where the masks are not 0.
+
+    It computes all the scores, so it saves no memory.
+    """
+    batch, heads, length, _ = query.dims
+    entries = iota(size=sparse_csr_columns.dims[-1], dtype=dtypes.int64)
+    rows = (entries.unsqueeze(1) >= sparse_csr_offset[..., None, 1:]).sum(-1)  # `length` for an entry past the last
+    columns = checked_ids(sparse_csr_columns, size=length, ignored=None, name="sparse_attention")
+    places = (
+        iota(size=batch * heads, dtype=dtypes.int64).reshape([batch, heads, 1]) * (length + 1) + rows
+    ) * length + columns
+    counts = untake(filled(places, 1), places, axis=0, size=batch * heads * (length + 1) * length)
+    allowed = reshape(counts, shape=(batch, heads, length + 1, length))[:, :, :-1] > 0
+    for mask in (None if key_padding_mask is None else key_padding_mask[:, None, None], attn_mask):
+        allowed = allowed if mask is None else allowed & ew.not_equal(mask, 0)
+    q, k, v = (move_axis(x, 1, 2) for x in (query, key, value))
+    return move_axis(_attend(q, k, v, allowed, None, 0.0, False)[0], 1, 2)
 
 
 @contextmanager
