@@ -117,6 +117,9 @@ class DenseTensor:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return self._held().__array__(dtype)
 
+    def __repr__(self) -> str:
+        return f"DenseTensor({self._tensor})"
+
     def shape(self) -> list[int]:
         return list(self._held().dims)
 

@@ -393,7 +393,7 @@ def lstsq(
     nothing = creation.full(shape=(0,), value=0, dtype=s.dtype)
     has_residuals = driver != "gelsy" and sizes.provably_less(x.dims[-1], x.dims[-2])
     residuals = (ew.abs(x @ solution - y) ** 2).sum(-2) if has_residuals else nothing
-    rank = ew.to(nothing if driver == "gels" else kept.sum(-1), dtypes.int64)
+    rank = ew.to(nothing if driver == "gels" else kept.sum(-1), dtypes.int32)
     return solution, residuals, rank, s if driver in ("gelsd", "gelss") else nothing
 
 

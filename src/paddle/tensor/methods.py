@@ -527,7 +527,7 @@ class History(Tensor):
     def grad(self, value: Tensor | None) -> None:
         if value is not None and value.dims != self.dims:
             raise ValueError(f"a gradient of shape {list(value.dims)} does not fit a tensor {self._spec}")
-        backward.set_grad(self, value)
+        backward.set_grad(self, value if value is None else wrap(value._storage, value._spec).requires_grad_())
 
     def _grad_ivar(self) -> Tensor | None:
         return backward.grad_of(self)

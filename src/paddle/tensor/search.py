@@ -19,7 +19,7 @@ from yuloh.ops import indexing, movement, random, scan, search
 __getattr__ = lazy_attributes(__name__, {"paddle.tensor.indexed": "index_sample index_select masked_select"})
 
 
-class Found(NamedTuple):
+class TopKRetType(NamedTuple):
     values: Tensor
     indices: Tensor
 
@@ -76,20 +76,22 @@ def topk(
     name: Name = None,
     *,
     out: Any = None,
-) -> Found:
+) -> TopKRetType:
     """The `k` largest or smallest elements along `axis`, by default the last, and their positions; always sorted."""
     axis = normalize_axis("topk", -1 if axis is None else axis, len(x.dims))
-    return write_to(out, Found(*search.topk(x, k=size_of(k), axis=axis, largest=bool(largest))))
+    return write_to(out, TopKRetType(*search.topk(x, k=size_of(k), axis=axis, largest=bool(largest))))
 
 
-def chosen(x: Tensor, positions: Tensor, axis: int, keepdim: bool) -> Found:
+def chosen(x: Tensor, positions: Tensor, axis: int, keepdim: bool) -> tuple[Tensor, ...]:
     """The element at one position of each line along `axis`, with that position."""
     parts = indexing.take_along_axis(x, positions, axis=axis), positions
-    return Found(*[part if keepdim or not x.ndim else movement.squeeze(part, axis=(axis,)) for part in parts])
+    return tuple(part if keepdim or not x.ndim else movement.squeeze(part, axis=(axis,)) for part in parts)
 
 
 @api
-def kthvalue(x: Tensor, k: int, axis: int | None = None, keepdim: bool = False, name: Name = None) -> Found:
+def kthvalue(
+    x: Tensor, k: int, axis: int | None = None, keepdim: bool = False, name: Name = None
+) -> tuple[Tensor, ...]:
     """The `k`th smallest element, counted from 1, along `axis`, by default the last, and its position."""
     axis, k = normalize_axis("kthvalue", -1 if axis is None else axis, len(x.dims)), size_of(k)
     if k < 1 or provably_less(x.dims[axis] if x.ndim else 1, k):
@@ -99,7 +101,7 @@ def kthvalue(x: Tensor, k: int, axis: int | None = None, keepdim: bool = False, 
 
 
 @api
-def mode(x: Tensor, axis: int = -1, keepdim: bool = False, name: Name = None) -> Found:
+def mode(x: Tensor, axis: int = -1, keepdim: bool = False, name: Name = None) -> tuple[Tensor, ...]:
     """The commonest element along `axis`, the smallest if several are, and its last position."""
     axis = normalize_axis("mode", axis, len(x.dims))
     values, order = search.argsort(x, axis=axis, descending=False)
@@ -254,4 +256,4 @@ def top_p_sampling(
     weights = ew.where(kept | ew.equal(indexing.positions_along(x.dims, 1), 0), values, 0)
     drawn = random.multinomial(random.key(max(seed, 0)), weights, num_samples=1, replacement=True)
     found = chosen(x, indexing.take_along_axis(order, drawn, axis=1), 1, True)
-    return (*found, values[:, :k], order[:, :k]) if return_top else tuple(found)
+    return (*found, values[:, :k], order[:, :k]) if return_top else found
