@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from yuloh.core.dependence import depends_on
 from yuloh.core.device import Kernel
 from yuloh.core.errors import BackwardError
 from yuloh.core.registry import OPS
@@ -117,7 +118,7 @@ class OpNode(Node):
             if found is not None:
                 return found
         op, operands, results = call.op, call.operands, call.results
-        tensors = self._restore()
+        tensors = self._restore(needs)
         tensors += map(grads.get, range(len(results)))
         if state.recorder is None and call.kernel is None:
             return pull_back(op, tensors, operands, results, call.many, needs, self.attrs)
@@ -159,7 +160,7 @@ class OpNode(Node):
     def _shorten(self, grads: dict[int, Tensor], needs: tuple[bool, ...]) -> Any:
         """A kernel on the operands of `<op>_grad`, a list of as many Nones, and whose gradients it returns."""
         call, op = self.call, self.call.op
-        tensors = self._restore()
+        tensors = self._restore(needs)
         tensors += [wrap(grads[i]._storage, spec) if i in grads else None for i, spec in enumerate(call.results)]
         wanted = [position for position, need in enumerate(needs) if need]
 
@@ -175,7 +176,15 @@ class OpNode(Node):
             kernel = shorten and shorten(function, [x if x is None else x._spec for x in tensors], True)
         return kernel and (kernel, [None] * len(tensors), wanted)
 
-    def _restore(self) -> list[Tensor | None]:
+    def _reads(self, position: int, needs: tuple[bool, ...]) -> bool:
+        """Whether the gradients in `needs` use a saved tensor. That of `x * 2`, say, does not use `x`."""
+        call = self.call
+        given = (call.operands, call.results, call.many, needs, self.attrs)
+        kept = {at for at, _, _ in self.saved or ()}
+        specs = [*[spec if at in kept else None for at, spec in enumerate(call.operands + call.results)], *call.results]
+        return depends_on(lambda tensors: pull_back(call.op, tensors, *given), specs, position)
+
+    def _restore(self, needs: tuple[bool, ...]) -> list[Tensor | None]:
         if self.saved is None:
             raise BackwardError(
                 f"backward: the tensors that {self.name} saved were freed by an earlier backward pass; "
@@ -185,7 +194,7 @@ class OpNode(Node):
         count = len(self.parents)
         tensors: list[Tensor | None] = [None] * len(specs)
         for position, storage, version in self.saved:
-            if (storage.base or storage).version != version:
+            if (storage.base or storage).version != version and self._reads(position, needs):
                 raise BackwardError(
                     f"backward: {self.name} needs a tensor {specs[position]} that an in-place op has changed since "
                     f"(version {storage.owner.version}, saved at {version}); change a clone of it instead"

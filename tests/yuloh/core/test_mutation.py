@@ -85,3 +85,12 @@ def test_a_graph_refuses_a_base_after_a_write_to_its_view():
 def test_a_result_that_broadcasts_cannot_go_in_place():
     with pytest.raises(ValueError, match="cannot go in"):
         paddle.ones([1]).add_(paddle.ones([2]))
+
+
+@pytest.mark.parametrize("rows", [2, 20000])
+def test_backward_does_not_mind_a_change_to_what_it_does_not_read(rows):
+    x = paddle.ones([rows, 4], requires_grad=True)
+    y = x + 0
+    y[:, :2] = y[:, :2] * 3 + paddle.scale(y[:, 2:], 2)
+    y.backward()
+    assert x.grad[-1].tolist() == [3, 3, 3, 3]
