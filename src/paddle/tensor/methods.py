@@ -26,6 +26,7 @@ from yuloh.core.sizes import provably_unequal
 from yuloh.core.spec import normalize_axis
 from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor, array_of, from_array, to_array, wrap
+from yuloh.graph.ir import Value
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement
 
@@ -609,6 +610,13 @@ class History(Tensor):
         return self
 
 
+def _numpy_on_value(self: Tensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    """The functions of NumPy that only ask for a shape and a type work on a graph's value too."""
+    if function in (np.zeros_like, np.ones_like, np.empty_like, np.full_like, np.shape, np.ndim) and args[0] is self:
+        args = (np.broadcast_to(np.zeros((), self.dtype.exchanged), self.dims), *args[1:])
+    return function._implementation(*args, **kwargs)
+
+
 _SHORT_NAMES = {
     "half": dtypes.float16,
     "float": dtypes.float32,
@@ -638,4 +646,5 @@ def attach(functions: dict[str, Any]) -> None:
         }
     for name, member in members.items():
         setattr(Tensor, name, member)
+    Value.__array_function__ = _numpy_on_value  # type: ignore[attr-defined]
     Tensor.__module__ = "paddle"

@@ -20,6 +20,7 @@ from yuloh.ops.creation import filled, iota
 from yuloh.ops.elementwise import Grads, Needs
 from yuloh.ops.movement import broadcast, narrow, reshape, slice_index, strided_slice, unbind
 
+_LONG_ROW = 16
 _COMBINE = {"add": np.add, "multiply": np.multiply, "max": np.maximum, "min": np.minimum}
 
 
@@ -103,6 +104,19 @@ def put_into(x: np.ndarray, values: np.ndarray, indices: Sequence[np.ndarray], a
     x[(slice(None),) * axis + tuple(indices)] = values
 
 
+def _combine_rows(out: np.ndarray, values: np.ndarray, positions: np.ndarray, size: int, ufunc: np.ufunc) -> np.ndarray:
+    """`ufunc.at` for long rows. The rows that meet in one place are joined in pairs, so a round halves their number."""
+    order = np.argsort(positions, kind="stable")
+    positions, values = positions[order], values[:, order]
+    ranks = np.arange(len(order)) - np.searchsorted(positions, positions)
+    for level in range(int(ranks.max()).bit_length()):
+        joining = np.flatnonzero(ranks % (2 << level) == 1 << level)
+        values[:, joining - (1 << level)] = ufunc(values[:, joining - (1 << level)], values[:, joining])
+    rows, first = out.reshape(len(values), size, values.shape[2]), np.flatnonzero(ranks == 0)
+    rows[:, positions[first]] = ufunc(rows[:, positions[first]], values[:, first])
+    return out
+
+
 @put_at.kernel
 def _put_at_numpy(x: np.ndarray, values: np.ndarray, *indices: np.ndarray, axis: int, combine: str, name: str) -> Any:
     positions = _positions(name, x.shape, indices, axis)
@@ -117,6 +131,8 @@ def _put_at_numpy(x: np.ndarray, values: np.ndarray, *indices: np.ndarray, axis:
     wide = np.float32 if x.dtype.itemsize < 4 and x.dtype.kind in "fV" else x.dtype
     out = np.array(x, wide, order="C")
     flat = positions.ravel()
+    if inner >= _LONG_ROW and flat.size:
+        return _combine_rows(out, values.astype(wide, copy=False), flat, size, _COMBINE[combine])
     if outer * inner != 1:
         flat = (((np.arange(outer) * size)[:, None] + flat)[:, :, None] * inner + np.arange(inner)).ravel()
     _COMBINE[combine].at(out.reshape(-1), flat, values.astype(wide, copy=False).ravel())

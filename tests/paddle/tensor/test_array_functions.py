@@ -103,6 +103,12 @@ CASES = [
         )
         for reduce, ufunc in {"add": np.add, "mul": np.multiply, "amax": np.maximum}.items()
     ],
+    Case(
+        "index_add-long-rows",
+        lambda x, i, v: x.index_add(i, 0, v),
+        [normal(4, 16), integers(0, 3, 20), normal(20, 16)],
+        want=lambda x, i, v: joined(np.add, x, i, v),
+    ),
     case("argmax", lambda x: x.argmax(1), axis=1, order=0),
     case("sort", lambda x: -np.sort(-x, 1), axis=1, descending=True),
     case("argsort-ties", lambda x: np.argsort(-x, kind="stable"), TIES, descending=True, order=0),

@@ -101,3 +101,9 @@ def test_multinomial_follows_its_weights(replacement):
 
 def test_narrow_uniform_stays_below_its_end():
     assert paddle.rand([20000], "float16").max() < 1
+
+
+def test_numpy_reads_the_shape_of_a_graphs_value_but_not_its_elements():
+    paddle.testing.check_output(lambda x: x + np.ones_like(x), [np.zeros(2)], np.ones(2), modes=["static"])
+    with pytest.raises(TypeError, match="no value"):
+        paddle.testing.run(np.median, [np.zeros(2)], "static")

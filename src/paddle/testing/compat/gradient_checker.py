@@ -26,9 +26,11 @@ def _as_function(x: Any, y: Any, program: Any, x_init: Any) -> tuple[checks.Func
     graph = dataclasses.replace(builder.graph, inputs=inputs, outputs=outputs, writes={}).pruned()
     noise = np.random.default_rng(0)
     arrays = [noise.uniform(0.5, 1.5, x.shape) for x in xs] if x_init is None else _listed(x_init)
-    return lambda *tensors: replay(graph, tensors), [
-        np.asarray(a, x.dtype.numpy).reshape(x.shape) for a, x in zip(arrays, xs)
-    ]
+
+    def function(*tensors: Tensor) -> list[Tensor]:
+        return replay(graph, [tensor.astype(x.dtype) for tensor, x in zip(tensors, xs)])
+
+    return function, [np.asarray(a, x.dtype.numpy).reshape(x.shape) for a, x in zip(arrays, xs)]
 
 
 def _verdict(check: Callable[[], None], raise_exception: bool) -> bool:

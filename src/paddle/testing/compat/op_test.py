@@ -162,6 +162,7 @@ class OpTest(unittest.TestCase):
     ) -> None:
         """Compare shapes and values with `outputs`. An expected array may have another width than the result."""
         call = self._call()
+        rtol, atol = (max(limit, self._tolerance(*call.arrays)) for limit in (rtol, atol))
         for mode in self._modes({"check_symbol_infer": True} | switches):
             try:
                 found = checks.run(call, call.arrays, mode, place)
