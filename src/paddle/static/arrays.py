@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle.base.arguments import require_tensor, size_of
+from paddle.base.arguments import require_tensor, size_of, tensor_list
 from yuloh.core import dtypes
 from yuloh.core.errors import DTypeError, OutOfRangeError
 from yuloh.core.state import STATE
@@ -31,7 +31,6 @@ def create_array(dtype: Any, initialized_list: Any = None) -> Any:
 def array_write(x: Tensor, i: Tensor, array: Any = None) -> Any:
     """Put `x` at position `i`, which may be just past the end, and return the array."""
     require_tensor("array_write", "x", x)
-    require_tensor("array_write", "i", i)
     array = create_array(x.dtype) if array is None else array
     _require_array("array_write", array)
     at = size_of(i)
@@ -47,7 +46,6 @@ def array_write(x: Tensor, i: Tensor, array: Any = None) -> Any:
 def array_read(array: Any, i: Tensor) -> Tensor:
     """The tensor at position `i`."""
     _require_array("array_read", array)
-    require_tensor("array_read", "i", i)
     return array[size_of(i)]
 
 
@@ -65,5 +63,6 @@ def tensor_array_to_tensor(
     if isinstance(input, TensorArray):
         sizes = ew.to(input.shapes[:, axis % input.shapes.dims[1]], dtypes.int32)
         return input.stack(axis) if use_stack else input.concat(axis), sizes
+    input = tensor_list("tensor_array_to_tensor", input)
     join = movement.stack if use_stack else movement.concat
     return join(*input, axis=axis % (input[0].ndim + use_stack)), constant([x.dims[axis] for x in input], dtypes.int32)

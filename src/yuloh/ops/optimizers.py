@@ -20,7 +20,7 @@ Updated = tuple[Tensor, ...]
 
 
 def _scalar(x: Tensor, like: Tensor) -> Tensor:
-    return to(reshape(x, shape=()) if x.ndim else x, like.dtype)
+    return to(reshape(x, shape=()) if x.ndim and x._spec.size == 1 else x, like.dtype)
 
 
 def _begin(param: Tensor, grad: Tensor, learning_rate: Tensor, master: Tensor | None) -> Updated:

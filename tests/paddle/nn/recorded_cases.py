@@ -36,7 +36,7 @@ F.max_pool2d(x(2, 3, 7, 8), 2, ceil_mode=True, return_mask=True); F.avg_pool1d(x
 F.avg_pool2d(x(2, 7, 8, 3), 3, 2, 1, True, data_format="NHWC"); F.avg_pool2d(x(2, 3, 6, 6), 2, divisor_override=3)
 F.avg_pool3d(x(1, 2, 5, 5, 5), 2, 2, "SAME"); F.adaptive_avg_pool1d(x(2, 3, 9), 4); F.adaptive_avg_pool2d(x(2, 3, 7, 8), [3, None])
 F.adaptive_max_pool2d(x(2, 3, 7, 8), 3, True); F.adaptive_max_pool1d(x(2, 3, 7), 3); F.lp_pool2d(p(2, 3, 6, 6), 3, 2)
-F.max_unpool2d(*F.max_pool2d(x(2, 3, 6, 6), 2, return_mask=True), 2)
+F.lp_pool2d(p(1, 2, 5, 5), 2, 2, ceil_mode=True); F.max_unpool2d(*F.max_pool2d(x(2, 3, 6, 6), 2, return_mask=True), 2)
 F.fractional_max_pool2d(x(2, 3, 9, 11), [4, 5], None, 0.3, True); F.fractional_max_pool2d(x(2, 3, 9, 11), 4, 2, 0.6)
 F.normalize(x(3, 4)); F.normalize(x(3, 4), 1.5, 0); F.layer_norm(x(2, 3, 4), [3, 4], x(12), x(12))
 F.group_norm(x(2, 4, 3, 3), 2, 1e-5, x(4), x(4)); F.group_norm(x(2, 3, 3, 4), 2, 1e-5, x(4), x(4), "NHWC")

@@ -148,3 +148,9 @@ def test_a_cell_runs_over_any_number_of_steps(request):
     request.getfixturevalue("main")
     out, _ = layer(static.data("x", [None, None, 3]), None, static.data("lengths", [None], "int64"))
     np.testing.assert_allclose(started().run(feed={"x": x, "lengths": lengths}, fetch_list=[out])[0], wanted, atol=1e-6)
+
+
+def test_a_loop_variable_changed_in_place_changes_for_the_caller(main):
+    count, total = paddle.zeros([1], "int64"), paddle.zeros([1])
+    static.nn.while_loop(lambda i, x: i < 3, lambda i, x: (paddle.increment(i), x + 1), [count, total])
+    assert started().run(fetch_list=[count, total]) == [3, 0]

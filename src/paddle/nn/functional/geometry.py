@@ -55,6 +55,8 @@ def padding_of(name: str, padding: Any, rank: int, last: bool) -> tuple[Shape, s
         others, widths = (widths[:2] + widths[-2:], widths[2:-2]) if last else (widths[:4], widths[4:])
         if any(others):
             raise ValueError(f"{name}: padding {padding} must be zero on the batch and channel axes")
+    elif isinstance(padding, (list, tuple)) and any(isinstance(x, (list, tuple)) and len(x) != 2 for x in padding):
+        raise ValueError(f"{name}: each nested list of the padding {padding} must hold two widths")
     elif len(widths) != 2 * rank:
         widths = per_axis(f"{name}: padding", padding, rank)
     return widths[::2] if len(widths) == 2 * rank and widths[::2] == widths[1::2] else widths, "EXPLICIT"

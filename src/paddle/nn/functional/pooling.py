@@ -8,7 +8,7 @@ from typing import Any
 from paddle.base.arguments import aliases
 from paddle.nn.functional.geometry import LAYOUTS, as_image, as_signal, channels_last, padding_of, per_axis, sizes_of
 from yuloh.core import dtypes
-from yuloh.core.sizes import numel
+from yuloh.core.sizes import numel, provably_less
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import image, random, windows
@@ -39,6 +39,8 @@ def _pool(
         )
     strides = (1,) * rank if adaptive else window if stride is None else per_axis(f"{name}: stride", stride, rank)
     paddings, algorithm = padding_of(name, padding, rank, last)
+    if any(provably_less(size, 1) for size in (*window, *strides)):
+        raise ValueError(f"{name}: the sizes {list(window)} and the strides {list(strides)} must be positive")
     if algorithm == "VALID" and ceil_mode:
         raise ValueError(f"{name}: padding 'VALID' cannot be combined with ceil_mode=True")
     if rank == 1:
@@ -93,7 +95,12 @@ def _lp_pool(rank: int, x: Tensor, norm_type: float, window: Any, *sliding: Any)
     if norm_type == math.inf:
         return _pool("max", rank, x, window, *sliding)
     stride, padding, layout, ceil_mode = sliding
-    mean = _pool("avg", rank, ew.widened(x) ** float(norm_type), window, stride, padding, layout, ceil_mode, False)
+    if ceil_mode:  # zeros complete the last windows, so that each mean is of a whole one
+        last, window = channels_last("lp_pool", layout, rank), per_axis("kernel_size", window, rank)
+        geometry = x.dims[2 - last :][:rank], window, per_axis("stride", stride or window, rank)
+        pads = windows.resolve_pads("lp_pool", *padding_of("lp_pool", padding, rank, last), *geometry)
+        padding = sum(ops.ceil_pads(*geometry, pads), ())
+    mean = _pool("avg", rank, ew.widened(x) ** float(norm_type), window, stride, padding, layout, exclusive=False)
     return ew.to((mean * numel(per_axis("kernel_size", window, rank))) ** (1 / norm_type), x.dtype)
 
 

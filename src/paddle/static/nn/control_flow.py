@@ -10,9 +10,11 @@ from paddle.autograd import PyLayer
 from paddle.static.callbacks import py_func
 from yuloh.core.errors import DTypeError
 from yuloh.core.sizes import provably_unequal
-from yuloh.core.state import using
+from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor
 from yuloh.graph import control_flow
+from yuloh.graph.regions import put_in
+from yuloh.graph.tensor_array import TensorArray
 from yuloh.ops import elementwise as ew
 
 Branch = Callable[[], Any]
@@ -86,6 +88,11 @@ def switch_case(branch_index: Tensor, branch_fns: Any, default: Branch | None = 
     return case([(ew.equal(branch_index, index), branch) for index, branch in sorted(dict(pairs).items())], default)
 
 
+def _content(value: Any) -> Any:
+    """What an in-place op on a graph's tensor or array replaces."""
+    return value.data if isinstance(value, TensorArray) else getattr(value, "_storage", None)
+
+
 def while_loop(
     cond: Callable[..., Tensor],
     body: Callable[..., Any],
@@ -107,7 +114,27 @@ def while_loop(
             raise DTypeError(f"while_loop: the condition must be one boolean, not {pred._spec}")
         return pred
 
-    return control_flow.while_loop(test, body, loop_vars)
+    if STATE.recorder is None:
+        return control_flow.while_loop(test, body, loop_vars)
+    changed: set[int] = set()
+
+    def watched(*values: Any) -> Any:
+        before = list(map(_content, values))
+        returned = body(*values)
+        for position, (value, after) in enumerate(
+            zip(values, returned if isinstance(returned, (list, tuple)) else [returned])
+        ):
+            if after is value and _content(value) is not before[position]:
+                changed.add(position)
+        return returned
+
+    # As in eager mode, a loop variable that the body changes in place is changed for the caller too.
+    results = control_flow.while_loop(test, watched, loop_vars)
+    for position in changed:
+        if type(loop_vars[position]) is type(results[position]):
+            put_in(loop_vars[position], results[position])
+            results[position] = loop_vars[position]
+    return results
 
 
 def Assert(cond: Tensor, data: Any = None, summarize: int = 20, name: str | None = None) -> None:
