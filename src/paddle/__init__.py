@@ -53,6 +53,7 @@ __getattr__ = _lazy_attributes(
     __name__,
     {
         "paddle.amp": "autocast get_autocast_cpu_dtype get_autocast_dtype get_autocast_gpu_dtype is_autocast_enabled",
+        "paddle.base": "core",
         "paddle.base.data_feeder": "check_shape",
         "paddle.base.framework": "disable_signal_handler",
         "paddle.base.flags": "get_flags set_flags",

@@ -153,7 +153,7 @@ def finite_differences(
     A function that does not compute in double precision when given it is probed `delta` apart.
     """
     doubles = [
-        np.asarray(widen(x), np.result_type(widen(x), np.float64)) if is_inexact(x) or position in wanted else x
+        np.asarray(widen(x), np.promote_types(widen(x).dtype, np.float64)) if is_inexact(x) or position in wanted else x
         for position, x in enumerate(inputs)
     ]
 

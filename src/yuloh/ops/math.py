@@ -101,7 +101,7 @@ def _atan2_vjp(grad: Tensor, x: Tensor, y: Tensor) -> Grads:
 
 
 def _join(real: np.ndarray, imag: np.ndarray) -> np.ndarray:
-    out = np.empty(np.broadcast_shapes(real.shape, imag.shape), np.result_type(real, np.complex64))
+    out = np.empty(np.broadcast_shapes(real.shape, imag.shape), np.promote_types(real.dtype, np.complex64))
     out.real, out.imag = real, imag
     return out
 
