@@ -212,11 +212,19 @@ def flash_attn_varlen_qkvpacked(
     lengths = ew.to(cu_seqlens_q[1:] - cu_seqlens_q[:-1], dtypes.int64)
     if varlen_padded:
         qkv = sequence.packed(qkv.reshape([-1, max_seqlen_q, *qkv.dims[1:]]), lengths, read_sizes(lengths.sum())[0])
-    layout: Any = cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k
-    query, key, value = _unpacked(qkv)
-    out, weights = flash_attn_unpadded(
-        query, key, value, *layout, scale, dropout, causal, return_softmax, fixed_seed_offset, rng_name, training
+    layout = cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k
+    arguments: Any = (
+        *_unpacked(qkv),
+        *layout,
+        scale,
+        dropout,
+        causal,
+        return_softmax,
+        fixed_seed_offset,
+        rng_name,
+        training,
     )
+    out, weights = flash_attn_unpadded(*arguments)
     return sequence.padded(out, lengths, max_seqlen_q).flatten(0, 1) if varlen_padded else out, weights
 
 
