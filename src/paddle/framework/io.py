@@ -55,11 +55,15 @@ def _content(obj: Any, path: Any, protocol: int, configs: dict[str, Any]) -> fil
         from paddle.static.io import program_bytes  # which is built on this module
 
         return program_bytes(obj)
-    obj = checkpoints.convert_all(obj, lambda item: isinstance(item, DenseTensor), DenseTensor._held)
     if configs.get("use_binary_format"):
+        obj = obj._held() if isinstance(obj, DenseTensor) else obj
         if not isinstance(obj, Tensor):
             raise NotImplementedError(f"use_binary_format=True saves one tensor, not a {type(obj).__name__}")
         return partial(records.write_records, tensors=[obj])
+    # The data of static mode has no name, and is stored as a bare array.
+    obj = checkpoints.convert_all(
+        obj, lambda x: isinstance(x, DenseTensor), lambda x: checkpoints.stored_array(x._held())
+    )
     if configs.get("safetensors", str(path).endswith(".safetensors")):
         if not isinstance(obj, dict) or not all(isinstance(x, (Tensor, np.ndarray)) for x in obj.values()):
             raise TypeError("a safetensors file holds a flat dict of tensors and nothing else")

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -67,6 +69,14 @@ def test_state_comes_back(trained, layout, tmp_path):
     with static.scope_guard(static.Scope()):
         static.load(main, path, executor)
         np.testing.assert_equal({name: np.array(value) for name, value in main.state_dict().items()}, want)
+
+
+def test_static_state_is_pickled_as_bare_arrays(trained, tmp_path):
+    state = trained[0].state_dict("param")
+    paddle.save({"model": state, "epoch": 1}, tmp_path / "run")
+    np.testing.assert_equal(
+        pickle.loads((tmp_path / "run").read_bytes())["model"], {k: np.array(x) for k, x in state.items()}
+    )
 
 
 def test_a_checkpoint_that_lacks_a_parameter_is_refused(trained, tmp_path):
