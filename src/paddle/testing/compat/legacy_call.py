@@ -95,13 +95,20 @@ class LegacyCall:
             if value is _MISSING or (parameter.name in _NOT_POSITIONAL and isinstance(value, Tensor)):
                 value = None if parameter.default is parameter.empty else parameter.default
             values.append(value)
-        return self._by_slot(self.api(*values))
+        returned = self.api(*values)
+        if returned is None:  # it wrote in place, so `ParamOut` is `Param`
+            inputs = {_key(slot): tensors for slot, tensors in slots.items()}
+            return {slot: inputs[name] for slot in self.expected if (name := _key(slot).removesuffix("out")) in inputs}
+        return self._by_slot(returned)
 
     def _by_slot(self, returned: Any) -> dict[str, list[Any]]:
         names = self.result_names or ([x.legacy for x in self.declared.results] if self.declared else self.expected)
         names = [next((slot for slot in self.expected if _key(slot) == _key(name)), name) for name in names]
         if not self.expected.keys() & set(names) and len(self.expected) == 1:
             names = list(self.expected)
+        elif not self.expected.keys() & set(names) and self.declared:
+            spelled = {_key(slot): slot for slot in self.expected}
+            names = [spelled.get(_key(result.legacy), result.legacy) for result in self.declared.results]
         parts = list(returned) if isinstance(returned, (list, tuple)) else [returned]
         is_list = len(self.expected.get(names[0], ())) > 1 and not isinstance(parts[0], (list, tuple))
         if len(names) == 1 or is_list:
