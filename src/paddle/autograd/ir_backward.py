@@ -10,12 +10,14 @@ from paddle.static.backward import gradients
 __all__ = ["calc_gradient", "calc_gradient_helper", "grad"]
 
 
-def calc_gradient(outputs: Any, inputs: Any, grad_outputs: Any, no_grad_set: Any) -> list[Any]:
+def calc_gradient(outputs: Any, inputs: Any, grad_outputs: Any = None, no_grad_set: Any = None) -> list[Any]:
     """`paddle.static.gradients`."""
     return gradients(outputs, inputs, grad_outputs, no_grad_set)
 
 
-def calc_gradient_helper(outputs: Any, inputs: Any, grad_outputs: Any, no_grad_set: Any) -> dict[Any, list[list[Any]]]:
+def calc_gradient_helper(
+    outputs: Any, inputs: Any, grad_outputs: Any = None, no_grad_set: Any = None
+) -> dict[Any, list[list[Any]]]:
     """For each input, the list of its gradient's parts: one, already summed, or none."""
     inputs = list(inputs) if isinstance(inputs, (list, tuple)) else [inputs]
     found = gradients(outputs, inputs, grad_outputs, no_grad_set)
