@@ -23,13 +23,16 @@ _ORDERS = {
 }
 # Results that only an op's gradient reads.
 _INTERMEDIATE = ("residual", "xshape", "inner_cache")
+# Results that Paddle does not name after the operand that they update.
+_MISNAMED = {("adadelta", "moment_out"): "avg_squared_grad", ("adadelta", "inf_norm_out"): "avg_squared_update"}
 
 
 def _write_back(declared: Signature, arguments: dict[str, Any], results: list[Any]) -> list[Any]:
     """Store each result in the operand that it is named after, or the only one in the first."""
     written = []
     for position, (result, value) in enumerate(zip(declared.results, results)):
-        target = arguments.get(result.name.removesuffix("s").removesuffix("_out"))
+        source = _MISNAMED.get((declared.name.rstrip("_"), result.name))
+        target = arguments.get(source or result.name.removesuffix("s").removesuffix("_out"))
         if target is None and not position:
             value = mutation.write(f"{declared.name}_", arguments[declared.operands[0].name], value)
         elif target is not None and value is not None:

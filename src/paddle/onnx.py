@@ -19,7 +19,7 @@ def export(layer: Any, path: Any, input_spec: Any = None, opset_version: int = 9
     """
     check_options("paddle.onnx.export", configs, "output_spec input_names_after_prune with_hook enable_onnx_checker")
     if importlib.util.find_spec("onnx") is None:
-        raise ImportError("paddle.onnx.export needs the onnx package: pip install 'yuloh[onnx]'")
+        raise ImportError("paddle.onnx.export needs the onnx package: pip install onnx")
     import onnx
 
     from yuloh.formats.onnx_writer import write_onnx

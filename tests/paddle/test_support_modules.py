@@ -62,3 +62,9 @@ def test_a_download_is_checked_and_unpacked(tmp_path, monkeypatch):
         assert download.get_path_from_url(url, str(cache), checksum) == str(cache / "model")
         server.shutdown()
     assert (cache / "model" / "weights").read_text() == "1 2 3"
+
+
+def test_adadelta_stores_its_state():
+    param, squares, updates = paddle.ones([1]), paddle.zeros([1]), paddle.zeros([1])
+    paddle._C_ops.adadelta_(param, paddle.full([1], 2.0), squares, updates, paddle.ones([1]), None, 0.5, 1.0, False)
+    assert [squares.item(), updates.item()] == pytest.approx([2, 2 / 3])

@@ -24,7 +24,9 @@ def _in_process(fetch: Fetcher, tasks: Any) -> Iterator[Any]:
 
 def _from_workers(loader: Any, fetch: Fetcher, tasks: Any) -> Iterator[Any]:
     """Workers take turns, each with `prefetch_factor` tasks in hand, so batches come in order."""
-    pool = loader._idle_pool or Pool(fetch, loader.num_workers, loader.worker_init_fn, loader.timeout)
+    pool = loader._idle_pool or Pool(
+        fetch, loader.num_workers, loader.worker_init_fn, loader.timeout, loader.use_shared_memory
+    )
     loader._idle_pool = None
     owed: deque[int] = deque()
 

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from paddle.io.dataloader import transport
 from paddle.io.dataloader.sampler import batches
 from yuloh.core import random as engine_random
 from yuloh.core.state import STATE
@@ -91,7 +92,9 @@ def _failure(error: Exception) -> _Failure:
     return _Failure(kind, "".join(traceback.format_exception(error)))
 
 
-def _serve(pipe: Any, parents_end: Any, fetch: Fetcher, info: WorkerInfo, init: Callable[[int], Any] | None) -> None:
+def _serve(
+    pipe: Any, parents_end: Any, fetch: Fetcher, info: WorkerInfo, init: Callable[[int], Any] | None, shared: bool
+) -> None:
     global _info
     parents_end.close()  # so that the parent's death reads as the end of the pipe
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -99,7 +102,7 @@ def _serve(pipe: Any, parents_end: Any, fetch: Fetcher, info: WorkerInfo, init: 
     for seed in (random.seed, np.random.seed, engine_random.DEFAULT.seed):
         seed(info.seed)
     # A thread sends, so that the next batch is made while the parent has not yet taken this one.
-    replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    replies: queue.SimpleQueue[transport.Message] = queue.SimpleQueue()
     threading.Thread(target=_send_all, args=(pipe, replies), daemon=True).start()
     with contextlib.suppress(EOFError, OSError):
         while True:
@@ -108,15 +111,15 @@ def _serve(pipe: Any, parents_end: Any, fetch: Fetcher, info: WorkerInfo, init: 
                 if init is not None:
                     init(info.id)
                     init = None
-                replies.put(pickle.dumps(fetch(task), pickle.HIGHEST_PROTOCOL))
+                replies.put(transport.encode(fetch(task), shared))
             except Exception as error:
-                replies.put(pickle.dumps(_failure(error)))
+                replies.put(transport.encode(_failure(error), False))
 
 
-def _send_all(pipe: Any, replies: queue.SimpleQueue[bytes]) -> None:
+def _send_all(pipe: Any, replies: queue.SimpleQueue[transport.Message]) -> None:
     with contextlib.suppress(OSError):
         while True:
-            pipe.send_bytes(replies.get())
+            transport.send(pipe, replies.get())
 
 
 def _stop(workers: list[tuple[Any, Any]], owner: int) -> None:
@@ -132,7 +135,9 @@ def _stop(workers: list[tuple[Any, Any]], owner: int) -> None:
 class Pool:
     """Processes that each answer their tasks in order. They end with `close`, or when the pool is collected."""
 
-    def __init__(self, fetch: Fetcher, count: int, init: Callable[[int], Any] | None, timeout: float) -> None:
+    def __init__(
+        self, fetch: Fetcher, count: int, init: Callable[[int], Any] | None, timeout: float, shared: bool
+    ) -> None:
         self.timeout = timeout or None
         self.workers: list[tuple[Any, Any]] = []
         self.close = weakref.finalize(self, _stop, self.workers, os.getpid())
@@ -140,7 +145,9 @@ class Pool:
         for number in range(count):
             ours, theirs = multiprocessing.Pipe()
             info = WorkerInfo(number, count, fetch.dataset, seed + number)
-            process = multiprocessing.Process(target=_serve, args=(theirs, ours, fetch, info, init), daemon=True)
+            process = multiprocessing.Process(
+                target=_serve, args=(theirs, ours, fetch, info, init, shared), daemon=True
+            )
             process.start()
             theirs.close()
             self.workers.append((process, ours))
@@ -156,7 +163,7 @@ class Pool:
         try:
             if not pipe.poll():
                 raise EOFError
-            reply = pickle.loads(pipe.recv_bytes())
+            reply = transport.receive(pipe)
         except (EOFError, OSError):
             process.join(1)
             raise RuntimeError(

@@ -20,7 +20,7 @@ from yuloh.ops.reduce import broadcast_axes
 try:
     import pyopencl as cl
 except ImportError as error:
-    raise ImportError("the OpenCL device needs pyopencl; install it with `pip install 'yuloh[opencl]'`") from error
+    raise ImportError("the OpenCL device needs pyopencl; install it with `pip install pyopencl`") from error
 
 _PLACING = ("concat", "pad", "unslice", "set_slice")
 # Composites whose parts are all here, for floats.
