@@ -105,7 +105,7 @@ def multiprocess_reader(readers: list[Reader], use_pipe: bool = True, queue_size
             return iter(readers[get_worker_info().id]())  # type: ignore[union-attr]
 
     def read() -> Iterator[Any]:
-        pool = Pool(Fetcher(Own(), lambda sample: sample, True, None, False), len(readers), None, 0)
+        pool = Pool(Fetcher(Own(), lambda sample: sample, True, None, False), len(readers), None, 0, True)
         live = deque(range(len(readers)))
         try:
             for worker in live:
