@@ -44,6 +44,8 @@ class _Moments(Optimizer):
 class Adam(_Moments):
     """Steps by the running mean of the gradient over its running root mean square. Gradients are always dense."""
 
+    _joins_updates = True
+
     def __init__(
         self,
         learning_rate: Any = 0.001,
@@ -87,6 +89,7 @@ class Adam(_Moments):
 class AdamW(Adam):
     """Adam that shrinks the weights directly, for the parameter names that `apply_decay_param_fun` accepts."""
 
+    _joins_updates = True
     _settings = (*Adam._settings, "weight_decay")
 
     def __init__(

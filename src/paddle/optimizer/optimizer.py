@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -21,6 +22,7 @@ from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import constant, filled
 from yuloh.ops.movement import reshape
+from yuloh.runtime import updates
 
 
 class NoParametersError(AttributeError, ValueError):
@@ -303,8 +305,10 @@ class Optimizer:
         params = [param for param, _ in pairs]
         self._refresh_rate(params)
         self._create_accumulators(None, params)
-        for pair in pairs:
-            self._append_optimize_op(None, pair)
+        # A subclass may do anything between two updates, so only the exact classes that say so are put off.
+        with updates.together() if vars(type(self)).get("_joins_updates") else contextlib.nullcontext():
+            for pair in pairs:
+                self._append_optimize_op(None, pair)
         self._finish_update(None, pairs)
 
     def _apply_optimize(

@@ -14,6 +14,8 @@ from yuloh.ops import optimizers as ops
 class SGD(Optimizer):
     """Steps against the gradient."""
 
+    _joins_updates = True
+
     def __init__(
         self,
         learning_rate: Any = 0.001,
@@ -33,6 +35,7 @@ class SGD(Optimizer):
 class Momentum(Optimizer):
     """Steps against a decaying sum of the gradients."""
 
+    _joins_updates = True
     _settings = ("momentum", "use_nesterov", "rescale_grad")
 
     def __init__(

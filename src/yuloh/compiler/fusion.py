@@ -8,6 +8,7 @@ so groups can close in any order, and no cycle can form.
 from __future__ import annotations
 
 import collections
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -250,5 +251,5 @@ class _Fuser:
         if head is None:
             loops.launch(schedule, work, order, may_split=bool(group.axes) and not group.revisits)
         else:
-            epilogue = (lambda: loops.epilogue(schedule, work, order)) if members else gemm.no_epilogue
+            epilogue = functools.partial(loops.epilogue, schedule, work, order) if members else gemm.no_epilogue
             product.emit(schedule, self.views[raw], epilogue, *[self.views[var] for var in head.inputs], **head.attrs)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yuloh.compiler.kernels import fused, transpose
+from yuloh.compiler.kernels import fused, gemm, transpose
 from yuloh.compiler.kernels.fused import ADJACENT, IMMEDIATE, REPEATED, STRIDED, Operation, Program
 from yuloh.compiler.kernels.pointwise import COSTLY, ELEMENTS
 from yuloh.compiler.layout import Ints, View, merged
@@ -148,8 +148,26 @@ def as_matrix(view: View, domain: Ints, order: Ints) -> tuple[int, int] | None:
     return (rows[0][1][0] if rows else 0, column) if len(rows) < 2 else None
 
 
-def epilogue(schedule: Schedule, work: Work, order: Ints) -> list[int]:
+def _bias_and_bounds(schedule: Schedule, work: Work, order: Ints) -> list[int] | None:
+    """The words for work that adds a bias to a product where it lies, then perhaps clamps it."""
+    first, *rest = work.operations
+    count, names = len(work.inputs), [operation.name for operation in rest]
+    if first.name != "add" or names not in ([], ["maximum"], ["maximum", "minimum"]) or count != 2 + len(rest):
+        return None
+    product, bias, *limits = work.inputs
+    chained = all(operation.operands == (count + i, 2 + i) for i, operation in enumerate(rest))
+    in_place = list(work.stored) == [count + len(rest)] and work.outputs[0] == product
+    bounds = [_immediate(view) for view in limits]
+    if not (chained and in_place) or None in bounds or as_matrix(bias, work.domain, order) != (0, 1):
+        return None
+    unbounded = np.array([-np.inf, np.inf], np.float32).view(np.int32).tolist()
+    return [gemm.IN_REGISTERS, schedule.address(bias), *bounds, *unbounded[len(bounds) :]]
+
+
+def epilogue(schedule: Schedule, work: Work, order: Ints, in_registers: bool) -> list[int]:
     """The words by which a product calls `work` on a part of its result: an address, then the arguments."""
+    if in_registers and (words := _bias_and_bounds(schedule, work, order)):
+        return words
     views = [*work.inputs, *work.outputs]
     by_row, by_column = zip(*[as_matrix(view, work.domain, order) or () for view in views])
     columns = work.domain[order[-1]]

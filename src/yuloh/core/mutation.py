@@ -37,6 +37,9 @@ def store(target: Tensor, value: Tensor) -> None:
 
 def update(op: Op, operands: Sequence[Tensor | None], targets: Sequence[Tensor | None], **attrs: Any) -> None:
     """`store` each result of `op` in its target, with no copy where the kernel can write there itself."""
+    if STATE.pending_updates is not None:
+        STATE.pending_updates.append((op, operands, targets, attrs))
+        return
     call = None if STATE.recorder is not None or Op.interceptors else op.tuned(operands, attrs)
     if call is not None and call.kernel is not None and call.conversions is None:
         into = [x if x is None else x._storage for x in targets]

@@ -38,6 +38,7 @@ class State(threading.local):
     recorder: Recorder | None = None
     # Mixed precision: returns the operands to use. It is off inside the op that it was asked about.
     autocast: Callable[[Op, tuple[Any, ...]], tuple[Any, ...]] | None = None
+    pending_updates: list[Any] | None = None  # where `mutation.update` leaves its work, if it is being put off
     intercepted = False  # the next call has been through `Op.interceptors`
     # The functions that pack what the tape saves, and unpack it.
     saving: tuple[Callable[[Tensor], Any], Callable[[Any], Any]] | None = None

@@ -94,12 +94,26 @@ class Executable:
         constants = {var: x for var, x in graph.captured.items() if frozen and var not in graph.writes}
         self.graph, constants = simplify(graph, constants)
         self._stages = _stages(self.graph, constants, target=target, weights=weights or "float32")
+        # A segment holds its own constants, so a run only needs the captured tensors that pass between stages.
+        read = {
+            *self.graph.outputs,
+            *self.graph.writes.values(),
+            *[var for stage in self._stages for var in stage.inputs],
+        }
+        self._captured: dict[Any, Any] = {None: None} | {
+            var: x for var, x in self.graph.captured.items() if var in read
+        }
+        self._last: tuple[Any, dict[Symbol, Dim]] = None, {}  # the latest inputs' specs, and what they bound
 
     def run(self, inputs: Sequence[Tensor], threads: int | None = None) -> list[Tensor]:
         """The outputs, which share memory with nothing and have no history. Threads may call this at once."""
         graph = self.graph
-        bound = bind_inputs(graph.inputs, [x._spec for x in inputs])
-        values: dict[Any, Any] = {None: None, **graph.captured}
+        specs, (last_specs, bound) = [x._spec for x in inputs], self._last
+        if specs != last_specs:
+            bound = bind_inputs(graph.inputs, specs)
+            self._last = specs, bound
+        bound = bound.copy()
+        values = self._captured.copy()
         values.update(zip(graph.inputs, inputs))
         taken = {x._storage.owner for x in values.values() if x is not None}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import itertools
 import struct
 from collections.abc import Hashable, Sequence
@@ -115,9 +116,10 @@ class NativePlan:
         storages = dict(zip(self._inputs, operands))
         for slot, storage in storages.items():
             bases[slot] = storage._address or storage.address
+        writable = _writable(operands) if into else {}
         for position, slot, allocation, replaceable in self._fresh:
             target = into and into[position]
-            if target and any(operands[i] is target for i in replaceable) and _is_free(target, operands):
+            if target and writable.get(target) in replaceable and target.array.flags.writeable:
                 storage = target
             else:
                 array, address = POOL.array(*allocation)
@@ -148,20 +150,21 @@ def _allocation(view: View) -> tuple[Any, ...]:
     return view.buffer.nbytes, view.shape, view.dtype.numpy, tuple([stride * size for stride in view.strides])
 
 
-def _replaceable(schedule: Schedule, inputs: Sequence[View], output: View) -> list[int]:
+def _replaceable(schedule: Schedule, inputs: Sequence[View], output: View) -> set[int]:
     """The inputs laid out as `output` is, and last read by the time that it is first written."""
 
     def is_done(view: View) -> bool:
         last, first = view.buffer.last, output.buffer.first
         return last < first or (last == first and (view.buffer, output.buffer) in schedule.in_step)
 
-    return [position for position, view in enumerate(inputs) if view[1:] == output[1:] and is_done(view)]
+    layout = output[1:]
+    return {position for position, view in enumerate(inputs) if view[1:] == layout and is_done(view)}
 
 
-def _is_free(target: Storage, operands: Sequence[Storage]) -> bool:
-    """Whether `target` can be written, and no other operand would see it."""
-    owners = [storage.base or storage for storage in operands]
-    return target.array.flags.writeable and owners.count(target.base or target) == 1
+def _writable(operands: Sequence[Storage]) -> dict[Storage, int]:
+    """The position of each operand that shares its memory with no other."""
+    owners = collections.Counter([storage.base or storage for storage in operands])
+    return {storage: position for position, storage in enumerate(operands) if owners[storage.base or storage] == 1}
 
 
 def _run_timed(part: _Stretch | HostStep, bases: list[int], table: bytes, threads: int | None) -> None:

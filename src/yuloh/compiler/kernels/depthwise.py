@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from yuloh.compiler.kernels.gemm import Epilogue, call_epilogue
+from yuloh.compiler.kernels.gemm import Epilogue, Finisher, call_epilogue
 from yuloh.compiler.layout import Ints, View
 from yuloh.compiler.loop_ir import F32, Kernel, Value
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
@@ -51,6 +51,7 @@ def depthwise_kernel(k: Kernel, lanes: int, taps: int, step: int, gap: int) -> N
     task = k.task()
     x, weight, out, a = k.arguments(Image), k.arguments(Image), k.arguments(Image), k.arguments(Arguments)
     epilogue = k.rest()
+    finisher = Finisher(k, epilogue)
     source, weights, destination = k.pointer(x.address), k.pointer(weight.address), k.pointer(out.address)
     reach = sorted({pixel * step + tap * gap for pixel in range(_PIXELS) for tap in range(taps)})
 
@@ -75,6 +76,8 @@ def depthwise_kernel(k: Kernel, lanes: int, taps: int, step: int, gap: int) -> N
                         pixel, between = divmod(j - tap * gap, step)
                         if not between and 0 <= pixel < _PIXELS:
                             sums[pixel].set(k.settled(k.fma(value, vector, sums[pixel].get())))
+            with k.when(finisher.is_wanted):
+                finisher.apply(sums, channel)
             line = destination + image * out.image_stride + y * out.row_stride
             # The reads above follow no pattern that the hardware sees, so fetch what the next row adds, in order.
             ahead = source + image * x.image_stride + (origin + weight.height * a.row_gap) * x.row_stride
@@ -120,7 +123,7 @@ def launch(
     per_task = even_blocks(rows, _TASK_PRODUCTS // (width * weight.size))
     span = max(1, _EPILOGUE_ELEMENTS // (channels * _PIXELS)) * _PIXELS
     images = [word for view in (x, weight, out) for word in Image.of(schedule, view)]
-    words = [*images, channels, rows, per_task, span, strides[0], dilations[0], *before, *epilogue()]
+    words = [*images, channels, rows, per_task, span, strides[0], dilations[0], *before, *epilogue(True)]
     lanes = channel_lanes(schedule, channels)
     function = schedule.function(depthwise_kernel, lanes, weight.shape[3], strides[1], dilations[1])
     label = f"depthwise {out.shape} {weight.shape[2:]} {strides}"

@@ -18,7 +18,9 @@ from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
 from yuloh.compiler.target import PACKING_BYTES, Target
 
 # Returns the words of the elementwise work that follows a product. It is called just before the step is added.
-Epilogue = Callable[[], list[int]]
+# Its flag says whether the kernel can apply a bias and bounds in registers, which the first word then tells it to.
+Epilogue = Callable[[bool], list[int]]
+IN_REGISTERS = 1
 
 _DEPTH_BLOCK = 384
 _PANEL_BLOCK_BYTES = 256 << 10  # of the right operand, which should stay in the second-level cache
@@ -43,14 +45,33 @@ class Tile(NamedTuple):
     vectors: int
 
 
-def no_epilogue() -> list[int]:
+def no_epilogue(in_registers: bool) -> list[int]:
     return [0]
 
 
 def call_epilogue(k: Kernel, words: Pointer, *bounds: Any) -> None:
     function = words[0]
-    with k.when(function.ne(0)):
+    with k.when(function > IN_REGISTERS):
         k.call(function, words + 1, *bounds)
+
+
+class Finisher:
+    """Applies the epilogue that needs no call: a bias, then bounds."""
+
+    def __init__(self, k: Kernel, words: Pointer) -> None:
+        self.k = k
+        self.words = words
+        self.is_wanted = words[0].eq(IN_REGISTERS)
+        # The word after a missing epilogue is not there to read.
+        self.bias = k.pointer(k.select(self.is_wanted, words[self.is_wanted.to(I64)], 0))
+
+    def apply(self, sums: Sequence[Variable], column: Value, mask: Value | None = None) -> None:
+        """To vectors that all begin at `column`."""
+        k, lanes = self.k, sums[0].slot.type.lanes
+        bias = (self.bias + column).load(lanes, mask)
+        low, high = [Pointer((self.words + i).address, F32).load().spread(lanes) for i in (2, 3)]
+        for total in sums:
+            total.set(k.min(high, k.max(low, total.get() + bias)))
 
 
 def choose_tile(target: Target, rows: int, columns: int) -> Tile:
@@ -174,6 +195,7 @@ def gemm_kernel(k: Kernel, tile: Tile, reading: str, weights: str) -> None:
     left, out = k.pointer(a.left) + batch[0], k.pointer(a.out) + batch[2]
     depth_table = k.pointer(a.left_depth_table, I64)
     copied = Pointer(k.scratch, F32)
+    finisher = Finisher(k, epilogue)
     element = narrow.ELEMENTS[weights]
     own_panels = Pointer((copied + _COPIED_ELEMENTS).address, element)
 
@@ -223,7 +245,8 @@ def gemm_kernel(k: Kernel, tile: Tile, reading: str, weights: str) -> None:
                         block = batch[1] // (b.depth * b.padded_columns) * blocks + top // b.depth_block
                         scales = k.pointer(a.scales) + block * b.padded_columns + column
                     sums = _multiply(k, tile, read, panel, depth, scales)
-                    _store(k, sums, [each + column for each in outs], last_column - column, top > 0)
+                    ending = finisher, is_last & finisher.is_wanted, batch[4] + column
+                    _store(k, sums, [each + column for each in outs], last_column - column, top > 0, ending)
             with k.when(is_last):
                 rows, columns = batch[3], batch[4]
                 call_epilogue(k, epilogue, rows + band, rows + band_end, columns + first_column, columns + last_column)
@@ -303,8 +326,19 @@ def _multiply(
     return sums
 
 
-def _store(k: Kernel, sums: list[list[Variable]], outs: list[Pointer], columns: Value, resumes: Value) -> None:
-    """Write the first `columns` of a tile, adding what earlier blocks of the depth left there."""
+def _store(
+    k: Kernel,
+    sums: list[list[Variable]],
+    outs: list[Pointer],
+    columns: Value,
+    resumes: Value,
+    ending: tuple[Finisher, Value, Value],
+) -> None:
+    """Write the first `columns` of a tile, adding what earlier blocks of the depth left there.
+
+    `ending` holds the finisher, whether to apply it, and the tile's first column in the whole result.
+    """
+    finisher, finishes, column = ending
     lanes, count = k.target.lanes, len(sums[0])
 
     def finish(vectors: Sequence[int], mask: Value | None) -> None:
@@ -312,6 +346,9 @@ def _store(k: Kernel, sums: list[list[Variable]], outs: list[Pointer], columns: 
         with k.when(resumes):
             for total, place in places:
                 total.set(total.get() + place.load(lanes, mask))
+        with k.when(finishes):
+            for v in vectors:
+                finisher.apply([row[v] for row in sums], column + v * lanes, mask)
         if mask is not None:
             k.store_masked([(place, total.get()) for total, place in places], mask)
             return
@@ -461,6 +498,6 @@ def product(
     return Launch(
         f"{label} {batches}x{rows}x{depth}x{columns}",
         schedule.function(gemm_kernel, tile, reading, weights),
-        [*blocks, *arguments, *epilogue()],
+        [*blocks, *arguments, *epilogue(True)],
         batches * blocks.column_blocks * arguments.row_blocks,
     )

@@ -13,7 +13,7 @@ _BUSY, _RANGE, _FUNCTION, _WORDS, _BASES, _THREADS, _DONE = 0, 16, 17, 18, 19, 2
 YIELD_WORD = 1  # holds the system's function that lets another thread run
 BOARD_WORDS = 48
 
-_IDLE_SPINS = 30_000  # about a millisecond, which bridges the Python between two eager ops
+_IDLE_SPINS = 150_000  # a few milliseconds, which bridge the Python between two eager ops
 
 
 def _read(word: Pointer) -> Value:

@@ -206,7 +206,7 @@ def _transform(
     is_local = points.buffer is schedule.scratch
     per_task = points.shape[1] if is_local else even_blocks(tiles, _TASK_ELEMENTS // (points.shape[0] * channels))
     head = schedule.address(points), points.strides[0], channels, tiles, per_task, is_local
-    words = [*Image.of(schedule, image), *head, *cut, *(before or (0, 0)), schedule.zeros(channels), *epilogue()]
+    words = [*Image.of(schedule, image), *head, *cut, *(before or (0, 0)), schedule.zeros(channels), *epilogue(False)]
     lanes, to_points = channel_lanes(schedule, channels), before is not None
     if image.strides[1] == 1:
         function = schedule.function(transform_kernel, lanes, matrix, to_points)

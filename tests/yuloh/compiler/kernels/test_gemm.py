@@ -30,6 +30,15 @@ def test_bias_activation_and_residual_run_inside_the_product(target):
         assert len(labels) == 1
 
 
+@every_target
+def test_a_bias_and_bounds_keep_nan_and_apply_once_to_a_deep_product(target):
+    rng = np.random.default_rng(3)
+    x, y, bias = [rng.standard_normal(shape, np.float32) for shape in [(2, 31, 900), (2, 900, 45), (45,)]]
+    x[0, 3, 5] = np.nan
+    for finish in (lambda z: z, lambda z: ew.maximum(z, 0), lambda z: ew.minimum(ew.maximum(z, -20), 6)):
+        check(lambda x, y, bias, finish=finish: finish(gemm(x, y) + bias), [x, y, bias], target, tolerance=5e-5)
+
+
 def test_the_bare_product_survives_its_epilogue():
     def both(x, y):
         product = gemm(x, y)

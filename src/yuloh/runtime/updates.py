@@ -1,0 +1,83 @@
+"""Many parameters' updates as one native call."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from yuloh.core import dtypes, mutation
+from yuloh.core.op import Call, Op
+from yuloh.core.state import STATE, using
+from yuloh.core.tensor import Tensor
+from yuloh.runtime.eager import TunedKernel
+
+Update = tuple[Op, Sequence[Tensor | None], Sequence[Tensor | None], dict[str, Any]]
+
+# These round the same in NumPy and in generated code, so joining updates made of them changes no bit.
+_EXACT = {"add", "subtract", "multiply", "divide", "negative", "sqrt", "maximum", "minimum", "full", "reshape"}
+_MOST_JOINED = 64
+
+
+@contextlib.contextmanager
+def together() -> Iterator[None]:
+    """Put off the block's calls of `mutation.update` until its end. None may read what another writes."""
+    if STATE.recorder is not None or Op.interceptors:
+        yield
+        return
+    pending: list[Update] = []
+    with using(pending_updates=pending):
+        yield
+    for start in range(0, len(pending), _MOST_JOINED):
+        _run(pending[start : start + _MOST_JOINED])
+
+
+class _Joined:
+    """The kernel for a list of calls is made the second time that the list is seen."""
+
+    runs = 0
+    kernel: TunedKernel | None = None
+
+
+@functools.lru_cache(maxsize=64)
+def _joined(calls: tuple[Call, ...]) -> _Joined:
+    return _Joined()
+
+
+def _run(updates: list[Update]) -> None:
+    calls = tuple([op.tuned(operands, attrs) for op, operands, _, attrs in updates])
+    joined = _joined(calls)
+    joined.runs += 1
+    if joined.runs == 2:
+        joined.kernel = _join(calls, [attrs for *_, attrs in updates])
+    if joined.kernel is None:
+        for op, operands, targets, attrs in updates:
+            mutation.update(op, operands, targets, **attrs)
+        return
+    given = [x._storage for _, operands, _, _ in updates for x in operands if x is not None]
+    into = [x if x is None else x._storage for _, _, targets, _ in updates for x in targets]
+    for target, result in zip(into, joined.kernel(given, into), strict=True):
+        if target is not result and target is not None:
+            target.write(result)
+
+
+def _join(calls: Sequence[Call], attributes: Sequence[dict[str, Any]]) -> TunedKernel | None:
+    from yuloh.graph.builder import trace
+
+    specs = [spec for call in calls for spec in call.operands]
+    if all(call.kernel is None for call in calls) or any(call.conversions for call in calls):
+        return None
+    if any(spec is not None and spec.dtype is not dtypes.float32 for spec in specs):
+        return None
+
+    def function(*tensors: Tensor | None) -> list[Tensor]:
+        given, results = iter(tensors), []
+        for call, attrs in zip(calls, attributes):
+            returned = call.op(*itertools.islice(given, len(call.operands)), **attrs)
+            results += returned if call.many else [returned]
+        return results
+
+    graph = trace(function, specs, expand=lambda op: True)
+    return TunedKernel(graph, has_gaps=False) if all(node.op.name in _EXACT for node in graph.nodes) else None
