@@ -22,7 +22,7 @@ _NARROW = {"matmul", "linear", "conv2d", "conv3d", "depthwise_conv2d", "conv2d_t
 _WIDE = {
     *"exp expm1 log log2 log10 log1p pow elementwise_pow square rsqrt reciprocal tan sinh cosh asin acos".split(),
     *"sum mean prod cumsum cumprod vector_norm softmax log_softmax layer_norm group_norm instance_norm".split(),
-    *"cross_entropy_with_softmax sigmoid_cross_entropy_with_logits huber_loss".split(),
+    *"cross_entropy_with_softmax mean_cross_entropy sigmoid_cross_entropy_with_logits huber_loss".split(),
 }
 
 

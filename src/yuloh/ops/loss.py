@@ -17,7 +17,7 @@ from yuloh.ops import reduce
 from yuloh.ops.activation import logsigmoid
 from yuloh.ops.elementwise import Grads, Needs, to, where, widened
 from yuloh.ops.lookup import checked_ids, matches
-from yuloh.ops.softmax import log_softmax
+from yuloh.ops.softmax import log_softmax, softmax
 
 
 def require_same_shape(name: str, x: Tensor, label: Tensor) -> None:
@@ -87,6 +87,29 @@ def _cross_entropy_vjp(
         return by_chances - grad * target / where(ew.equal(target, 0), 1, chances), by_label
     through = by_chances - reduce.sum(by_chances * chances, axis=(axis,), keepdim=True)
     return chances * (grad * mass + through) - grad * target, by_label
+
+
+def _counted(label: Tensor, like: Tensor, ignore_index: int) -> tuple[Tensor, Tensor]:
+    """1 for each sample that is not ignored, and how many those are, or 1 if none."""
+    counts = to(ew.not_equal(label, ignore_index), like.dtype)
+    return counts, ew.maximum(reduce.sum(counts, axis=tuple(range(label.ndim)), keepdim=False), 1)
+
+
+@composite()
+def mean_cross_entropy(input: Tensor, label: Tensor, *, ignore_index: int, axis: int) -> Tensor:
+    """The commonest loss as one op, which never stores the probabilities. `label` holds ids, with size 1 on `axis`."""
+    hard = {"soft_label": False, "use_softmax": True, "numeric_stable_mode": True}
+    _, losses = cross_entropy_with_softmax(widened(input), label, ignore_index=ignore_index, axis=axis, **hard)
+    total = reduce.sum(losses, axis=tuple(range(input.ndim)), keepdim=False)
+    return to(total / _counted(label, total, ignore_index)[1], input.dtype)
+
+
+@mean_cross_entropy.gradient
+def _mean_cross_entropy_vjp(grad: Tensor, input: Tensor, label: Tensor, *, ignore_index: int, axis: int) -> Grads:
+    wide = widened(input)
+    counts, count = _counted(label, wide, ignore_index)
+    share, target = counts * (widened(grad) / count), matches(to(label, dtypes.int64), input.dims[axis], axis)
+    return (softmax(wide, axis=axis) - to(target, wide.dtype)) * share, None
 
 
 @composite(promote=Promote.COMMON)

@@ -51,9 +51,13 @@ class ReferencePlan:
 
 
 def _is_exact(node: Node) -> bool:
-    """Whether the kernel is a ufunc that gives the shape rule's type, so that its result needs no checking."""
+    """Whether the kernel gives a new array of the shape rule's type, so that its result needs no checking."""
     function, dtypes = node.op.numpy, [var.spec.dtype for var in (*node.inputs, *node.outputs) if var is not None]
-    if not isinstance(function, np.ufunc) or any(dtype.is_narrow for dtype in dtypes) or len(set(dtypes[:-1])) > 1:
+    if any(dtype.is_narrow for dtype in dtypes):
+        return False
+    if node.op.name in ("cast", "where", "max", "min"):
+        return True
+    if not isinstance(function, np.ufunc) or len(set(dtypes[:-1])) > 1:
         return False
     codes = [dtype.numpy.char for dtype in dtypes]
     return f"{''.join(codes[:-1])}->{codes[-1]}" in function.types

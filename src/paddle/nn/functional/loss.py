@@ -118,6 +118,8 @@ def cross_entropy(
             label, counts, dropped = matches(ids, classes, axis), ids >= 0, False
         label = ew.to(label, input.dtype) * (1 - label_smoothing) + ew.divide(label_smoothing, classes)
         label, soft_label = label if counts is None else where(counts, label, 0), True
+    if reduction == "mean" and weight is None and use_softmax and not soft_label and label.dtype.is_integer:
+        return ops.mean_cross_entropy(input, label, ignore_index=ignore_index, axis=axis)
     _, loss = ops.cross_entropy_with_softmax(
         input,
         label,
