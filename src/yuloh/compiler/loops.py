@@ -6,7 +6,7 @@ import collections
 import math
 import sys
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -157,7 +157,7 @@ def _bias_and_bounds(schedule: Schedule, work: Work, order: Ints) -> list[int] |
     product, bias, *limits = work.inputs
     chained = all(operation.operands == (count + i, 2 + i) for i, operation in enumerate(rest))
     in_place = list(work.stored) == [count + len(rest)] and work.outputs[0] == product
-    bounds = [_immediate(view) for view in limits]
+    bounds: list[Any] = [_immediate(view) for view in limits]
     if not (chained and in_place) or None in bounds or as_matrix(bias, work.domain, order) != (0, 1):
         return None
     unbounded = np.array([-np.inf, np.inf], np.float32).view(np.int32).tolist()

@@ -73,7 +73,7 @@ def _join(calls: Sequence[Call], attributes: Sequence[dict[str, Any]]) -> TunedK
         return None
 
     def function(*tensors: Tensor | None) -> list[Tensor]:
-        given, results = iter(tensors), []
+        given, results = iter(tensors), list[Tensor]()
         for call, attrs in zip(calls, attributes):
             returned = call.op(*itertools.islice(given, len(call.operands)), **attrs)
             results += returned if call.many else [returned]
