@@ -52,6 +52,7 @@ class Tasks(NamedTuple):
 
 def fused_kernel(k: Kernel, program: Program) -> None:
     task = k.task()
+    k.is_tight = True
     a = k.arguments(Tasks)
     row = task // a.column_blocks * a.rows_per_task
     column = task % a.column_blocks * a.columns_per_task

@@ -54,6 +54,7 @@ def walk_kernel(k: Kernel) -> None:
         Pointer(k.parameter(POINTER), I64),
         k.parameter(),
     )
+    k.is_tight = True
     leads = k.variable(k.constant(False, BOOL))
     with k.when(threads > 1):
         leads.set(_swap_if(board + _BUSY, k.index(0), k.index(1)))
@@ -78,6 +79,7 @@ def walk_kernel(k: Kernel) -> None:
 def work_kernel(k: Kernel) -> None:
     """Help with whatever is posted on the board, which is this kernel's `words`. Return after a spell of idleness."""
     board, thread, scratch = k.words, k.parameter(), k.parameter(POINTER)
+    k.is_tight = True
     idle = k.variable(0)
     with k.loop(0, 1 << 62) as spins:
         helped = _help(k, board, thread, scratch) > 0

@@ -44,6 +44,7 @@ def turned(k: Kernel, rows: list[Value]) -> list[Value]:
 
 def transpose_kernel(k: Kernel) -> None:
     task, a, lanes = k.task(), k.arguments(Arguments), side(k.target)
+    k.is_tight = True
     left = task % a.column_blocks * _TASK_SIDE
     top = task // a.column_blocks % a.row_blocks * _TASK_SIDE
     batch = task // a.column_blocks // a.row_blocks
