@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 LEAST_ELEMENTS = 1 << 14
 _LEAST_PRODUCTS = 1 << 17
 _PLAN_BYTES = 24 << 20
+_MOST_PLANS = 64
 
 
 class Plan(Protocol):
@@ -79,7 +80,7 @@ class Planner:
         kept, room = [(key, entry)], _PLAN_BYTES - plan.nbytes
         for item in reversed(self.plans.items()):
             room -= item[1][0].nbytes
-            if room < 0:
+            if room < 0 or len(kept) == _MOST_PLANS:
                 break
             kept.append(item)
         self.plans = dict(reversed(kept))
