@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 
 from paddle.utils.download import get_path_from_url
 
 DATA_HOME = os.path.expanduser("~/.cache/paddle/dataset")
+
+
+def md5file(fname: str) -> str:
+    """The MD5 checksum of a file."""
+    with open(fname, "rb") as file:
+        return hashlib.file_digest(file, "md5").hexdigest()
 
 
 def download(url: str, module_name: str, md5sum: str | None) -> str:

@@ -483,6 +483,18 @@ class Layer:
         """`state_dict` with every buffer."""
         return self._state_dict_impl(destination, include_sublayers, structured_name_prefix, True, use_hook, keep_vars)
 
+    def sharded_state_dict(self, structured_name_prefix: str = "") -> Any:
+        """`state_dict`, with each tensor's place in the whole that the ranks share."""
+        from paddle.distributed.flex_checkpoint.dcp.sharded_weight import layer_shards  # built on the layers
+
+        return layer_shards(self, structured_name_prefix)
+
+    def full(self, aoa_config: Any = None, **kwargs: Any) -> Any:
+        """Each name with its whole tensor, gathered from the ranks."""
+        from paddle.distributed.flex_checkpoint.dcp.full_param import full_param  # built on the layers
+
+        return full_param(self.sharded_state_dict(), aoa_config, **kwargs)
+
     def _match(self, state: Mapping[str, Any], by_path: bool) -> tuple[list[Any], IncompatibleKeys, dict[str, str]]:
         """The pairs of tensor and value that fit, the keys that do not, and what is wrong with each of the layer's."""
         own = {key if by_path else tensor.name: tensor for key, tensor in self._state_dict_impl(use_hook=False).items()}

@@ -1,4 +1,4 @@
-"""Layers for training a model that will be quantized."""
+"""Layers for training a model that will be quantized, and linear layers on quantized weights."""
 
 from paddle._lazy import lazy_attributes
 
@@ -9,6 +9,7 @@ __getattr__ = lazy_attributes(
             FloatFunctionalLayer Stub add concat divide flatten matmul multiply reshape subtract transpose
         """,
         "paddle.nn.quant.quant_layers": "QuantStub",
+        "paddle.nn.quant.quantized_linear": "llm_int8_linear weight_dequantize weight_only_linear weight_quantize",
     },
 )
-__all__ = ["Stub"]
+__all__ = ["Stub", "llm_int8_linear", "weight_dequantize", "weight_only_linear", "weight_quantize"]

@@ -1,0 +1,108 @@
+"""Routing tokens to a mixture of experts, and back."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import paddle
+from paddle.base.arguments import DTypeLike, Name
+from yuloh.core import dtypes
+from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
+from yuloh.ops.creation import iota
+from yuloh.ops.lookup import untake
+
+
+def int_bincount(x: Tensor, low: int, high: int, dtype: DTypeLike = None, name: Name = None) -> Tensor:
+    """How often each integer from `low` to below `high` occurs.
+
+    >>> paddle.incubate.nn.functional.int_bincount(paddle.to_tensor([1, 3, 3, 9]), 1, 4).tolist()
+    [1, 0, 2]
+    """
+    bins = ew.to(ew.where((x >= low) & (x < high), x - low, high - low), dtypes.int64).flatten()
+    return untake(paddle.ones_like(bins), bins, axis=0, size=high - low + 1)[:-1].astype(dtype or x.dtype)
+
+
+def moe_gate_dispatch(
+    x: Tensor, gate_logits: Tensor, corr_bias: Tensor | None, k: int, capacity: int, use_pad: bool, name: Name = None
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    """Send each row of `x` to the `k` experts with its greatest `gate_logits + corr_bias`, first choices first.
+
+    Returns the rows by expert, with `use_pad` in `capacity` places each; the chosen logits [tokens, k], which are 0
+    where an expert was full; each choice's row [k, tokens]; the running total of choices by expert; and the experts.
+    """
+    tokens, experts = gate_logits.dims
+    chosen = (gate_logits if corr_bias is None else gate_logits + corr_bias).topk(k, -1)[1]
+    hits = ew.to(ew.equal(chosen.T[..., None], iota(size=experts, dtype=dtypes.int64)), dtypes.int64).flatten(0, 1)
+    queued, demand = ((hits.cumsum(0) - 1) * hits).sum(1).reshape([k, tokens]), hits.sum(0)
+    sizes = paddle.full_like(demand, capacity) if use_pad else demand.clip(max=capacity)
+    fits, total = queued < capacity, experts * capacity if use_pad else tokens * k
+    rows = (sizes.cumsum() - sizes)[chosen.T] + queued
+    sent = untake(x.tile([k, 1]), ew.where(fits, rows, total).flatten(), axis=0, size=total + 1)[:-1]
+    weights = ew.where(fits.T, gate_logits.take_along_axis(chosen, 1), 0)
+    offsets = (demand if use_pad else sizes).cumsum()
+    return sent, weights, ew.to(ew.where(fits, rows, 0), dtypes.int32), offsets, ew.to(chosen, dtypes.int32)
+
+
+def moe_gate_dispatch_permute(
+    x: Tensor, gate_logits: Tensor, corr_bias: Tensor | None, k: int, capacity: int, world_size: int, name: Name = None
+) -> tuple[Tensor, ...]:
+    """`moe_gate_dispatch`, with the rows as [experts of one rank, world_size, capacity, features]."""
+    sent, *rest = moe_gate_dispatch(x, gate_logits, corr_bias, k, capacity, True)
+    return sent.reshape([world_size, -1, capacity, x.dims[1]]).transpose([1, 0, 2, 3]), *rest
+
+
+def moe_combine(x: Tensor, combine_weights: Tensor, scatter_index: Tensor, name: Name = None) -> Tensor:
+    """For each token, the weighted sum of the rows of `x` that `scatter_index` names. Both are [tokens, k]."""
+    rows = ew.widened(x)[scatter_index.reshape(combine_weights.dims)]
+    return ew.to((rows * ew.to(combine_weights, rows.dtype)[..., None]).sum(1), x.dtype)
+
+
+def cal_aux_loss(
+    gate_prob: Tensor,
+    dispatch_mask: Tensor,
+    tokens_mask: Tensor | None,
+    dispatch_tokens_mask: Tensor | None,
+    num_experts: int,
+    use_group: bool,
+    moe_k: int,
+    clip_min: float,
+    name: Name = None,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The loss that balances the experts (Fedus et al., 2021), the number of tokens, and each expert's share."""
+    dtype = gate_prob.dtype
+    counted = next((mask for mask in (dispatch_tokens_mask, tokens_mask) if mask is not None), None)
+    tokens = ew.to(gate_prob.numel(), dtype) / num_experts if counted is None else ew.to(counted, dtype).sum()
+    tokens = ew.maximum(tokens, clip_min)
+    shares = ew.detach(ew.to(dispatch_mask, dtype)).reshape([-1, gate_prob.dims[1]]).sum(0) / tokens
+    loss = (gate_prob.sum(0) * shares).sum() / tokens * num_experts / (moe_k if use_group else 1)
+    if tokens_mask is not None and counted is not None and counted.dims[0] != gate_prob.dims[0]:
+        # The value is that of all the ranks' tokens, and the gradient that of this rank's.
+        loss = loss + ew.detach(loss) * (tokens / ew.maximum(ew.to(tokens_mask, dtype).sum(), clip_min) - 1)
+    return loss, tokens, shares
+
+
+def expand_modality_expert_id(
+    expert_id: Tensor,
+    num_expert_per_modality: int,
+    group_size: int,
+    modality_offset: int,
+    is_group_expert: bool,
+    name: Name = None,
+) -> Tensor:
+    """An expert's number among all, where each rank holds the experts of two modalities in turn."""
+    if is_group_expert:
+        expert_id = expert_id + iota(size=expert_id.dims[-1], dtype=expert_id.dtype) * group_size
+    if num_expert_per_modality <= 0:
+        return expert_id
+    return expert_id + (expert_id // num_expert_per_modality + modality_offset) * num_expert_per_modality
+
+
+def build_src_rank_and_local_expert_id(
+    expert_num_global_tensor: Tensor, expert_num_global: Any, num_local_experts: int, name: Name = None
+) -> tuple[Tensor, Tensor]:
+    """For tokens sorted by expert, the rank of each one's expert, and its number there."""
+    counts = expert_num_global_tensor.flatten()
+    experts = paddle.repeat_interleave(iota(size=counts.dims[0], dtype=dtypes.int32), counts)
+    experts = experts.reshape([int(sum(expert_num_global))])
+    return experts // num_local_experts, experts % num_local_experts

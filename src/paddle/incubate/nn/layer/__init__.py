@@ -1,0 +1,1 @@
+"""The fused layers, in Paddle's modules."""
