@@ -4,10 +4,19 @@ from __future__ import annotations
 
 import hashlib
 import os
+from typing import Any
 
 from paddle.utils.download import get_path_from_url
+from yuloh.core.errors import ArgumentError
 
 DATA_HOME = os.path.expanduser("~/.cache/paddle/dataset")
+
+
+def given_or_fetched(path: Any, may_fetch: bool, url: str, module_name: str, md5sum: str | None) -> Any:
+    """The file that the user named, or else the published one."""
+    if path is None and not may_fetch:
+        raise ArgumentError(f"with download=False, give the path of {url}")
+    return download(url, module_name, md5sum) if path is None else path
 
 
 def md5file(fname: str) -> str:

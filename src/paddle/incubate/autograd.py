@@ -7,9 +7,10 @@ from typing import Any
 
 import paddle
 from paddle.autograd import autograd
+from paddle.base import core
 from yuloh.core.tensor import Tensor
 
-__all__ = ["Hessian", "Jacobian", "jvp", "vjp"]
+__all__ = ["Hessian", "Jacobian", "disable_prim", "enable_prim", "forward_grad", "grad", "jvp", "vjp"]
 
 
 def _listed(value: Any) -> list[Any]:
@@ -55,9 +56,35 @@ def jvp(func: Callable[..., Any], xs: Any, v: Any = None) -> tuple[Any, Any]:
     """
     inputs = _separate(xs)
     ys = func(*inputs)
+    return ys, forward_grad(ys, inputs, v)
+
+
+@paddle.enable_grad()
+def forward_grad(outputs: Any, inputs: Any, grad_inputs: Any = None) -> Any:
+    """The Jacobian of `outputs` by `inputs`, times `grad_inputs`, by default ones."""
     # The product from the left is linear in its weights, so its own gradient is the product from the right.
-    weights = [paddle.zeros_like(y, requires_grad=True) for y in _listed(ys)]
-    return ys, _like(ys, _gradients(_gradients(ys, inputs, weights), weights, v))
+    weights = [paddle.zeros_like(y, requires_grad=True) for y in _listed(outputs)]
+    return _like(outputs, _gradients(_gradients(outputs, _listed(inputs), weights), weights, grad_inputs))
+
+
+@paddle.enable_grad()
+def grad(outputs: Any, inputs: Any, grad_outputs: Any = None) -> Any:
+    """`grad_outputs`, by default ones, times the Jacobian of `outputs` by `inputs`."""
+    return _like(inputs, _gradients(outputs, _listed(inputs), grad_outputs))
+
+
+def enable_prim() -> None:
+    """Set Paddle's switch for differentiating through primitives. Here gradients of any order work either way."""
+    core._set_prim_all_enabled(True)
+
+
+def disable_prim() -> None:
+    """Clear the switch of `enable_prim`."""
+    core._set_prim_all_enabled(False)
+
+
+def prim_enabled() -> bool:
+    return bool(core._is_all_prim_enabled())
 
 
 def _joined(tensors: list[Tensor], is_batched: bool) -> Tensor:

@@ -8,7 +8,7 @@ import numpy as np
 
 from yuloh.core import dtypes
 from yuloh.core.op import primitive
-from yuloh.core.sizes import Dim, numel
+from yuloh.core.sizes import Dim, numel, provably_unequal, unknown
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
@@ -82,19 +82,25 @@ def crf_decoding(emission: Spec, transition: Spec, label: Spec | None, length: S
     return Spec((emission.shape[0], 1), dtypes.int64)
 
 
+def _best_paths(scores: np.ndarray, lengths: np.ndarray, first: Any, moves: np.ndarray, last: Any) -> Any:
+    """Viterbi's algorithm on [steps, sequences, tags]: each one's best total, and its tags [steps, sequences]."""
+    best, before = scores[:1].sum(0) + first, np.zeros(scores.shape, np.int64)
+    for step in range(1, len(scores)):
+        options, live = best[:, :, None] + moves, (step < lengths)[:, None]
+        before[step] = np.where(live, options.argmax(1), np.arange(scores.shape[2]))
+        best = np.where(live, options.max(1) + scores[step], best)
+    path, tag = np.zeros(scores.shape[:2], np.int64), (best + last).argmax(1)
+    for step in reversed(range(len(scores))):
+        path[step], tag = tag, before[step, np.arange(len(lengths)), tag]
+    return (best + last).max(1), path
+
+
 @crf_decoding.kernel
 def _crf_decoding_numpy(emission: np.ndarray, transition: np.ndarray, label: Any, length: np.ndarray) -> np.ndarray:
     owners, steps = _row_places_numpy(length, rows=len(emission))
     scores = np.zeros((max(length.max(initial=0), 1), len(length), emission.shape[1]), emission.dtype)
     scores[steps, owners] = emission
-    best, before = scores[0] + transition[0], np.zeros(scores.shape, np.int64)
-    for step in range(1, len(scores)):
-        options, live = best[:, :, None] + transition[2:], (step < length)[:, None]
-        before[step] = np.where(live, options.argmax(1), np.arange(emission.shape[1]))
-        best = np.where(live, options.max(1) + scores[step], best)
-    path, tag = np.zeros(scores.shape[:2], np.int64), (best + transition[1]).argmax(1)
-    for step in reversed(range(len(scores))):
-        path[step], tag = tag, before[step, np.arange(len(length)), tag]
+    path = _best_paths(scores, length, transition[0], transition[2:], transition[1])[1]
     tags = path[steps, owners][:, None]
     return tags if label is None else tags == label.reshape(tags.shape)
 
@@ -116,3 +122,30 @@ def _gather_tree_numpy(ids: np.ndarray, parents: np.ndarray) -> np.ndarray:
     for step in reversed(range(len(ids))):
         out[step], beams = np.take_along_axis(ids[step], beams, 1), np.take_along_axis(parents[step], beams, 1)
     return out
+
+
+@primitive(widen=True)
+def viterbi_decode(potentials: Spec, transition_params: Spec, lengths: Spec, *, include_bos_eos_tag: bool) -> Any:
+    """The score of each sequence's best tags, and those tags, with zeros after its end."""
+    tags = potentials.shape[-1]
+    if (
+        potentials.ndim != 3
+        or transition_params.ndim != 2
+        or any(provably_unequal(tags, x) for x in transition_params.shape)
+    ):
+        raise ValueError(
+            f"viterbi_decode: needs potentials [batch, length, tags] and transitions [tags, tags], "
+            f"not {potentials} and {transition_params}"
+        )
+    return [Spec(potentials.shape[:1], potentials.dtype), Spec((potentials.shape[0], unknown()), dtypes.int64)]
+
+
+@viterbi_decode.kernel
+def _viterbi_decode_numpy(x: np.ndarray, moves: np.ndarray, lengths: np.ndarray, *, include_bos_eos_tag: bool) -> Any:
+    if lengths.shape != x.shape[:1] or ((lengths < 0) | (lengths > x.shape[1])).any():
+        raise ValueError(f"viterbi_decode: the lengths {lengths.tolist()} do not fit potentials {list(x.shape)}")
+    scores, first, last = x[:, : lengths.max(initial=0)].swapaxes(0, 1), 0, 0
+    if include_bos_eos_tag:
+        first, last = moves[-1], moves[-2]
+    best, path = _best_paths(scores, lengths, first, moves, last)
+    return best, np.where(np.arange(len(path)) < lengths[:, None], path.T, 0)

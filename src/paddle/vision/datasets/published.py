@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from paddle.dataset.common import download
+from paddle.dataset.common import given_or_fetched
 from paddle.framework import get_default_dtype
 from paddle.io import Dataset
 from paddle.vision.image import checked_backend
@@ -36,9 +36,7 @@ class _Published(Dataset[Any]):
             raise ArgumentError(f"{type(self).__name__}: mode must be one of {list(modes)}, not {mode!r}")
 
     def _path(self, given: Any, url: str, md5: str) -> Any:
-        if given is None and not self._download:
-            raise ArgumentError(f"{type(self).__name__}: with download=False, give the path of {url}")
-        return download(url, self.NAME, md5) if given is None else given
+        return given_or_fetched(given, self._download, url, self.NAME, md5)
 
     def _shown(self, image: Any) -> Any:
         """An image in the backend's form, transformed."""

@@ -168,7 +168,7 @@ def block_multihead_attention(
     """Attention over a paged cache, for tokens laid end to end. Returns the result, `qkv` and both caches.
 
     Each sequence brings `seq_lens_this_time` tokens: a prompt if its `seq_lens_encoder` is positive, and else those
-    that follow its `seq_lens_decoder` cached ones. The offsets and greatest lengths follow from those, and are not read.
+    that follow its `seq_lens_decoder` cached ones. The offsets and greatest lengths are implied, and not read.
     """
     name = "block_multihead_attention"
     refuse(

@@ -1,0 +1,5 @@
+"""Experimental names for training across processes."""
+
+from paddle._lazy import lazy_attributes
+
+__getattr__ = lazy_attributes(__name__)
