@@ -36,3 +36,9 @@ def _exists(module: str) -> bool:
 def make_callable(module: str, function: Callable[..., Any]) -> None:
     """Let a module be called, as `paddle.device` and `paddle.tensor` can."""
     sys.modules[module].__class__ = type("CallableModule", (types.ModuleType,), {"__call__": staticmethod(function)})
+
+
+def public_functions(package: str) -> list[str]:
+    """The names of the functions and classes that a package has gathered from its own modules."""
+    names = vars(sys.modules[package]).items()
+    return [name for name, value in names if callable(value) and getattr(value, "__module__", "").startswith(package)]

@@ -35,6 +35,8 @@ def _seeds(op: str, outputs: Any, grads: Any, dump_path: str | None) -> engine.S
     for out, seed in zip(outputs, grads or [None] * len(outputs)):
         if seed is not None and not isinstance(seed, Tensor):
             raise DTypeError(f"{op}: a gradient must be a Tensor or None, not {type(seed).__name__}")
+        if out.is_sparse():
+            out, seed = out._values, seed if seed is None else out._read(seed)
         if seed is not None and (seed.ndim != out.ndim or any(map(provably_unequal, seed.dims, out.dims))):
             if seed._spec.size != 1 or out._spec.size != 1:
                 raise ArgumentError(f"{op}: a gradient {seed._spec} does not fit its output {out._spec}")
@@ -77,7 +79,7 @@ def grad(
     inputs = _listed("grad", "inputs", inputs)
     found = engine.gradients(
         _seeds("grad", outputs, grad_outputs, dump_backward_graph_path),
-        inputs,
+        [x._values if x.is_sparse() else x for x in inputs],
         retain=create_graph if retain_graph is None else retain_graph,
         create_graph=create_graph,
         blocked=[]
@@ -87,9 +89,8 @@ def grad(
     for position, part in enumerate(found):
         if part is None and not allow_unused:
             raise ValueError(f"grad: the outputs do not depend on input {position}; pass allow_unused=True to get None")
-    return [
-        part if part is None or part.stop_gradient != create_graph else _marked(part, create_graph) for part in found
-    ]
+    found = [g if g is None or g.stop_gradient != create_graph else _marked(g, create_graph) for g in found]
+    return [x._with(g) if g is not None and x.is_sparse() else g for x, g in zip(inputs, found)]
 
 
 def _marked(grad: Tensor, create_graph: bool) -> Tensor:

@@ -1,6 +1,6 @@
 """The functions on tensors. Each is also a name of `paddle`, and most are methods of `Tensor`."""
 
-from paddle._lazy import lazy_attributes, make_callable
+from paddle._lazy import lazy_attributes, make_callable, public_functions
 from paddle.tensor import methods
 from paddle.tensor.attribute import *
 from paddle.tensor.creation import *
@@ -27,11 +27,7 @@ _NOT_METHODS = """
     triu_indices uniform vstack zeros
 """.split()
 
-__all__ = [
-    name
-    for name, value in list(globals().items())
-    if callable(value) and getattr(value, "__module__", "").startswith(__name__)
-]
+__all__ = public_functions(__name__)
 __getattr__ = lazy_attributes(
     __name__,
     {

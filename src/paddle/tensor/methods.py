@@ -203,6 +203,15 @@ class Data(Tensor):
     _is_initialized = _is_dense_tensor_hold_allocation = is_dense
     is_sparse = is_sparse_coo = is_sparse_csr = is_selected_rows = is_dist
 
+    def sparse_dim(self) -> int:
+        return 0
+
+    dense_dim = dim
+
+    def to_dense(self) -> Tensor:
+        """The tensor itself, which is dense already."""
+        return self
+
     def is_same_shape(self, other: Tensor) -> bool:
         return self.dims == other.dims
 
@@ -386,6 +395,13 @@ def _converter(name: str, dtype: DType) -> Any:
         return ew.to(self, dtype)
 
     return named(method, name, f"The tensor as {dtype.label}.")
+
+
+def _sparse_only(label: str) -> Any:
+    def method(self: Tensor, name: str | None = None) -> Any:
+        raise DTypeError(f"{label}: only a sparse tensor has this; convert with to_sparse_coo or to_sparse_csr")
+
+    return named(method, label, "A method of sparse tensors.")
 
 
 class Memory(Tensor):
@@ -637,6 +653,8 @@ def attach(functions: dict[str, Any]) -> None:
     members |= {name: _converter(name, dtype) for name, dtype in (dtypes.BY_LABEL | _SHORT_NAMES).items()}
     members |= {f"new_{name}": _new_filled(f"new_{name}", int(name == "ones")) for name in ("zeros", "ones", "empty")}
     members |= {name: _FromModule("paddle.signal", name) for name in ("stft", "istft")}
+    members |= {name: _FromModule("paddle.sparse.tensor", name) for name in ("to_sparse_coo", "to_sparse_csr")}
+    members |= {name: _sparse_only(name) for name in "coalesce cols crows indices is_coalesced nnz values".split()}
     members["create_parameter"] = _FromModule("paddle.nn.parameters", "create_parameter")
     for group in (Data, Conversion, Memory, History):
         members |= {

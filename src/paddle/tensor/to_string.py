@@ -56,7 +56,7 @@ def _lay_out(words: Any, cut: list[bool], width: int, indent: int) -> str:
     return "[" + (",\n" + " " * (indent + 1)).join(lines) + "]"
 
 
-def _elements(array: np.ndarray) -> str:
+def format_elements(array: np.ndarray, indent: int = _INDENT) -> str:
     edge = _OPTIONS["edgeitems"]
     cut = [array.size > _OPTIONS["threshold"] and size > 2 * edge for size in array.shape]
     for axis in np.flatnonzero(cut):
@@ -68,11 +68,13 @@ def _elements(array: np.ndarray) -> str:
     width = max(map(len, words))
     if any(word.startswith("-") for word in words):
         words = [word if word.startswith("-") or len(word) == width else f" {word}" for word in words]
-    return _lay_out(np.reshape([word.ljust(width) for word in words], array.shape).tolist(), cut, width, _INDENT)
+    return _lay_out(np.reshape([word.ljust(width) for word in words], array.shape).tolist(), cut, width, indent)
 
 
 def tensor_to_string(x: Tensor) -> str:
     head = f"Tensor(shape={[size if is_known(size) else -1 for size in x.dims]}, dtype={x.dtype.label}"
     if x._storage.symbolic:
         return f"{head}, stop_gradient={x.stop_gradient})"
-    return f"{head}, place={place_of(x)}, stop_gradient={x.stop_gradient},\n{' ' * _INDENT}{_elements(array_of(x))})"
+    return (
+        f"{head}, place={place_of(x)}, stop_gradient={x.stop_gradient},\n{' ' * _INDENT}{format_elements(array_of(x))})"
+    )

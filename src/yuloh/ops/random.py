@@ -15,11 +15,14 @@ from yuloh.core.sizes import Dim, Shape, provably_less
 from yuloh.core.spec import Spec, broadcast_shapes
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
+from yuloh.ops import math as functions
 from yuloh.ops.creation import check_shape, from_sizes, random_key
 
 
 def key(seed: int = 0) -> Tensor:
     """The next key of the default generator, or, as in Paddle, the fixed one of a `seed` that is not 0."""
+    if isinstance(seed, float):
+        raise TypeError(f"a seed must be an integer, not {seed}")
     return from_sizes(sizes=(seed % (1 << 63), 0), shape=(2,)) if seed else random_key()
 
 
@@ -106,6 +109,20 @@ binomial = _sampler("binomial", lambda dtype: dtypes.int64)
 @poisson.gradient
 def _poisson_vjp(grad: Tensor, key: Spec, rate: Spec) -> ew.Grads:
     return None, ew.where(False, grad, 0)
+
+
+@standard_gamma.gradient
+def _standard_gamma_vjp(grad: Tensor, key: Spec, alpha: Tensor, *, out: Tensor) -> ew.Grads:
+    """A draw moves with `alpha` so as to keep its quantile (Figurnov et al., 2018).
+
+    How the distribution function changes with `alpha` has no closed form, so that is a central difference.
+    """
+    a, x = (ew.to(ew.detach(z), dtypes.float64) for z in (alpha, out))
+    step = 1e-5 * ew.minimum(a, ew.sqrt(a))
+    lower = functions.gammainc(a - step, x) - functions.gammainc(a + step, x)
+    upper = functions.gammaincc(a + step, x) - functions.gammaincc(a - step, x)
+    density = ew.exp((a - 1) * ew.log(x) - x - functions.lgamma(a))
+    return None, grad * ew.where(x > 0, ew.where(x < a, lower, upper) / (2 * step * density), 0)
 
 
 @primitive(widen=True)

@@ -1,0 +1,51 @@
+"""Pieces that the densities and the samplers share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from yuloh.core import dtypes
+from yuloh.core.dtypes import DType
+from yuloh.core.sizes import Shape
+from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
+from yuloh.ops import movement, random, reduce
+
+
+def xlogy(x: Any, y: Tensor) -> Tensor:
+    """`x * log(y)`, which is 0 where both are."""
+    return x * ew.log(ew.where(ew.equal(x, 0) & ew.equal(y, 0), 1, y))
+
+
+def xlog1py(x: Any, y: Tensor) -> Tensor:
+    """`x * log(1 + y)`, which is 0 where `x` and `1 + y` are."""
+    return x * ew.log1p(ew.where(ew.equal(x, 0) & ew.equal(y, -1), 0, y))
+
+
+def log_sigmoid(x: Tensor) -> Tensor:
+    return ew.minimum(x, 0) - ew.log1p(ew.exp(-ew.abs(x)))
+
+
+def log_beta(concentration: Tensor) -> Tensor:
+    """The logarithm of the beta function of the last axis."""
+    return concentration.lgamma().sum(-1) - concentration.sum(-1).lgamma()
+
+
+def sum_last(x: Tensor, count: int) -> Tensor:
+    """The sum over the last `count` axes."""
+    return reduce.sum(x, axis=tuple(range(max(x.ndim - count, 0), x.ndim)), keepdim=False) if count > 0 else x
+
+
+def open_uniform(shape: Shape, dtype: DType) -> Tensor:
+    """Uniform on (0, 1), so that the logarithms of it and of its complement are finite."""
+    wide = dtypes.accumulation_dtype(dtype)
+    drawn = random.uniform(random.key(), shape=shape, min=0.0, max=1.0, dtype=wide)
+    return ew.maximum(drawn, 2.0**-54 if wide is dtypes.float64 else 2.0**-25)
+
+
+def log_gamma_variates(concentration: Tensor, shape: Shape) -> Tensor:
+    """Logarithms of standard gamma variates, which stay finite where a tiny concentration makes those underflow."""
+    boosted = random.standard_gamma(random.key(), movement.broadcast(concentration + 1, shape))
+    return ew.to(
+        ew.log(boosted) + ew.log(open_uniform(shape, concentration.dtype)) / concentration, concentration.dtype
+    )
