@@ -63,6 +63,7 @@ __getattr__ = _lazy_attributes(
             is_compiled_with_rocm is_compiled_with_xpu set_default_device set_device
         """,
         "paddle.framework.io": "async_save clear_async_save_task_queue load save",
+        "paddle.hapi": "Model flops summary",
         "paddle.nn.functional": "adaptive_avg_pool1d conv1d conv2d conv3d group_norm layer_norm",
         "paddle.nn.param_attr": "ParamAttr",
         "paddle.nn.parameters": "LazyGuard create_parameter",
