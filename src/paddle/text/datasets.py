@@ -71,7 +71,7 @@ class Imdb(_Rows):
 
 
 class Imikolov(_Rows):
-    """The Penn Treebank as Mikolov prepared it: runs of `window_size` words, or with "SEQ" sentences and their shifts."""
+    """Mikolov's Penn Treebank: runs of `window_size` words, or with "SEQ" sentences and their shifts."""
 
     def __init__(
         self,

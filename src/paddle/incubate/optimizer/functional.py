@@ -100,7 +100,8 @@ def minimize_bfgs(
 ) -> tuple[Tensor, ...]:
     """Whether it converged, the number of calls, and the last position, value, gradient and inverse Hessian.
 
-    >>> paddle.incubate.optimizer.functional.minimize_bfgs(lambda x: ((x - 3) ** 2).sum(), paddle.zeros([2]))[2].tolist()
+    >>> from paddle.incubate.optimizer.functional import minimize_bfgs
+    >>> minimize_bfgs(lambda x: ((x - 3) ** 2).sum(), paddle.zeros([2]))[2].tolist()
     [3.0, 3.0]
     """
     x = initial_position

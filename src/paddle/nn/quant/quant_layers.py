@@ -25,10 +25,12 @@ __all__ = [
     "MAOutputScaleLayer",
     "MovingAverageAbsMaxScale",
     "QuantStub",
+    "QuantizedColumnParallelLinear",
     "QuantizedConv2D",
     "QuantizedConv2DTranspose",
     "QuantizedLinear",
     "QuantizedMatmul",
+    "QuantizedRowParallelLinear",
 ]
 
 
@@ -46,7 +48,7 @@ def _peak(x: Tensor, kept_axis: int | None = None) -> Tensor:
 
 class _Scaled(Layer):
     def __init__(self, name: str | None, dtype: Any, reduce_type: str | None) -> None:
-        super().__init__(dtype=dtype)
+        Layer.__init__(self, dtype=dtype)
         if reduce_type is not None:
             raise NotImplementedError(f"{type(self).__name__}: scales cannot be reduced over processes")
         self._name = name or "quant_dequant"
@@ -208,6 +210,18 @@ class QuantizedConv2DTranspose(_Quantized):
 
 class QuantizedLinear(_Quantized):
     """A `Linear` on rounded inputs and weights."""
+
+    _axis = 1
+
+
+class QuantizedColumnParallelLinear(_Quantized):
+    """Fleet's `ColumnParallelLinear` on rounded inputs and weights. Each rank has the ranges of its own part."""
+
+    _axis = 1
+
+
+class QuantizedRowParallelLinear(_Quantized):
+    """Fleet's `RowParallelLinear` on rounded inputs and weights. Each rank has the ranges of its own part."""
 
     _axis = 1
 

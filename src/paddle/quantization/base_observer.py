@@ -1,0 +1,5 @@
+"""Paddle's module for `BaseObserver`."""
+
+from paddle.quantization.base_quanter import BaseObserver
+
+__all__ = ["BaseObserver"]
