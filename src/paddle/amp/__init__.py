@@ -1,5 +1,6 @@
 """Mixed precision. As in Paddle, it is off on the CPU, where narrow floats are no faster."""
 
+from paddle._lazy import lazy_attributes
 from paddle.amp.auto_cast import (
     amp_guard,
     auto_cast,
@@ -14,6 +15,7 @@ from paddle.amp.auto_cast import (
 )
 from paddle.amp.grad_scaler import AmpScaler, GradScaler
 
+__getattr__ = lazy_attributes(__name__)
 __all__ = [
     "AmpScaler",
     "GradScaler",
