@@ -159,7 +159,7 @@ def enable_tensor_checker(checker_config: TensorCheckerConfig) -> None:
     due = config.debug_step is None or config.current_step_id in range(*config.debug_step)
 
     def see(op: Op, operands: Sequence[Any], returned: Any) -> None:
-        names = {op.name, getattr(signature(op.name), "legacy", op.name)}
+        names = {op.name, getattr(signature(op.name), "legacy_op", op.name)}
         if names & set(config.checked_op_list or names) and not names & set(config.skipped_op_list or ()):
             for position, x in enumerate(_floats(returned)):
                 _report(op.name, f"result {position}", x, config.debug_mode, config.output_dir)

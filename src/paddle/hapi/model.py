@@ -119,7 +119,7 @@ class Model:
 
     @_eagerly
     def prepare(self, optimizer: Any = None, loss: Any = None, metrics: Any = None, amp_configs: Any = None) -> None:
-        """Say how to train. `amp_configs` is "O1", "O2", or a dict of "level" and options of `auto_cast` and `GradScaler`."""
+        """Say how to train. `amp_configs` is a level, or a dict of options for `auto_cast` and `GradScaler`."""
         if loss is not None and not callable(loss):
             raise TypeError(f"prepare: loss must be a layer or a function, not {loss!r}")
         if not all(isinstance(metric, Metric) for metric in _listed(metrics)):

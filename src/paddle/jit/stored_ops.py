@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import paddle
+import paddle.jit.stored_layers
 from yuloh.core.tensor import Tensor
 from yuloh.formats.dialect import reads
 

@@ -270,6 +270,12 @@ class Optimizer:
                 _restore(tensor, value)
         self._accumulators_holder = state
 
+    def sharded_state_dict(self, model_sharded_state_dict: Any) -> Any:
+        """`state_dict` under the model's names, with each tensor's place in the whole that the ranks share."""
+        from paddle.distributed.flex_checkpoint.dcp.sharded_weight import optimizer_shards  # built on the optimizers
+
+        return optimizer_shards(self, model_sharded_state_dict)
+
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Another name for `set_state_dict`."""
         self.set_state_dict(state_dict)

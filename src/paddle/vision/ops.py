@@ -1,39 +1,50 @@
-"""Ops for detection."""
+"""Ops for detection, and for reading pictures."""
 
 from __future__ import annotations
 
+import io
 import math
 from collections.abc import Sequence
 from typing import Any
 
-from paddle.base.arguments import Name
+import numpy as np
+
+from paddle.base.arguments import Name, one_of
 from paddle.nn.functional.geometry import per_axis
 from paddle.nn.initializer import Normal
+from paddle.nn.layer.functional_layer import FunctionalLayer
 from paddle.nn.layer.layers import Layer
-from yuloh.core.tensor import Tensor
+from paddle.vision.yolo import yolo_loss
+from yuloh.core.tensor import Tensor, array_of
 from yuloh.ops import boxes as box_ops
-from yuloh.ops import detection, indexing, search
+from yuloh.ops import detection, indexing, roi, search
+from yuloh.ops.creation import constant
 from yuloh.ops.movement import concat, reshape
 
 __all__ = [
     "DeformConv2D",
+    "PSRoIPool",
     "RoIAlign",
+    "RoIPool",
     "box_coder",
+    "decode_jpeg",
     "deform_conv2d",
     "distribute_fpn_proposals",
     "generate_proposals",
     "matrix_nms",
     "nms",
     "prior_box",
+    "psroi_pool",
+    "read_file",
     "roi_align",
+    "roi_pool",
     "yolo_box",
+    "yolo_loss",
 ]
 
 
 def _floats(values: Any) -> tuple[float, ...]:
-    return (
-        tuple(map(float, values)) if isinstance(values, (list, tuple)) else () if values is None else (float(values),)
-    )
+    return () if values is None else tuple(np.ravel(values).astype(float).tolist())
 
 
 def _best_first(scores: Tensor) -> Tensor:
@@ -258,6 +269,58 @@ class RoIAlign(Layer):
 
     def forward(self, x: Tensor, boxes: Tensor, boxes_num: Tensor, aligned: bool = True) -> Tensor:
         return roi_align(x, boxes, boxes_num, self._output_size, self._spatial_scale, aligned=aligned)
+
+
+def roi_pool(
+    x: Tensor, boxes: Tensor, boxes_num: Tensor, output_size: Any, spatial_scale: float = 1.0, name: Name = None
+) -> Tensor:
+    """The maximum in each cell of a grid over each box, whose corners are rounded to pixels.
+
+    >>> x, boxes = paddle.arange(16.0).reshape([1, 1, 4, 4]), paddle.to_tensor([[0.0, 0, 3, 3]])
+    >>> paddle.vision.ops.roi_pool(x, boxes, paddle.to_tensor([1]), 2).tolist()
+    [[[[5.0, 7.0], [13.0, 15.0]]]]
+    """
+    height, width = per_axis("output_size", output_size, 2)
+    return roi.roi_pool(x, boxes, boxes_num, pooled_height=height, pooled_width=width, spatial_scale=spatial_scale)[0]
+
+
+def psroi_pool(
+    x: Tensor, boxes: Tensor, boxes_num: Tensor, output_size: Any, spatial_scale: float = 1.0, name: Name = None
+) -> Tensor:
+    """The mean in each cell of a grid over each box, where each cell reads channels of its own, as in R-FCN."""
+    height, width = per_axis("output_size", output_size, 2)
+    channels = x.dims[1] // max(height * width, 1) if x.ndim == 4 else 0
+    grid = {"pooled_height": height, "pooled_width": width, "spatial_scale": spatial_scale}
+    return roi.psroi_pool(x, boxes, boxes_num, output_channels=channels, **grid)
+
+
+class RoIPool(FunctionalLayer, function=roi_pool, prefix="_"):
+    """`roi_pool` as a layer."""
+
+    def __init__(self, output_size: Any, spatial_scale: float = 1.0) -> None:
+        super().__init__(output_size=output_size, spatial_scale=spatial_scale)
+
+
+class PSRoIPool(FunctionalLayer, function=psroi_pool):
+    """`psroi_pool` as a layer."""
+
+    def __init__(self, output_size: Any, spatial_scale: float = 1.0) -> None:
+        super().__init__(output_size=output_size, spatial_scale=spatial_scale)
+
+
+def read_file(filename: Any, name: Name = None) -> Tensor:
+    """The bytes of a file. In a graph, they are read once, as it is built."""
+    return constant(np.fromfile(filename, np.uint8))
+
+
+def decode_jpeg(x: Tensor, mode: str = "unchanged", name: Name = None) -> Tensor:
+    """The picture [channels, height, width] that the bytes `x` encode: as it is stored, in "gray" or in "rgb"."""
+    from PIL import Image
+
+    colours = {"unchanged": None, "gray": "L", "rgb": "RGB"}
+    one_of("decode_jpeg", "mode", mode, list(colours))
+    with Image.open(io.BytesIO(array_of(x).tobytes())) as image:
+        return constant(np.atleast_3d(image.convert(colours[mode])).transpose(2, 0, 1))
 
 
 def deform_conv2d(

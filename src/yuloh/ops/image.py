@@ -103,7 +103,7 @@ def channel_shuffle(x: Tensor, *, groups: int, data_format: str) -> Tensor:
 @composite()
 def temporal_shift(x: Tensor, *, seg_num: int, shift_ratio: float, data_format: str) -> Tensor:
     image = windows.channels_first("temporal_shift", x, data_format, 2)
-    count, channels = image.dims[:2]
+    count, channels = image.dims[0], int(image.dims[1])
     clips = reshape(image, shape=(count // seg_num, seg_num, *image.dims[1:]))
     clips = pad(clips, paddings=((0, 0), (1, 1), (0, 0), (0, 0), (0, 0)), pad_value=0)
     edges = (0, int(channels * shift_ratio), int(channels * 2 * shift_ratio), channels)
@@ -300,11 +300,15 @@ def sample_at(x: Tensor, places: list[Tensor], nearest: bool = False) -> Tensor:
 @composite()
 def grid_sample(x: Tensor, grid: Tensor, *, mode: str, padding_mode: str, align_corners: bool) -> Tensor:
     rank = x.ndim - 2
-    if rank not in (2, 3) or grid.ndim != x.ndim or grid.dims[-1] != rank or provably_unequal(x.dims[0], grid.dims[0]):
+    if (
+        rank not in (2, 3)
+        or grid.ndim != x.ndim
+        or any(map(provably_unequal, (grid.dims[0], grid.dims[-1]), (x.dims[0], rank)))
+    ):
         raise ValueError(
             f"grid_sample: x {list(x.dims)} needs 4 or 5 axes, and grid {list(grid.dims)} [batch, ..., {rank}]"
         )
     image = ew.widened(x)
-    places = unbind(ew.to(grid, image.dtype), axis=grid.ndim - 1)[::-1]
+    places = unbind(reshape(ew.to(grid, image.dtype), shape=(*grid.dims[:-1], rank)), axis=grid.ndim - 1)[::-1]
     sources = [_source(place, size, padding_mode, align_corners) for place, size in zip(places, x.dims[2:])]
     return ew.to(move_axis(sample_at(image, sources, mode == "nearest"), -1, 1), x.dtype)

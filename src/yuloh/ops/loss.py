@@ -137,7 +137,7 @@ def sigmoid_cross_entropy_with_logits(
     target = to(label, logit.dtype)
     gain = -logsigmoid(logit)
     if pos_weight is not None:
-        gain = gain * ((to(pos_weight, logit.dtype) - 1) * target + 1)
+        gain = gain * to(pos_weight, logit.dtype)
     counted = ew.not_equal(target, ignore_index)
     loss = where(counted, (1 - target) * logit + gain, 0)
     if normalize:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import itertools
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from paddle.io.dataloader.dataset import IterableDataset, permutation
+from yuloh.collectives import job
 from yuloh.core.errors import ArgumentError
 
 Index = TypeVar("Index")
@@ -172,8 +172,8 @@ class DistributedBatchSampler(BatchSampler):
         shuffle: bool = False,
         drop_last: bool = False,
     ) -> None:
-        self.nranks = int(os.environ.get("PADDLE_TRAINERS_NUM", "1")) if num_replicas is None else num_replicas
-        self.local_rank = int(os.environ.get("PADDLE_TRAINER_ID", "0")) if rank is None else rank
+        self.nranks = job.current().size if num_replicas is None else num_replicas
+        self.local_rank = job.current().rank if rank is None else rank
         _require_count(self, "batch_size", batch_size)
         _require_count(self, "num_replicas", self.nranks)
         _require_flags(self, shuffle=shuffle, drop_last=drop_last)

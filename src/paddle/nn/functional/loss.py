@@ -188,7 +188,8 @@ def binary_cross_entropy_with_logits(
     name: str | None = None,
 ) -> Tensor:
     """`binary_cross_entropy` of `sigmoid(logit)`, computed stably. `pos_weight` scales the positive term."""
-    loss = ops.sigmoid_cross_entropy_with_logits(logit, label, pos_weight, normalize=False, ignore_index=-100)
+    gains = None if pos_weight is None else (pos_weight - 1) * ew.to(label, pos_weight.dtype) + 1
+    loss = ops.sigmoid_cross_entropy_with_logits(logit, label, gains, normalize=False, ignore_index=-100)
     return reduced("binary_cross_entropy_with_logits", loss if weight is None else loss * weight, reduction)
 
 

@@ -126,7 +126,7 @@ class BatchNorm3D(_BatchNormBase):
 
 
 class SyncBatchNorm(_BatchNormBase):
-    """Batch normalization that is meant to span processes. It uses the statistics of this process's batch."""
+    """Batch normalization over the batches of all ranks."""
 
     def __init__(
         self,
@@ -139,6 +139,11 @@ class SyncBatchNorm(_BatchNormBase):
         name: str | None = None,
     ) -> None:
         super().__init__(num_features, momentum, epsilon, weight_attr, bias_attr, data_format, None, name)
+
+    def forward(self, input: Tensor) -> Tensor:
+        from paddle.distributed.batch_norm import across_ranks  # which is built on the layers
+
+        return across_ranks(self, input, super().forward)
 
     @classmethod
     def convert_sync_batchnorm(cls, layer: Layer) -> Layer:

@@ -1,0 +1,132 @@
+"""The ops of saved programs that the losses, the metrics and the domain libraries compute."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import paddle
+from yuloh.core.tensor import Tensor
+from yuloh.formats.dialect import reads
+
+
+@reads("accuracy")
+def _accuracy(indices: Tensor, label: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    hits = (indices == label.reshape([-1, 1])).any(1)
+    return hits.astype("float32").mean(), hits.sum().astype("int32"), hits.numel().astype("int32")
+
+
+@reads("lp_pool2d")
+def _lp_pool2d(
+    x: Tensor,
+    kernel_size: Any,
+    strides: Any,
+    paddings: Any,
+    ceil_mode: bool,
+    data_format: str,
+    global_pooling: bool,
+    padding_algorithm: str,
+    norm_type: float,
+) -> Tensor:
+    padding = list(paddings) if padding_algorithm == "EXPLICIT" else padding_algorithm
+    if global_pooling:
+        kernel_size, padding = x.dims[2:] if data_format == "NCHW" else x.dims[1:3], [0, 0]
+    return paddle.nn.functional.lp_pool2d(x, norm_type, kernel_size, strides, padding, ceil_mode, data_format)
+
+
+@reads("spectral_norm")
+def _spectral_norm(weight: Tensor, u: Tensor, v: Tensor, dim: int, power_iters: int, eps: float) -> Tensor:
+    from paddle.nn.layer.norm import spectrally_normalized
+
+    return spectrally_normalized(weight, u, v, dim, power_iters, eps)[0]
+
+
+@reads("warpctc")
+def _warpctc(
+    logits: Tensor, label: Tensor, logits_length: Any, labels_length: Any, blank: int, norm_by_times: bool
+) -> Any:
+    if logits_length is None or labels_length is None:
+        raise ValueError("warpctc: needs padded sequences, with their lengths")
+    return paddle.nn.functional.ctc_loss(logits, label, logits_length, labels_length, blank, "none", norm_by_times)[
+        :, None
+    ]
+
+
+@reads("warprnnt")
+def _warprnnt(
+    input: Tensor, label: Tensor, input_lengths: Any, label_lengths: Any, blank: int, fastemit_lambda: float
+) -> Any:
+    return paddle.nn.functional.rnnt_loss(input, label, input_lengths, label_lengths, blank, fastemit_lambda, "none")
+
+
+@reads("yolo_loss")
+def _yolo_loss(
+    x: Tensor,
+    gt_box: Tensor,
+    gt_label: Tensor,
+    gt_score: Any,
+    anchors: Any,
+    anchor_mask: Any,
+    class_num: int,
+    ignore_thresh: float,
+    downsample_ratio: int,
+    use_label_smooth: bool,
+    scale_x_y: float,
+) -> Tensor:
+    head = anchors, anchor_mask, class_num, ignore_thresh, downsample_ratio
+    return paddle.vision.ops.yolo_loss(x, gt_box, gt_label, *head, gt_score, use_label_smooth, None, scale_x_y)
+
+
+@reads("send_u_recv")
+def _send_u_recv(x: Tensor, src_index: Tensor, dst_index: Tensor, reduce_op: str, out_size: Any) -> Tensor:
+    return paddle.geometric.send_u_recv(x, src_index, dst_index, reduce_op.lower(), out_size[0])
+
+
+@reads("send_ue_recv")
+def _send_ue_recv(
+    x: Tensor, y: Tensor, src_index: Any, dst_index: Any, message_op: str, reduce_op: str, out_size: Any
+) -> Any:
+    return paddle.geometric.send_ue_recv(x, y, src_index, dst_index, message_op.lower(), reduce_op.lower(), out_size[0])
+
+
+@reads("send_uv")
+def _send_uv(x: Tensor, y: Tensor, src_index: Tensor, dst_index: Tensor, message_op: str) -> Tensor:
+    return paddle.geometric.send_uv(x, y, src_index, dst_index, message_op.lower())
+
+
+reads("segment_pool")(
+    lambda x, segment_ids, pooltype: getattr(paddle.geometric, f"segment_{pooltype.lower()}")(x, segment_ids)
+)
+reads("identity_loss")(lambda x, reduction: paddle.incubate.identity_loss(x, reduction))
+reads("hinge_loss")(lambda logits, labels: paddle.nn.functional.relu(1 - logits * (2 * labels - 1)))
+
+
+@reads("asgd_")
+def _asgd(
+    param: Tensor, grad: Tensor, learning_rate: Any, d: Any, y: Any, n: Any, master_param: Any, multi_precision: bool
+) -> Any:
+    """Paddle's op gets only the oldest gradient, `y`, and the number `n` of those in the sum `d`."""
+    total, weight = d - y + grad.astype(d.dtype), master_param if multi_precision else param
+    weight = weight - (total * (learning_rate.astype(d.dtype) / n.astype(d.dtype))).astype(weight.dtype)
+    return weight.astype(param.dtype), total, grad.astype(y.dtype), weight if multi_precision else None
+
+
+@reads("adamax_")
+def _adamax(
+    param: Tensor,
+    grad: Tensor,
+    learning_rate: Tensor,
+    moment: Tensor,
+    inf_norm: Tensor,
+    beta1_pow: Tensor,
+    master_param: Any,
+    beta1: float,
+    beta2: float,
+    epsilon: float,
+    multi_precision: bool,
+) -> Any:
+    """Paddle's op leaves `beta1_pow` to its caller."""
+    from yuloh.ops.optimizers import adamax_
+
+    operands = param, grad, learning_rate, moment, inf_norm, beta1_pow, master_param if multi_precision else None
+    results = adamax_(*operands, beta1=beta1, beta2=beta2, epsilon=epsilon)
+    return *results[:3], results[4] if multi_precision else None

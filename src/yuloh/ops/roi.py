@@ -1,0 +1,121 @@
+"""Pooling each box's part of its image onto a grid of whole pixels."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from yuloh.core import dtypes
+from yuloh.core.op import composite, primitive
+from yuloh.core.sizes import numel, provably_unequal
+from yuloh.core.spec import Spec
+from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
+from yuloh.ops.creation import full, iota
+from yuloh.ops.indexing import take_at
+from yuloh.ops.movement import pad, reshape
+from yuloh.ops.scan import cumsum
+from yuloh.ops.sequence import row_places
+
+
+def _images(name: str, x: Tensor, boxes: Tensor, boxes_num: Tensor | None, *grid: int) -> Tensor:
+    """Which image each box is in."""
+    if x.ndim != 4 or boxes.ndim != 2 or provably_unequal(boxes.dims[1], 4) or min(grid) < 1:
+        raise ValueError(
+            f"{name}: needs images of 4 axes, boxes [count, 4] and a positive grid, "
+            f"not {list(x.dims)}, {list(boxes.dims)} and {list(grid)}"
+        )
+    if boxes_num is None:
+        return full(shape=boxes.dims[:1], value=0, dtype=dtypes.int64)
+    if provably_unequal(numel(boxes_num.dims), x.dims[0]):
+        raise ValueError(f"{name}: boxes_num {list(boxes_num.dims)} must count the boxes of {x.dims[0]} images")
+    return row_places(ew.to(reshape(boxes_num, shape=x.dims[:1]), dtypes.int64), rows=boxes.dims[0])[0]
+
+
+def _nearest(x: Tensor) -> Tensor:
+    return ew.trunc(x + ew.sign(x) * 0.5)
+
+
+def _within(edges: Tensor, size: Any) -> Tensor:
+    return ew.minimum(ew.maximum(ew.to(edges, dtypes.int64), 0), size)
+
+
+@primitive(widen=True)
+def cell_peaks(x: Spec, images: Spec, top: Spec, bottom: Spec, left: Spec, right: Spec) -> Spec:
+    """The flat pixel of each channel's maximum in each cell of each box, or -1 for an empty cell."""
+    return Spec((images.shape[0], x.shape[1], top.shape[1], left.shape[1]), dtypes.int64)
+
+
+@cell_peaks.kernel
+def _cell_peaks_numpy(x: np.ndarray, images: np.ndarray, *edges: np.ndarray) -> np.ndarray:
+    def pixels(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        """A row for each cell, in which a short cell repeats its last pixel."""
+        return np.minimum(start[:, None] + np.arange(max((end - start).max(), 1)), end[:, None] - 1).clip(0)
+
+    out = np.empty((len(images), x.shape[1], edges[0].shape[1], edges[2].shape[1]), np.int64)
+    for peaks, image, top, bottom, left, right in zip(out, images, *edges):
+        places = pixels(top, bottom)[:, None, :, None] * x.shape[3] + pixels(left, right)[:, None]
+        places = places.reshape(*peaks.shape[1:], -1)
+        best = x[image].reshape(x.shape[1], -1)[:, places].argmax(3, keepdims=True)
+        peaks[...] = np.where(
+            (bottom > top)[:, None] & (right > left), np.take_along_axis(places[None], best, 3)[..., 0], -1
+        )
+    return out
+
+
+@composite(fuse=False)
+def roi_pool(
+    x: Tensor, boxes: Tensor, boxes_num: Tensor | None, *, pooled_height: int, pooled_width: int, spatial_scale: float
+) -> tuple[Tensor, Tensor]:
+    """The maximum of each cell, and its flat pixel."""
+    images = _images("roi_pool", x, boxes, boxes_num, pooled_height, pooled_width)
+    corners, edges = ew.to(_nearest(ew.detach(ew.widened(boxes)) * spatial_scale), dtypes.int64), []
+    for side, cells, size in ((1, pooled_height, x.dims[2]), (0, pooled_width, x.dims[3])):
+        start, steps = corners[:, side, None], iota(size=cells, dtype=dtypes.int64)
+        extent = ew.maximum(corners[:, side + 2, None] - start + 1, 1)
+        edges += [
+            _within(start + steps * extent // cells, size),
+            _within(start - (-(steps + 1) * extent) // cells, size),
+        ]
+    peaks, channels = cell_peaks(ew.detach(x), images, *edges), iota(size=x.dims[1], dtype=dtypes.int64)
+    planes = reshape(x, shape=(*x.dims[:2], numel(x.dims[2:])))
+    found = take_at(planes, images[:, None, None, None], channels[:, None, None], peaks, axis=0, name="roi_pool")
+    return ew.where(peaks < 0, 0, found), peaks
+
+
+@composite(fuse=False)
+def psroi_pool(
+    x: Tensor,
+    boxes: Tensor,
+    boxes_num: Tensor | None,
+    *,
+    pooled_height: int,
+    pooled_width: int,
+    output_channels: int,
+    spatial_scale: float,
+) -> Tensor:
+    """The mean of each cell, over channels of its own. Each sum is four entries of a table of running sums."""
+    images, grid = (
+        _images("psroi_pool", x, boxes, boxes_num, pooled_height, pooled_width),
+        (pooled_height, pooled_width),
+    )
+    if provably_unequal(x.dims[1], output_channels * numel(grid)):
+        raise ValueError(f"psroi_pool: the {x.dims[1]} channels must be a multiple of the grid {list(grid)}")
+    corners, edges = _nearest(ew.detach(ew.widened(boxes))), []
+    for side, cells, size in ((1, pooled_height, x.dims[2]), (0, pooled_width, x.dims[3])):
+        start, steps = corners[:, side, None] * spatial_scale, iota(size=cells, dtype=corners.dtype)
+        step = ew.maximum((corners[:, side + 2, None] + 1) * spatial_scale - start, 0.1) / cells
+        edges += [_within(ew.floor(steps * step + start), size), _within(ew.ceil((steps + 1) * step + start), size)]
+    top, bottom = (edge[:, None, :, None] for edge in edges[:2])
+    left, right = (edge[:, None, None] for edge in edges[2:])
+    table = pad(ew.to(x, dtypes.float64), paddings=((0, 0), (0, 0), (1, 0), (1, 0)), pad_value=0)
+    for axis in (2, 3):
+        table = cumsum(table, axis=axis, exclusive=False, reverse=False)
+    channels = reshape(iota(size=x.dims[1], dtype=dtypes.int64), shape=(output_channels, *grid))
+
+    def at(row: Tensor, column: Tensor) -> Tensor:
+        return take_at(table, images[:, None, None, None], channels, row, column, axis=0, name="psroi_pool")
+
+    total = (at(bottom, right) - at(top, right)) - (at(bottom, left) - at(top, left))
+    return ew.to(total / ew.to(ew.maximum((bottom - top) * (right - left), 1), dtypes.float64), x.dtype)
