@@ -44,6 +44,7 @@ from yuloh.core.tensor import Tensor
 del yuloh
 
 __version__ = version.full_version
+__git_commit__ = version.commit
 newaxis = None
 half, float, double, cfloat, cdouble = float16, float32, float64, complex64, complex128
 short, int, long = int16, int32, int64
@@ -57,11 +58,13 @@ __getattr__ = _lazy_attributes(
         "paddle.base.data_feeder": "check_shape",
         "paddle.base.framework": "disable_signal_handler",
         "paddle.base.flags": "get_flags set_flags",
+        "paddle.compat.proxy": "disable_compat enable_compat use_compat_guard",
         "paddle.device": """
             Event Stream device_guard get_cudnn_version get_default_device get_device is_compiled_with_cinn
             is_compiled_with_cuda is_compiled_with_custom_device is_compiled_with_distribute is_compiled_with_ipu
             is_compiled_with_rocm is_compiled_with_xpu set_default_device set_device
         """,
+        "paddle.distributed.parallel": "DataParallel",
         "paddle.framework.io": "async_save clear_async_save_task_queue load save",
         "paddle.hapi": "Model flops summary",
         "paddle.nn.functional": "adaptive_avg_pool1d conv1d conv2d conv3d group_norm layer_norm",

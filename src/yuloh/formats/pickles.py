@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from yuloh.formats import shard_index
 from yuloh.formats.files import Reader
 
 _INSTRUCTIONS: dict[int, Any] = pickle._Unpickler.dispatch
@@ -83,6 +84,7 @@ _GLOBALS: dict[str, Callable[..., Any]] = {
     "builtins.eval": _eval,
     "collections.OrderedDict": _container(OrderedDict),
     "_codecs.encode": _encode,
+    **{f"{module}.{kind.__name__}": kind for module in shard_index.MODULES for kind in shard_index.RECORDS},
     "numpy.dtype": _dtype,
     "numpy.ndarray": _ndarray,
     "numpy.core.multiarray._reconstruct": lambda *arguments: np.empty(0, np.int8),
@@ -126,6 +128,10 @@ class _Unpickler(pickle._Unpickler):
             if min(shape, default=0) < 0 or len(shape) > 32 or math.prod(shape) * dtype.itemsize != len(data):
                 raise ValueError(f"an array of shape {list(shape)} comes with {len(data)} bytes")
             cast(Any, target).__setstate__((1, shape, dtype, bool(fortran), data))
+        elif isinstance(target, shard_index.RECORDS):
+            vars(target).update({name: state[name] for name in target.__dataclass_fields__ if name in state})
+            if isinstance(target, shard_index.LocalTensorIndex):
+                target.__post_init__()
         elif not isinstance(target, OrderedDict):  # attributes of a state dict are dropped
             raise _refusal(f"the state of a {type(target).__name__} to be set")
 

@@ -1,0 +1,5 @@
+"""Parallelism from a plan, with no change to the model."""
+
+from paddle._lazy import lazy_attributes
+
+__getattr__ = lazy_attributes(__name__)

@@ -1,0 +1,5 @@
+"""Optimizers that span ranks."""
+
+from paddle._lazy import lazy_attributes
+
+__getattr__ = lazy_attributes(__name__)

@@ -1,0 +1,36 @@
+"""The layers of split models."""
+
+from paddle._lazy import lazy_attributes
+from paddle.distributed.fleet.layers.mpu.mp_layers import (
+    ColumnParallelLinear,
+    ParallelCrossEntropy,
+    RowParallelLinear,
+    VocabParallelEmbedding,
+)
+from paddle.distributed.fleet.layers.mpu.random import (
+    RNGStatesTracker,
+    get_rng_state_tracker,
+    model_parallel_random_seed,
+)
+from paddle.distributed.fleet.meta_parallel.parallel_layers.pp_layers import (
+    LayerDesc,
+    LocalSharedLayerDesc,
+    PipelineLayer,
+    SharedLayerDesc,
+)
+
+__all__ = [
+    "ColumnParallelLinear",
+    "LayerDesc",
+    "LocalSharedLayerDesc",
+    "ParallelCrossEntropy",
+    "PipelineLayer",
+    "RNGStatesTracker",
+    "RowParallelLinear",
+    "SharedLayerDesc",
+    "VocabParallelEmbedding",
+    "get_rng_state_tracker",
+    "model_parallel_random_seed",
+]
+
+__getattr__ = lazy_attributes(__name__)

@@ -1,0 +1,33 @@
+"""Loss scaling where ranks hold different gradients."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import paddle
+from paddle.distributed.communication.group import resolve
+from paddle.distributed.exchanges import summed
+from paddle.distributed.optimizers import innermost
+
+
+def GroupShardedScaler(scaler: Any) -> Any:
+    """`scaler`, made to skip a step on every rank if a gradient overflows on any."""
+    unscale = scaler.unscale_
+
+    def together(optimizer: Any) -> None:
+        if not scaler.is_enable():
+            return
+        params = [param for param in optimizer._parameters() if param.grad is not None]
+        bad = paddle.to_tensor(not all(paddle.isfinite(param.grad).all() for param in params))
+        own = set(innermost(optimizer)._parameters())
+        if summed(bad, resolve(None), reduction="max"):
+            for param in own:
+                param.grad = paddle.full_like(param, math.nan)
+        for param in params:
+            if param not in own:  # which the scaler does not see
+                param.grad = param.grad / float(scaler.state_dict()["scale"].item())
+        unscale(optimizer)
+
+    scaler.unscale_ = together
+    return scaler

@@ -1,0 +1,5 @@
+"""Checkpoints that load under another layout."""
+
+from paddle._lazy import lazy_attributes
+
+__getattr__ = lazy_attributes(__name__)

@@ -1,0 +1,5 @@
+"""The language of `aoa_config`."""
+
+from paddle._lazy import lazy_attributes
+
+__getattr__ = lazy_attributes(__name__)

@@ -1,0 +1,61 @@
+"""What the optimizers of split models share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import paddle
+from paddle.distributed.communication.group import Group
+from paddle.distributed.exchanges import summed
+from paddle.nn.clip import ClipGradBase, ClipGradByGlobalNorm
+from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
+
+
+class OptimizerWrapper:
+    """An optimizer with something added. What it does not define is that of `_inner_opt`."""
+
+    def __init__(self, optimizer: Any) -> None:
+        self._inner_opt = optimizer
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_inner_opt"), name)
+
+    def minimize(self, loss: Tensor, *args: Any, **kwargs: Any) -> tuple[list[Any], list[Any]]:
+        self.step()
+        return [], []
+
+
+def innermost(optimizer: Any) -> Any:
+    while isinstance(optimizer, OptimizerWrapper):
+        optimizer = optimizer._inner_opt
+    return optimizer
+
+
+class SharedNormClip(ClipGradBase):
+    """Clipping by the norm of the gradients of all the group's ranks, each of which adds those that are `counted`."""
+
+    def __init__(self, clip_norm: float, group: Group, counted: Callable[[Tensor], bool]) -> None:
+        self.clip_norm, self.group, self.counted = clip_norm, group, counted
+
+    def _dygraph_clip(self, params_grads: Any) -> Any:
+        pairs = [(param, grad, getattr(param, "need_clip", True)) for param, grad in params_grads if grad is not None]
+        squares = [ew.widened(grad).square().sum() for param, grad, clipped in pairs if clipped and self.counted(param)]
+        local = paddle.stack(squares).sum().astype("float64") if squares else paddle.zeros([], "float64")
+        factor = self.clip_norm / summed(local, self.group).sqrt().clip(min=self.clip_norm)
+        return [(p, grad * factor.astype(grad.dtype) if clipped else grad) for p, grad, clipped in pairs]
+
+
+def share_norm(optimizer: Any, group: Group, counted: Callable[[Tensor], bool] = lambda _: True) -> None:
+    """Where the optimizer clips by the global norm, make that the norm over `group`."""
+
+    def shared(clip: Any) -> Any:
+        is_global = isinstance(clip, (ClipGradByGlobalNorm, SharedNormClip)) and group.nranks > 1
+        return SharedNormClip(clip.clip_norm, group, counted) if is_global else clip
+
+    optimizer = innermost(optimizer)
+    optimizer._grad_clip = shared(optimizer._grad_clip)
+    for settings in optimizer._groups():
+        if "grad_clip" in settings:
+            settings["grad_clip"] = shared(settings["grad_clip"])

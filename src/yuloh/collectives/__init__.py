@@ -1,0 +1,1 @@
+"""Jobs of several processes, over MPI. Only `mpi.py` imports mpi4py, and only a job of several ranks imports that."""

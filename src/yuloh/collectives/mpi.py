@@ -1,0 +1,181 @@
+"""Communicators over MPI. Every call is the non-blocking one, so that a wait can end."""
+
+from __future__ import annotations
+
+import atexit
+import faulthandler
+import os
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import mpi4py
+import numpy as np
+
+from yuloh.collectives import job, script
+from yuloh.collectives.communicator import Communicator, Pending
+
+mpi4py.rc.initialize = mpi4py.rc.finalize = False
+from mpi4py import MPI  # noqa: E402
+
+_SPIN_SECONDS = 0.25  # MPI moves data only while it is polled, so a wait polls eagerly before it starts to doze
+_OPS = {"sum": MPI.SUM, "avg": MPI.SUM, "max": MPI.MAX, "min": MPI.MIN, "prod": MPI.PROD}
+_rest = getattr(os, "sched_yield", lambda: None)
+_in_flight: set[_Request] = set()  # MPI writes to their buffers whether or not anyone keeps the task
+
+
+class _Request(Pending):
+    def __init__(self, owner: MpiCommunicator, call: str, request: Any, result: Any, *buffers: Any) -> None:
+        super().__init__(result)
+        self._owner, self._call, self._request, self._buffers = owner, call, request, buffers
+        self._status = MPI.Status()
+        _in_flight.add(self)
+
+    def done(self) -> bool:
+        if self in _in_flight:
+            try:
+                if not self._request.Test(self._status):
+                    return False
+            except MPI.Exception as error:
+                raise RuntimeError(f"{self._call} failed; do the ranks agree on its sizes and types? {error}") from None
+            _in_flight.discard(self)
+            self._buffers = ()
+        return True
+
+    def _block(self) -> None:
+        start = time.monotonic()
+        while not self.done():
+            waited = time.monotonic() - start
+            if waited > self._owner.timeout:
+                raise TimeoutError(
+                    f"{self._call}: rank {job.current().rank} waited {self._owner.timeout:g} s for the ranks "
+                    f"{self._owner.ranks}, not all of which made the call; PADDLE_PG_TIMEOUT sets the limit, in ms"
+                )
+            _rest() if waited < _SPIN_SECONDS else time.sleep(1e-4)
+
+
+def _raw(array: np.ndarray) -> np.ndarray:
+    return array.reshape(-1).view(np.uint8)
+
+
+def _reducible(array: np.ndarray) -> np.ndarray:
+    """MPI has no arithmetic on booleans or narrow floats."""
+    if array.dtype == bool:
+        return array.astype(np.int32)
+    return array.astype(np.float32) if array.dtype.kind not in "iu" and array.itemsize < 4 else array
+
+
+@contextmanager
+def _limited(seconds: float) -> Iterator[None]:
+    """For the calls that MPI has only in blocking form: past the limit, print the stack and exit."""
+    faulthandler.dump_traceback_later(seconds, exit=True, file=2)
+    try:
+        yield
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+
+
+class MpiCommunicator(Communicator):
+    def __init__(self, comm: Any, ranks: list[int], timeout: float) -> None:
+        self._comm, self.ranks, self.timeout = comm, ranks, timeout
+        self.rank, self.size = comm.Get_rank(), comm.Get_size()
+
+    def subset(self, ranks: Sequence[int], timeout: float) -> Communicator:
+        if len(ranks) == 1:
+            return Communicator()
+        with _limited(self.timeout):
+            return MpiCommunicator(self._comm.Create_group(self._comm.group.Incl(ranks)), list(ranks), timeout)
+
+    def _started(self, call: str, array: np.ndarray, request: Any, result: Any, *buffers: Any) -> _Request:
+        return _Request(self, f"{call} of {array.dtype}{list(array.shape)}", request, result, array, *buffers)
+
+    def _reduced(self, pending: Pending, reduction: str, dtype: Any) -> Pending:
+        def finish(total: np.ndarray) -> np.ndarray:
+            if reduction == "avg":
+                (np.floor_divide if total.dtype.kind in "iu" else np.divide)(total, self.size, out=total)
+            return total.astype(dtype, copy=False)
+
+        return pending.then(finish)
+
+    def barrier(self) -> Pending:
+        return _Request(self, "barrier", self._comm.Ibarrier(), None)
+
+    def broadcast(self, array: np.ndarray, root: int) -> Pending:
+        return self._started("broadcast", array, self._comm.Ibcast(_raw(array), root), array)
+
+    def all_reduce(self, array: np.ndarray, reduction: str) -> Pending:
+        wide = _reducible(array)
+        request = self._comm.Iallreduce(MPI.IN_PLACE, wide, _OPS[reduction])
+        return self._reduced(self._started("all_reduce", array, request, wide), reduction, array.dtype)
+
+    def reduce(self, array: np.ndarray, reduction: str, root: int) -> Pending:
+        wide = _reducible(array)
+        total = np.zeros_like(wide)
+        request = self._comm.Ireduce(wide, total, _OPS[reduction], root)
+        return self._reduced(self._started("reduce", array, request, total, wide), reduction, array.dtype)
+
+    def reduce_scatter(self, stack: np.ndarray, reduction: str) -> Pending:
+        wide = _reducible(stack)
+        row = np.empty(wide.shape[1:], wide.dtype)
+        request = self._comm.Ireduce_scatter_block(wide, row, _OPS[reduction])
+        return self._reduced(self._started("reduce_scatter", stack, request, row, wide), reduction, stack.dtype)
+
+    def all_gather(self, array: np.ndarray) -> Pending:
+        stack = np.empty((self.size, *array.shape), array.dtype)
+        return self._started("all_gather", array, self._comm.Iallgather(_raw(array), _raw(stack)), stack)
+
+    def gather(self, array: np.ndarray, root: int) -> Pending:
+        stack = np.empty((self.size if self.rank == root else 0, *array.shape), array.dtype)
+        return self._started("gather", array, self._comm.Igather(_raw(array), _raw(stack), root), stack)
+
+    def scatter(self, stack: np.ndarray | None, into: np.ndarray, root: int) -> Pending:
+        request = self._comm.Iscatter(None if stack is None else _raw(stack), _raw(into), root)
+        return self._started("scatter", into, request, into, stack)
+
+    def all_to_all(self, flat: np.ndarray, sent: Sequence[int], received: Sequence[int]) -> Pending:
+        into = np.empty(sum(received), flat.dtype)
+        source, target = ([_raw(x), [n * x.itemsize for n in counts]] for x, counts in ((flat, sent), (into, received)))
+        return self._started("alltoall", flat, self._comm.Ialltoallv(source, target), into)
+
+    def send(self, array: np.ndarray, peer: int) -> Pending:
+        return self._started(f"send to rank {self.ranks[peer]}", array, self._comm.Isend(_raw(array), peer), None)
+
+    def receive(self, into: np.ndarray, peer: int | None) -> Pending:
+        request = self._comm.Irecv(_raw(into), MPI.ANY_SOURCE if peer is None else peer)
+        pending = self._started("recv" if peer is None else f"recv from rank {self.ranks[peer]}", into, request, into)
+        status = pending._status
+
+        def checked(array: np.ndarray) -> np.ndarray:
+            if status.Get_count() != array.nbytes:
+                raise ValueError(f"recv: the tensor holds {array.nbytes} bytes, but {status.Get_count()} were sent")
+            return array
+
+        return pending.then(checked)
+
+
+def _leave(process: int) -> None:
+    """Finalizing waits for every rank, so one that failed must not. Its supervisor, or else MPI, ends the others."""
+    if os.getpid() != process or MPI.Is_finalized():
+        return
+    if not script.failed():
+        MPI.Finalize()
+    elif job.SUPERVISED not in os.environ:
+        print(f"yuloh: rank {job.current().rank} raised an error, so the job ends", file=sys.stderr, flush=True)
+        time.sleep(0.2)  # for mpiexec to pass the message on
+        MPI.COMM_WORLD.Abort(1)
+
+
+def connect() -> MpiCommunicator:
+    with _limited(max(job.timeout(), 60)):
+        if not MPI.Is_initialized():
+            MPI.Init_thread(MPI.THREAD_MULTIPLE)
+            atexit.register(_leave, os.getpid())
+        comm = MPI.COMM_WORLD.Dup()
+    if comm.Get_size() != job.current().size:
+        raise RuntimeError(
+            f"the environment says that the job has {job.current().size} ranks, but MPI finds {comm.Get_size()}; "
+            "start it with `python -m paddle.distributed.launch`, srun, or the mpiexec of the MPI that mpi4py uses"
+        )
+    return MpiCommunicator(comm, list(range(comm.Get_size())), job.timeout())

@@ -1,0 +1,135 @@
+"""Every collective, and what is built on them. Each of three ranks runs this."""
+
+import os
+
+import numpy as np
+import pytest
+
+import paddle
+import paddle.distributed as dist
+from paddle import nn
+
+RANK, SIZE = dist.get_rank(), 3
+T = paddle.to_tensor
+
+
+def listed(tensors):
+    return [x.tolist() for x in tensors]
+
+
+def reductions():
+    ops = dist.ReduceOp
+    for op, expected in {ops.SUM: 6, ops.MAX: 3, ops.MIN: 1, ops.PROD: 6, ops.AVG: 2}.items():
+        for dtype in ("float32", "bfloat16", "float16", "int64", "uint8"):
+            x = T(RANK + 1).astype(dtype)
+            dist.all_reduce(x, op)
+            assert (x.shape, x.dtype, float(x)) == ([], getattr(paddle, dtype), expected)
+    x = T([[RANK, 0], [1, 2]])
+    dist.reduce(x.T[0], 1)
+    assert x.tolist() == ([[3, 0], [3, 2]] if RANK == 1 else [[RANK, 0], [1, 2]])
+    dist.reduce_scatter(x := T([0]), [T([RANK * row]) for row in range(SIZE)])
+    assert x.tolist() == [3 * RANK]
+    task = dist.all_reduce(x := paddle.ones([1 << 18]), sync_op=False)
+    dist.wait(x)
+    assert task.is_completed() and (x == 3).all()
+
+
+def movements():
+    dist.broadcast(x := T([RANK == 2]), 2)
+    assert x.tolist() == [True]
+    dist.all_gather(found := [], T(RANK))
+    assert listed(found) == [0, 1, 2]
+    dist.stream.all_gather(x := paddle.zeros([3, 1], "int64"), T([[RANK]]))
+    assert x.tolist() == [[0], [1], [2]]
+    dist.gather(T([RANK]), found := [], 1)
+    assert listed(found) == [[0], [1], [2]] * (RANK == 1)
+    dist.scatter(x := T([0]), [T([5]), T([6]), T([7])] if RANK == 2 else None, 2)
+    assert x.tolist() == [5 + RANK]
+    dist.alltoall(found := [], [T([10 * RANK + peer]) for peer in range(SIZE)])
+    assert listed(found) == [[10 * peer + RANK] for peer in range(SIZE)]
+    dist.alltoall_single(x := T([0] * 6), T([RANK] * 3 * (RANK + 1)), [RANK + 1] * 3, [1, 2, 3])
+    assert x.tolist() == [0, 1, 1, 2, 2, 2]
+    ring = [dist.P2POp(dist.isend, T([RANK]), (RANK + 1) % 3), dist.P2POp(dist.irecv, x := T([9]), (RANK - 1) % 3)]
+    assert all(task.wait() for task in dist.batch_isend_irecv(ring)) and x.item() == (RANK - 1) % 3
+    if RANK == 0:
+        dist.send(T([1]), 1)
+    elif RANK == 1:
+        with pytest.raises(ValueError, match="16 bytes, but 8"):
+            dist.recv(T([0, 0]), 0)
+
+
+def objects_and_groups():
+    dist.all_gather_object(found := [], "x" * RANK)
+    assert found == ["", "x", "xx"]
+    dist.broadcast_object_list(found := [{"rank": RANK}], 1)
+    assert found == [{"rank": 1}]
+    dist.scatter_object_list(found := [], list("abc") if RANK == 0 else None)
+    assert found == ["abc"[RANK]]
+    ends = dist.new_group([2, 0])
+    assert (ends.rank, dist.get_group(ends.id)) == ([0, -1, 1][RANK], ends)
+    dist.broadcast(x := T(RANK), 2, ends)
+    assert x.item() == [2, 1, 2][RANK]
+    (dist.recv_object_list if RANK else dist.send_object_list)(found := [RANK], 2 - RANK, ends)
+    assert found == [RANK % 2]
+    assert list(paddle.io.DistributedBatchSampler(range(6), 2)) == [[2 * RANK, 2 * RANK + 1]]
+    assert os.environ["PADDLE_TRAINER_ID"] == str(RANK) and dist.ParallelEnv().nranks == 3
+
+
+def synchronized_norm():
+    whole = T(np.random.default_rng(0).normal(size=(6, 2, 3)).astype("float32"), stop_gradient=False)
+    rows = slice(*[0, 1, 3, 6][RANK : RANK + 2])
+    part, alone, shared = T(whole[rows].numpy(), stop_gradient=False), nn.BatchNorm1D(2), nn.SyncBatchNorm(2)
+    (expected := alone(whole)).exp().sum().backward()
+    (found := shared(part)).exp().sum().backward()
+    for got, want in [(found, expected[rows]), (part.grad, whole.grad[rows]), (shared._variance, alone._variance)]:
+        np.testing.assert_allclose(got.numpy(), want.numpy(), atol=1e-5)
+
+
+def unused_parameters():
+    class Branches(nn.LayerList):
+        def forward(self, x):
+            return {"out": self[min(RANK, 1)](x)}
+
+    model = paddle.DataParallel(Branches([nn.Linear(1, 1, bias_attr=False) for _ in range(3)]), comm_buffer_size=0)
+    model(T([[3.0]]))["out"].sum().backward()
+    assert [None if x.grad is None else x.grad.item() for x in model.parameters()] == [1, 2, None]
+
+
+def overlap():
+    model = paddle.DataParallel(nn.Sequential(*[nn.Linear(2, 2) for _ in range(4)]), comm_buffer_size=0)
+    for _ in range(2):
+        x, started = T([[1.0, 2.0]], stop_gradient=False), []
+        hidden = x * 2
+        hidden.register_hook(lambda _, started=started: started.append(model._reducer.started))
+        model(hidden).sum().backward()
+        assert started[0] >= 6  # of 8 buckets, before the pass left the model
+
+
+def layouts():
+    mesh, whole = dist.ProcessMesh([0, 1, 2], ["x"]), paddle.arange(8.0).reshape([4, 2])
+    x = dist.shard_tensor(whole, mesh, [dist.Shard(0)], stop_gradient=False)
+    assert (x.shape, x._local_shape) == ([4, 2], [[2, 2], [2, 2], [0, 2]][RANK])
+    for placement in (dist.Shard(1), dist.Partial(), dist.Replicate()):
+        assert dist.reshard(x, mesh, [placement]).tolist() == whole.tolist()
+    (dist.reshard(x, dist.ProcessMesh([2]), []) ** 2).sum().backward()
+    assert (x.grad.placements, x.grad.tolist()) == ([dist.Shard(0)], (2 * whole).tolist())
+    assert dist.local_map(lambda part: part.sum(), [[dist.Partial()]])(x).item() == 28
+    assert paddle.nonzero(x).shape == [7, 2]
+    dist.save_state_dict({"x": x}, "spread")
+    dist.load_state_dict({"x": (y := dist.shard_tensor(whole * 0, mesh, [dist.Shard(1)]))}, "spread")
+    assert y.tolist() == whole.tolist()
+    loader = paddle.io.DataLoader(paddle.io.TensorDataset([paddle.arange(6)]), batch_size=6, shuffle=True)
+    ((rows,),) = dist.shard_dataloader(loader, mesh, shard_dims="x")
+    assert (rows._local_shape, sorted(rows.tolist())) == ([2], list(range(6)))
+    layer = dist.shard_layer(nn.Conv1D(1, 2, 1), mesh)
+    images = dist.shard_tensor(paddle.ones([3, 1, 2]), mesh, [dist.Shard(0)])
+    (out := layer(images)).sum().backward()
+    assert (out.placements, layer.weight.grad.flatten().tolist()) == ([dist.Shard(0)], [6, 6])
+
+
+if __name__ == "__main__":
+    dist.init_parallel_env()
+    for scenario in (reductions, movements, objects_and_groups, synchronized_norm, unused_parameters, overlap, layouts):
+        scenario()
+        dist.barrier()
+        print(scenario.__name__, "passed")
