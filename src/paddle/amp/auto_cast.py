@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -94,6 +95,30 @@ def auto_cast(
 
 
 amp_guard = auto_cast
+
+
+def amp_state() -> Any:
+    """What `auto_cast` is doing in this thread, or None."""
+    return STATE.autocast
+
+
+class _GlobalState:
+    """Packages read these to repeat a block under the settings of `decorate`."""
+
+    use_master_grad = False
+    already_register_final_backward_hook = False
+
+    def __init__(self) -> None:
+        self.model_parameters: list[Tensor] = []
+
+    @property
+    def amp_dtype(self) -> str:
+        return STATE.autocast.dtype.label if isinstance(STATE.autocast, _Policy) else "float32"
+
+
+@functools.cache
+def amp_global_state() -> _GlobalState:
+    return _GlobalState()
 
 
 def autocast(device_type: str, dtype: Any = "float16", enabled: bool = True, cache_enabled: bool = True) -> Any:

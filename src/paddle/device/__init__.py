@@ -123,7 +123,12 @@ def is_compiled_with_rocm() -> bool:
     return False
 
 
-is_compiled_with_cinn = is_compiled_with_ipu = is_compiled_with_distribute = is_compiled_with_rocm
+def is_compiled_with_distribute() -> bool:
+    return True
+
+
+_convert_to_place = as_place
+is_compiled_with_cinn = is_compiled_with_ipu = is_compiled_with_rocm
 is_current_stream_capturing = is_compiled_with_rocm
 
 
