@@ -11,9 +11,10 @@ from yuloh.compiler import loops
 from yuloh.compiler.kernels import depthwise, gemm, winograd
 from yuloh.compiler.kernels.fused import Operation
 from yuloh.compiler.kernels.gemm import Epilogue, Matrix, no_epilogue
-from yuloh.compiler.layout import Ints, View, Walk, channels_last
+from yuloh.compiler.layout import View, Walk, channels_last
 from yuloh.compiler.loop_ir import F32
 from yuloh.compiler.schedule import Schedule, ceil_div
+from yuloh.core.strides import Ints
 
 _WIDEST_DEPTHWISE = 11
 

@@ -17,10 +17,11 @@ from yuloh.compiler import loops, lowering, recurrence
 from yuloh.compiler.kernels import fused, gemm
 from yuloh.compiler.kernels.fused import Operation
 from yuloh.compiler.kernels.pointwise import ELEMENTS, FORMULAS, REDUCTIONS
-from yuloh.compiler.layout import Ints, View
+from yuloh.compiler.layout import VIEWS, View
 from yuloh.compiler.schedule import HostStep, Schedule
 from yuloh.core import dtypes
 from yuloh.core.spec import Spec
+from yuloh.core.strides import Ints
 from yuloh.graph.builder import trace
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.ops.elementwise import assign
@@ -102,7 +103,7 @@ class _Fuser:
 
     def add(self, node: Node) -> None:
         name, spec = node.op.name, node.outputs[0].spec if node.outputs else None
-        if spec is not None and name in lowering.VIEWS and 0 not in (*spec.shape, *node.inputs[0].spec.shape):
+        if spec is not None and name in VIEWS and 0 not in (*spec.shape, *node.inputs[0].spec.shape):
             return  # resolved when it is read, so that it closes no group before then
         if spec is not None and name == "full":
             self.views[node.outputs[0]] = self.schedule.number(node.attrs["value"], spec.dtype).broadcast(spec.shape)
@@ -163,7 +164,7 @@ class _Fuser:
             self.close(self.open[var])
         view = self.views[var]
         for node in reversed(moves):
-            move = lowering.VIEWS[node.op.name]
+            move = VIEWS[node.op.name]
             moved = move(view, **node.attrs) or move(self.copied(node.inputs[0], view, None), **node.attrs)
             assert moved is not None
             view = self.views[node.outputs[0]] = moved

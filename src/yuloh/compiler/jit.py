@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import hashlib
 import os
-import tempfile
 import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import llvmlite.binding as llvm
-import platformdirs
 
-import yuloh
+from yuloh.compiler import cache
 from yuloh.compiler.llvm_text import render
 from yuloh.compiler.loop_ir import Kernel
 from yuloh.compiler.target import Target
@@ -47,43 +42,9 @@ def address_of(target: Target, generator: Generator, *parameters: Any) -> int:
     return address
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("YULOH_CACHE_DIR") or platformdirs.user_cache_dir("yuloh"), "kernels")
-
-
 def _object_code(target: Target, generator: Generator, parameters: tuple[Any, ...]) -> bytes:
-    identity = (_source_hash(), llvm.llvm_version_info, target, generator.__module__, generator.__name__, parameters)
-    name = hashlib.sha256(repr(identity).encode()).hexdigest()
-    path = cache_folder() / name[:40]
-    # The cache only saves time: a file that is missing, damaged or cannot be written changes nothing else.
-    with contextlib.suppress(OSError):
-        stored = path.read_bytes()
-        if stored[:32] == _checksum(name, stored[32:]):
-            return stored[32:]
-    code = compile_object(target, generator, parameters)
-    with contextlib.suppress(OSError):
-        _write(path, _checksum(name, code) + code)
-    return code
-
-
-def _checksum(name: str, code: bytes) -> bytes:
-    return hashlib.sha256(name.encode() + code).digest()
-
-
-def _write(path: Path, content: bytes) -> None:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        draft.write_bytes(content)
-        draft.replace(path)
-
-
-@functools.cache
-def _source_hash() -> str:
-    digest = hashlib.sha256(yuloh.__version__.encode())
-    for path in sorted(Path(__file__).parent.rglob("*.py")):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
+    identity = (llvm.llvm_version_info, target, generator.__module__, generator.__name__, parameters)
+    return cache.cached(identity, lambda: compile_object(target, generator, parameters))
 
 
 @functools.cache

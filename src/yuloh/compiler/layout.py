@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from yuloh.core.dtypes import DType
-
-Ints = tuple[int, ...]
+from yuloh.core.strides import Ints, is_dense, merged, order_of, reshaped_strides
 
 
 class Buffer:
@@ -62,59 +61,38 @@ class View(NamedTuple):
 
     def reshaped(self, shape: Ints) -> View | None:
         """The view under another shape, or None if that would take a copy."""
-        runs = [(size, stride) for size, (stride,) in merged(self.shape, [self.strides])]
-        strides = []
-        left, stride = 1, 0
-        for size in reversed(shape):
-            if size != 1 and left == 1:
-                left, stride = runs.pop()
-            if left % size:
-                return None
-            strides.append(stride)
-            left, stride = left // size, stride * size
-        return self.restrided(shape, strides[::-1])
+        strides = reshaped_strides(self.shape, self.strides, shape)
+        return None if strides is None else self.restrided(shape, strides)
 
     def fills_buffer(self) -> bool:
         """Whether each element of the buffer appears exactly once."""
         return not self.offset and self.size * self.dtype.itemsize == self.buffer.nbytes and self.is_dense(self.order)
 
     def is_dense(self, order: Ints | None) -> bool:
-        dense = dense_strides(self.shape, order)
-        return all(size == 1 or a == b for size, a, b in zip(self.shape, self.strides, dense))
-
-
-def order_of(shape: Ints, strides: Ints) -> Ints:
-    """The axes from outermost in memory to innermost. One whose stride says nothing keeps its place."""
-    telling = [axis for axis, size in enumerate(shape) if size != 1 and strides[axis]]
-    ranked = iter(sorted(telling, key=lambda axis: -abs(strides[axis])))
-    return tuple(next(ranked) if axis in telling else axis for axis in range(len(shape)))
+        return is_dense(self.shape, self.strides, order)
 
 
 def channels_last(ndim: int) -> Ints:
     return (0, *range(2, ndim), 1)
 
 
-def dense_strides(shape: Ints, order: Sequence[int] | None = None) -> Ints:
-    strides = [0] * len(shape)
-    step = 1
-    for axis in reversed(range(len(shape)) if order is None else order):
-        strides[axis] = step
-        step *= shape[axis]
-    return tuple(strides)
+def _transpose(x: View, *, perm: Ints) -> View:
+    return x.permuted(*perm)
 
 
-def merged(shape: Ints, strides: Sequence[Ints], axes: Sequence[int] | None = None) -> list[tuple[int, Ints]]:
-    """The fewest loops over `axes` that walk several views in step: each a size, and a stride for each view."""
-    loops: list[tuple[int, Ints]] = []
-    for axis in range(len(shape)) if axes is None else axes:
-        size = shape[axis]
-        if size == 1:
-            continue
-        steps = tuple([each[axis] for each in strides])
-        if loops and loops[-1][1] == tuple([step * size for step in steps]):
-            size *= loops.pop()[0]
-        loops.append((size, steps))
-    return loops
+def strided_slice(x: View, *, axes: Ints, starts: Ints, ends: Ints, strides: Ints) -> View:
+    for bounds in zip(axes, starts, ends, strides):
+        x = x.sliced(*bounds)
+    return x
+
+
+# The primitives that are only addressing. These return None where the elements would have to be copied.
+VIEWS: dict[str, Callable[..., View | None]] = {
+    "reshape": lambda x, *, shape: x.reshaped(shape),
+    "expand": lambda x, *, shape: x.broadcast(shape),
+    "transpose": _transpose,
+    "strided_slice": strided_slice,
+}
 
 
 class Walk(NamedTuple):

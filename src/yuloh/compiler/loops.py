@@ -13,8 +13,9 @@ import numpy as np
 from yuloh.compiler.kernels import fused, gemm, transpose
 from yuloh.compiler.kernels.fused import ADJACENT, IMMEDIATE, REPEATED, STRIDED, Operation, Program
 from yuloh.compiler.kernels.pointwise import COSTLY, ELEMENTS
-from yuloh.compiler.layout import Ints, View, merged
+from yuloh.compiler.layout import View
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
+from yuloh.core.strides import Ints, merged
 
 _TASK_ELEMENTS = 32768
 _ROW_BLOCK = 128  # rows that a column sum adds in one chain; fixed, so that the thread count cannot change the bits

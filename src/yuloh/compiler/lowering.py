@@ -10,9 +10,10 @@ from yuloh.compiler import convolution, loops
 from yuloh.compiler.convolution import Geometry, with_adjacent_channels
 from yuloh.compiler.kernels import gemm, pooling, take
 from yuloh.compiler.kernels.gemm import Epilogue, Matrix
-from yuloh.compiler.layout import Ints, View, Walk, channels_last
+from yuloh.compiler.layout import View, Walk, channels_last, strided_slice
 from yuloh.compiler.schedule import Schedule
 from yuloh.core.spec import Spec
+from yuloh.core.strides import Ints
 
 
 class Product(NamedTuple):
@@ -20,25 +21,6 @@ class Product(NamedTuple):
 
     order: Callable[[int], Ints]
     emit: Callable[..., None]
-
-
-def _transpose(x: View, *, perm: Ints) -> View:
-    return x.permuted(*perm)
-
-
-def _strided_slice(x: View, *, axes: Ints, starts: Ints, ends: Ints, strides: Ints) -> View:
-    for bounds in zip(axes, starts, ends, strides):
-        x = x.sliced(*bounds)
-    return x
-
-
-# These return None where the elements would have to be copied.
-VIEWS: dict[str, Callable[..., View | None]] = {
-    "reshape": lambda x, *, shape: x.reshaped(shape),
-    "expand": lambda x, *, shape: x.broadcast(shape),
-    "transpose": _transpose,
-    "strided_slice": _strided_slice,
-}
 
 
 def _gemm(schedule: Schedule, out: View, epilogue: Epilogue, x: View, y: View) -> None:
@@ -118,7 +100,7 @@ def _pad(schedule: Schedule, spec: Spec, x: View, *, paddings: Any, pad_value: f
 def _unslice(schedule: Schedule, spec: Spec, x: View, *, shape: Ints, **bounds: Ints) -> View:
     out = schedule.temporary(shape, spec.dtype, x.order)
     loops.copy(schedule, schedule.number(0, spec.dtype), out)
-    loops.copy(schedule, x, _strided_slice(out, **bounds))
+    loops.copy(schedule, x, strided_slice(out, **bounds))
     return out
 
 

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from yuloh.compiler import jit
-from yuloh.compiler.layout import Buffer, Ints, View, Walk, dense_strides
+from yuloh.compiler.layout import Buffer, View, Walk
 from yuloh.compiler.loop_ir import SCRATCH_SLOT, SLOT_SHIFT
 from yuloh.compiler.target import Target
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType
+from yuloh.core.strides import Ints, dense_strides
 from yuloh.graph.ir import Node
 
 

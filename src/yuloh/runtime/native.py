@@ -17,12 +17,12 @@ from yuloh.compiler.target import Target
 from yuloh.core.device import run_reference
 from yuloh.core.storage import Storage
 from yuloh.core.tensor import array_of
+from yuloh.devices.arena import lay_out
 from yuloh.devices.cpu import host
 from yuloh.devices.cpu.memory import ARENAS, POOL
 from yuloh.devices.cpu.threads import THREADS
 from yuloh.graph.ir import Graph, Var
 from yuloh.runtime import timeline
-from yuloh.runtime.arena import lay_out
 
 
 def build(

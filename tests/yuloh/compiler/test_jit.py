@@ -2,6 +2,7 @@ import llvmlite.binding as llvm
 import pytest
 
 from yuloh.compiler import jit
+from yuloh.compiler.cache import cache_folder
 from yuloh.compiler.kernels import depthwise, fused, gemm, pooling, threads, transpose, winograd
 from yuloh.compiler.kernels.fused import ADJACENT, STRIDED, Operation, Program
 from yuloh.compiler.target import Target
@@ -23,7 +24,7 @@ def code(kind="sum"):
 
 def test_a_kernel_is_compiled_once_for_each_set_of_parameters(compilations):
     assert code() == code() != code("max")
-    assert len(compilations) == len(list(jit.cache_folder().iterdir())) == 2
+    assert len(compilations) == len(list(cache_folder().iterdir())) == 2
 
 
 @pytest.mark.parametrize(
@@ -31,14 +32,14 @@ def test_a_kernel_is_compiled_once_for_each_set_of_parameters(compilations):
 )
 def test_a_damaged_file_is_replaced(compilations, damage):
     whole = code()
-    (path,) = jit.cache_folder().iterdir()
+    (path,) = cache_folder().iterdir()
     path.write_bytes(damage(path.read_bytes()))
     assert code() == code() == whole
     assert len(compilations) == 2
 
 
 def test_a_cache_that_cannot_be_written_only_costs_time(compilations):
-    jit.cache_folder().touch()
+    cache_folder().touch()
     assert code() == code()
     assert len(compilations) == 2
 

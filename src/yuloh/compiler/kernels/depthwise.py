@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from yuloh.compiler.kernels.gemm import Epilogue, Finisher, call_epilogue
-from yuloh.compiler.layout import Ints, View
+from yuloh.compiler.layout import View
 from yuloh.compiler.loop_ir import F32, Kernel, Value
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
+from yuloh.core.strides import Ints
 
 _PIXELS = 8
 _TASK_PRODUCTS = 1 << 16

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from yuloh.compiler.kernels.depthwise import Image
 from yuloh.compiler.kernels.pointwise import maximum
-from yuloh.compiler.layout import Ints, View
+from yuloh.compiler.layout import View
 from yuloh.compiler.loop_ir import F32, I32, Kernel, Pointer, Value
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
+from yuloh.core.strides import Ints
 
 _TASK_ELEMENTS = 1 << 16
 _TASK_CHANNELS = 64

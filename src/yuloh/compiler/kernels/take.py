@@ -10,9 +10,10 @@ import math
 from typing import Any, NamedTuple
 
 from yuloh.compiler.kernels.pointwise import ELEMENTS
-from yuloh.compiler.layout import Ints, View
+from yuloh.compiler.layout import View
 from yuloh.compiler.loop_ir import I64, Kernel
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
+from yuloh.core.strides import Ints
 
 _TASK_ELEMENTS = 1 << 15
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from yuloh.compiler.layout import View, merged
+from yuloh.compiler.layout import View
 from yuloh.compiler.loop_ir import Kernel, Value
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div
 from yuloh.compiler.target import Target
 from yuloh.core import dtypes
+from yuloh.core.strides import merged
 
 _TASK_SIDE = 128
 

@@ -18,11 +18,12 @@ from yuloh.compiler.kernels import gemm
 from yuloh.compiler.kernels.depthwise import Image, channel_lanes
 from yuloh.compiler.kernels.gemm import Epilogue, Matrix, no_epilogue
 from yuloh.compiler.kernels.transpose import turned
-from yuloh.compiler.layout import Ints, View, Walk
+from yuloh.compiler.layout import View, Walk
 from yuloh.compiler.loop_ir import F32, Kernel, Pointer, Value
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
 from yuloh.compiler.target import PACKING_BYTES, SCRATCH_BYTES
 from yuloh.core import dtypes
+from yuloh.core.strides import Ints
 
 Transform = tuple[tuple[float, ...], ...]
 

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 
 from yuloh.compiler.layout import Buffer
-from yuloh.runtime.arena import lay_out
+from yuloh.devices.arena import lay_out
 
 
 def buffer(slot, nbytes, first, last):

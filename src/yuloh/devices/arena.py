@@ -10,7 +10,7 @@ from yuloh.compiler.layout import Buffer
 from yuloh.devices.cpu.memory import ALIGNMENT
 
 
-def lay_out(buffers: Sequence[Buffer]) -> tuple[dict[int, int], int]:
+def lay_out(buffers: Sequence[Buffer], alignment: int = ALIGNMENT) -> tuple[dict[int, int], int]:
     """The offset of each buffer by slot, and the size of the block. Each takes the tightest gap of its moment."""
     offsets: dict[int, int] = {}
     live: list[tuple[int, int]] = []  # start and end, in order
@@ -19,7 +19,7 @@ def lay_out(buffers: Sequence[Buffer]) -> tuple[dict[int, int], int]:
     for buffer in sorted(buffers, key=lambda buffer: (buffer.first, -buffer.nbytes)):
         while deaths and deaths[0][0] < buffer.first:
             live.remove(heapq.heappop(deaths)[1])
-        size = -(-buffer.nbytes // ALIGNMENT) * ALIGNMENT
+        size = -(-buffer.nbytes // alignment) * alignment
         ends = [0, *[end for _, end in live]]
         gaps = [(start - end, end) for end, (start, _) in zip(ends, live) if start - end >= size]
         start = min(gaps)[1] if gaps else ends[-1]

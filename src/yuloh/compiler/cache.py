@@ -1,0 +1,55 @@
+"""Compiled kernels on disk. The cache only saves time: a file that is missing, damaged or unwritable is no error."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+import yuloh
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("YULOH_CACHE_DIR") or platformdirs.user_cache_dir("yuloh"), "kernels")
+
+
+def cached(identity: tuple[Any, ...], compile: Callable[[], bytes]) -> bytes:
+    """What `compile` returns. With the compiler's own source, the `repr` of `identity` must determine it."""
+    name = hashlib.sha256(repr((_source_hash(), *identity)).encode()).hexdigest()
+    path = cache_folder() / name[:40]
+    with contextlib.suppress(OSError):
+        stored = path.read_bytes()
+        if stored[:32] == _checksum(name, stored[32:]):
+            return stored[32:]
+    code = compile()
+    with contextlib.suppress(OSError):
+        _write(path, _checksum(name, code) + code)
+    return code
+
+
+def _checksum(name: str, code: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + code).digest()
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        draft.write_bytes(content)
+        draft.replace(path)
+
+
+@functools.cache
+def _source_hash() -> str:
+    """Of the CPU's generators. A GPU's kernels are known by their source text instead."""
+    digest, folder = hashlib.sha256(yuloh.__version__.encode()), Path(__file__).parent
+    for path in sorted([*folder.glob("*.py"), *folder.glob("kernels/*.py")]):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
