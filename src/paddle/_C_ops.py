@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import paddle
+import paddle.jit.stored_ops
 from yuloh.core import mutation
 from yuloh.core.dtypes import as_dtype
 from yuloh.core.tensor import Tensor
@@ -22,7 +23,9 @@ _ORDERS = {
     "randint": "low high shape dtype place",
 }
 # Results that only an op's gradient reads.
-_INTERMEDIATE = ("residual", "xshape", "inner_cache")
+_INTERMEDIATE = ("residual", "xshape", "inner_cache", "dropout.mask", "roi_pool.arg_max")
+# The ops that are called with a last argument beyond their signature, a count of threads.
+_WITH_THREADS = ("warprnnt",)
 # Results that Paddle does not name after the operand that they update.
 _MISNAMED = {("adadelta", "moment_out"): "avg_squared_grad", ("adadelta", "inf_norm_out"): "avg_squared_update"}
 
@@ -48,14 +51,15 @@ def _function(name: str, declared: Signature) -> Callable[..., Any]:
     order = _ORDERS.get(declared.name, " ".join(kinds)).split()
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        if len(args) > len(order) or not kwargs.keys() <= kinds.keys():
+        if len(args) > len(order) + (declared.name in _WITH_THREADS) or not kwargs.keys() <= kinds.keys():
             raise TypeError(f"_C_ops.{name} takes ({', '.join(order)})")
         arguments = dict(zip(order, args)) | kwargs
         arguments |= {key: as_dtype(x) for key, x in arguments.items() if kinds[key] == "dtype" and x is not None}
         results = dialect.call(declared.name, arguments)
         if name.endswith("_"):
             results = _write_back(declared, arguments, results)
-        results = [value for value, result in zip(results, declared.results) if result.name not in _INTERMEDIATE]
+        names = [{result.name, f"{declared.name}.{result.name}"} for result in declared.results]
+        results = [value for value, known_as in zip(results, names) if known_as.isdisjoint(_INTERMEDIATE)]
         return results[0] if len(results) == 1 else tuple(results)
 
     call.__name__ = name
@@ -67,11 +71,45 @@ def einsum(x: list[Tensor], equation: str) -> tuple[Tensor, list[Tensor], list[T
     return paddle.einsum(equation, *x), [], []
 
 
-def p_norm(
-    x: Tensor, porder: float = 2, axis: int = -1, epsilon: float = 1e-12, keepdim: bool = False, asvector: bool = False
-) -> Tensor:
-    """`epsilon` keeps Paddle's gradient finite at 0, where the gradient here is 0 anyway."""
-    return paddle.linalg.vector_norm(x, porder, None if asvector else axis, keepdim)
+def _gradients(function: Callable[..., Tensor], grad: Tensor, *operands: Any) -> Any:
+    with paddle.enable_grad():
+        leaves = [x if x is None else x.detach().requires_grad_() for x in operands]
+        found = iter(paddle.grad(function(*leaves), [x for x in leaves if x is not None], grad))
+    grads = tuple(x if x is None else next(found) for x in leaves)
+    return grads if len(grads) > 1 else grads[0]
+
+
+def matmul_grad(x: Tensor, y: Tensor, out_grad: Tensor, transpose_x: bool = False, transpose_y: bool = False) -> Any:
+    return _gradients(lambda x, y: paddle.matmul(x, y, transpose_x, transpose_y), out_grad, x, y)
+
+
+def gather_grad(x: Tensor, index: Tensor, out_grad: Tensor, axis: int = 0) -> Tensor:
+    return _gradients(lambda x: paddle.gather(x, index, axis), out_grad, x)
+
+
+def reshape_grad(x: Tensor, out_grad: Tensor) -> Tensor:
+    return out_grad.view_as(x)
+
+
+def swiglu_grad(x: Tensor, y: Tensor | None, out_grad: Tensor) -> Any:
+    return _gradients(paddle.nn.functional.swiglu, out_grad, x, y)
+
+
+def topk_grad(x: Tensor, indices: Tensor, out_grad: Tensor, k: int, axis: int, largest: bool, sorted: bool) -> Tensor:
+    return _gradients(lambda x: x.take_along_axis(indices, axis), out_grad, x)
+
+
+def put_along_axis_grad(
+    arr: Tensor,
+    indices: Tensor,
+    values: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    axis: int,
+    reduce: str,
+    include_self: bool,
+) -> Any:
+    return _gradients(lambda x, y: x.put_along_axis(indices, y, axis, reduce, include_self), out_grad, arr, values)
 
 
 def __getattr__(name: str) -> Callable[..., Any]:

@@ -68,3 +68,36 @@ def test_adadelta_stores_its_state():
     param, squares, updates = paddle.ones([1]), paddle.zeros([1]), paddle.zeros([1])
     paddle._C_ops.adadelta_(param, paddle.full([1], 2.0), squares, updates, paddle.ones([1]), None, 0.5, 1.0, False)
     assert [squares.item(), updates.item()] == pytest.approx([2, 2 / 3])
+
+
+def test_released_memory_raises_until_it_is_written():
+    x = paddle.ones([2], requires_grad=True)
+    y = x * 3
+    y._clear_data()
+    assert not y._is_initialized() and y.shape == [2]
+    with pytest.raises(RuntimeError, match="released"):
+        y.numpy()
+    y.backward(paddle.ones([2]))
+    y.set_value(x.grad)
+    assert y._is_initialized() and y.tolist() == [3, 3]
+
+
+def test_private_hooks_and_the_tracer():
+    x, seen = paddle.ones([], requires_grad=True), []
+    x._register_backward_hook(lambda: seen.append(x.grad.item()))
+    doubling = x._register_grad_hook(lambda grad: grad * 2)
+    (x * 3).backward()
+    assert x._remove_grad_hook(doubling)
+    (x * 3).backward()
+    assert seen == [6, 9]
+    with paddle.no_grad():
+        tracer = paddle.framework._dygraph_tracer()
+        assert not tracer._has_grad and tracer._amp_level == paddle.core.AmpLevel.O0
+
+
+def test_raw_ops_store_their_state():
+    param, grad, rate, squares, steps = paddle.ones([2]), paddle.full([2], 2.0), paddle.ones([1]), *paddle.zeros([2, 2])
+    paddle._C_ops.adadelta_(param, grad, squares, steps, rate, None, 0.5, 2.0, False)
+    np.testing.assert_allclose([param, squares, steps], [[1 - 2**0.5] * 2, [2, 2], [1, 1]], 1e-6)
+    x, y = paddle.ones([2, 3]), paddle.full([3, 4], 2.0)
+    assert [g.mean().item() for g in paddle._C_ops.matmul_grad(x, y, paddle.ones([2, 4]), False, False)] == [8, 2]

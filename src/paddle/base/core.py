@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import enum
-import types
 from typing import Any
 
 import numpy as np
 
 from paddle._lazy import lazy_attributes
+from paddle.base import eager, flags  # noqa: F401
 from paddle.base.places import (  # noqa: F401
     CPUPlace,
     CUDAPinnedPlace,
@@ -28,6 +28,7 @@ __getattr__ = lazy_attributes(
     __name__,
     {
         "paddle.base.flags": "globals",
+        "paddle.base.tracer": "AmpLevel Tracer _has_grad _set_has_grad",
         "paddle.device": """
             get_all_custom_device_type get_available_custom_device is_compiled_with_cinn is_compiled_with_cuda
             is_compiled_with_custom_device is_compiled_with_distribute is_compiled_with_ipu is_compiled_with_rocm
@@ -38,7 +39,6 @@ __getattr__ = lazy_attributes(
 )
 
 DataType = DType
-eager = types.SimpleNamespace(Tensor=tensor.Tensor)
 DEVICE_TYPES = ("float32", "float64", "float16", "bfloat16", "int8", "uint8", "int16", "int32", "int64", "bool")
 
 
@@ -132,7 +132,10 @@ class DenseTensor:
         return self._held().place
 
     def _is_initialized(self) -> bool:
-        return self._tensor is not None
+        return self._tensor is not None and self._tensor._is_initialized()
+
+    def _clear(self) -> None:
+        self._held()._clear()
 
     def _share_data_with(self, other: DenseTensor) -> None:
         if self._tensor is None:
@@ -166,6 +169,39 @@ def frombuffer(buffer: Any, dtype: Any, count: int = -1, offset: int = 0) -> ten
 
 def default_cpu_generator() -> Generator:
     return Generator("cpu")
+
+
+def default_cuda_generator(device_id: Any) -> Generator:
+    """The one generator, which serves every device."""
+    return default_cpu_generator()
+
+
+default_xpu_generator = default_custom_device_generator = default_cuda_generator
+
+
+def get_custom_device_count(device_type: str) -> int:
+    return plugins.count(device_type)
+
+
+def size_of_dtype(dtype: Any) -> int:
+    return as_dtype(dtype).itemsize
+
+
+def _set_prim_all_enabled(enabled: bool) -> None:
+    """A hint, which is only kept. Paddle needs its ops decomposed for higher gradients, which here every op has."""
+    flags.set_flags({"FLAGS_prim_all": bool(enabled)})
+
+
+def _is_all_prim_enabled() -> bool:
+    return flags.globals().get("FLAGS_prim_all", False)
+
+
+set_prim_eager_enabled = _set_prim_backward_enabled = _set_prim_forward_enabled = _set_prim_all_enabled
+
+
+def is_compiled_with_dist() -> bool:
+    """Whether the parameter server is there."""
+    return False
 
 
 def supports_bfloat16() -> bool:

@@ -25,6 +25,8 @@ __getattr__ = lazy_attributes(
         "paddle.base.flags": "get_flags set_flags",
         "paddle.device": "is_compiled_with_cinn is_compiled_with_cuda is_compiled_with_rocm is_compiled_with_xpu",
         "paddle.base": "core",
+        "paddle.base.tracer": "_dygraph_tracer",
+        "paddle.pir": "Block",
         "paddle.static": """
             Program Variable cpu_places cuda_places default_main_program default_startup_program device_guard
             name_scope program_guard xpu_places
@@ -148,6 +150,15 @@ def dygraph_only(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def disable_signal_handler() -> None:
     """Paddle installs handlers for fatal signals, which this removes. yuloh installs none."""
+
+
+@contextmanager
+def _no_check_dy2st_diff() -> Iterator[None]:
+    """Turns off Paddle's check on writes to views in a graph. yuloh refuses only those that would go wrong."""
+    yield
+
+
+_stride_in_no_check_dy2st_diff = _no_check_dy2st_diff
 
 
 def grad_var_name(var_name: str) -> str:

@@ -482,5 +482,7 @@ class MmapStorage:
         self._bytes = np.asarray(np.memmap(filename, np.uint8, "c", shape=nbytes))
 
     def get_slice(self, dtype: DTypeLike = "uint8", start: int = 0, stop: int = -1, step: int = 1) -> Tensor:
-        """A copy of a range of the bytes, read as a vector of `dtype`. A `stop` of -1 is the end."""
-        return from_array(self._bytes[start : None if stop == -1 else stop : step].copy().view(as_dtype(dtype).numpy))
+        """A copy, as a vector of `dtype`. As in Paddle, it begins `start` bytes in and has `stop - start` elements."""
+        dtype, rest = as_dtype(dtype), self._bytes[start:]
+        count = len(rest) // dtype.itemsize if stop == -1 else max(stop - start, 0)
+        return from_array(rest[: count * dtype.itemsize].view(dtype.numpy)[::step].copy())

@@ -136,7 +136,7 @@ def tensordot(x: Tensor, y: Tensor, axes: Any = 2, name: Name = None) -> Tensor:
     If one of two lists is shorter, the rest of the other extends it.
     """
     if isinstance(axes, Tensor):
-        axes = axes.item() if axes._spec.size == 1 else axes.tolist()
+        axes = axes.tolist()
     if isinstance(axes, int):
         if not 0 <= axes <= min(len(x.dims), len(y.dims)):
             raise OutOfRangeError(f"tensordot: cannot sum over {axes} axes of {list(x.dims)} and {list(y.dims)}")

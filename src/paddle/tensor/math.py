@@ -16,7 +16,7 @@ from yuloh.core import dtypes, mutation, spec
 from yuloh.core.errors import DTypeError
 from yuloh.core.promotion import number_dtype
 from yuloh.core.sizes import Sym, is_known, unknown
-from yuloh.core.state import using
+from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import indexing, movement, reduce, search
@@ -275,7 +275,7 @@ def increment(x: Tensor, value: float = 1.0, name: Name = None) -> Tensor:
     """Add `value` to a tensor of one element, in place."""
     if x._spec.size != 1:
         raise ValueError(f"increment: x must have one element, not shape {list(x.dims)}")
-    with using(grad_enabled=False):
+    with using(grad_enabled=STATE.grad_enabled and x._storage.symbolic):
         return mutation.write("increment", x, scale(x, 1, value))
 
 

@@ -15,9 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from paddle.base.arguments import DTypeLike, ShapeLike, as_operand, named, sizes_of, variadic
+from paddle.base.arguments import DTypeLike, ShapeLike, as_operand, in_program, named, sizes_of, variadic
 from paddle.base.places import Place, device_at, place_of
-from paddle.tensor import attribute, creation, manipulation, math
+from paddle.tensor import attribute, creation, manipulation, math, stat
+from paddle.tensor.internals import Internals
 from paddle.tensor.to_string import tensor_to_string
 from yuloh.core import backward, dtypes, mutation, plugins, tape, views
 from yuloh.core.dtypes import DType, as_dtype
@@ -101,7 +102,17 @@ def _restore(kind: type, array: np.ndarray, state: dict[str, Any]) -> Tensor:
 
 
 def _own_attributes(x: Tensor) -> dict[str, Any]:
-    engine = ("_storage", "_spec", "_node", "_index", "_origin", "_grad", "_grad_is_zero", "_version_offset")
+    engine = (
+        "_storage",
+        "_spec",
+        "_node",
+        "_index",
+        "_origin",
+        "_grad",
+        "_grad_is_zero",
+        "_version_offset",
+        "_after_grad",
+    )
     return {name: value for name, value in vars(x).items() if name not in engine}
 
 
@@ -142,7 +153,8 @@ class Data(Tensor):
 
     @property
     def size(self) -> Any:
-        count = attribute.shown(self._spec.size)
+        """The number of elements: in a Program, as in Paddle, a tensor."""
+        count = stat.numel(self) if self._storage.symbolic and in_program() else attribute.shown(self._spec.size)
         if isinstance(count, int):
             count = _Count(count)
             count.shape = attribute.shape_of(self)
@@ -200,7 +212,6 @@ class Data(Tensor):
     def is_dist(self) -> bool:
         return False
 
-    _is_initialized = _is_dense_tensor_hold_allocation = is_dense
     is_sparse = is_sparse_coo = is_sparse_csr = is_selected_rows = is_dist
 
     def sparse_dim(self) -> int:
@@ -452,7 +463,7 @@ class Memory(Tensor):
     def _share_buffer_to(self, other: Tensor) -> None:
         other._storage, other._spec, other._origin = self._storage, self._spec, None
 
-    _share_underline_tensor_to = _share_buffer_to
+    _share_underline_tensor_to = _unsafe_share_buffer_to = _share_buffer_to
 
     @property
     def data(self) -> Tensor:
@@ -656,7 +667,7 @@ def attach(functions: dict[str, Any]) -> None:
     members |= {name: _FromModule("paddle.sparse.tensor", name) for name in ("to_sparse_coo", "to_sparse_csr")}
     members |= {name: _sparse_only(name) for name in "coalesce cols crows indices is_coalesced nnz values".split()}
     members["create_parameter"] = _FromModule("paddle.nn.parameters", "create_parameter")
-    for group in (Data, Conversion, Memory, History):
+    for group in (Data, Conversion, Memory, History, Internals):
         members |= {
             name: member
             for name, member in vars(group).items()

@@ -131,18 +131,27 @@ def kron(x: Tensor, y: Tensor, name: Name = None) -> Tensor:
     return movement.reshape(blocks * block, shape=tuple(a * b for a, b in zip(left, right)))
 
 
+def _cross_along(x: Tensor, y: Tensor, axis: int) -> Tensor:
+    x1, x2, y1, y2 = (movement.roll(z, shifts=(shift,), axis=(axis,)) for z in (x, y) for shift in (-1, -2))
+    return x1 * y2 - x2 * y1
+
+
 @api
 def cross(x: Tensor, y: Tensor, axis: int | None = 9, name: Name = None) -> Tensor:
     """The cross product along `axis`. The default, 9, means the first axis of size 3."""
     if axis in (9, None) and 3 in x.dims:
         axis = x.dims.index(3)
-    elif axis in (9, None) and not is_known(*x.dims):
+        out = cross(x, y, axis)
+        for earlier in reversed(range(axis)):
+            if not is_known(x.dims[earlier]):  # which may turn out to be 3
+                out = ew.where(ew.equal(x.dims[earlier], 3), _cross_along(x, y, earlier), out)
+        return out
+    if axis in (9, None) and not is_known(*x.dims):
         raise UnknownValueError(f"cross: no axis of {list(x.dims)} is known to have size 3; name one")
     axis = normalize_axis("cross", axis if axis is not None else 9, len(x.dims))
     if len(y.dims) != x.ndim or not x.ndim or any(provably_unequal(z.dims[axis], 3) for z in (x, y)):
         raise ArgumentError(f"cross: axis {axis} of both {list(x.dims)} and {list(y.dims)} must have size 3")
-    x1, x2, y1, y2 = (movement.roll(z, shifts=(shift,), axis=(axis,)) for z in (x, y) for shift in (-1, -2))
-    return x1 * y2 - x2 * y1
+    return _cross_along(x, y, axis)
 
 
 @api(dim1="axis1", dim2="axis2")

@@ -213,8 +213,12 @@ def histogram(
 ) -> Tensor:
     """How many elements are in each of `bins` equal bins: int64, or float32 with `weight` or `density`."""
     values = movement.flat(input)
-    weights = creation.full(shape=values.dims, value=1, dtype=dtypes.int64) if weight is None else movement.flat(weight)
-    counts = _tally([values], [_edges("histogram", input, bins, min, max)], weights, density)
+    weights = creation.full(shape=(), value=1, dtype=dtypes.int64) if weight is None else movement.flat(weight)
+    edges = _edges("histogram", input, bins, min, max)
+    cells = search.histogram_cells(values, edges[0], edges[-1], bins=bins)
+    counts = creation.full(shape=(bins + 1,), value=0, dtype=weights.dtype)
+    counts = indexing.put_at(counts, weights, cells, axis=0, combine="add", name="histogram")[:bins]
+    counts = counts / (edges[1:] - edges[:-1]) / counts.sum() if density else counts
     return counts if weight is None and not density else ew.to(counts, dtypes.float32)
 
 

@@ -172,7 +172,9 @@ def finite_differences(
         return change / abs(2 * step)
 
     with _session("cpu", eager=True), np.errstate(invalid="ignore"):
-        if all(dtypes.real_dtype(dtypes.as_dtype(out.dtype)) is dtypes.float64 for out in evaluate(doubles)):
+        # Results that are wide even for narrow inputs say nothing of the precision on the way.
+        telling = all(map(_is_double, filter(is_inexact, inputs))) or not all(map(_is_double, evaluate(inputs)))
+        if telling and all(map(_is_double, evaluate(doubles))):
             delta = 1e-6
         found = []
         for position in wanted:
@@ -183,6 +185,10 @@ def finite_differences(
                 grad.put(index, value + 1j * slope(array, index, 1j * delta) if array.dtype.kind == "c" else value)
             found.append(grad)
     return found
+
+
+def _is_double(array: np.ndarray) -> bool:
+    return dtypes.real_dtype(dtypes.as_dtype(array.dtype)) is dtypes.float64
 
 
 def is_inexact(array: np.ndarray) -> bool:

@@ -131,7 +131,7 @@ def _accumulate(tensor: Tensor, grad: Tensor, taken: set[Storage], shared: bool)
         grad = OPS["add"](tensor._grad, grad)
     elif not grad._storage.symbolic:
         storage = grad._storage
-        if shared or storage.owner in taken or not (storage.base is None or storage.array.flags.c_contiguous):
+        if shared or storage.owner in taken or not (storage.base is None or storage.is_row_major):
             grad = OPS["assign"](grad)
         taken.add(grad._storage.owner)
     if grad.stop_gradient:
@@ -139,6 +139,8 @@ def _accumulate(tensor: Tensor, grad: Tensor, taken: set[Storage], shared: bool)
         grad.stop_gradient = False
     tensor._grad = grad
     tensor._grad_is_zero = False
+    for hook in tensor._after_grad:
+        hook()
 
 
 def grad_of(tensor: Tensor) -> Tensor | None:

@@ -237,8 +237,8 @@ def record(call: Call, attrs: dict[str, Any], operands: Sequence[Any], outputs: 
     node.saved = saved
     index = 0
     for out in outputs:
-        # As in Paddle, integers that ask for a gradient pass it on to results of their own type.
-        if out._spec.dtype.is_inexact or any(edge and x.dtype is out.dtype for edge, x in zip(parents, operands)):
+        # As in Paddle, integers that ask for a gradient pass it on to integer results.
+        if out._spec.dtype.is_inexact or any(edge and not x.dtype.is_inexact for edge, x in zip(parents, operands)):
             out._node = node
             out._index = index
             out.stop_gradient = False

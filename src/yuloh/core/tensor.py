@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,6 +30,7 @@ class Tensor:
     _version_offset = 0  # in-place ops that moved it to other storage, or only changed its shape
     _grad: Tensor | None = None
     _grad_is_zero = False  # a cleared gradient, which takes no memory until it is read
+    _after_grad: tuple[Callable[[], None], ...] = ()  # called when a backward pass has added to `_grad`
 
     __array_priority__ = 1000
     __hash__ = object.__hash__

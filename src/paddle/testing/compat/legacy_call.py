@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+import paddle.jit.stored_ops  # noqa: F401
 from paddle.base.core import VarDesc
 from yuloh.core.tensor import Tensor
 from yuloh.formats import legacy_ops
@@ -37,7 +38,11 @@ class LegacyCall:
         self.inputs = getattr(case, "inputs", None) or {}
         self.slots = {slot: entries(slot, value) for slot, value in self.inputs.items()}
         self.arrays = [np.asarray(array) for pairs in self.slots.values() for _, array in pairs]
-        self.declared = legacy_signature(self.op_type) or signature(self.op_type)
+        self.declared = (
+            legacy_signature(self.op_type.removesuffix("_v1"))
+            or signature(f"{self.op_type}_")
+            or signature(self.op_type)
+        )
         self.result_names = getattr(case, "python_out_sig", None)
         self.expected = {slot: entries(slot, value) for slot, value in (getattr(case, "outputs", None) or {}).items()}
         self.names: list[tuple[str, int]] = []  # the slot of each result of the latest call, and its place there
@@ -92,13 +97,17 @@ class LegacyCall:
             )
             argument = by_name.get(parameter.name) or next(rest, own)
             value = self._value(own if parameter.name in _NOT_POSITIONAL else argument, slots)
+            if value is _MISSING and parameter.default is parameter.empty:
+                value = self._value(own, slots)
             if value is _MISSING or (parameter.name in _NOT_POSITIONAL and isinstance(value, Tensor)):
                 value = None if parameter.default is parameter.empty else parameter.default
             values.append(value)
         returned = self.api(*values)
         if returned is None:  # it wrote in place, so `ParamOut` is `Param`
             inputs = {_key(slot): tensors for slot, tensors in slots.items()}
-            return {slot: inputs[name] for slot in self.expected if (name := _key(slot).removesuffix("out")) in inputs}
+            found = {slot: inputs[name] for slot in self.expected if (name := _key(slot).removesuffix("out")) in inputs}
+            # Or else it serves only eager mode, and in Paddle the legacy op runs in its place.
+            return found or legacy_ops.call(self.op_type, slots, self.attrs)
         return self._by_slot(returned)
 
     def _by_slot(self, returned: Any) -> dict[str, list[Any]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import random
 import unittest
 from collections.abc import Callable, Sequence
@@ -90,6 +91,32 @@ def check_out_dtype(
             found = api_fn(*inputs, **configs).dtype
         if found is not as_dtype(expected):
             raise ValueError(f"{api_fn.__name__} gives {found}, not {expected}")
+
+
+def get_numeric_gradient(
+    place: Any,
+    scope: Any,
+    op: Any,
+    inputs: Any,
+    input_to_check: str,
+    output_names: Any,
+    delta: float = 0.005,
+    in_place: bool = False,
+) -> np.ndarray:
+    """The gradient of the outputs' mean, by finite differences. `op` is an `OpTest`, and `scope` is not needed."""
+    case = copy.copy(op)
+    case.inputs = inputs
+    call = case._call()
+    weights = case._weights(call, output_names, None)
+    return checks.finite_differences(call, call.arrays, weights, call.positions(input_to_check), delta)[0]
+
+
+def _set_use_system_allocator(value: bool | None = None) -> bool:
+    """Set Paddle's flag, and return what it was."""
+    flag = "FLAGS_use_system_allocator"
+    before = paddle.get_flags(flag)[flag]
+    paddle.set_flags({flag: before if value is None else value})
+    return before
 
 
 class OpTestTool:
