@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from yuloh.compiler import convolution, loops
 from yuloh.compiler.convolution import Geometry, with_adjacent_channels
-from yuloh.compiler.kernels import gemm, pooling, take
+from yuloh.compiler.kernels import gemm, pooling, scan, take
 from yuloh.compiler.kernels.gemm import Epilogue, Matrix
 from yuloh.compiler.layout import View, Walk, channels_last, strided_slice
 from yuloh.compiler.schedule import Schedule
@@ -125,6 +125,7 @@ COPIES: dict[str, Callable[..., View]] = {
     "take": _taking(False),
     "untake": _taking(True),
     "concat": _concat,
+    "cumsum": scan.cumsum,
     "pad": _pad,
     "unslice": _unslice,
 }

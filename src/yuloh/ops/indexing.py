@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -21,6 +22,7 @@ from yuloh.ops.elementwise import Grads, Needs
 from yuloh.ops.movement import broadcast, narrow, reshape, slice_index, strided_slice, unbind
 
 _LONG_ROW = 16
+_MANY = 1 << 16  # elements, from which a sparse product repays its setup
 _COMBINE = {"add": np.add, "multiply": np.multiply, "max": np.maximum, "min": np.minimum}
 
 
@@ -117,6 +119,14 @@ def _combine_rows(out: np.ndarray, values: np.ndarray, positions: np.ndarray, si
     return out
 
 
+def _added_rows(x: np.ndarray, rows: np.ndarray, positions: np.ndarray, size: int) -> np.ndarray:
+    """Sums of rows are a product with a sparse matrix of ones, which SciPy does in one pass."""
+    ones = (np.ones(len(rows), rows.dtype), positions, np.arange(len(rows) + 1))
+    out = (importlib.import_module("scipy.sparse").csc_matrix(ones, (size, len(rows))) @ rows).reshape(x.shape)
+    out += x
+    return out
+
+
 @put_at.kernel
 def _put_at_numpy(x: np.ndarray, values: np.ndarray, *indices: np.ndarray, axis: int, combine: str, name: str) -> Any:
     positions = _positions(name, x.shape, indices, axis)
@@ -129,8 +139,10 @@ def _put_at_numpy(x: np.ndarray, values: np.ndarray, *indices: np.ndarray, axis:
         return out
     # `ufunc.at` is quick only on flat arrays of a native type.
     wide = np.float32 if x.dtype.itemsize < 4 and x.dtype.kind in "fV" else x.dtype
-    out = np.array(x, wide, order="C")
     flat = positions.ravel()
+    if combine == "add" and outer == 1 and inner >= _LONG_ROW and values.size >= _MANY and np.dtype(wide).kind == "f":
+        return _added_rows(x, values[0].astype(wide, copy=False), flat, size)
+    out = np.array(x, wide, order="C")
     if inner >= _LONG_ROW and flat.size:
         return _combine_rows(out, values.astype(wide, copy=False), flat, size, _COMBINE[combine])
     if outer * inner != 1:

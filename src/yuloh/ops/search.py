@@ -182,3 +182,11 @@ def _bincount_numpy(x: np.ndarray, weights: np.ndarray | None, *, minlength: int
     if x.size and x.min() < 0:
         raise ValueError(f"bincount: x holds {x.min()}, but none may be negative")
     return np.bincount(x, weights, minlength)
+
+
+@composite()
+def histogram_cells(x: Tensor, low: Tensor, high: Tensor, *, bins: int) -> Tensor:
+    """Which of `bins` equal cells of [low, high] each element is in, or `bins` if it is in none."""
+    wide = ew.to(x, dtypes.float64)
+    cells = ew.minimum(ew.floor((wide - low) * bins / (high - low)), bins - 1)
+    return ew.to(ew.where((wide >= low) & (wide <= high), cells, bins), dtypes.int64)

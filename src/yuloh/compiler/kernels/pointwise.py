@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from yuloh.compiler.kernels import functions
+from yuloh.compiler.kernels import functions, trigonometry
 from yuloh.compiler.loop_ir import BOOL, F32, F64, I32, I64, U8, Value
 from yuloh.core import dtypes
 
@@ -68,6 +68,7 @@ FORMULAS: dict[str, tuple[Formula, tuple[str, ...]]] = {
     **{name: (_builtin(name), _FLOATS) for name in ("sqrt", "floor", "ceil", "trunc", "rint")},
     "rsqrt": (lambda x: 1.0 / x.kernel.apply("sqrt", x), _FLOATS),
     **{name: (getattr(functions, name), (F32,)) for name in ("exp", "log", "tanh", "sigmoid", "erf")},
+    **{name: (getattr(trigonometry, name), (F32,)) for name in ("sin", "cos")},
     "equal": (Value.eq, _ALL),
     "not_equal": (Value.ne, _ALL),
     "less_than": (operator.lt, _ALL),
@@ -88,7 +89,7 @@ FORMULAS: dict[str, tuple[Formula, tuple[str, ...]]] = {
 }
 
 # Worth a trip through memory, rather than computing twice.
-COSTLY = ("exp", "log", "tanh", "sigmoid", "erf")
+COSTLY = ("exp", "log", "tanh", "sigmoid", "erf", "sin", "cos")
 
 REDUCTIONS: dict[str, Callable[[Value, Value], Value]] = {
     "sum": operator.add,

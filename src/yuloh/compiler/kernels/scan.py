@@ -1,0 +1,50 @@
+"""Running sums. They add in the order that NumPy does, so the bits are the same."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+from yuloh.compiler import loops
+from yuloh.compiler.kernels.pointwise import ELEMENTS
+from yuloh.compiler.layout import View
+from yuloh.compiler.loop_ir import BOOL, F32, F64, Kernel
+from yuloh.compiler.schedule import Launch, Schedule, ceil_div
+from yuloh.core.spec import Spec
+
+_TASK_ELEMENTS = 1 << 15
+
+
+class Arguments(NamedTuple):
+    source: Any  # at the position where each line starts
+    target: Any
+    length: Any
+    width: Any  # of the slices that are added
+    step: Any  # from one slice to the next, in elements; negative for a reversed sum
+    lines: Any
+    lines_per_task: Any
+
+
+def scan_kernel(k: Kernel, element: str, is_single: bool, exclusive: bool) -> None:
+    task, a = k.task(), k.arguments(Arguments)
+    first, lanes = task * a.lines_per_task, 1 if is_single else k.target.lanes
+    source, target = k.pointer(a.source, element), k.pointer(a.target, element)
+    with k.loop(first, k.min(first + a.lines_per_task, a.lines)) as line:
+        for column, mask in [(k.index(0), None)] if is_single else k.vectors(0, a.width, lanes):
+            total = k.variable(k.constant(-0.0 if element in (F32, F64) and not exclusive else 0, element, lanes))
+            with k.loop(0, a.length) as i:
+                at, before = line * a.length * a.width + column + i * a.step, total.get()
+                term = (source + at).load(lanes, mask)
+                total.set(before | term if element == BOOL else before + term)
+                (target + at).store(before if exclusive else total.get(), mask)
+
+
+def cumsum(schedule: Schedule, spec: Spec, x: View, *, axis: int, exclusive: bool, reverse: bool) -> View:
+    x = x if x.is_dense(None) else loops.arranged(schedule, x, None)
+    out, length, width = schedule.temporary(spec.shape, spec.dtype, None), x.shape[axis], math.prod(x.shape[axis + 1 :])
+    lines, per_task = x.size // (length * width), ceil_div(_TASK_ELEMENTS, length * width)
+    starts = [schedule.address(view.sliced(axis, length - 1, length) if reverse else view) for view in (x, out)]
+    words = [*starts, length, width, -width if reverse else width, lines, per_task]
+    function = schedule.function(scan_kernel, ELEMENTS[spec.dtype], width == 1, exclusive)
+    schedule.steps.append(Launch(f"cumsum {spec.shape}", function, words, ceil_div(lines, per_task)))
+    return out
