@@ -34,7 +34,9 @@ CASES = [
     Case("inv", linalg.inv, [system(2)], want=np.linalg.inv),
     Case("solve", linalg.solve, [system(dtype="complex128"), normal(3, dtype="complex128")], want=np.linalg.solve),
     Case("det", linalg.det, [system(2)], want=np.linalg.det),
-    Case("det-singular", linalg.det, [np.array([[1.0, 2.0], [2.0, 4.0]])], want=np.linalg.det, order=1),
+    Case("det-singular", linalg.det, [np.array([[1.0, 2.0], [2.0, 4.0]])], want=np.linalg.det),
+    Case("det-rank-1", linalg.det, [np.outer([1, 2, 4], [1, 2j, 4])], want=np.linalg.det),
+    Case("det-complex", linalg.det, [system(dtype="complex128")], want=np.linalg.det, order=3),
     Case("slogdet", linalg.slogdet, [system(dtype="complex128")], want=lambda x: np.stack(np.linalg.slogdet(x))),
     Case("cholesky", lambda x: linalg.cholesky(gram(x)), [system(2)], want=lambda x: np.linalg.cholesky(gram(x))),
     Case(

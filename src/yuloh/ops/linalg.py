@@ -20,6 +20,7 @@ from yuloh.ops.creation import filled
 from yuloh.ops.elementwise import Grads, Needs
 from yuloh.ops.matmul import swapped
 from yuloh.ops.movement import concat, pad, unsqueeze
+from yuloh.ops.scan import products_along
 
 
 def require_matrices(name: str, x: Spec, *, square: bool) -> None:
@@ -170,14 +171,46 @@ det.kernel(np.linalg.det)
 
 
 @det.gradient
-def _det_vjp(grad: Tensor, x: Tensor, *, out: Tensor) -> Grads:
-    # At a singular matrix the cofactors come from its singular values: each is the product of all the others.
-    singular = _scalars(ew.equal(out, 0))
-    regular = _scalars(ew.conjugated(out)) * adjoint(inverse(ew.where(singular, identity(x), x)))
-    u, s, vh = svd(ew.where(singular, ew.detach(x), identity(x)), full_matrices=False)
-    others = reduce.prod(ew.where(ew.equal(identity(x), 1), 1, row(s)), axis=(x.ndim - 1,), keepdim=False)
-    cofactors = _scalars(ew.conjugated(det(u @ vh))) * ((u * row(others)) @ vh)
-    return (_scalars(grad) * ew.where(singular, ew.detach(cofactors), regular),)
+def _det_vjp(grad: Tensor, x: Tensor) -> Grads:
+    return (_scalars(grad) * ew.conjugated(cofactors(x)),)
+
+
+@primitive(widen=True)
+def cofactors(x: Spec) -> Spec:
+    """The derivative of `det`, which a singular matrix has too."""
+    return x
+
+
+@cofactors.kernel
+def _cofactors_numpy(x: np.ndarray) -> Any:
+    determinants, eye = np.linalg.det(x)[..., None, None], np.eye(x.shape[-1], dtype=x.dtype)
+    out = determinants * np.linalg.inv(np.where(determinants == 0, eye, x)).swapaxes(-1, -2)
+    singular = determinants[..., 0, 0] == 0
+    if singular.any():
+        # In the basis of the singular vectors, each cofactor is the product of all the other singular values.
+        u, s, vh = np.linalg.svd(x[singular])
+        others = np.where(eye == 1, 1, s[:, None, :]).prod(-1)
+        out[singular] = np.linalg.det(u @ vh)[:, None, None] * ((u * others[:, None, :]) @ vh).conj()
+    return out
+
+
+@cofactors.gradient
+def _cofactors_vjp(grad: Tensor, x: Tensor) -> Grads:
+    """The second derivative is symmetric, so this is its product with `grad`. At a singular matrix, it is the last."""
+    x, eye = ew.conjugated(x), identity(x)
+    singular = _scalars(ew.equal(det(x), 0))
+    inverted = inverse(ew.where(singular, eye, x))
+    change = inverted @ grad
+    regular = _scalars(det(x)) * swapped(
+        _scalars(reduce.sum(diagonal_of(change), axis=(x.ndim - 2,), keepdim=False)) * inverted - change @ inverted
+    )
+    u, s, vh = svd(ew.where(singular, ew.detach(x), eye), full_matrices=False)
+    on_diagonal, change = ew.equal(eye, 1), adjoint(u) @ grad @ adjoint(vh)
+    # The products of all singular values but two, from those before and those after the second of them.
+    rest, last = ew.where(on_diagonal, 1, row(s)), x.ndim - 1
+    others = ew.where(on_diagonal, 0, products_along(rest, last, True, False) * products_along(rest, last, True, True))
+    inner = eye * (others @ diagonal_of(change)[..., None]) - others * swapped(change)
+    return (ew.where(singular, _scalars(det(u @ vh)) * (ew.conjugated(u) @ inner @ ew.conjugated(vh)), regular),)
 
 
 @primitive(widen=True)
@@ -214,8 +247,10 @@ eigh.kernel(lambda x, UPLO: tuple(_lapack("eigh", np.linalg.eigh, x, UPLO)))
 
 @eigh.gradient
 def _eigh_vjp(grads: tuple[Tensor, ...], x: Spec, *, out: tuple[Tensor, ...], UPLO: str) -> Grads:
+    """The Hermitian gradient, as `x` is Hermitian."""
     values, vectors = out
-    inner = _over_gaps(adjoint(vectors) @ grads[1], values) + identity(vectors) * row(grads[0])
+    turn = adjoint(vectors) @ grads[1]
+    inner = _over_gaps((turn - adjoint(turn)) / 2, values) + identity(vectors) * row(grads[0])
     return (vectors @ inner @ adjoint(vectors),)
 
 

@@ -51,15 +51,40 @@ cumprod.kernel(lambda x, axis: np.cumprod(x, axis, x.dtype))
 
 @cumprod.gradient
 def _cumprod_vjp(grad: Tensor, x: Tensor, *, axis: int, out: Tensor) -> Grads:
-    # Only what precedes the first zero may be divided out. That zero is replaced by 1; what follows it has no effect.
-    def tail_sums(products: Tensor) -> Tensor:
-        return cumsum(grad * ew.conjugated(products), axis=axis, exclusive=False, reverse=True)
+    later = _recurrence_back(ew.conjugated(x), grad, axis)
+    return (ew.conjugated(shifted(out, axis, 1)) * later,)
 
-    is_zero = ew.equal(x, 0)
-    zeros = cumsum(ew.cast(is_zero, dtype=dtypes.int64), axis=axis, exclusive=False, reverse=False)
-    is_first = is_zero & ew.equal(zeros, 1)
-    at_first = ew.where(is_first, tail_sums(cumprod(ew.where(is_first, 1, x), axis=axis)), 0)
-    return (ew.where(is_zero, at_first, tail_sums(out) / ew.conjugated(ew.where(is_zero, 1, x))),)
+
+@primitive(widen=True)
+def linear_recurrence(factors: Spec, terms: Spec, *, axis: int) -> Spec:
+    """`out[i] = factors[i] * out[i - 1] + terms[i]`, from 0. It divides by nothing, so zeros do no harm."""
+    return terms
+
+
+def _recur(factors: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """Along the first axis. Two steps make one step of the same form, so each round halves the length."""
+    out = terms.copy()
+    if len(terms) > 1:
+        out[1::2] = _recur(factors[1::2] * factors[:-1:2], factors[1::2] * terms[:-1:2] + terms[1::2])
+        out[2::2] += factors[2::2] * out[1:-1:2]
+    return out
+
+
+@linear_recurrence.kernel
+def _linear_recurrence_numpy(factors: np.ndarray, terms: np.ndarray, *, axis: int) -> np.ndarray:
+    return _recur(factors.swapaxes(0, axis), terms.swapaxes(0, axis)).swapaxes(0, axis)
+
+
+def _recurrence_back(factors: Tensor, terms: Tensor, axis: int) -> Tensor:
+    """`out[i] = factors[i + 1] * out[i + 1] + terms[i]`."""
+    backwards = shifted(flip(factors, axis=(axis,)), axis, 0), flip(terms, axis=(axis,))
+    return flip(linear_recurrence(*backwards, axis=axis), axis=(axis,))
+
+
+@linear_recurrence.gradient
+def _linear_recurrence_vjp(grad: Tensor, factors: Tensor, terms: Spec, *, axis: int, out: Tensor) -> Grads:
+    by_terms = _recurrence_back(ew.conjugated(factors), grad, axis)
+    return by_terms * ew.conjugated(shifted(out, axis, 0)), by_terms
 
 
 def _with_options(op: Op, start: float, x: Tensor, axis: int, exclusive: bool, reverse: bool) -> Tensor:
