@@ -3,5 +3,7 @@
 import sys
 
 import paddle.base.core
+from paddle.fluid.reader import EOFException
 
+vars(paddle.base.core)["EOFException"] = EOFException
 sys.modules[__name__] = paddle.base.core

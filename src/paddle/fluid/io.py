@@ -6,7 +6,8 @@ import os
 from typing import Any
 
 from paddle import static
-from paddle.io import DataLoader as DataLoader
+from paddle.fluid.reader import DataLoader as DataLoader
+from paddle.fluid.reader import PyReader as PyReader
 from paddle.reader import batch, buffered, cache, chain, compose, firstn, map_readers, shuffle, xmap_readers  # noqa: F401
 from paddle.static.io import is_parameter, load_vars, save_vars
 from paddle.static.io import is_persistable as is_persistable

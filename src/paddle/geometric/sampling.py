@@ -108,18 +108,20 @@ def graph_khop_sampler(
     return_eids: bool = False,
     name: Name = None,
 ) -> tuple[Tensor, ...]:
-    """Sample the neighbours, then theirs, and so on.
+    """Sample the neighbours, then those of the nodes that are new, and so on.
 
     Returns the edges' sources and destinations, renumbered and as columns; the old numbers; the new numbers of
     `input_nodes`; and on request the edges' ids.
     """
     _require_elements("graph_khop_sampler", row=row, colptr=colptr, input_nodes=input_nodes)
     start = input_nodes.flatten()
-    frontier, hops = graphs.renumber(start)[1], []
+    frontier = seen = graphs.renumber(start)[1]
+    hops = []
     for size in sample_sizes:
         neighbors, count, *eids = _sample(row, colptr, None, frontier, size, sorted_eids, return_eids)
         hops.append((neighbors, frontier[_owners(neighbors, count)], *eids))
-        frontier = graphs.renumber(neighbors)[1]
+        known, seen = seen.dims[0], graphs.renumber(paddle.concat([seen, neighbors]))[1]
+        frontier = seen[known:]
     sources, destinations, *eids = (paddle.concat(parts) for parts in zip(*hops))
     numbers, nodes = graphs.renumber(paddle.concat([start, sources, destinations]))
     first, middle = start.dims[0], start.dims[0] + sources.dims[0]

@@ -48,7 +48,7 @@ def flops(net: nn.Layer, input_size: Any, custom_ops: Any = None, print_detail: 
     def count(layer: Any, inputs: Any, output: Any) -> None:
         rule = next((rule for kinds, rule in _RULES.items() if isinstance(layer, kinds)), None)
         if type(layer) in custom:
-            layer.total_ops = paddle.zeros([1], "int64")
+            vars(layer)["total_ops"] = 0
             custom[type(layer)](layer, inputs, output)
             operations = int(layer.total_ops.item() if isinstance(layer.total_ops, Tensor) else layer.total_ops)
             del layer.total_ops

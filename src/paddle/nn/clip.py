@@ -21,6 +21,14 @@ def _clipped(params_grads: Pairs, clip: Callable[[Tensor], Tensor]) -> Pairs:
     return [(p, clip(grad) if getattr(p, "need_clip", True) else grad) for p, grad in params_grads if grad is not None]
 
 
+def merge_selected_rows(x: Tensor, name: str | None = None) -> Tensor:
+    """`x` itself, since every gradient is dense."""
+    return x
+
+
+get_tensor_from_selected_rows = merge_selected_rows
+
+
 class ClipGradBase:
     """Called with pairs of parameter and gradient, returns new pairs. Parameters without `need_clip` are spared."""
 
@@ -61,7 +69,7 @@ class ClipGradByNorm(ClipGradBase):
 
 
 class ClipGradByGlobalNorm(ClipGradBase):
-    """Shrinks all gradients by one factor, to a joint length of at most `clip_norm`."""
+    """Shrinks all gradients by one factor, to a joint length of at most `clip_norm`. `param.grad` shows it."""
 
     def __init__(self, clip_norm: float, group_name: str = "default_group", auto_skip_clip: bool = False) -> None:
         self.clip_norm, self.group_name, self.auto_skip_clip = float(clip_norm), group_name, auto_skip_clip
@@ -74,7 +82,11 @@ class ClipGradByGlobalNorm(ClipGradBase):
             return params_grads
         norm = ew.sqrt(reduce.sum(concat(*squares, axis=0), axis=(0,), keepdim=False))
         factor = self.clip_norm / ew.maximum(norm, self.clip_norm)
-        return _clipped(params_grads, lambda grad: ew.to(ew.widened(grad) * factor, grad.dtype))
+        pairs = _clipped(params_grads, lambda grad: ew.to(ew.widened(grad) * factor, grad.dtype))
+        for (param, grad), (_, clipped) in zip([pair for pair in params_grads if pair[1] is not None], pairs):
+            if grad is getattr(param, "_grad", None) and not clipped._storage.symbolic:
+                grad._storage = clipped._storage
+        return pairs
 
     def __str__(self) -> str:
         return f"ClipGradByGlobalNorm(clip_norm={self.clip_norm})"

@@ -18,6 +18,7 @@ from paddle.pir.stages import program_recorder
 from paddle.utils import unique_name
 from yuloh.core import mutation
 from yuloh.core.dtypes import as_dtype
+from yuloh.core.errors import ArgumentError
 from yuloh.core.state import using
 from yuloh.core.tensor import Tensor, from_array
 from yuloh.ops import elementwise as ew
@@ -36,12 +37,16 @@ class LazyGuard:
         LazyGuard.depth -= 1
 
 
-def blank(shape: Any, dtype: Any) -> Tensor:
-    """Zeros that the system gives no memory until they are written, and that no recorder sees."""
+def _sizes(shape: Any) -> list[int]:
     sizes = [operator.index(size) for size in shape]
     if any(size < 0 for size in sizes):
-        raise ValueError(f"a parameter's shape {sizes} must be known, with no negative size")
-    return from_array(np.zeros(sizes, as_dtype(dtype).numpy))
+        raise ArgumentError(f"a parameter's shape {sizes} must be known, with no negative size")
+    return sizes
+
+
+def blank(shape: Any, dtype: Any) -> Tensor:
+    """Zeros that the system gives no memory until they are written, and that no recorder sees."""
+    return from_array(np.zeros(_sizes(shape), as_dtype(dtype).numpy))
 
 
 def initialize(tensor: Tensor, initializer: Callable[[Tensor], Any]) -> Tensor:
@@ -77,7 +82,7 @@ def new_parameter(prefix: str, shape: Any, attr: Any, dtype: Any, is_bias: bool,
     if isinstance(attr, WeightNormParamAttr):
         return _weight_normalized(name, shape, attr, dtype, initializer)
     param = EagerParamBase(
-        list(map(operator.index, shape)),
+        _sizes(shape),
         dtype,
         name=name,
         trainable=attr.trainable,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -35,6 +35,7 @@ class Program:
     def __init__(self) -> None:
         self._builder = ProgramBuilder(self)
         self._rates: list[tuple[Tensor, Any, float]] = []  # each learning rate, its optimizer and its first value
+        self._readers: list[Callable[[], dict[str, Any]]] = []  # each adds to the feed of every run
         self.random_seed = 0
 
     def global_block(self) -> Block:
@@ -75,6 +76,7 @@ class Program:
         """A copy that shares its values and state. `for_test` drops gradients and updates, and turns off training."""
         twin = Program()
         twin._builder, twin.random_seed = self._builder.copied(twin, for_test), self.random_seed
+        twin._readers = list(self._readers)
         twin._rates = [] if for_test else list(self._rates)
         return twin
 

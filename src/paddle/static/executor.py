@@ -12,16 +12,17 @@ import numpy as np
 
 from paddle.base.core import DenseTensor
 from paddle.base.places import as_place, device_at
+from paddle.device import synchronize
 from paddle.pir.core import Program, default_main_program
 from paddle.pir.operation import Operation
 from paddle.pir.scope import Scope, global_scope
 from yuloh.core import random
 from yuloh.core.errors import ArgumentError
+from yuloh.core.plugins import storage_on
 from yuloh.core.spec import Spec
 from yuloh.core.state import using
 from yuloh.core.storage import Storage
-from yuloh.core.tensor import Tensor, array_of, from_array, to_array, wrap
-from yuloh.devices.graphs import run_on
+from yuloh.core.tensor import Tensor, from_array, to_array, wrap
 from yuloh.graph.ir import Var
 from yuloh.graph.replay import replay
 from yuloh.graph.tensor_array import TensorArray
@@ -98,15 +99,16 @@ class _Run:
         for rate, optimizer, first in self.rates:
             value = optimizer.get_lr()
             if rate is not None and (value != first or callable(optimizer._learning_rate)):
-                array_of(rate)[...] = value
-        if device is not None:
-            return run_on(device, graph, inputs)
+                rate._storage.write(Storage(np.full(rate.dims, value, rate.dtype.numpy)))
         if not (graph.inputs or graph.outputs):  # a startup program is not worth planning
             with using(recorder=None, grad_enabled=False, autocast=None):
                 return replay(graph, inputs)
         if self.executable is None:
             self.executable = Executable(graph)
-        return self.executable.run(inputs)
+        if device is not None:
+            for x in graph.captured.values():  # as in Paddle, a scope's tensors move to where they are used
+                x._storage = storage_on(device, x)
+        return self.executable.run(inputs, device=device)
 
     def regrouped(self, outputs: list[Tensor], return_numpy: bool) -> list[Any]:
         found = iter(outputs)
@@ -151,8 +153,9 @@ class Executor:
         self._closed = True
 
     def flush(self) -> None:
-        """Returns at once, as each run is complete when it returns."""
-        return None
+        """Wait for the device to finish the runs so far."""
+        if self._device is not None:
+            synchronize(self.place)
 
     def run(
         self,
@@ -178,6 +181,8 @@ class Executor:
             raise TypeError(f"Executor.run: needs a Program, not {type(program).__name__}")
         if type(feed) is not dict:
             feed = _as_feed(feed)
+        for reader in program._readers:
+            feed = reader() | feed
         fetches, scope = _flat_fetches(() if fetch_list is None else fetch_list), scope or global_scope()
         runs = program._builder.runs
         key = (

@@ -151,3 +151,50 @@ def test_every_listed_layer_exists():
     homes = layers.__getattr__.__closure__
     (names,) = [cell.cell_contents for cell in homes if isinstance(cell.cell_contents, dict)]
     assert all(callable(getattr(layers, name)) for name in names)
+
+
+def test_a_dynamic_rnn_steps_through_each_sequence(x):
+    rnn = layers.DynamicRNN()
+    with rnn.block():
+        row, total = rnn.step_input(x), rnn.memory(shape=[12], value=1.0)
+        new = total * layers.create_parameter([1], "float32", default_initializer=fluid.initializer.Constant(1.0)) + row
+        rnn.update_memory(total, new)
+        rnn.output(new)
+    sums, slopes = run(
+        rnn(), *fluid.gradients(layers.reduce_sum(layers.sequence_last_step(rnn())), [x, *parameters()])
+    )[:2]
+    np.testing.assert_allclose(sums, np.concatenate([rows.cumsum(0) + 1 for rows in PARTS]), 1e-5)
+    assert (sums.recursive_sequence_lengths(), np.array(slopes).tolist()) == ([LENGTHS], np.ones((6, 12)).tolist())
+
+
+def test_a_static_rnn_steps_along_the_first_axis(x):
+    rnn, steps = layers.StaticRNN(), layers.reshape(x, [-1, 4, 3])
+    with rnn.step():
+        row = rnn.step_input(steps)
+        total = rnn.memory(shape=[-1, 3], batch_ref=row)
+        rnn.update_memory(total, total + row)
+        rnn.step_output(total)
+    np.testing.assert_allclose(run(rnn())[0], (ROWS.cumsum(0) - ROWS).reshape(6, 4, 3), atol=1e-5)
+
+
+def test_while_carries_what_its_block_writes(x):
+    i, limit, total = (layers.fill_constant([1], "int64", value) for value in (0, 4, 0))
+    going = layers.less_than(i, limit)
+    with layers.While(going).block():
+        layers.assign(total + paddle.arange(i[0] + 1).sum(), total)
+        layers.less_than(layers.increment(i), limit, cond=going)
+    assert [np.array(value).item() for value in run(i, total)] == [4, 0 + 1 + 3 + 6]
+
+
+def test_a_reader_feeds_each_run_until_it_ends(x):
+    reader = layers.py_reader(4, [[-1, 1]], ["float32"])
+    reader.decorate_paddle_reader(paddle.batch(lambda: ([value] for value in range(3)), 2))
+    total, executor = layers.reduce_sum(layers.read_file(reader)), fluid.Executor()
+    for _ in range(2):
+        reader.start()
+        assert [executor.run(fetch_list=[total])[0].item() for _ in range(2)] == [1, 2]
+        with pytest.raises(fluid.core.EOFException):
+            executor.run(fetch_list=[total])
+        reader.reset()
+    loader = fluid.io.DataLoader.from_generator([layers.read_file(reader)], 4).set_batch_generator(lambda: [[[[5.0]]]])
+    assert [executor.run(feed=feed, fetch_list=[total])[0].item() for feed in loader()] == [5]

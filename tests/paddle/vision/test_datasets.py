@@ -1,16 +1,16 @@
 import functools
 import gzip
 import hashlib
-import http.server
 import pickle
 import tarfile
-import threading
 
 import numpy as np
 import pytest
+from loopback import serving
 from PIL import Image
+from scipy.io import savemat
 
-from paddle.dataset import common, uci_housing
+from paddle.dataset import common, imdb, uci_housing
 from paddle.vision import datasets
 
 
@@ -48,17 +48,52 @@ def test_a_folder_is_labelled_in_order_of_name(tmp_path):
 
 def test_a_dataset_is_fetched_once_and_says_where_to_put_it(tmp_path, monkeypatch):
     np.savetxt(tmp_path / "housing.data", np.arange(70).reshape(5, 14))
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(common, "DATA_HOME", str(tmp_path / "cache"))
     monkeypatch.setattr(uci_housing, "MD5", hashlib.md5((tmp_path / "housing.data").read_bytes()).hexdigest())
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        monkeypatch.setattr(uci_housing, "URL", f"http://127.0.0.1:{server.server_port}/housing.data")
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with serving(tmp_path, monkeypatch) as address:
+        monkeypatch.setattr(uci_housing, "URL", f"{address}/housing.data")
         assert len(list(uci_housing.train()())) == 4
         (tmp_path / "housing.data").unlink()
         ((features, price),) = uci_housing.test()()
         with pytest.raises(RuntimeError, match=r"put it in .*other"):
             common.download(uci_housing.URL, "other", None)
-        server.shutdown()
     assert (features[0], price[0]) == (0.5, 69)
+
+
+def packed(tmp_path, files):
+    with tarfile.open(tmp_path / "all.tar", "w") as archive:
+        for name, content in files.items():
+            path = tmp_path / name.rpartition("/")[2]
+            path.write_text(content) if isinstance(content, str) else content.save(path)
+            archive.add(path, name)
+    return tmp_path / "all.tar"
+
+
+def test_flowers_follow_their_split(tmp_path):
+    savemat(tmp_path / "labels.mat", {"labels": np.uint8([[7, 102, 9]])})
+    savemat(tmp_path / "sets.mat", {"tstid": np.uint16([[3, 2]]), "trnid": np.uint16([[1]])})
+    pictures = packed(tmp_path, {f"jpg/image_0000{n}.jpg": Image.new("RGB", (n, 1)) for n in (1, 2, 3)})
+    flowers = datasets.Flowers(pictures, tmp_path / "labels.mat", tmp_path / "sets.mat")
+    assert [(image.width, label.tolist()) for image, label in flowers] == [(3, [9]), (2, [102])]
+
+
+def test_voc_pairs_pictures_with_masks(tmp_path):
+    files = {
+        "ImageSets/Segmentation/val.txt": "a\r\n",
+        "JPEGImages/a.jpg": Image.new("RGB", (2, 1)),
+        "SegmentationClass/a.png": Image.new("L", (2, 1), 15),
+    }
+    archive = packed(tmp_path, {f"VOCdevkit/VOC2012/{name}": content for name, content in files.items()})
+    ((image, mask),) = datasets.VOC2012(archive, "valid", backend="cv2")
+    assert (image.shape, mask.tolist()) == ((1, 2, 3), [[15, 15]])
+
+
+def test_the_imdb_reader_numbers_words_by_frequency(tmp_path, monkeypatch):
+    archive = packed(
+        tmp_path, {"aclImdb/train/pos/0.txt": "Fine, fine film", "aclImdb/train/neg/1.txt": "No film. Fine!"}
+    )
+    monkeypatch.setattr(common, "DATA_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(imdb, "MD5", common.md5file(archive))
+    with serving(tmp_path, monkeypatch) as address:
+        monkeypatch.setattr(imdb, "URL", f"{address}/all.tar")
+        assert list(imdb.train(imdb.word_dict(1))()) == [([0, 0, 1], 0), ([2, 1, 0], 1)]

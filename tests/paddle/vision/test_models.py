@@ -21,3 +21,8 @@ def test_has_paddles_keys_and_outputs(call):
 def test_unpublished_weights_are_refused():
     with pytest.raises(ValueError, match="publishes no weights"):
         paddle.vision.models.mobilenet_v1(pretrained=True, scale=0.25)
+
+
+@pytest.mark.parametrize("name", ["LeNet", "shufflenet_v2_x0_25", "squeezenet1_1"])
+def test_trains_saves_serves_and_exports(name, tmp_path):
+    runpy.run_path(str(Path(__file__).with_name("round_trip.py")))["check"](name, tmp_path)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import paddle
 from paddle.vision import ops
@@ -47,6 +48,29 @@ CASES = {
         ops.yolo_box(uniform(1, 14, 2, 3), ints([40, 50]), [10, 13, 16, 30], 2, 0.4, 8, scale_x_y=1.05),
         ops.yolo_box(uniform(1, 16, 2, 3), ints([40, 50]), [10, 13, 16, 30], 2, 0.4, 8, False, iou_aware=True),
     ],
+    "yolo_loss": lambda: [
+        with_gradients(
+            lambda x, options=options: ops.yolo_loss(
+                x,
+                boxes(2, 5) * (paddle.arange(5) < 4).astype("float32")[:, None],
+                paddle.arange(10, dtype="int32").reshape([2, 5]) % 3,
+                [4, 5, 9, 16, 20, 18],
+                [1, 2],
+                3,
+                0.3,
+                8,
+                *options,
+            ),
+            uniform(2, 16, 4, 4),
+        )
+        for options in ((), (uniform(2, 5, low=0.1), False, None, 1.2))
+    ],
+    "roi_pool": lambda: with_gradients(
+        lambda x: ops.roi_pool(x, boxes(5, size=30) - 4, ints(2, 3), (2, 3), 0.5), uniform(2, 3, 9, 8)
+    ),
+    "psroi_pool": lambda: with_gradients(
+        lambda x: ops.psroi_pool(x, boxes(5, size=30) - 4, ints(2, 3), (2, 3), 0.5), uniform(2, 12, 9, 8)
+    ),
     "prior_box": lambda: ops.prior_box(
         uniform(1, 1, 2, 3), uniform(1, 1, 8, 9), [2.0], [5.0], [2.0], flip=True, clip=True
     ),
@@ -94,6 +118,12 @@ def test_a_deformable_convolution_with_no_offsets_is_a_plain_one():
     layer, x = ops.DeformConv2D(2, 3, 3, padding=1), uniform(1, 2, 4, 5)
     want = paddle.nn.functional.conv2d(x, layer.weight, layer.bias, padding=1)
     np.testing.assert_allclose(layer(x, paddle.zeros([1, 18, 4, 5])), want, atol=1e-5)
+
+
+def test_a_picture_is_read_and_decoded(tmp_path):
+    Image.new("RGB", (4, 2), (255, 255, 255)).save(tmp_path / "white.jpg")
+    data = ops.read_file(tmp_path / "white.jpg")
+    assert (ops.decode_jpeg(data).shape, ops.decode_jpeg(data, "gray").tolist()) == ([3, 2, 4], [[[255] * 4] * 2])
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ __getattr__ = lazy_attributes(
             ones_like rank reciprocal round rsqrt scale scatter_nd scatter_nd_add shape sign sin sinh slice sqrt square
             stack stanh strided_slice unbind unstack zeros zeros_like
         """,
+        "paddle.fluid.layers.blocks": "DynamicRNN StaticRNN While",
         "paddle.fluid.layers.nn": """
             accuracy adaptive_pool2d brelu cos_sim cross_entropy data dropout embedding fc hard_shrink hard_sigmoid
             hard_swish huber_loss image_resize kldiv_loss l2_normalize leaky_relu lrn one_hot pad pad2d pool2d pool3d
@@ -29,6 +30,7 @@ __getattr__ = lazy_attributes(
             reduce_min reduce_prod reduce_sum reshape reverse scatter split squeeze sum sums topk transpose
             uniform_random unsqueeze where
         """,
+        "paddle.fluid.reader": "create_py_reader_by_data double_buffer py_reader read_file",
         "paddle.nn.functional": """
             affine_grid dice_loss elu gelu label_smooth log_loss log_softmax logsigmoid maxout mish mse_loss npair_loss
             pixel_shuffle relu relu6 selu sequence_mask sigmoid softmax_with_cross_entropy softplus softshrink softsign

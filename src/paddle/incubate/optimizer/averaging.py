@@ -11,7 +11,7 @@ import numpy as np
 from paddle.nn.clip import Pairs
 from paddle.optimizer.optimizer import Optimizer
 from paddle.pir.core import default_main_program
-from paddle.pir.stages import home_of, stage
+from paddle.pir.stages import home_of, program_recorder, stage
 from yuloh.core import dtypes, mutation
 from yuloh.core.errors import ArgumentError
 from yuloh.core.state import using
@@ -107,7 +107,7 @@ class ModelAverage(_Follower):
         self.min_average_window, self.max_average_window = min_average_window, max_average_window
         params = self._parameters() or default_main_program().all_parameters()
         self._averaged = [param for param in params if getattr(param, "do_model_average", None) is not False]
-        self._program = default_main_program() if any(param._storage.symbolic for param in params) else None
+        self._program = getattr(program_recorder(), "program", None)
         self._saved_values: dict[str, np.ndarray] = {}
         if self._program is not None:
             self.step()

@@ -42,6 +42,7 @@ from paddle.nn.functional.common import bilinear, embedding, gather_tree, label_
 from paddle.nn.functional.conv import conv1d, conv1d_transpose, conv2d, conv2d_transpose, conv3d, conv3d_transpose
 from paddle.nn.functional.dropout import alpha_dropout, dropout, dropout1d, dropout2d, dropout3d, feature_alpha_dropout
 from paddle.nn.functional.flash_attention import (
+    flash_attention_v3_varlen,
     flash_attn_qkvpacked,
     flash_attn_varlen_qkvpacked,
     flashmask_attention,
@@ -79,6 +80,7 @@ from paddle.nn.functional.margin_loss import (
     triplet_margin_loss,
     triplet_margin_with_distance_loss,
 )
+from paddle.nn.functional.moe import moe_permute, moe_unpermute
 from paddle.nn.functional.norm import (
     batch_norm,
     cosine_similarity,
@@ -167,6 +169,7 @@ __all__ = [
     "elu_",
     "embedding",
     "feature_alpha_dropout",
+    "flash_attention_v3_varlen",
     "flash_attn_qkvpacked",
     "flash_attn_varlen_qkvpacked",
     "flashmask_attention",
@@ -213,6 +216,8 @@ __all__ = [
     "max_unpool3d",
     "maxout",
     "mish",
+    "moe_permute",
+    "moe_unpermute",
     "mse_loss",
     "multi_label_margin_loss",
     "multi_label_soft_margin_loss",

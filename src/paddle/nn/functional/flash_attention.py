@@ -42,6 +42,11 @@ def _by_head(query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, ...]:
     return tuple(_for_heads(move_axis(ew.widened(x), 1, 2), query.dims[2]) for x in (query, key, value))
 
 
+def _weights(scores: Tensor) -> Tensor:
+    blind = reduce.all_(ew.equal(scores, -math.inf), axis=(3,), keepdim=True)  # such a query gets zeros, not NaN
+    return ew.where(blind, 0, softmax(ew.where(blind, 0, scores), axis=3))
+
+
 def _attend(
     query: Tensor, key: Tensor, value: Tensor, mask: Any, scale: float | None, rate: float, training: bool
 ) -> tuple[Tensor, Tensor]:
@@ -52,8 +57,7 @@ def _attend(
         weights = softmax(scores, axis=3)
     else:
         scores = scores + ew.to(mask, scores.dtype) if mask.dtype.is_inexact else ew.where(mask, scores, -math.inf)
-        blind = reduce.all_(ew.equal(scores, -math.inf), axis=(3,), keepdim=True)  # such a query gets zeros, not NaN
-        weights = ew.where(blind, 0, softmax(ew.where(blind, 0, scores), axis=3))
+        weights = _weights(scores)
     weights = drop(weights, rate, training=training)
     return ew.to(move_axis(weights @ v, 1, 2), query.dtype), ew.to(weights, query.dtype)
 
@@ -190,6 +194,57 @@ def flash_attn_unpadded(
         allowed = allowed & (_lead(q, k, False) <= (answering - asking)[:, None, None, None])
     out, weights = _attend(q, k, v, allowed, scale, dropout, training)
     return sequence.packed(out, asking, query.dims[0]), weights if return_softmax else None
+
+
+def flash_attention_v3_varlen(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    cu_seqlens_q: Tensor,
+    cu_seqlens_k: Tensor,
+    max_seqlen_q: int,
+    max_seqlen_k: int,
+    seqused_q: Tensor | None = None,
+    seqused_k: Tensor | None = None,
+    softmax_scale: float | None = None,
+    causal: bool = False,
+    qv: Any = None,
+    q_descale: Any = None,
+    k_descale: Any = None,
+    v_descale: Any = None,
+    window_size: Any = (-1, -1),
+    softcap: float = 0.0,
+    num_splits: int = 1,
+    pack_gqa: Any = None,
+    sm_margin: int = 0,
+) -> tuple[Tensor, Tensor]:
+    """`flash_attn_unpadded` with a window and a soft cap on the scores. Also returns their log-sum-exp [heads, rows].
+
+    `seqused_*` count the rows of each sequence that take part.
+    """
+    if any(x is not None for x in (qv, q_descale, k_descale, v_descale)):
+        raise NotImplementedError("flash_attention_v3_varlen: qv and the descales are not supported")
+    asking, answering = (ew.to(starts[1:] - starts[:-1], dtypes.int64) for starts in (cu_seqlens_q, cu_seqlens_k))
+    padded = (
+        sequence.padded(query, asking, int(max_seqlen_q)),
+        *[sequence.padded(x, answering, int(max_seqlen_k)) for x in (key, value)],
+    )
+    q, k, v = _by_head(*padded)
+    rows, columns = (
+        (whole if used is None else used)[:, None, None, None]
+        for whole, used in ((asking, seqused_q), (answering, seqused_k))
+    )
+    allowed = (iota(size=q.dims[2], dtype=dtypes.int64)[:, None] < rows) & (
+        iota(size=k.dims[2], dtype=dtypes.int64) < columns
+    )
+    lead = _lead(padded[0], padded[1], False) - (columns - rows)
+    for reach, sign in ((window_size[0], -1), (0 if causal else window_size[1], 1)):
+        allowed = allowed & (lead * sign <= reach) if reach >= 0 else allowed
+    scores = (q * (query.dims[2] ** -0.5 if softmax_scale is None else softmax_scale)) @ swapped(k)
+    scores = ew.where(allowed, ew.tanh(scores / softcap) * softcap if softcap > 0 else scores, -math.inf)
+    out = ew.to(move_axis(_weights(scores) @ v, 1, 2), query.dtype)
+    totals = move_axis(ew.detach(scores).logsumexp(3), 1, 2)
+    return sequence.packed(out, asking, query.dims[0]), swapped(sequence.packed(totals, asking, query.dims[0]))
 
 
 def flash_attn_varlen_qkvpacked(

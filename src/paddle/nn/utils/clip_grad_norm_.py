@@ -16,9 +16,13 @@ from yuloh.ops.creation import constant
 from yuloh.ops.movement import stack
 
 
+class EagerOnlyError(RuntimeError, AttributeError):
+    """Paddle raises the first class, or the second as soon as a value of a Program is asked for its `grad`."""
+
+
 def gradients_of(name: str, parameters: Any) -> list[Tensor]:
     if STATE.recorder is not None:
-        raise RuntimeError(f"{name}: works only in eager mode; in a Program, give the optimizer a grad_clip")
+        raise EagerOnlyError(f"{name}: works only in eager mode; in a Program, give the optimizer a grad_clip")
     params = [parameters] if isinstance(parameters, Tensor) else parameters
     return [grad for param in params if (grad := grad_of(param)) is not None]
 
