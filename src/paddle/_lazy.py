@@ -25,6 +25,7 @@ def lazy_attributes(package: str, homes: dict[str, str] | None = None) -> Callab
         setattr(owner, name, value)
         return value
 
+    find.names = tuple(home_of)  # type: ignore[attr-defined]
     return find
 
 

@@ -101,10 +101,15 @@ def _family(op: str, kind: str, forward: bool, doc: str) -> tuple[Any, Any, Any]
     ) -> Tensor:
         return write_to(out, _transform(f"{op}n", kind, forward, x, s, axes, norm))
 
+    def public(function: Any, name: str, over: str, **aliases: str) -> Any:
+        size = {"c2c": 6, "r2c": 4, "c2r": 10}[kind]
+        example = f">>> paddle.fft.{name}(paddle.ones([2, 6])).shape\npaddle.Size([2, {size}])\n"
+        return api(named(function, name, f"{doc}, {over}.\n\n{example}"), **aliases)
+
     return (
-        api(named(one, op, f"{doc}, along one axis.")),
-        api(named(two, f"{op}2", f"{doc}, over two axes."), dim="axes"),
-        api(named(many, f"{op}n", f"{doc}, over any axes: by default all, or the last `len(s)`."), dim="axes"),
+        public(one, op, "along one axis"),
+        public(two, f"{op}2", "over two axes", dim="axes"),
+        public(many, f"{op}n", "over any axes: by default all, or the last `len(s)`", dim="axes"),
     )
 
 
@@ -133,7 +138,8 @@ def _frequencies(label: str, whole: bool, doc: str) -> Any:
         cycles = ew.where(2 * cycles >= n, cycles - n, cycles) if whole else cycles
         return write_to(out, placed(ew.to(cycles / (n * d), dtype_or_default(dtype)), device, requires_grad))
 
-    return api(named(function, label, doc))
+    result = [0.0, 0.25, -0.5, -0.25] if whole else [0.0, 0.25, 0.5]
+    return api(named(function, label, f"{doc}\n\n>>> paddle.fft.{label}(4).tolist()\n{result}\n"))
 
 
 fftfreq = _frequencies("fftfreq", True, "The frequency of each element of `fft`, for `n` samples taken `d` apart.")
@@ -142,13 +148,21 @@ rfftfreq = _frequencies("rfftfreq", False, "The frequency of each element of `rf
 
 @api(dim="axes")
 def fftshift(x: Tensor, axes: Axes = None, name: Name = None) -> Tensor:
-    """Move frequency 0 to the middle."""
+    """Move frequency 0 to the middle.
+
+    >>> paddle.fft.fftshift(paddle.fft.fftfreq(4)).tolist()
+    [-0.5, -0.25, 0.0, 0.25]
+    """
     axes = normalize_axes("fftshift", axes, len(x.dims))
     return movement.roll(x, shifts=tuple(x.dims[axis] // 2 for axis in axes), axis=axes)
 
 
 @api(dim="axes")
 def ifftshift(x: Tensor, axes: Axes = None, name: Name = None) -> Tensor:
-    """Undo `fftshift`."""
+    """Undo `fftshift`.
+
+    >>> paddle.fft.ifftshift(paddle.arange(-2, 3)).tolist()
+    [0, 1, 2, -2, -1]
+    """
     axes = normalize_axes("ifftshift", axes, len(x.dims))
     return movement.roll(x, shifts=tuple(-(x.dims[axis] // 2) for axis in axes), axis=axes)

@@ -20,7 +20,11 @@ def _require_positive(op: str, **values: int) -> None:
 
 @api
 def frame(x: Tensor, frame_length: int, hop_length: int, axis: int = -1, name: Name = None) -> Tensor:
-    """Overlapping frames: `[..., frame_length, count]` along axis -1, or `[count, frame_length, ...]` along 0."""
+    """Overlapping frames: `[..., frame_length, count]` along axis -1, or `[count, frame_length, ...]` along 0.
+
+    >>> paddle.signal.frame(paddle.arange(5), 3, 2, axis=0).tolist()
+    [[0, 1, 2], [2, 3, 4]]
+    """
     _require_positive("frame", frame_length=frame_length, hop_length=hop_length)
     along = 0 if one_of("frame", "axis", axis, (0, -1)) == 0 else len(x.dims) - 1
     frames = diagonals.unfold(x, axis=along, size=frame_length, step=hop_length)
@@ -29,7 +33,11 @@ def frame(x: Tensor, frame_length: int, hop_length: int, axis: int = -1, name: N
 
 @api
 def overlap_add(x: Tensor, hop_length: int, axis: int = -1, name: Name = None) -> Tensor:
-    """Add frames, laid out as `frame` gives them, back into one signal."""
+    """Add frames, laid out as `frame` gives them, back into one signal.
+
+    >>> paddle.signal.overlap_add(paddle.ones([2, 3]), 2, axis=0).tolist()
+    [1.0, 1.0, 2.0, 1.0, 1.0]
+    """
     _require_positive("overlap_add", hop_length=hop_length, **{"the number of axes less 1": len(x.dims) - 1})
     along = 0 if one_of("overlap_add", "axis", axis, (0, -1)) == 0 else x.ndim - 2
     frames = movement.move_axis(x, 1 if axis == 0 else -2, -1)
@@ -96,7 +104,11 @@ def istft(
     return_complex: bool = False,
     name: Name = None,
 ) -> Tensor:
-    """The signal whose `stft` is closest to `x`, cut to `length` if that is given."""
+    """The signal whose `stft` is closest to `x`, cut to `length` if that is given.
+
+    >>> paddle.signal.istft(paddle.signal.stft(paddle.ones([64]), 16), 16).shape
+    paddle.Size([64])
+    """
     hop_length = n_fft // 4 if hop_length is None else hop_length
     _require_positive("istft", n_fft=n_fft, hop_length=hop_length)
     ew.require_kinds("istft", x._spec.dtype, "c")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import operator
+import re
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -143,6 +144,13 @@ def named(function: Function, name: str, doc: str | None) -> Function:
     return function
 
 
+def with_example(doc: str, name: str, example: str) -> str:
+    """The docstring of a generated function. `example` is like "[1], [2] -> [3]": its tensors, and its result."""
+    given, result = example.split(" -> ")
+    tensors = ", ".join(f"paddle.to_tensor({data})" for data in re.findall(r"\[.*?\]", given))
+    return f"{doc}\n\n>>> paddle.{name}({tensors}).tolist()\n{result}\n"
+
+
 def variadic(position: int) -> Callable[[Function], Function]:
     """Let the list parameter at `position` be spread out: `x.reshape(2, 3)`."""
 
@@ -154,6 +162,7 @@ def variadic(position: int) -> Callable[[Function], Function]:
                     return function(*args[:position], args[position:], **kwargs)
             return function(*args, **kwargs)
 
+        wrapper.spreads = position  # type: ignore[attr-defined]
         return wrapper  # type: ignore[return-value]
 
     return decorate

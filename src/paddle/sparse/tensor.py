@@ -165,7 +165,7 @@ class SparseTensor(Tensor):
         lengths = movement.pad(lengths, paddings=((0, 0), (1, 0)), pad_value=0)
         return ew.to(movement.flat(scan.cumsum(lengths, axis=1, exclusive=False, reverse=False)), self._indices.dtype)
 
-    def coalesce(self, name: str | None = None) -> SparseTensor:
+    def coalesce(self, name: str | None = None) -> SparseTensor:  # type: ignore[override]
         """With the entries in order, and those at the same coordinates added up."""
         if self._coalesced:
             return self
@@ -189,7 +189,7 @@ class SparseTensor(Tensor):
     def astype(self, dtype: DTypeLike) -> SparseTensor:
         return self._with(self.values().astype(dtype))
 
-    cast = astype
+    cast: Any = astype
 
     def to(self, *args: Any, **kwargs: Any) -> SparseTensor:
         values = self.values().to(*args, **kwargs)
@@ -199,7 +199,7 @@ class SparseTensor(Tensor):
     def cpu(self) -> SparseTensor:
         return self.to("cpu")
 
-    def clone(self) -> SparseTensor:
+    def clone(self, name: str | None = None) -> SparseTensor:  # type: ignore[override]
         return self._with(ew.assign(self._values))
 
     def detach(self) -> SparseTensor:

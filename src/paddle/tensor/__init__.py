@@ -6,6 +6,7 @@ from paddle.tensor.attribute import *
 from paddle.tensor.creation import *
 from paddle.tensor.einsum import *
 from paddle.tensor.indexed import *
+from paddle.tensor.joining import *
 from paddle.tensor.linalg import *
 from paddle.tensor.logic import *
 from paddle.tensor.manipulation import *

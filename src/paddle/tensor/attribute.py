@@ -70,33 +70,62 @@ def shape(input: Tensor) -> Tensor:
 
 @api
 def rank(input: Tensor) -> Tensor:
-    """The number of axes, as an int32 tensor."""
+    """The number of axes, as an int32 tensor.
+
+    >>> paddle.rank(paddle.ones([2, 3])).item()
+    2
+    """
     return creation.full(shape=(), value=input._spec.ndim, dtype=dtypes.int32)
 
 
 @api
 def is_complex(x: Tensor) -> bool:
+    """Whether the type is complex.
+
+    >>> paddle.is_complex(paddle.to_tensor(1j))
+    True
+    """
     require_tensor("is_complex", "x", x)
     return x.dtype.is_complex
 
 
 @api
 def is_floating_point(x: Tensor) -> bool:
+    """Whether the type is a real floating-point one.
+
+    >>> paddle.is_floating_point(paddle.to_tensor([1.0]))
+    True
+    """
     require_tensor("is_floating_point", "x", x)
     return x.dtype.is_floating_point
 
 
 @api
 def is_integer(x: Tensor) -> bool:
+    """Whether the type is an integer one.
+
+    >>> paddle.is_integer(paddle.to_tensor([1.0]))
+    False
+    """
     require_tensor("is_integer", "x", x)
     return x.dtype.is_integer
 
 
 @api
 def real(x: Tensor, name: Name = None) -> Tensor:
+    """The real parts.
+
+    >>> paddle.real(paddle.to_tensor([1 + 2j])).tolist()
+    [1.0]
+    """
     return functions.real(x)
 
 
 @api
 def imag(x: Tensor, name: Name = None) -> Tensor:
+    """The imaginary parts.
+
+    >>> paddle.imag(paddle.to_tensor([1 + 2j])).tolist()
+    [2.0]
+    """
     return functions.imag(x)

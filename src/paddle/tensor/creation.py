@@ -24,6 +24,7 @@ from paddle.base.arguments import (
     sizes_of,
     tensor_list,
     variadic,
+    with_example,
     write_to,
 )
 from paddle.base.places import place_of, placed
@@ -79,7 +80,11 @@ def to_tensor(data: Any, dtype: DTypeLike = None, place: Any = None, stop_gradie
 def as_tensor(
     data: Any, dtype: DTypeLike = None, device: Any = None, requires_grad: bool = False, pin_memory: bool = False
 ) -> Tensor:
-    """`to_tensor`, with PyTorch's keywords."""
+    """`to_tensor`, with PyTorch's keywords.
+
+    >>> paddle.as_tensor([1, 2], requires_grad=False, dtype="float32").tolist()
+    [1.0, 2.0]
+    """
     return placed(to_tensor(data, dtype, device), device, requires_grad, pin_memory)
 
 
@@ -87,7 +92,11 @@ def as_tensor(
 def asarray(
     obj: Any, *, dtype: DTypeLike = None, device: Any = None, copy: bool | None = None, requires_grad: bool = False
 ) -> Tensor:
-    """`to_tensor`, but a tensor that needs no conversion is not copied unless `copy` is true."""
+    """`to_tensor`, but a tensor that needs no conversion is not copied unless `copy` is true.
+
+    >>> paddle.asarray([1, 2]).tolist()
+    [1, 2]
+    """
     fits = isinstance(obj, Tensor) and (dtype is None or as_dtype(dtype) is obj.dtype)
     if fits and not copy:
         return placed(obj.detach(), device or place_of(obj), requires_grad)
@@ -98,7 +107,11 @@ def asarray(
 
 @api
 def from_numpy(ndarray: np.ndarray) -> Tensor:
-    """A tensor on the array's own memory, if that is writable and row-major, and otherwise on a copy."""
+    """A tensor on the array's own memory, if that is writable and row-major, and otherwise on a copy.
+
+    >>> paddle.from_numpy(np.arange(3)).tolist()
+    [0, 1, 2]
+    """
     if not isinstance(ndarray, np.ndarray):
         raise DTypeError(f"from_numpy: takes a NumPy array, not {type(ndarray).__name__}")
     tensor = from_array(np.require(ndarray, requirements=["C", "W", "A", "E"]))
@@ -108,7 +121,11 @@ def from_numpy(ndarray: np.ndarray) -> Tensor:
 
 @api
 def create_tensor(dtype: DTypeLike, name: Name = None, persistable: bool = False) -> Tensor:
-    """An empty tensor, for `assign` to fill."""
+    """An empty tensor, for `assign` to fill.
+
+    >>> paddle.assign(paddle.ones([2]), paddle.tensor.create_tensor("float32")).tolist()
+    [1.0, 1.0]
+    """
     tensor = full([0], 0, dtype.dtype if isinstance(dtype, Tensor) else dtype)
     tensor.persistable = persistable
     if name is not None:
@@ -156,7 +173,11 @@ def fill_constant(
     out: Tensor | None = None,
     name: Name = None,
 ) -> Tensor:
-    """`full`, under its older name."""
+    """`full`, under its older name.
+
+    >>> paddle.tensor.fill_constant([2], "int32", 7).tolist()
+    [7, 7]
+    """
     return full(shape, value, dtype, out=out, device="cpu" if force_cpu else None)
 
 
@@ -171,7 +192,11 @@ def full_like(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """`full` in the shape of `x`, and by default in its type and place."""
+    """`full` in the shape of `x`, and by default in its type and place.
+
+    >>> paddle.full_like(paddle.arange(2), 7).tolist()
+    [7, 7]
+    """
     if device is None and not x._storage.symbolic:
         device = place_of(x)
     return full(x.dims, fill_value, dtype or x.dtype, device=device, requires_grad=requires_grad, pin_memory=pin_memory)
@@ -202,8 +227,10 @@ def _constants(label: str, value: int, doc: str) -> tuple[Any, Any]:
     ) -> Tensor:
         return full_like(x, value, dtype, device=device, requires_grad=requires_grad, pin_memory=pin_memory)
 
-    alike = api(named(like, f"{label}_like", f"`{label}` in the shape of `x`, and by default in its type and place."))
-    return variadic(0)(api(named(shaped, label, doc))), alike
+    summary = f"`{label}` in the shape of `x`, and by default in its type and place."
+    alike = api(named(like, f"{label}_like", with_example(summary, f"{label}_like", f"[5, 6] -> {[value] * 2}")))
+    example = f">>> paddle.{label}([2]).tolist()\n{[float(value)] * 2}\n"
+    return variadic(0)(api(named(shaped, label, f"{doc}\n\n{example}"))), alike
 
 
 zeros, zeros_like = _constants("zeros", 0, "A tensor of zeros.")
@@ -277,7 +304,11 @@ def range(
     requires_grad: bool = False,
     name: Name = None,
 ) -> Tensor:
-    """Like `arange`, but with `end` itself, and in the default float type."""
+    """Like `arange`, but with `end` itself, and in the default float type.
+
+    >>> paddle.range(1, 3).tolist()
+    [1.0, 2.0, 3.0]
+    """
     return write_to(out, placed(_range(start, end, step, dtype, True), device, requires_grad))
 
 
@@ -301,13 +332,21 @@ def linspace(
     device: Any = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    """`num` evenly spaced values, with both ends."""
+    """`num` evenly spaced values, with both ends.
+
+    >>> paddle.linspace(0, 1, 3).tolist()
+    [0.0, 0.5, 1.0]
+    """
     return write_to(out, placed(ew.to(_spaced(start, stop, num), dtype_or_default(dtype)), device, requires_grad))
 
 
 @api
 def logspace(start: Any, stop: Any, num: Any, base: Any = 10.0, dtype: DTypeLike = None, name: Name = None) -> Tensor:
-    """`base` to the power of `linspace(start, stop, num)`."""
+    """`base` to the power of `linspace(start, stop, num)`.
+
+    >>> paddle.logspace(0, 3, 4, base=2).tolist()
+    [1.0, 2.0, 4.0, 8.0]
+    """
     return ew.to(
         ew.elementwise_pow(as_operand(base, dtypes.float64), _spaced(start, stop, num)), dtype_or_default(dtype)
     )
@@ -325,7 +364,11 @@ def eye(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """Ones on the diagonal and zeros elsewhere."""
+    """Ones on the diagonal and zeros elsewhere.
+
+    >>> paddle.eye(2, 3).tolist()
+    [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0]]
+    """
     shape = sizes_of([num_rows, num_rows if num_columns is None else num_columns])
     if any(isinstance(size, int) and size < 0 for size in shape):
         raise DTypeError(f"eye: the sizes {list(shape)} must not be negative")
@@ -336,13 +379,21 @@ def eye(
 
 @api
 def tril(x: Tensor, diagonal: int = 0, name: Name = None, *, out: Tensor | None = None) -> Tensor:
-    """`x` with zeros above a diagonal of its last two axes. Positive diagonals lie above the main one."""
+    """`x` with zeros above a diagonal of its last two axes. Positive diagonals lie above the main one.
+
+    >>> paddle.tril(paddle.ones([2, 2])).tolist()
+    [[1.0, 0.0], [1.0, 1.0]]
+    """
     return write_to(out, diagonals.tril(x, diagonal=size_of(diagonal)))
 
 
 @api
 def triu(x: Tensor, diagonal: int = 0, name: Name = None, *, out: Tensor | None = None) -> Tensor:
-    """`x` with zeros below a diagonal of its last two axes."""
+    """`x` with zeros below a diagonal of its last two axes.
+
+    >>> paddle.triu(paddle.ones([2, 2]), 1).tolist()
+    [[0.0, 1.0], [0.0, 0.0]]
+    """
     return write_to(out, diagonals.triu(x, diagonal=size_of(diagonal)))
 
 
@@ -360,19 +411,31 @@ def _triangle_indices(triangle: Any, row: int, col: int | None, offset: int, dty
 
 @api
 def tril_indices(row: int, col: int, offset: int = 0, dtype: DTypeLike = "int64") -> Tensor:
-    """The rows, and below them the columns, of the elements that `tril` keeps."""
+    """The rows, and below them the columns, of the elements that `tril` keeps.
+
+    >>> paddle.tril_indices(2, 2).tolist()
+    [[0, 1, 1], [0, 0, 1]]
+    """
     return _triangle_indices(tril, row, col, offset, dtype)
 
 
 @api
 def triu_indices(row: int, col: int | None = None, offset: int = 0, dtype: DTypeLike = "int64") -> Tensor:
-    """The rows, and below them the columns, of the elements that `triu` keeps."""
+    """The rows, and below them the columns, of the elements that `triu` keeps.
+
+    >>> paddle.triu_indices(2).tolist()
+    [[0, 0, 1], [0, 1, 1]]
+    """
     return _triangle_indices(triu, row, col, offset, dtype)
 
 
 @api
 def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
-    """Matrices over the axes `dim1` and `dim2` that have the last axis of `input` on a diagonal."""
+    """Matrices over the axes `dim1` and `dim2` that have the last axis of `input` on a diagonal.
+
+    >>> paddle.diag_embed(paddle.to_tensor([[1, 2]])).tolist()
+    [[[1, 0], [0, 2]]]
+    """
     input = input if isinstance(input, Tensor) else assign(input)
     axis1, axis2 = diagonals.plane("diag_embed", input.ndim + 1, dim1, dim2)
     return diagonals.diag_embed(input, offset=size_of(offset), axis1=axis1, axis2=axis2)
@@ -380,7 +443,11 @@ def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -
 
 @api(diagonal="offset")
 def diag(x: Tensor, offset: int = 0, padding_value: float = 0, name: Name = None) -> Tensor:
-    """A diagonal of a matrix, or the matrix that has a vector on that diagonal and `padding_value` elsewhere."""
+    """A diagonal of a matrix, or the matrix that has a vector on that diagonal and `padding_value` elsewhere.
+
+    >>> paddle.diag(paddle.to_tensor([1, 2])).tolist()
+    [[1, 0], [0, 2]]
+    """
     if number_dtype(padding_value) is None:
         raise DTypeError(f"diag: padding_value must be a number, not {padding_value!r}")
     if len(x.dims) == 2:
@@ -395,13 +462,21 @@ def diag(x: Tensor, offset: int = 0, padding_value: float = 0, name: Name = None
 
 @api
 def diagflat(x: Tensor, offset: int = 0, name: Name = None) -> Tensor:
-    """The matrix that has all the elements of `x` on a diagonal."""
+    """The matrix that has all the elements of `x` on a diagonal.
+
+    >>> paddle.diagflat(paddle.to_tensor([[1], [2]])).tolist()
+    [[1, 0], [0, 2]]
+    """
     return diag_embed(movement.flat(x), offset)
 
 
 @api
 def meshgrid(*args: Any, name: Name = None, indexing: str | None = None) -> list[Tensor]:
-    """For each vector, its values spread over the grid that all of them span. "xy" exchanges the first two axes."""
+    """For each vector, its values spread over the grid that all of them span. "xy" exchanges the first two axes.
+
+    >>> paddle.meshgrid(paddle.arange(2), paddle.arange(3))[1].tolist()
+    [[0, 1, 2], [0, 1, 2]]
+    """
     vectors = tensor_list("meshgrid", args[0] if len(args) == 1 and isinstance(args[0], (list, tuple)) else args)
     if indexing not in (None, "ij", "xy") or any(x.ndim > 1 for x in vectors):
         raise ValueError(f"meshgrid: takes vectors, and 'ij' or 'xy', not {[x._spec for x in vectors]} and {indexing}")
@@ -415,7 +490,11 @@ def meshgrid(*args: Any, name: Name = None, indexing: str | None = None) -> list
 
 @api
 def assign(x: Any, output: Tensor | None = None) -> Any:
-    """A copy of `x`, through which gradients flow, in `output` if that is given."""
+    """A copy of `x`, through which gradients flow, in `output` if that is given.
+
+    >>> paddle.assign(np.array([1, 2])).tolist()
+    [1, 2]
+    """
     if isinstance(x, TensorArray):
         return copy.copy(x)
     if not isinstance(x, Tensor):
@@ -430,19 +509,31 @@ def assign(x: Any, output: Tensor | None = None) -> Any:
 
 @api
 def clone(x: Tensor, name: Name = None) -> Tensor:
-    """A copy, through which gradients flow."""
+    """A copy, through which gradients flow.
+
+    >>> paddle.clone(paddle.arange(2)).tolist()
+    [0, 1]
+    """
     return ew.assign(x)
 
 
 @api
 def complex(real: Tensor, imag: Tensor, name: Name = None, *, out: Tensor | None = None) -> Tensor:
-    """`real + imag * 1j`."""
+    """`real + imag * 1j`.
+
+    >>> paddle.complex(paddle.to_tensor([1.0]), paddle.to_tensor([2.0])).tolist()
+    [(1+2j)]
+    """
     return write_to(out, functions.complex(real, imag))
 
 
 @api
 def polar(abs: Tensor, angle: Tensor, name: Name = None, *, out: Tensor | None = None) -> Tensor:
-    """The complex numbers with these magnitudes and angles."""
+    """The complex numbers with these magnitudes and angles.
+
+    >>> paddle.polar(paddle.to_tensor([2.0]), paddle.to_tensor([0.0])).tolist()
+    [(2+0j)]
+    """
     require_tensor("polar", "abs", abs)
     require_tensor("polar", "angle", angle)
     return write_to(out, functions.complex(abs * ew.cos(angle), abs * ew.sin(angle)))
@@ -459,7 +550,8 @@ def _typed(name: str, dtype: DType) -> Any:
     def new(cls: type, *args: Any) -> Tensor:
         return construct(dtype, *args)
 
-    return export(type(name, (), {"__new__": new, "__doc__": f"A {dtype.label} tensor of the given data or sizes."}))
+    doc = f"A {dtype.label} tensor of the given data or sizes.\n\n>>> paddle.{name}([1, 0]).dtype\n{dtype}\n"
+    return export(type(name, (), {"__new__": new, "__doc__": doc}))
 
 
 BFloat16Tensor = _typed("BFloat16Tensor", dtypes.bfloat16)

@@ -134,6 +134,9 @@ def tensordot(x: Tensor, y: Tensor, axes: Any = 2, name: Name = None) -> Tensor:
     """Sum products over the last `axes` axes of `x` and the first of `y`; or over a list for both, or one for each.
 
     If one of two lists is shorter, the rest of the other extends it.
+
+    >>> paddle.tensordot(paddle.ones([2, 3]), paddle.ones([3, 4]), 1).shape
+    paddle.Size([2, 4])
     """
     if isinstance(axes, Tensor):
         axes = axes.tolist()

@@ -50,20 +50,32 @@ def gather(
 
 @api
 def gather_nd(x: Tensor, index: Tensor, name: Name = None) -> Tensor:
-    """The parts of `x` at the coordinates that the last axis of `index` holds."""
+    """The parts of `x` at the coordinates that the last axis of `index` holds.
+
+    >>> paddle.gather_nd(paddle.to_tensor([[1, 2], [3, 4]]), paddle.to_tensor([[1, 0], [0, 1]])).tolist()
+    [3, 2]
+    """
     return indexing.gather_nd(x, index)
 
 
 @api
 def index_select(x: Tensor, index: Any, axis: Any = 0, name: Name = None, *, out: Tensor | None = None) -> Tensor:
-    """The slices along `axis` that a vector names. PyTorch's order, `(x, dim, index)`, works too."""
+    """The slices along `axis` that a vector names. PyTorch's order, `(x, dim, index)`, works too.
+
+    >>> paddle.index_select(paddle.to_tensor([[1, 2], [3, 4]]), paddle.to_tensor([1]), axis=1).tolist()
+    [[2], [4]]
+    """
     index, axis = (axis, index) if isinstance(index, int) else (index, axis)
     return write_to(out, indexing.index_select(x, index, axis=normalize_axis("index_select", axis, len(x.dims))))
 
 
 @api
 def index_sample(x: Tensor, index: Tensor) -> Tensor:
-    """From each row of a matrix, the elements that the same row of `index` names."""
+    """From each row of a matrix, the elements that the same row of `index` names.
+
+    >>> paddle.index_sample(paddle.to_tensor([[1, 2], [3, 4]]), paddle.to_tensor([[1], [0]])).tolist()
+    [[2], [3]]
+    """
     if len(x.dims) != 2 or len(index.dims) != 2 or provably_unequal(x.dims[0], index.dims[0]):
         raise ValueError(f"index_sample: x {list(x.dims)} and index {list(index.dims)} must be equally tall matrices")
     return indexing.take_along_axis(x, index, axis=1)
@@ -84,7 +96,11 @@ def _broadcast_along(op: str, arr: Tensor, indices: Tensor, axis: int) -> tuple[
 def take_along_axis(
     arr: Tensor, indices: Tensor, axis: int, broadcast: bool = True, *, out: Tensor | None = None
 ) -> Tensor:
-    """For each element of `indices`, the element of `arr` in the same place but at that position along `axis`."""
+    """For each element of `indices`, the element of `arr` in the same place but at that position along `axis`.
+
+    >>> paddle.take_along_axis(paddle.to_tensor([[1, 2], [3, 4]]), paddle.to_tensor([[1], [0]]), 1).tolist()
+    [[2], [3]]
+    """
     axis = normalize_axis("take_along_axis", axis, len(arr.dims))
     if broadcast:
         arr, indices = _broadcast_along("take_along_axis", arr, indices, axis)
@@ -95,7 +111,11 @@ def take_along_axis(
 def take_along_dim(
     arr: Tensor, indices: Tensor, axis: int, broadcast: bool = True, *, out: Tensor | None = None
 ) -> Tensor:
-    """`take_along_axis`."""
+    """`take_along_axis`.
+
+    >>> paddle.take_along_dim(paddle.to_tensor([5, 6, 7]), paddle.to_tensor([2, 0]), 0).tolist()
+    [7, 5]
+    """
     return take_along_axis(arr, indices, axis, broadcast, out=out)
 
 
@@ -109,7 +129,11 @@ def put_along_axis(
     include_self: bool = True,
     broadcast: bool = True,
 ) -> Tensor:
-    """`arr` with `values` where `take_along_axis` would read: assigned, or joined by add, mul, mean, amax or amin."""
+    """`arr` with `values` where `take_along_axis` would read: assigned, or joined by add, mul, mean, amax or amin.
+
+    >>> paddle.put_along_axis(paddle.zeros([2, 2]), paddle.to_tensor([[1], [0]]), 9.0, 1).tolist()
+    [[0.0, 9.0], [9.0, 0.0]]
+    """
     axis = normalize_axis("put_along_axis", axis, len(arr.dims))
     values = as_operand(values, arr.dtype)
     if not arr.ndim:
@@ -143,6 +167,9 @@ def scatter(
     """`x` with the rows `index` replaced by those of `updates`, or without `overwrite` by the sum of those that meet.
 
     PyTorch's `scatter(x, dim, index, src, reduce=None)` is `put_along_axis`.
+
+    >>> paddle.scatter(paddle.zeros([3]), paddle.to_tensor([2, 0]), paddle.to_tensor([5.0, 6.0])).tolist()
+    [6.0, 0.0, 5.0]
     """
     src = value if src is None else src
     if dim is not None:
@@ -154,7 +181,11 @@ def scatter(
 
 @api
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
-    """`put_along_axis`, adding."""
+    """`put_along_axis`, adding.
+
+    >>> paddle.scatter_add(paddle.ones([2]), 0, paddle.to_tensor([1, 1]), paddle.to_tensor([5.0, 6.0])).tolist()
+    [1.0, 12.0]
+    """
     return _scatter_like_torch(input, dim, index, src, "add")
 
 
@@ -162,7 +193,12 @@ def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
 def scatter_reduce(
     input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
 ) -> Tensor:
-    """`put_along_axis`, joining by sum, prod, mean, amax or amin."""
+    """`put_along_axis`, joining by sum, prod, mean, amax or amin.
+
+    >>> x = paddle.full([2], 2.0)
+    >>> paddle.scatter_reduce(x, 0, paddle.to_tensor([1, 1]), paddle.to_tensor([5.0, 6.0]), "prod").tolist()
+    [2.0, 60.0]
+    """
     return put_along_axis(
         input, index, src, dim, {"sum": "add", "prod": "mul"}.get(reduce, reduce), include_self, False
     )
@@ -170,13 +206,21 @@ def scatter_reduce(
 
 @api
 def scatter_nd_add(x: Tensor, index: Tensor, updates: Tensor, name: Name = None) -> Tensor:
-    """`x` with `updates` added where `gather_nd` would read."""
+    """`x` with `updates` added where `gather_nd` would read.
+
+    >>> paddle.scatter_nd_add(paddle.ones([2, 2]), paddle.to_tensor([[0, 1]]), paddle.to_tensor([5.0])).tolist()
+    [[1.0, 6.0], [1.0, 1.0]]
+    """
     return indexing.scatter_nd_add(x, index, updates)
 
 
 @api
 def scatter_nd(index: Tensor, updates: Tensor, shape: ShapeLike, name: Name = None) -> Tensor:
-    """`scatter_nd_add` onto zeros of `shape`."""
+    """`scatter_nd_add` onto zeros of `shape`.
+
+    >>> paddle.scatter_nd(paddle.to_tensor([[1], [1]]), paddle.to_tensor([5, 6]), [3]).tolist()
+    [0, 11, 0]
+    """
     return scatter_nd_add(creation.full(shape=sizes_of(shape), value=0, dtype=updates.dtype), index, updates)
 
 
@@ -184,7 +228,11 @@ def scatter_nd(index: Tensor, updates: Tensor, shape: ShapeLike, name: Name = No
 def index_add(
     x: Tensor, index: Any, axis: Any, value: Tensor, alpha: float = 1, name: Name = None, *, out: Tensor | None = None
 ) -> Tensor:
-    """`x` with `alpha * value` added to the slices that `index_select` would read."""
+    """`x` with `alpha * value` added to the slices that `index_select` would read.
+
+    >>> paddle.index_add(paddle.zeros([3]), paddle.to_tensor([2, 2]), 0, paddle.ones([2])).tolist()
+    [0.0, 0.0, 2.0]
+    """
     index, axis = (axis, index) if isinstance(index, int) else (index, axis)
     axis = normalize_axis("index_add", axis, len(x.dims))
     if len(index.dims) != 1 or len(value.dims) != x.ndim or provably_unequal(value.dims[axis], index.dims[0]):
@@ -197,7 +245,11 @@ def index_add(
 
 @api
 def index_fill(x: Tensor, index: Any, axis: Any, value: Any, name: Name = None) -> Tensor:
-    """`x` with `value` throughout the slices that `index_select` would read."""
+    """`x` with `value` throughout the slices that `index_select` would read.
+
+    >>> paddle.index_fill(paddle.zeros([2, 2]), paddle.to_tensor([1]), 1, 9).tolist()
+    [[0.0, 9.0], [0.0, 9.0]]
+    """
     index, axis = (axis, index) if isinstance(index, int) else (index, axis)
     axis, value = normalize_axis("index_fill", axis, len(x.dims)), as_operand(value, x.dtype)
     require_tensor("index_fill", "index", index)
@@ -208,7 +260,11 @@ def index_fill(x: Tensor, index: Any, axis: Any, value: Any, name: Name = None) 
 
 @api(values="value")
 def index_put(x: Tensor, indices: Tensors, value: Tensor, accumulate: bool = False, name: Name = None) -> Tensor:
-    """`x` with `value` assigned to `x[indices]`, or added there."""
+    """`x` with `value` assigned to `x[indices]`, or added there.
+
+    >>> paddle.index_put(paddle.zeros([3]), [paddle.to_tensor([0, 2])], paddle.to_tensor([5.0, 6.0])).tolist()
+    [5.0, 0.0, 6.0]
+    """
     positions: list[Tensor] = []
     for index in indices:
         positions += movement.unbind(indexing.nonzero(index), axis=1) if index.dtype is dtypes.bool_ else [index]
@@ -220,20 +276,32 @@ def index_put(x: Tensor, indices: Tensors, value: Tensor, accumulate: bool = Fal
 
 @api
 def masked_select(x: Tensor, mask: Tensor, name: Name = None, *, out: Tensor | None = None) -> Tensor:
-    """The elements at which `mask` holds, as a vector."""
+    """The elements at which `mask` holds, as a vector.
+
+    >>> paddle.masked_select(paddle.arange(3), paddle.to_tensor([True, False, True])).tolist()
+    [0, 2]
+    """
     return write_to(out, indexing.masked_select(x, mask))
 
 
 @api
 def masked_fill(x: Tensor, mask: Tensor, value: Any, name: Name = None) -> Tensor:
-    """`x` with `value` where `mask` holds."""
+    """`x` with `value` where `mask` holds.
+
+    >>> paddle.masked_fill(paddle.arange(3), paddle.to_tensor([True, False, True]), 9).tolist()
+    [9, 1, 9]
+    """
     dtype = x._spec.dtype
     return ew.where(mask, value if type(value) is float and dtype.is_inexact else as_operand(value, dtype), x)
 
 
 @api(source="value")
 def masked_scatter(x: Tensor, mask: Tensor, value: Tensor, name: Name = None) -> Tensor:
-    """`x` with the elements of `value`, in order, where `mask` holds."""
+    """`x` with the elements of `value`, in order, where `mask` holds.
+
+    >>> paddle.masked_scatter(paddle.zeros([3]), paddle.arange(3) != 1, paddle.to_tensor([5.0, 6.0])).tolist()
+    [5.0, 0.0, 6.0]
+    """
     if mask._spec.dtype is not dtypes.bool_ or x._spec.dtype is not value._spec.dtype:
         raise DTypeError(f"masked_scatter: mask {mask._spec} must be bool, and value {value._spec} like x {x._spec}")
     x = movement.broadcast(x, broadcast_shapes("masked_scatter", x.dims, mask.dims))
@@ -248,7 +316,11 @@ def masked_scatter(x: Tensor, mask: Tensor, value: Tensor, name: Name = None) ->
 def repeat_interleave(
     x: Tensor, repeats: Any, axis: int | None = None, name: Name = None, *, output_size: int | None = None
 ) -> Tensor:
-    """Each slice along `axis`, or each element, repeated in place: `repeats` times, or as often as a vector says."""
+    """Each slice along `axis`, or each element, repeated in place: `repeats` times, or as often as a vector says.
+
+    >>> paddle.repeat_interleave(paddle.to_tensor([5, 6]), paddle.to_tensor([1, 2])).tolist()
+    [5, 6, 6]
+    """
     x, axis = (
         (movement.flat(x), 0) if axis is None or not x.dims else (x, normalize_axis("repeat_interleave", axis, x.ndim))
     )
@@ -279,14 +351,22 @@ def slice_bounds(op: str, x: Tensor, axes: Any, starts: Any, ends: Any, strides:
 def slice_scatter(
     x: Tensor, value: Tensor, axes: Sequence[int], starts: Any, ends: Any, strides: Any, name: Name = None
 ) -> Tensor:
-    """`x` with `value` where `strided_slice` would read."""
+    """`x` with `value` where `strided_slice` would read.
+
+    >>> paddle.slice_scatter(paddle.zeros([4]), paddle.ones([2]), [0], [0], [4], [2]).tolist()
+    [1.0, 0.0, 1.0, 0.0]
+    """
     bounds = slice_bounds("slice_scatter", x, axes, starts, ends, strides)
     return indexing.set_slice(x, ew.to(value, x.dtype), **bounds)
 
 
 @api(src="values")
 def select_scatter(x: Tensor, values: Tensor, axis: int, index: int, name: Name = None) -> Tensor:
-    """`x` with `values` at position `index` of `axis`."""
+    """`x` with `values` at position `index` of `axis`.
+
+    >>> paddle.select_scatter(paddle.zeros([2, 2]), paddle.ones([2]), 1, 0).tolist()
+    [[1.0, 0.0], [1.0, 0.0]]
+    """
     where = (slice(None),) * normalize_axis("select_scatter", axis, len(x.dims)) + (index,)
     if len(values.dims) != x.ndim - 1 or any(map(provably_unequal, values.dims, x[where].dims)):
         raise RuntimeError(f"select_scatter: values must have shape {list(x[where].dims)}, not {list(values.dims)}")
@@ -299,7 +379,11 @@ def select_scatter(x: Tensor, values: Tensor, axis: int, index: int, name: Name 
 def diagonal_scatter(
     x: Tensor, y: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: Name = None
 ) -> Tensor:
-    """`x` with `y` where `diagonal` would read."""
+    """`x` with `y` where `diagonal` would read.
+
+    >>> paddle.diagonal_scatter(paddle.zeros([2, 2]), paddle.to_tensor([5.0, 6.0])).tolist()
+    [[5.0, 0.0], [0.0, 6.0]]
+    """
     axis1, axis2 = diagonals.plane("diagonal_scatter", len(x.dims), axis1, axis2)
     wanted = diagonals.diagonal.infer(x._spec, offset=offset, axis1=axis1, axis2=axis2)
     if provably_unequal(y._spec.size, wanted.size):
@@ -313,13 +397,21 @@ def diagonal_scatter(
 def fill_diagonal_tensor(
     x: Tensor, y: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1, name: Name = None
 ) -> Tensor:
-    """`diagonal_scatter`."""
+    """`diagonal_scatter`.
+
+    >>> paddle.zeros([2, 2]).fill_diagonal_tensor(paddle.to_tensor([5.0, 6.0])).tolist()
+    [[5.0, 0.0], [0.0, 6.0]]
+    """
     return diagonal_scatter(x, y, offset, dim1, dim2)
 
 
 @api(fill_value="value")
 def fill_diagonal_(x: Tensor, value: float, offset: int = 0, wrap: bool = False, name: Name = None) -> Tensor:
-    """Write `value` along the diagonal. With `wrap`, that of a tall matrix starts again after an empty row."""
+    """Write `value` along the diagonal. With `wrap`, that of a tall matrix starts again after an empty row.
+
+    >>> paddle.zeros([2, 2]).fill_diagonal_(9).tolist()
+    [[9.0, 0.0], [0.0, 9.0]]
+    """
     if len(x.dims) < 2 or (x.ndim > 2 and len(set(x.dims)) > 1):
         raise ArgumentError(f"fill_diagonal_: x must be a matrix or have equal sizes, not shape {list(x.dims)}")
     first, *middle, last = (indexing.positions_along(x.dims, axis) for axis in range(x.ndim))
@@ -346,7 +438,11 @@ def fill_(x: Tensor, value: Any) -> Tensor:
 
 @api
 def zero_(x: Tensor) -> Tensor:
-    """Write 0 to every element."""
+    """Write 0 to every element.
+
+    >>> paddle.ones([2]).zero_().tolist()
+    [0.0, 0.0]
+    """
     return fill_(x, 0)
 
 

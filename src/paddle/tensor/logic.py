@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle.base.arguments import Name, api, export, in_place, named, require_tensor, write_to
+from paddle.base.arguments import Name, api, export, in_place, named, require_tensor, with_example, write_to
 from paddle.tensor.ops import binary, unary
 from yuloh.core import dtypes
 from yuloh.core.errors import DTypeError
@@ -16,33 +16,37 @@ from yuloh.graph.tensor_array import TensorArray
 from yuloh.ops import creation, reduce
 from yuloh.ops import elementwise as ew
 
-equal = binary(ew.equal, "`x == y`.")
-not_equal = binary(ew.not_equal, "`x != y`.")
-less_than = binary(ew.less_than, "`x < y`.")
-less_equal = binary(ew.less_equal, "`x <= y`.")
-greater_than = binary(ew.greater_than, "`x > y`.")
-greater_equal = binary(ew.greater_equal, "`x >= y`.")
-logical_and = binary(ew.logical_and, "Whether both are not zero.")
-logical_or = binary(ew.logical_or, "Whether either is not zero.")
-logical_xor = binary(ew.logical_xor, "Whether exactly one is not zero.")
-logical_not = unary(ew.logical_not, "Whether each element is zero.")
+equal = binary(ew.equal, "`x == y`.", "[1, 2, 3], [2] -> [False, True, False]")
+not_equal = binary(ew.not_equal, "`x != y`.", "[1, 2, 3], [2] -> [True, False, True]")
+less_than = binary(ew.less_than, "`x < y`.", "[1, 2, 3], [2] -> [True, False, False]")
+less_equal = binary(ew.less_equal, "`x <= y`.", "[1, 2, 3], [2] -> [True, True, False]")
+greater_than = binary(ew.greater_than, "`x > y`.", "[1, 2, 3], [2] -> [False, False, True]")
+greater_equal = binary(ew.greater_equal, "`x >= y`.", "[1, 2, 3], [2] -> [False, True, True]")
+logical_and = binary(ew.logical_and, "Whether both are not zero.", "[True, False], [True] -> [True, False]")
+logical_or = binary(ew.logical_or, "Whether either is not zero.", "[True, False], [True] -> [True, True]")
+logical_xor = binary(ew.logical_xor, "Whether exactly one is not zero.", "[True, False], [True] -> [False, True]")
+logical_not = unary(ew.logical_not, "Whether each element is zero.", "[0, 5] -> [True, False]")
 
 
-def _bitwise(op: Op, symbol: str) -> Any:
+def _bitwise(op: Op, symbol: str, example: str) -> Any:
     def function(x: Tensor, y: Tensor, out: Tensor | None = None, name: Name = None) -> Tensor:
         return write_to(out, op(x, y))
 
-    return api(named(function, op.name, f"`x {symbol} y`, for integers and bools."))
+    return api(named(function, op.name, with_example(f"`x {symbol} y`, for integers and bools.", op.name, example)))
 
 
-bitwise_and = _bitwise(ew.bitwise_and, "&")
-bitwise_or = _bitwise(ew.bitwise_or, "|")
-bitwise_xor = _bitwise(ew.bitwise_xor, "^")
+bitwise_and = _bitwise(ew.bitwise_and, "&", "[12], [10] -> [8]")
+bitwise_or = _bitwise(ew.bitwise_or, "|", "[12], [10] -> [14]")
+bitwise_xor = _bitwise(ew.bitwise_xor, "^", "[12], [10] -> [6]")
 
 
 @api
 def bitwise_not(x: Tensor, out: Tensor | None = None, name: Name = None) -> Tensor:
-    """`~x`, for integers and bools."""
+    """`~x`, for integers and bools.
+
+    >>> paddle.bitwise_not(paddle.to_tensor([0, 5])).tolist()
+    [-1, -6]
+    """
     return write_to(out, ew.bitwise_not(x))
 
 
@@ -50,7 +54,11 @@ def bitwise_not(x: Tensor, out: Tensor | None = None, name: Name = None) -> Tens
 def isclose(
     x: Tensor, y: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False, name: Name = None
 ) -> Tensor:
-    """Whether `abs(x - y) <= atol + rtol * abs(y)`. An infinity is close only to itself."""
+    """Whether `abs(x - y) <= atol + rtol * abs(y)`. An infinity is close only to itself.
+
+    >>> paddle.isclose(paddle.to_tensor([1.0, 2.0]), paddle.to_tensor([1.0, 2.1])).tolist()
+    [True, False]
+    """
     require_tensor("isclose", "x", x)
     require_tensor("isclose", "y", y)
     if any(number_dtype(tolerance) is None and getattr(tolerance, "size", 0) != 1 for tolerance in (rtol, atol)):
@@ -78,7 +86,11 @@ def allclose(
 
 @api
 def equal_all(x: Tensor, y: Tensor, name: Name = None) -> Tensor:
-    """Whether the shapes and all the elements are equal."""
+    """Whether the shapes and all the elements are equal.
+
+    >>> paddle.equal_all(paddle.arange(2), paddle.arange(2)).item()
+    True
+    """
     if len(x.dims) != len(y.dims) or any(map(provably_unequal, x.dims, y.dims)):
         return creation.full(shape=(), value=False, dtype=dtypes.bool_)
     return _all(ew.equal(x, y))
@@ -86,12 +98,21 @@ def equal_all(x: Tensor, y: Tensor, name: Name = None) -> Tensor:
 
 @api
 def is_empty(x: Tensor, name: Name = None) -> Tensor:
-    """Whether there are no elements."""
+    """Whether there are no elements.
+
+    >>> paddle.is_empty(paddle.ones([0, 3])).item()
+    True
+    """
     return ew.equal(creation.from_sizes(sizes=(x._spec.size,), shape=()), 0)
 
 
 @api(obj="x")
 def is_tensor(x: Any) -> bool:
+    """Whether `x` is a tensor.
+
+    >>> paddle.is_tensor(np.ones(2))
+    False
+    """
     return isinstance(x, (Tensor, TensorArray))
 
 

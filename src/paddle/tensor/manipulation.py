@@ -1,10 +1,8 @@
-"""Changing shapes, joining and splitting. As in Paddle, this module also offers the functions of `indexed`."""
+"""Changing shapes, and taking views. As in Paddle, this module also offers the functions of `indexed` and `joining`."""
 
 from __future__ import annotations
 
 import functools
-import itertools
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,7 +22,6 @@ from paddle.base.arguments import (
     sizes_of,
     tensor_list,
     variadic,
-    write_to,
 )
 from paddle.tensor import indexed
 from paddle.tensor.creation import to_tensor
@@ -33,7 +30,6 @@ from yuloh.core.dtypes import as_dtype
 from yuloh.core.errors import ArgumentError, DTypeError, OutOfRangeError
 from yuloh.core.sizes import (
     Shape,
-    floordiv,
     is_known,
     is_negative,
     provably_less,
@@ -42,7 +38,6 @@ from yuloh.core.sizes import (
 )
 from yuloh.core.spec import broadcast_shapes, normalize_axes, normalize_axis
 from yuloh.core.tensor import Tensor, array_of
-from yuloh.graph.tensor_array import TensorArray
 from yuloh.ops import diagonals, movement
 from yuloh.ops import elementwise as ew
 from yuloh.ops import math as functions
@@ -51,6 +46,10 @@ __getattr__ = lazy_attributes(
     __name__,
     {
         indexed.__name__: " ".join(vars(indexed)["__all__"]),
+        "paddle.tensor.joining": """
+            block_diag cat chunk column_stack concat concatenate dsplit dstack hsplit hstack row_stack split stack
+            tensor_split unbind unstack vsplit vstack
+        """,
         "paddle.tensor.search": "unique unique_consecutive",
         "paddle.tensor.einsum": "tensordot",
         "paddle.static.arrays": "tensor_array_to_tensor",
@@ -60,7 +59,11 @@ __getattr__ = lazy_attributes(
 
 @api
 def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
-    """`x` in another type, or itself if it already has that one."""
+    """`x` in another type, or itself if it already has that one.
+
+    >>> paddle.cast(paddle.to_tensor([1.7]), "int32").tolist()
+    [1]
+    """
     return x if x._spec.dtype is as_dtype(dtype) else ew.cast(x, dtype=as_dtype(dtype))
 
 
@@ -69,7 +72,11 @@ cast_ = in_place(cast)
 
 @api
 def tolist(x: Tensor) -> Any:
-    """Nested lists of Python numbers."""
+    """Nested lists of Python numbers.
+
+    >>> paddle.tolist(paddle.eye(2))
+    [[1.0, 0.0], [0.0, 1.0]]
+    """
     array = array_of(x)
     return (array if x.dtype.is_native else array.astype(np.float32)).tolist()
 
@@ -90,7 +97,11 @@ def reshape(x: Tensor, shape: ShapeLike, name: Name = None) -> Tensor:
 @variadic(1)
 @api(size="shape_or_dtype", dtype="shape_or_dtype")
 def view(x: Tensor, shape_or_dtype: Any, name: Name = None) -> Tensor:
-    """`reshape`, or the same bytes read as another type."""
+    """`reshape`, or the same bytes read as another type.
+
+    >>> paddle.view(paddle.ones([2]), "uint8").shape
+    paddle.Size([8])
+    """
     if isinstance(shape_or_dtype, (list, tuple, Tensor)):
         return reshape(x, shape_or_dtype)
     return functions.view_dtype(x, dtype=as_dtype(shape_or_dtype))
@@ -98,13 +109,21 @@ def view(x: Tensor, shape_or_dtype: Any, name: Name = None) -> Tensor:
 
 @api
 def view_as(x: Tensor, other: Tensor, name: Name = None) -> Tensor:
-    """`reshape` to the shape of `other`."""
+    """`reshape` to the shape of `other`.
+
+    >>> paddle.view_as(paddle.arange(4), paddle.ones([2, 2])).tolist()
+    [[0, 1], [2, 3]]
+    """
     return movement.reshape(x, shape=other.dims)
 
 
 @api(start_dim="start_axis", end_dim="stop_axis")
 def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: Name = None) -> Tensor:
-    """A view with the axes from `start_axis` to `stop_axis`, both included, merged into one."""
+    """A view with the axes from `start_axis` to `stop_axis`, both included, merged into one.
+
+    >>> paddle.flatten(paddle.ones([2, 3, 4]), 1).shape
+    paddle.Size([2, 12])
+    """
     start, stop = (normalize_axis("flatten", axis, len(x.dims)) for axis in (start_axis, stop_axis))
     if start > stop:
         raise ValueError(f"flatten: start_axis {start_axis} comes after stop_axis {stop_axis} in {list(x.dims)}")
@@ -113,13 +132,21 @@ def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: Name = No
 
 @api
 def ravel(input: Tensor) -> Tensor:
-    """`flatten`, over all the axes."""
+    """`flatten`, over all the axes.
+
+    >>> paddle.ravel(paddle.ones([2, 3])).shape
+    paddle.Size([6])
+    """
     return flatten(input)
 
 
 @api(sizes="shape")
 def unflatten(x: Tensor, axis: int, shape: ShapeLike, name: Name = None) -> Tensor:
-    """A view with `axis` split into `shape`, which may hold a -1."""
+    """A view with `axis` split into `shape`, which may hold a -1.
+
+    >>> paddle.unflatten(paddle.ones([2, 6]), 1, [3, -1]).shape
+    paddle.Size([2, 3, 2])
+    """
     axis = normalize_axis("unflatten", axis, len(x.dims))
     parts = movement.resolve_shape(x.dims[axis : axis + 1], sizes_of(shape))
     return movement.reshape(x, shape=x.dims[:axis] + parts + x.dims[axis + 1 :])
@@ -127,7 +154,11 @@ def unflatten(x: Tensor, axis: int, shape: ShapeLike, name: Name = None) -> Tens
 
 @api
 def squeeze(x: Tensor, axis: Axes = None, name: Name = None) -> Tensor:
-    """A view without those of the axes `axis`, by default all, that have size 1."""
+    """A view without those of the axes `axis`, by default all, that have size 1.
+
+    >>> paddle.squeeze(paddle.ones([1, 3, 1]), 0).shape
+    paddle.Size([3, 1])
+    """
     axes = {normalize_axis("squeeze", i, len(x.dims)) for i in sizes_of(() if axis is None else axis)}
     # An unknown size is taken to be 1 only if its axis is named.
     ones = [i for i, size in enumerate(x.dims) if (i in axes and not is_known(size)) or size == 1]
@@ -143,7 +174,11 @@ def _with_unknown_axis(shape: Shape, axis: Any) -> Shape:
 
 @api
 def unsqueeze(x: Tensor, axis: Axes, name: Name = None) -> Tensor:
-    """A view with an axis of size 1 inserted at each position in turn."""
+    """A view with an axis of size 1 inserted at each position in turn.
+
+    >>> paddle.unsqueeze(paddle.ones([3]), [0, -1]).shape
+    paddle.Size([1, 3, 1])
+    """
     positions = sizes_of(axis)
     if not is_known(*positions):
         return movement.reshape(x, shape=functools.reduce(_with_unknown_axis, positions, x.dims))
@@ -168,12 +203,18 @@ def transpose(x: Tensor, perm: Any = None, name: Any = None, *, dim0: Any = None
         return movement.transpose(x, perm=tuple(order))
     if not isinstance(perm, (list, tuple, np.ndarray)):
         raise DTypeError(f"transpose: perm must be a list or tuple of axes, not {perm!r}")
-    return movement.transpose(x, perm=tuple([normalize_axis("transpose", axis, ndim) for axis in perm]))
+    leading = tuple([normalize_axis("transpose", axis, ndim) for axis in perm])
+    # As in Paddle, a shorter permutation leaves the last axes where they are.
+    return movement.transpose(x, perm=leading + tuple(range(len(leading), ndim)) if leading else leading)
 
 
 @api(dim0="perm", dim1="name", axis0="perm", axis1="name")
 def swapaxes(x: Tensor, perm: Any, name: Any = None) -> Tensor:
-    """`transpose`, usually with two axes to exchange."""
+    """`transpose`, usually with two axes to exchange.
+
+    >>> paddle.swapaxes(paddle.ones([2, 3, 4]), 0, 2).shape
+    paddle.Size([4, 3, 2])
+    """
     return transpose(x, perm, name)
 
 
@@ -183,13 +224,21 @@ swapdims = export(swapaxes, "swapdims")
 @variadic(1)
 @api
 def permute(input: Tensor, dims: Sequence[int]) -> Tensor:
-    """`transpose` by a permutation."""
+    """`transpose` by a permutation.
+
+    >>> paddle.permute(paddle.ones([2, 3, 4]), 1, 2, 0).shape
+    paddle.Size([3, 4, 2])
+    """
     return transpose(input, dims)
 
 
 @api
 def t(input: Tensor, name: Name = None) -> Tensor:
-    """The transpose of a matrix. A vector or scalar stays as it is."""
+    """The transpose of a matrix. A vector or scalar stays as it is.
+
+    >>> paddle.t(paddle.to_tensor([[1, 2]])).tolist()
+    [[1], [2]]
+    """
     if len(input.dims) > 2:
         raise ValueError(f"t: takes at most 2 axes, not shape {list(input.dims)}; use transpose")
     return movement.transpose(input, perm=tuple(reversed(range(input.ndim))))
@@ -197,7 +246,11 @@ def t(input: Tensor, name: Name = None) -> Tensor:
 
 @api
 def matrix_transpose(x: Tensor, name: Name = None) -> Tensor:
-    """A view with the last two axes exchanged."""
+    """A view with the last two axes exchanged.
+
+    >>> paddle.matrix_transpose(paddle.ones([2, 3, 4])).shape
+    paddle.Size([2, 4, 3])
+    """
     if len(x.dims) < 2:
         raise ValueError(f"matrix_transpose: x must have at least 2 axes, not shape {list(x.dims)}")
     return movement.move_axis(x, -1, -2)
@@ -205,7 +258,11 @@ def matrix_transpose(x: Tensor, name: Name = None) -> Tensor:
 
 @api
 def moveaxis(x: Tensor, source: Axes, destination: Axes, name: Name = None) -> Tensor:
-    """A view with the axes `source` at the positions `destination`, and the others in their order."""
+    """A view with the axes `source` at the positions `destination`, and the others in their order.
+
+    >>> paddle.moveaxis(paddle.ones([2, 3, 4]), 0, -1).shape
+    paddle.Size([3, 4, 2])
+    """
     old, new = ([normalize_axis("moveaxis", i, len(x.dims)) for i in sizes_of(axes)] for axes in (source, destination))
     if not len(old) == len(new) == len(set(old)) == len(set(new)):
         raise ArgumentError(f"moveaxis: source {source} and destination {destination} must pair up different axes")
@@ -236,26 +293,42 @@ def _at_least(ndim: int, inputs: Sequence[Any]) -> Any:
 
 @api
 def atleast_1d(*inputs: Any, name: Name = None) -> Any:
-    """Each input with at least one axis: a list, unless there is just one."""
+    """Each input with at least one axis: a list, unless there is just one.
+
+    >>> paddle.atleast_1d(paddle.to_tensor(5)).tolist()
+    [5]
+    """
     return _at_least(1, inputs)
 
 
 @api
 def atleast_2d(*inputs: Any, name: Name = None) -> Any:
-    """Each input with at least two axes. A vector becomes a row."""
+    """Each input with at least two axes. A vector becomes a row.
+
+    >>> paddle.atleast_2d(paddle.to_tensor([1, 2])).tolist()
+    [[1, 2]]
+    """
     return _at_least(2, inputs)
 
 
 @api
 def atleast_3d(*inputs: Any, name: Name = None) -> Any:
-    """Each input with at least three axes. A vector [n] becomes [1, n, 1], and a matrix [m, n, 1]."""
+    """Each input with at least three axes. A vector [n] becomes [1, n, 1], and a matrix [m, n, 1].
+
+    >>> paddle.atleast_3d(paddle.ones([5])).shape
+    paddle.Size([1, 5, 1])
+    """
     return _at_least(3, inputs)
 
 
 @variadic(1)
 @api
 def expand(x: Tensor, shape: ShapeLike, name: Name = None) -> Tensor:
-    """A copy, broadcast to `shape`. There, -1 keeps the size of `x`."""
+    """A copy, broadcast to `shape`. There, -1 keeps the size of `x`.
+
+    >>> paddle.expand(paddle.to_tensor([1, 2]), [2, -1]).tolist()
+    [[1, 2], [1, 2]]
+    """
     sizes = list(sizes_of(shape))
     for axis in range(-min(len(x.dims), len(sizes)), 0):
         if not provably_nonnegative(sizes[axis]) and not provably_less(sizes[axis], -1):
@@ -268,13 +341,21 @@ broadcast_to = export(expand, "broadcast_to")
 
 @api
 def expand_as(x: Tensor, y: Tensor, name: Name = None) -> Tensor:
-    """`expand` to the shape of `y`."""
+    """`expand` to the shape of `y`.
+
+    >>> paddle.expand_as(paddle.to_tensor([7]), paddle.arange(3)).tolist()
+    [7, 7, 7]
+    """
     return movement.expand(x, shape=y.dims)
 
 
 @api
 def broadcast_tensors(input: Tensors, name: Name = None) -> list[Tensor]:
-    """Each tensor, expanded to the shape that all broadcast to."""
+    """Each tensor, expanded to the shape that all broadcast to.
+
+    >>> paddle.broadcast_tensors([paddle.ones([2, 1]), paddle.ones([3])])[1].shape
+    paddle.Size([2, 3])
+    """
     shape = broadcast_shapes("broadcast_tensors", *[x.dims for x in tensor_list("broadcast_tensors", input)])
     return [movement.expand(x, shape=shape) for x in input]
 
@@ -282,179 +363,50 @@ def broadcast_tensors(input: Tensors, name: Name = None) -> list[Tensor]:
 @variadic(1)
 @api(dims="repeat_times", repeats="repeat_times")
 def tile(x: Tensor, repeat_times: ShapeLike, name: Name = None) -> Tensor:
-    """`x` repeated whole along each axis. The counts line up with the last axes."""
+    """`x` repeated whole along each axis. The counts line up with the last axes.
+
+    >>> paddle.tile(paddle.to_tensor([1, 2]), [2]).tolist()
+    [1, 2, 1, 2]
+    """
     return movement.tile(x, repeat_times=sizes_of(repeat_times))
 
 
-@api
-def concat(x: Tensors, axis: Any = 0, name: Name = None, *, out: Tensor | None = None) -> Tensor:
-    """Join tensors along an axis that they have.
-
-    >>> paddle.concat([paddle.zeros([1]), paddle.ones([2])]).tolist()
-    [0.0, 1.0, 1.0]
-    """
-    if isinstance(x, TensorArray):
-        return write_to(out, x.concat(axis))
-    tensors = tensor_list("concat", list(x) if isinstance(x, Tensor) and x.ndim else x)
-    tensors = [part for part in tensors if part.dims != (0,)] or tensors
-    return write_to(out, movement.concat(*tensors, axis=normalize_axis("concat", axis, tensors[0].ndim)))
-
-
-cat = export(concat, "cat")
-concatenate = export(concat, "concatenate")
-
-
-@api
-def stack(x: Tensors, axis: int = 0, name: Name = None, *, out: Tensor | None = None) -> Tensor:
-    """Join tensors of one shape along a new axis."""
-    if isinstance(x, TensorArray):
-        return write_to(out, x.stack(axis))
-    tensors = tensor_list("stack", x)
-    return write_to(out, movement.stack(*tensors, axis=normalize_axis("stack", axis, tensors[0].ndim + 1)))
-
-
-@api
-def hstack(x: Tensors, name: Name = None) -> Tensor:
-    """Join along axis 1, or vectors end to end."""
-    parts = [atleast_1d(part) for part in tensor_list("hstack", x)]
-    return concat(parts, int(parts[0].ndim > 1))
-
-
-@api
-def vstack(x: Tensors, name: Name = None) -> Tensor:
-    """Join along axis 0, with vectors as rows."""
-    return concat([atleast_2d(part) for part in tensor_list("vstack", x)])
-
-
-row_stack = export(vstack, "row_stack")
-
-
-@api
-def dstack(x: Tensors, name: Name = None) -> Tensor:
-    """Join along axis 2, after `atleast_3d`."""
-    return concat([atleast_3d(part) for part in tensor_list("dstack", x)], 2)
-
-
-@api
-def column_stack(x: Tensors, name: Name = None) -> Tensor:
-    """Join along axis 1, with vectors as columns."""
-    return concat([z if z.ndim > 1 else unsqueeze(movement.flat(z), 1) for z in tensor_list("column_stack", x)], 1)
-
-
-@api
-def block_diag(inputs: Tensors, name: Name = None) -> Tensor:
-    """A matrix with these matrices, or rows, along its diagonal."""
-    blocks = [atleast_2d(x) for x in tensor_list("block_diag", inputs)]
-    if any(x.ndim > 2 for x in blocks):
-        raise ValueError(f"block_diag: takes at most 2 axes each, not {[list(x.dims) for x in blocks]}")
-    edges = list(itertools.accumulate((x.dims[1] for x in blocks), initial=0))
-    margins = [((0, 0), (left, edges[-1] - right)) for left, right in itertools.pairwise(edges)]
-    return movement.concat(*[movement.pad(x, paddings=pads, pad_value=0) for x, pads in zip(blocks, margins)], axis=0)
-
-
-def _existing_axis(op: str, x: Tensor, axis: Any) -> int:
+def existing_axis(op: str, x: Tensor, axis: Any) -> int:
     if not x.dims:
         raise ArgumentError(f"{op}: x must have an axis, but is 0-d")
     return normalize_axis(op, axis, x.ndim)
 
 
 @api
-def split(x: Tensor, num_or_sections: Any, axis: Any = 0, name: Name = None) -> list[Tensor]:
-    """Copies of so many equal parts, or of parts of these sizes, of which one may be -1.
-
-    >>> [part.tolist() for part in paddle.split(paddle.arange(3), [1, -1])]
-    [[0], [1, 2]]
-    """
-    axis = _existing_axis("split", x, axis)
-    size = x.dims[axis]
-    if isinstance(num_or_sections, (list, tuple)):
-        sections = sizes_of(num_or_sections)
-        if sections.count(-1) > 1:
-            raise ArgumentError(f"split: only one of the sections {list(sections)} may be -1")
-        total = sum(sections)
-        sections = tuple(part + is_negative(part) * (size - total) for part in sections)
-    else:
-        count = operator.index(size_of(num_or_sections))
-        if count < 1 or (is_known(size) and size % count):
-            raise ArgumentError(f"split: axis {axis} of {list(x.dims)} does not divide into {count} equal parts")
-        sections = (floordiv(size, count),) * count
-    return list(movement.split(x, sections=sections, axis=axis))
-
-
-@api
-def chunk(x: Tensor, chunks: int, axis: Any = 0, name: Name = None) -> list[Tensor]:
-    """`split` into equal parts."""
-    return split(x, chunks, axis)
-
-
-@api(indices_or_sections="num_or_indices", indices="num_or_indices", sections="num_or_indices")
-def tensor_split(x: Tensor, num_or_indices: Any, axis: int = 0, name: Name = None) -> list[Tensor]:
-    """Split into so many parts, the first of which may be longer by one, or before each of these positions."""
-    axis = _existing_axis("tensor_split", x, axis)
-    if isinstance(num_or_indices, (list, tuple)):
-        cuts = sizes_of(num_or_indices)
-    elif not isinstance(num_or_indices, int) or num_or_indices < 1:
-        raise ArgumentError(f"tensor_split: takes a positive number of parts or a list, not {num_or_indices!r}")
-    else:
-        each = floordiv(x.dims[axis], num_or_indices)
-        longer = x.dims[axis] - each * num_or_indices
-        cuts = tuple(i * each + i - (i - longer) * is_negative(longer - i) for i in range(1, num_or_indices))
-    return [slice(x, [axis], [start], [end]) for start, end in itertools.pairwise((0, *cuts, movement.END))]
-
-
-@api
-def hsplit(x: Tensor, num_or_indices: Any, name: Name = None) -> list[Tensor]:
-    """`tensor_split` along axis 1, or along a vector."""
-    return tensor_split(x, num_or_indices, int(len(x.dims) > 1))
-
-
-@api
-def vsplit(x: Tensor, num_or_indices: Any, name: Name = None) -> list[Tensor]:
-    """`tensor_split` along axis 0 of at least two."""
-    if len(x.dims) < 2:
-        raise ValueError(f"vsplit: x must have at least 2 axes, not shape {list(x.dims)}")
-    return tensor_split(x, num_or_indices, 0)
-
-
-@api
-def dsplit(x: Tensor, num_or_indices: Any, name: Name = None) -> list[Tensor]:
-    """`tensor_split` along axis 2."""
-    return tensor_split(x, num_or_indices, 2)
-
-
-@api
-def unbind(input: Tensor, axis: int = 0) -> list[Tensor]:
-    """A view of each position along `axis`, without that axis."""
-    return list(movement.unbind(input, axis=_existing_axis("unbind", input, size_of(axis))))
-
-
-@api
-def unstack(x: Tensor, axis: int = 0, num: int | None = None) -> list[Tensor]:
-    """Copies of what `unbind` gives. `num` is the size of `axis`, for a graph that does not know it."""
-    axis = _existing_axis("unstack", x, axis)
-    if num is not None:
-        x = movement.reshape(x, shape=(*x.dims[:axis], num, *x.dims[axis + 1 :]))
-    return [ew.assign(part) for part in unbind(x, axis)]
-
-
-@api
 def strided_slice(
     x: Tensor, axes: Sequence[int], starts: ShapeLike, ends: ShapeLike, strides: ShapeLike, name: Name = None
 ) -> Tensor:
-    """A view of `start:end:stride` along each of `axes`."""
+    """A view of `start:end:stride` along each of `axes`.
+
+    >>> paddle.strided_slice(paddle.arange(6), [0], [1], [6], [2]).tolist()
+    [1, 3, 5]
+    """
     return movement.strided_slice(x, **indexed.slice_bounds("strided_slice", x, axes, starts, ends, strides))
 
 
 @api
 def slice(input: Tensor, axes: Sequence[int], starts: ShapeLike, ends: ShapeLike) -> Tensor:
-    """A view of `start:end` along each of `axes`."""
+    """A view of `start:end` along each of `axes`.
+
+    >>> paddle.slice(paddle.arange(6), [0], [1], [-2]).tolist()
+    [1, 2, 3]
+    """
     return movement.strided_slice(input, **indexed.slice_bounds("slice", input, axes, starts, ends, [1] * len(axes)))
 
 
 @api
 def narrow(input: Tensor, dim: int, start: Any, length: int) -> Tensor:
-    """A view of `length` positions from `start` along `dim`."""
-    axis, start, length = _existing_axis("narrow", input, dim), size_of(start), size_of(length)
+    """A view of `length` positions from `start` along `dim`.
+
+    >>> paddle.narrow(paddle.arange(6), 0, 2, 3).tolist()
+    [2, 3, 4]
+    """
+    axis, start, length = existing_axis("narrow", input, dim), size_of(start), size_of(length)
     start += is_negative(start) * input.dims[axis]
     if provably_less(start, 0) or provably_less(length, 0) or provably_less(input.dims[axis], start + length):
         raise OutOfRangeError(f"narrow: {length} positions from {start} do not fit axis {axis} of {list(input.dims)}")
@@ -463,7 +415,11 @@ def narrow(input: Tensor, dim: int, start: Any, length: int) -> Tensor:
 
 @api
 def crop(x: Tensor, shape: ShapeLike = None, offsets: ShapeLike = None, name: Name = None) -> Tensor:
-    """A copy of the box of `shape` that starts at `offsets`. A size of -1 reaches the end."""
+    """A copy of the box of `shape` that starts at `offsets`. A size of -1 reaches the end.
+
+    >>> paddle.crop(paddle.arange(6).reshape([2, 3]), [1, -1], [1, 1]).tolist()
+    [[4, 5]]
+    """
     sizes = x.dims if shape is None else sizes_of(shape)
     starts = (0,) * len(x.dims) if offsets is None else sizes_of(offsets)
     if len(sizes) != x.ndim or len(starts) != x.ndim or any(provably_less(start, 0) for start in starts):
@@ -477,7 +433,11 @@ def crop(x: Tensor, shape: ShapeLike = None, offsets: ShapeLike = None, name: Na
 
 @api(dims="axis")
 def flip(x: Tensor, axis: Axes, name: Name = None) -> Tensor:
-    """A copy with the order along each of the axes reversed."""
+    """A copy with the order along each of the axes reversed.
+
+    >>> paddle.flip(paddle.to_tensor([[1, 2], [3, 4]]), 1).tolist()
+    [[2, 1], [4, 3]]
+    """
     axes = sizes_of(axis)
     return movement.flip(x, axis=normalize_axes("flip", axes, len(x.dims)) if axes else ())
 
@@ -487,7 +447,11 @@ reverse = export(flip, "reverse")
 
 @api(dims="axis")
 def roll(x: Tensor, shifts: Any, axis: Axes = None, name: Name = None) -> Tensor:
-    """Move the elements along each axis, with wrap-around. With no `axis`, move them in row-major order."""
+    """Move the elements along each axis, with wrap-around. With no `axis`, move them in row-major order.
+
+    >>> paddle.roll(paddle.arange(4), 1).tolist()
+    [3, 0, 1, 2]
+    """
     moves, axes = sizes_of(shifts), sizes_of(() if axis is None else axis)
     if len(moves) != max(len(axes), 1):
         raise ValueError(f"roll: shifts {list(moves)} must hold one for each of the axes {list(axes)}")
@@ -499,7 +463,11 @@ def roll(x: Tensor, shifts: Any, axis: Axes = None, name: Name = None) -> Tensor
 
 @api(dims="axes")
 def rot90(x: Tensor, k: int = 1, axes: Sequence[int] = (0, 1), name: Name = None) -> Tensor:
-    """Turn `k` quarters, from the first of `axes` toward the second."""
+    """Turn `k` quarters, from the first of `axes` toward the second.
+
+    >>> paddle.rot90(paddle.to_tensor([[1, 2], [3, 4]])).tolist()
+    [[2, 4], [1, 3]]
+    """
     if len(axes) != 2:
         raise ValueError(f"rot90: axes must name a plane, not {list(axes)}")
     first, second = diagonals.plane("rot90", len(x.dims), *axes)
@@ -509,7 +477,11 @@ def rot90(x: Tensor, k: int = 1, axes: Sequence[int] = (0, 1), name: Name = None
 
 @api
 def as_complex(x: Tensor, name: Name = None) -> Tensor:
-    """A view that reads a last axis of size 2 as real and imaginary parts."""
+    """A view that reads a last axis of size 2 as real and imaginary parts.
+
+    >>> paddle.as_complex(paddle.to_tensor([[1.0, 2.0]])).tolist()
+    [(1+2j)]
+    """
     if x._spec.dtype not in (dtypes.float32, dtypes.float64) or not x.ndim or provably_unequal(x.dims[-1], 2):
         raise DTypeError(f"as_complex: x must be float32 or float64 with a last axis of 2, not {x._spec}")
     return movement.reshape(functions.view_dtype(x, dtype=dtypes.complex_dtype(x.dtype)), shape=x.dims[:-1])
@@ -517,26 +489,42 @@ def as_complex(x: Tensor, name: Name = None) -> Tensor:
 
 @api
 def as_real(x: Tensor, name: Name = None) -> Tensor:
-    """A view with the real and imaginary parts along a new last axis."""
+    """A view with the real and imaginary parts along a new last axis.
+
+    >>> paddle.as_real(paddle.to_tensor([1 + 2j])).tolist()
+    [[1.0, 2.0]]
+    """
     ew.require_kinds("as_real", x._spec.dtype, "c")
     return functions.view_dtype(unsqueeze(x, -1), dtype=dtypes.real_dtype(x.dtype))
 
 
 @api
 def view_as_complex(input: Tensor) -> Tensor:
-    """`as_complex`."""
+    """`as_complex`.
+
+    >>> paddle.view_as_complex(paddle.to_tensor([[1.0, 2.0]])).tolist()
+    [(1+2j)]
+    """
     return as_complex(input)
 
 
 @api
 def view_as_real(input: Tensor) -> Tensor:
-    """`as_real`."""
+    """`as_real`.
+
+    >>> paddle.view_as_real(paddle.to_tensor([1 + 2j])).tolist()
+    [[1.0, 2.0]]
+    """
     return as_real(input)
 
 
 @api
 def as_strided(x: Tensor, shape: Sequence[int], stride: Sequence[int], offset: int = 0, name: Name = None) -> Tensor:
-    """A view of the row-major elements of `x`. `stride` counts elements and, as in Paddle, `offset` counts bytes."""
+    """A view of the row-major elements of `x`. `stride` counts elements and, as in Paddle, `offset` counts bytes.
+
+    >>> paddle.as_strided(paddle.arange(4), [3, 2], [1, 1]).tolist()
+    [[0, 1], [1, 2], [2, 3]]
+    """
     start, extra = divmod(offset, x._spec.dtype.itemsize)
     if extra:
         raise ValueError(f"as_strided: offset {offset} counts bytes, so it must be a multiple of {x.dtype.itemsize}")
@@ -545,13 +533,21 @@ def as_strided(x: Tensor, shape: Sequence[int], stride: Sequence[int], offset: i
 
 @api(dimension="axis")
 def unfold(x: Tensor, axis: int, size: int, step: int, name: Name = None) -> Tensor:
-    """A view of the windows of `size` along `axis`, one every `step`, over a new last axis."""
-    return diagonals.unfold(x, axis=_existing_axis("unfold", x, axis), size=size, step=step)
+    """A view of the windows of `size` along `axis`, one every `step`, over a new last axis.
+
+    >>> paddle.unfold(paddle.arange(5), 0, 3, 2).tolist()
+    [[0, 1, 2], [2, 3, 4]]
+    """
+    return diagonals.unfold(x, axis=existing_axis("unfold", x, axis), size=size, step=step)
 
 
 @api
 def shard_index(input: Tensor, index_num: int, nshards: int, shard_id: int, ignore_value: int = -1) -> Tensor:
-    """Each index as a position within shard `shard_id` of `nshards`, or `ignore_value` if it is in another."""
+    """Each index as a position within shard `shard_id` of `nshards`, or `ignore_value` if it is in another.
+
+    >>> paddle.shard_index(paddle.to_tensor([[1], [7]]), 10, 2, 1).tolist()
+    [[-1], [2]]
+    """
     ew.require_kinds("shard_index", input._spec.dtype, "i")
     if not 0 <= shard_id < nshards:
         raise ValueError(f"shard_index: shard_id {shard_id} must be in [0, {nshards})")

@@ -43,7 +43,11 @@ def add(x: Tensor, y: Any, name: Name = None, *, alpha: float = 1, out: Tensor |
 
 @api
 def subtract(x: Tensor, y: Any, name: Name = None, *, alpha: float = 1, out: Tensor | None = None) -> Tensor:
-    """`x - alpha * y`."""
+    """`x - alpha * y`.
+
+    >>> paddle.subtract(paddle.to_tensor([5, 6]), paddle.to_tensor([1, 2]), alpha=2).tolist()
+    [3, 2]
+    """
     require_tensor("subtract", "x", x)
     return write_to(out, ew.subtract(x, _scaled(y, alpha)))
 
@@ -52,7 +56,11 @@ def subtract(x: Tensor, y: Any, name: Name = None, *, alpha: float = 1, out: Ten
 def divide(
     x: Tensor, y: Any, name: Name = None, *, rounding_mode: str | None = None, out: Tensor | None = None
 ) -> Tensor:
-    """`x / y`, a float for integers too, or that rounded toward zero ("trunc") or down ("floor") in their own type."""
+    """`x / y`, a float for integers too, or that rounded toward zero ("trunc") or down ("floor") in their own type.
+
+    >>> paddle.divide(paddle.to_tensor([7, -7]), paddle.to_tensor([2, 2]), rounding_mode="trunc").tolist()
+    [3, -3]
+    """
     require_tensor("divide", "x", x)
     if one_of("divide", "rounding_mode", rounding_mode, (None, "trunc", "floor")) is None:
         return write_to(out, ew.divide(x, y))
@@ -66,12 +74,21 @@ def divide(
 
 @api
 def true_divide(input: Tensor, other: Any, *, out: Tensor | None = None) -> Tensor:
+    """`input / other`.
+
+    >>> paddle.true_divide(paddle.to_tensor([7]), paddle.to_tensor([2])).tolist()
+    [3.5]
+    """
     return divide(input, other, out=out)
 
 
 @api(exponent="y")
 def pow(x: Tensor, y: Any, name: Name = None, *, out: Tensor | None = None) -> Tensor:
-    """`x` to the power of `y`. With a number for `y`, the result has the type of `x`."""
+    """`x` to the power of `y`. With a number for `y`, the result has the type of `x`.
+
+    >>> paddle.pow(paddle.to_tensor([2, 3]), 2).tolist()
+    [4, 9]
+    """
     require_tensor("pow", "x", x)
     if isinstance(y, Tensor):
         return write_to(out, ew.elementwise_pow(x, y))
@@ -99,60 +116,95 @@ def _ldexp(x: Tensor, y: Tensor) -> Tensor:
     return ew.to(x, dtype) * ew.elementwise_pow(2, ew.to(y, dtype))
 
 
-multiply = binary(ew.multiply, "`x * y`.")
-floor_divide = binary(ew.floor_divide, "`x // y`: the quotient, rounded down.")
-remainder = binary(ew.remainder, "`x % y`, which has the sign of `y`.")
-maximum = binary(ew.maximum, "The larger of each pair, or NaN if either is.")
-minimum = binary(ew.minimum, "The smaller of each pair, or NaN if either is.")
-fmax = binary(functions.fmax, "The larger of each pair, passing over NaN.")
-fmin = binary(functions.fmin, "The smaller of each pair, passing over NaN.")
-atan2 = binary(_atan2, "The angle of the point with height `x` and distance `y`. Integers give float64.", "atan2")
-copysign = binary(functions.copysign, "The magnitude of `x` with the sign of `y`.")
-heaviside = binary(functions.heaviside, "0 where `x` is negative, 1 where it is positive, and `y` where it is 0.")
-hypot = binary(_hypot, "`sqrt(x * x + y * y)`, without overflow on the way.", "hypot")
-logaddexp = binary(functions.logaddexp, "`log(exp(x) + exp(y))`, without overflow on the way.")
-nextafter = binary(functions.nextafter, "The float next to `x` in the direction of `y`.")
-ldexp = binary(_ldexp, "`x * 2 ** y`.", "ldexp")
-gcd = binary(functions.gcd, "The greatest common divisor.")
-lcm = binary(functions.lcm, "The least common multiple.")
-gammainc = binary(functions.gammainc, "The regularized lower incomplete gamma function of shape `x`, up to `y`.")
-gammaincc = binary(functions.gammaincc, "`1 - gammainc(x, y)`.")
+multiply = binary(ew.multiply, "`x * y`.", "[1, 5], [3] -> [3, 15]")
+floor_divide = binary(ew.floor_divide, "`x // y`: the quotient, rounded down.", "[7, -7], [2] -> [3, -4]")
+remainder = binary(ew.remainder, "`x % y`, which has the sign of `y`.", "[7, -7], [2] -> [1, 1]")
+maximum = binary(ew.maximum, "The larger of each pair, or NaN if either is.", "[1, 5], [3] -> [3, 5]")
+minimum = binary(ew.minimum, "The smaller of each pair, or NaN if either is.", "[1, 5], [3] -> [1, 3]")
+fmax = binary(functions.fmax, "The larger of each pair, passing over NaN.", "[1.0, paddle.nan], [2.0] -> [2.0, 2.0]")
+fmin = binary(functions.fmin, "The smaller of each pair, passing over NaN.", "[1.0, paddle.nan], [2.0] -> [1.0, 2.0]")
+atan2 = binary(
+    _atan2,
+    "The angle of the point with height `x` and distance `y`. Integers give float64.",
+    "[1.0], [-1.0] -> [2.356...]",
+    "atan2",
+)
+copysign = binary(functions.copysign, "The magnitude of `x` with the sign of `y`.", "[3.0], [-1.0] -> [-3.0]")
+heaviside = binary(
+    functions.heaviside,
+    "0 where `x` is negative, 1 where it is positive, and `y` where it is 0.",
+    "[-2.0, 0.0, 2.0], [0.5] -> [0.0, 0.5, 1.0]",
+)
+hypot = binary(_hypot, "`sqrt(x * x + y * y)`, without overflow on the way.", "[3.0], [4.0] -> [5.0]", "hypot")
+logaddexp = binary(
+    functions.logaddexp, "`log(exp(x) + exp(y))`, without overflow on the way.", "[0.0], [0.0] -> [0.693...]"
+)
+nextafter = binary(
+    functions.nextafter, "The float next to `x` in the direction of `y`.", "[16777216.0], [paddle.inf] -> [16777218.0]"
+)
+ldexp = binary(_ldexp, "`x * 2 ** y`.", "[3.0], [2] -> [12.0]", "ldexp")
+gcd = binary(functions.gcd, "The greatest common divisor.", "[12], [18] -> [6]")
+lcm = binary(functions.lcm, "The least common multiple.", "[12], [18] -> [36]")
+gammainc = binary(
+    functions.gammainc,
+    "The regularized lower incomplete gamma function of shape `x`, up to `y`.",
+    "[1.0], [2.0] -> [0.864...]",
+)
+gammaincc = binary(functions.gammaincc, "`1 - gammainc(x, y)`.", "[1.0], [2.0] -> [0.135...]")
 
-log = unary(ew.log, "The natural logarithm.")
-log2 = unary(functions.log2, "The logarithm to base 2.")
-log10 = unary(functions.log10, "The logarithm to base 10.")
-log1p = unary(ew.log1p, "`log(1 + x)`, accurate near 0.")
-tanh = unary(ew.tanh, "The hyperbolic tangent.")
-sign = unary(ew.sign, "-1, 0 or 1.")
-sgn = unary(ew.sign, "`x / abs(x)`, and 0 at 0.", "sgn")
-signbit = unary(functions.signbit, "Whether the sign is negative, as that of -0.0 is.")
-neg = unary(ew.negative, "`-x`.", "neg")
-negative = unary(ew.negative, "`-x`.")
-conj = unary(ew.conj, "The complex conjugate.")
-angle = unary(functions.angle, "The argument of a complex number, in radians.")
-frac = unary(lambda x: x - ew.trunc(x), "What follows the point, with the sign of `x`.", "frac")
-erfinv = unary(functions.erfinv, "The inverse of `erf`.")
-lgamma = unary(functions.lgamma, "The logarithm of the gamma function's magnitude.")
-gammaln = unary(functions.lgamma, "The logarithm of the gamma function's magnitude.", "gammaln")
-digamma = unary(functions.digamma, "The derivative of `lgamma`.")
-i0 = unary(functions.i0, "The modified Bessel function of the first kind and order 0.")
-i0e = unary(functions.i0e, "`i0(x) * exp(-abs(x))`.")
-i1 = unary(functions.i1, "The modified Bessel function of the first kind and order 1.")
-i1e = unary(functions.i1e, "`i1(x) * exp(-abs(x))`.")
-sinc = unary(functions.sinc, "`sin(pi * x) / (pi * x)`, and 1 at 0.")
-deg2rad = unary(lambda x: _floats(x) * (math.pi / 180), "Degrees as radians.", "deg2rad")
-rad2deg = unary(lambda x: _floats(x) * (180 / math.pi), "Radians as degrees.", "rad2deg")
-isnan = unary(ew.isnan, "Whether each element is NaN.")
-isinf = unary(ew.isinf, "Whether each element is infinite.")
-isfinite = unary(ew.isfinite, "Whether each element is neither infinite nor NaN.")
-isneginf = unary(lambda x: ew.isinf(x) & (x < 0), "Whether each element is minus infinity.", "isneginf")
-isposinf = unary(lambda x: ew.isinf(x) & (x > 0), "Whether each element is plus infinity.", "isposinf")
-isreal = unary(lambda x: ew.equal(functions.imag(x), 0), "Whether each imaginary part is 0.", "isreal")
+log = unary(ew.log, "The natural logarithm.", "[1.0, 3.0] -> [0.0, 1.098...]")
+log2 = unary(functions.log2, "The logarithm to base 2.", "[1.0, 8.0] -> [0.0, 3.0]")
+log10 = unary(functions.log10, "The logarithm to base 10.", "[1.0, 3.0] -> [0.0, 0.477...]")
+log1p = unary(ew.log1p, "`log(1 + x)`, accurate near 0.", "[0.0, 1.0] -> [0.0, 0.693...]")
+tanh = unary(ew.tanh, "The hyperbolic tangent.", "[0.0, 1.0] -> [0.0, 0.761...]")
+sign = unary(ew.sign, "-1, 0 or 1.", "[-3.0, 2.0] -> [-1.0, 1.0]")
+sgn = unary(ew.sign, "`x / abs(x)`, and 0 at 0.", "[-2j] -> [(-0-1j)]", "sgn")
+signbit = unary(functions.signbit, "Whether the sign is negative, as that of -0.0 is.", "[-3.0, 2.0] -> [True, False]")
+neg = unary(ew.negative, "`-x`.", "[-3.0, 2.0] -> [3.0, -2.0]", "neg")
+negative = unary(ew.negative, "`-x`.", "[-3.0, 2.0] -> [3.0, -2.0]")
+conj = unary(ew.conj, "The complex conjugate.", "[1 + 2j] -> [(1-2j)]")
+angle = unary(functions.angle, "The argument of a complex number, in radians.", "[1j] -> [1.570...]")
+frac = unary(
+    lambda x: x - ew.trunc(x), "What follows the point, with the sign of `x`.", "[-1.5, 2.25] -> [-0.5, 0.25]", "frac"
+)
+erfinv = unary(functions.erfinv, "The inverse of `erf`.", "[0.5] -> [0.476...]")
+lgamma = unary(functions.lgamma, "The logarithm of the gamma function's magnitude.", "[3.0] -> [0.693...]")
+gammaln = unary(functions.lgamma, "The logarithm of the gamma function's magnitude.", "[3.0] -> [0.693...]", "gammaln")
+digamma = unary(functions.digamma, "The derivative of `lgamma`.", "[3.0] -> [0.922...]")
+i0 = unary(functions.i0, "The modified Bessel function of the first kind and order 0.", "[0.0, 1.0] -> [1.0, 1.266...]")
+i0e = unary(functions.i0e, "`i0(x) * exp(-abs(x))`.", "[0.0, 1.0] -> [1.0, 0.465...]")
+i1 = unary(functions.i1, "The modified Bessel function of the first kind and order 1.", "[0.0, 1.0] -> [0.0, 0.565...]")
+i1e = unary(functions.i1e, "`i1(x) * exp(-abs(x))`.", "[0.0, 1.0] -> [0.0, 0.207...]")
+sinc = unary(functions.sinc, "`sin(pi * x) / (pi * x)`, and 1 at 0.", "[0.0, 0.5] -> [1.0, 0.636...]")
+deg2rad = unary(lambda x: _floats(x) * (math.pi / 180), "Degrees as radians.", "[180.0] -> [3.141...]", "deg2rad")
+rad2deg = unary(lambda x: _floats(x) * (180 / math.pi), "Radians as degrees.", "[1.0] -> [57.295...]", "rad2deg")
+isnan = unary(ew.isnan, "Whether each element is NaN.", "[1.0, paddle.nan] -> [False, True]")
+isinf = unary(ew.isinf, "Whether each element is infinite.", "[1.0, paddle.inf] -> [False, True]")
+isfinite = unary(ew.isfinite, "Whether each element is neither infinite nor NaN.", "[1.0, paddle.inf] -> [True, False]")
+isneginf = unary(
+    lambda x: ew.isinf(x) & (x < 0),
+    "Whether each element is minus infinity.",
+    "[-paddle.inf, paddle.inf] -> [True, False]",
+    "isneginf",
+)
+isposinf = unary(
+    lambda x: ew.isinf(x) & (x > 0),
+    "Whether each element is plus infinity.",
+    "[-paddle.inf, paddle.inf] -> [False, True]",
+    "isposinf",
+)
+isreal = unary(
+    lambda x: ew.equal(functions.imag(x), 0), "Whether each imaginary part is 0.", "[1, 1j] -> [True, False]", "isreal"
+)
 
 
 @api
 def positive(x: Tensor, name: Name = None) -> Tensor:
-    """`x` itself."""
+    """`x` itself.
+
+    >>> paddle.positive(paddle.to_tensor([-1, 2])).tolist()
+    [-1, 2]
+    """
     require_tensor("positive", "x", x)
     ew.require_kinds("positive", x.dtype, "iufc")
     return x
@@ -160,14 +212,22 @@ def positive(x: Tensor, name: Name = None) -> Tensor:
 
 @api
 def trunc(input: Tensor, name: Name = None) -> Tensor:
-    """Round toward zero."""
+    """Round toward zero.
+
+    >>> paddle.trunc(paddle.to_tensor([-1.7, 1.7])).tolist()
+    [-1.0, 1.0]
+    """
     require_tensor("trunc", "input", input)
     return ew.trunc(input)
 
 
 @api
 def frexp(x: Tensor, name: Name = None) -> tuple[Tensor, Tensor]:
-    """The mantissa, with a magnitude in [0.5, 1), and the exponent, for which `x == mantissa * 2 ** exponent`."""
+    """The mantissa, with a magnitude in [0.5, 1), and the exponent, for which `x == mantissa * 2 ** exponent`.
+
+    >>> [part.item() for part in paddle.frexp(paddle.to_tensor(12.0))]
+    [0.75, 4.0]
+    """
     exponent = functions.exponent_of(x)
     half = ew.floor(exponent / 2)  # the whole power of 2 might overflow
     return x * ew.elementwise_pow(2, -half) * ew.elementwise_pow(2, half - exponent), exponent
@@ -182,7 +242,11 @@ def scale(
     act: str | None = None,
     name: Name = None,
 ) -> Tensor:
-    """`x * scale + bias`, or `(x + bias) * scale`, in the type of `x`. `act` names a function of `nn.functional`."""
+    """`x * scale + bias`, or `(x + bias) * scale`, in the type of `x`. `act` names a function of `nn.functional`.
+
+    >>> paddle.scale(paddle.to_tensor([1.0, 2.0]), 2.0, 1.0).tolist()
+    [3.0, 5.0]
+    """
     if isinstance(scale, (Tensor, Sym)):
         scale = movement.reshape(scale, shape=()) if isinstance(scale, Tensor) else scale
         out = ew.to(x * scale + bias if bias_after_scale else (x + bias) * scale, x.dtype)
@@ -199,7 +263,11 @@ def scale(
 
 @api
 def stanh(x: Tensor, scale_a: float = 0.67, scale_b: float = 1.7159, name: Name = None) -> Tensor:
-    """`scale_b * tanh(scale_a * x)`."""
+    """`scale_b * tanh(scale_a * x)`.
+
+    >>> paddle.stanh(paddle.to_tensor([0.0, 1.0])).tolist()
+    [0.0, 1.003...]
+    """
     return ew.tanh(ew.multiply(x, scale_a)) * scale_b
 
 
@@ -219,21 +287,33 @@ def clip(x: Tensor, min: Any = None, max: Any = None, name: Name = None, *, out:
 
 @api
 def logit(x: Tensor, eps: float | None = None, name: Name = None) -> Tensor:
-    """`log(x / (1 - x))`, after clipping to [eps, 1 - eps] if `eps` is given."""
+    """`log(x / (1 - x))`, after clipping to [eps, 1 - eps] if `eps` is given.
+
+    >>> paddle.logit(paddle.to_tensor([0.5, 0.75])).tolist()
+    [0.0, 1.098...]
+    """
     require_tensor("logit", "x", x)
     return functions.logit(x, eps=eps)
 
 
 @api(end="y")
 def lerp(x: Tensor, y: Tensor, weight: Any, name: Name = None) -> Tensor:
-    """`x + weight * (y - x)`."""
+    """`x + weight * (y - x)`.
+
+    >>> paddle.lerp(paddle.zeros([1]), paddle.to_tensor([8.0]), 0.25).tolist()
+    [2.0]
+    """
     require_tensor("lerp", "x", x)
     return functions.lerp(x, y, weight)
 
 
 @api
 def polygamma(x: Tensor, n: int, name: Name = None) -> Tensor:
-    """The `n`th derivative of `digamma`."""
+    """The `n`th derivative of `digamma`.
+
+    >>> paddle.polygamma(paddle.to_tensor([1.0]), 1).tolist()
+    [1.644...]
+    """
     if not isinstance(n, int) or n < 0:
         raise DTypeError(f"polygamma: n must be an integer that is not negative, not {n!r}")
     require_tensor("polygamma", "x", x)
@@ -242,7 +322,11 @@ def polygamma(x: Tensor, n: int, name: Name = None) -> Tensor:
 
 @api
 def multigammaln(x: Tensor, p: int, name: Name = None) -> Tensor:
-    """The logarithm of the multivariate gamma function of dimension `p`."""
+    """The logarithm of the multivariate gamma function of dimension `p`.
+
+    >>> paddle.multigammaln(paddle.to_tensor([3.0]), 2).tolist()
+    [1.550...]
+    """
     if p < 1:
         raise ValueError(f"multigammaln: p must be at least 1, not {p}")
     return add_n([functions.lgamma(x - i / 2) for i in range(p)]) + p * (p - 1) / 4 * math.log(math.pi)
@@ -252,7 +336,11 @@ def multigammaln(x: Tensor, p: int, name: Name = None) -> Tensor:
 def nan_to_num(
     x: Tensor, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None, name: Name = None
 ) -> Tensor:
-    """`x` with NaN and the infinities replaced: these, by default, by the ends of the type's range."""
+    """`x` with NaN and the infinities replaced: these, by default, by the ends of the type's range.
+
+    >>> paddle.nan_to_num(paddle.to_tensor([paddle.nan, paddle.inf]), posinf=9.0).tolist()
+    [0.0, 9.0]
+    """
     if not x._spec.dtype.is_floating_point:
         return ew.assign(x)
     limits = finfo(x.dtype)
@@ -263,7 +351,11 @@ def nan_to_num(
 
 @api
 def add_n(inputs: Tensors | Tensor, name: Name = None) -> Tensor:
-    """The sum of tensors of one shape."""
+    """The sum of tensors of one shape.
+
+    >>> paddle.add_n([paddle.arange(2)] * 3).tolist()
+    [0, 3]
+    """
     tensors = tensor_list("add_n", [inputs] if isinstance(inputs, Tensor) else inputs)
     if len({x.dims for x in tensors if is_known(*x.dims)}) > 1:
         raise ValueError(f"add_n: the shapes {[list(x.dims) for x in tensors]} must be equal")
@@ -272,7 +364,11 @@ def add_n(inputs: Tensors | Tensor, name: Name = None) -> Tensor:
 
 @api
 def increment(x: Tensor, value: float = 1.0, name: Name = None) -> Tensor:
-    """Add `value` to a tensor of one element, in place."""
+    """Add `value` to a tensor of one element, in place.
+
+    >>> paddle.increment(paddle.zeros([1]), 2.0).tolist()
+    [2.0]
+    """
     if x._spec.size != 1:
         raise ValueError(f"increment: x must have one element, not shape {list(x.dims)}")
     with using(grad_enabled=STATE.grad_enabled and x._storage.symbolic):
@@ -281,7 +377,11 @@ def increment(x: Tensor, value: float = 1.0, name: Name = None) -> Tensor:
 
 @api
 def multiplex(inputs: Tensors, index: Tensor, name: Name = None) -> Tensor:
-    """Row `i` of the result is that of `inputs[index[i]]`."""
+    """Row `i` of the result is that of `inputs[index[i]]`.
+
+    >>> paddle.multiplex([paddle.zeros([2, 1]), paddle.ones([2, 1])], paddle.to_tensor([[1], [0]])).tolist()
+    [[1.0], [0.0]]
+    """
     stacked = movement.stack(*tensor_list("multiplex", inputs), axis=0)
     if len(inputs) < 2 or stacked.ndim < 3 or index.dims[1:] != (1,):
         raise ValueError(f"multiplex: takes several matrices and a column, not {stacked._spec} and {index._spec}")
@@ -291,7 +391,11 @@ def multiplex(inputs: Tensors, index: Tensor, name: Name = None) -> Tensor:
 
 @api
 def take(x: Tensor, index: Tensor, mode: str = "raise", name: Name = None) -> Tensor:
-    """Elements by row-major position. One that is out of range is an error, or is wrapped around, or clipped."""
+    """Elements by row-major position. One that is out of range is an error, or is wrapped around, or clipped.
+
+    >>> paddle.take(paddle.to_tensor([[5, 6], [7, 8]]), paddle.to_tensor([3, 4]), mode="wrap").tolist()
+    [8, 5]
+    """
     size = x._spec.size
     indexing.require_index("take", index._spec)
     if one_of("take", "mode", mode, ("raise", "wrap", "clip")) != "raise":
@@ -301,7 +405,11 @@ def take(x: Tensor, index: Tensor, mode: str = "raise", name: Name = None) -> Te
 
 @api
 def isin(x: Tensor, test_x: Tensor, assume_unique: bool = False, invert: bool = False, name: Name = None) -> Tensor:
-    """Whether each element of `x` is among those of `test_x`."""
+    """Whether each element of `x` is among those of `test_x`.
+
+    >>> paddle.isin(paddle.arange(3), paddle.to_tensor([2, 9])).tolist()
+    [False, False, True]
+    """
     require_tensor("isin", "x", x)
     known, _ = search.argsort(movement.flat(test_x), axis=0, descending=False)
     first, after = (search.searchsorted(known, x, right=right, dtype=dtypes.int64) for right in (False, True))
@@ -311,20 +419,32 @@ def isin(x: Tensor, test_x: Tensor, assume_unique: bool = False, invert: bool = 
 
 @api
 def broadcast_shapes(*shapes: Sequence[int]) -> list[int]:
-    """The shape that these broadcast to. -1 is an unknown size."""
+    """The shape that these broadcast to. -1 is an unknown size.
+
+    >>> paddle.broadcast_shapes([2, 1], [3], [4, 1, 1])
+    [4, 2, 3]
+    """
     dims = [tuple(unknown() if size == -1 else int(size) for size in shape) for shape in shapes]
     return [size if is_known(size) else -1 for size in spec.broadcast_shapes("broadcast_shape", (), *dims)]
 
 
 @api
 def broadcast_shape(x_shape: Sequence[int], y_shape: Sequence[int]) -> list[int]:
-    """The shape that two broadcast to."""
+    """The shape that two broadcast to.
+
+    >>> paddle.broadcast_shape([2, 1], [3])
+    [2, 3]
+    """
     return broadcast_shapes(x_shape, y_shape)
 
 
 @api
 def renorm(x: Tensor, p: float, axis: int, max_norm: float) -> Tensor:
-    """Scale down each slice along `axis` whose `p`-norm is above `max_norm`."""
+    """Scale down each slice along `axis` whose `p`-norm is above `max_norm`.
+
+    >>> paddle.renorm(paddle.to_tensor([[4.0, 4.0], [1.0, 0.0]]), 1, 0, 2.0).tolist()
+    [[1.0, 1.0], [1.0, 0.0]]
+    """
     axis = spec.normalize_axis("renorm", axis, len(x.dims))
     others = tuple(i for i in range(x.ndim) if i != axis)
     total = reduce.sum(ew.abs(x) ** p, axis=others, keepdim=True)
@@ -336,7 +456,11 @@ def renorm(x: Tensor, p: float, axis: int, max_norm: float) -> Tensor:
 def bitwise_left_shift(
     x: Tensor, y: Any, is_arithmetic: bool = True, out: Tensor | None = None, name: Name = None
 ) -> Tensor:
-    """`x << y`, which is the same for arithmetic and logical shifts."""
+    """`x << y`, which is the same for arithmetic and logical shifts.
+
+    >>> paddle.bitwise_left_shift(paddle.to_tensor([1, 3]), paddle.to_tensor([2])).tolist()
+    [4, 12]
+    """
     return write_to(out, functions.left_shift(x, y))
 
 
@@ -344,7 +468,11 @@ def bitwise_left_shift(
 def bitwise_right_shift(
     x: Tensor, y: Any, is_arithmetic: bool = True, out: Tensor | None = None, name: Name = None
 ) -> Tensor:
-    """`x >> y`. An arithmetic shift copies the sign bit, and a logical one brings in zeros."""
+    """`x >> y`. An arithmetic shift copies the sign bit, and a logical one brings in zeros.
+
+    >>> paddle.bitwise_right_shift(paddle.to_tensor([-8, 8]), paddle.to_tensor([2])).tolist()
+    [-2, 2]
+    """
     shifted = functions.right_shift(x, y)
     if not is_arithmetic and shifted.dtype.kind == "i":
         bits = shifted.dtype.itemsize * 8

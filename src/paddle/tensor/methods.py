@@ -17,7 +17,7 @@ import numpy as np
 
 from paddle.base.arguments import DTypeLike, ShapeLike, as_operand, in_program, named, sizes_of, variadic
 from paddle.base.places import Place, device_at, place_of
-from paddle.tensor import attribute, creation, manipulation, math, stat
+from paddle.tensor import attribute, creation, joining, manipulation, math, stat
 from paddle.tensor.internals import Internals
 from paddle.tensor.to_string import tensor_to_string
 from yuloh.core import backward, dtypes, mutation, plugins, tape, views
@@ -171,6 +171,13 @@ class Data(Tensor):
         from paddle.base.core import VarDesc
 
         return VarDesc.VarType.DENSE_TENSOR
+
+    @property
+    def block(self) -> Any:
+        """The main Program's outermost block, which initializers are handed."""
+        from paddle.static import default_main_program  # which is built on this package
+
+        return default_main_program().global_block()
 
     @property
     def is_cuda(self) -> bool:
@@ -360,7 +367,7 @@ class Conversion(Tensor):
         return manipulation.tile(self, repeats)
 
     def split_with_sizes(self, split_sizes: list[int], dim: int = 0) -> list[Tensor]:
-        return manipulation.split(self, split_sizes, dim)
+        return joining.split(self, split_sizes, dim)
 
     def __div__(self, other: Any) -> Tensor:
         return self / other
@@ -409,7 +416,7 @@ def _converter(name: str, dtype: DType) -> Any:
 
 
 def _sparse_only(label: str) -> Any:
-    def method(self: Tensor, name: str | None = None) -> Any:
+    def method(self: Tensor) -> Any:
         raise DTypeError(f"{label}: only a sparse tensor has this; convert with to_sparse_coo or to_sparse_csr")
 
     return named(method, label, "A method of sparse tensors.")
@@ -665,7 +672,8 @@ def attach(functions: dict[str, Any]) -> None:
     members |= {f"new_{name}": _new_filled(f"new_{name}", int(name == "ones")) for name in ("zeros", "ones", "empty")}
     members |= {name: _FromModule("paddle.signal", name) for name in ("stft", "istft")}
     members |= {name: _FromModule("paddle.sparse.tensor", name) for name in ("to_sparse_coo", "to_sparse_csr")}
-    members |= {name: _sparse_only(name) for name in "coalesce cols crows indices is_coalesced nnz values".split()}
+    members |= {name: _sparse_only(name) for name in "cols crows indices is_coalesced nnz values".split()}
+    members["coalesce"] = _FromModule("paddle.sparse", "coalesce")
     members["create_parameter"] = _FromModule("paddle.nn.parameters", "create_parameter")
     for group in (Data, Conversion, Memory, History, Internals):
         members |= {

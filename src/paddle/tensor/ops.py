@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from paddle.base.arguments import Name, api, in_place, named, require_tensor, write_to
+from paddle.base.arguments import Name, api, in_place, named, require_tensor, with_example, write_to
 from yuloh.core.op import Op
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import math as functions
 
 
-def unary(op: Callable[[Tensor], Tensor], doc: str, label: str = "") -> Any:
+def unary(op: Callable[[Tensor], Tensor], doc: str, example: str, label: str = "") -> Any:
     """The public form of an op on one tensor, named after it unless `label` is given."""
     label, call = (label or op.name, op.__call__) if isinstance(op, Op) else (label, op)
 
@@ -21,10 +21,10 @@ def unary(op: Callable[[Tensor], Tensor], doc: str, label: str = "") -> Any:
             require_tensor(label, "x", x)
         return call(x) if out is None else write_to(out, call(x))
 
-    return api(named(function, label, doc))
+    return api(named(function, label, with_example(doc, label, example)))
 
 
-def binary(op: Callable[[Tensor, Any], Tensor], doc: str, label: str = "") -> Any:
+def binary(op: Callable[[Tensor, Any], Tensor], doc: str, example: str, label: str = "") -> Any:
     """The public form of an op on two operands that broadcast, of which the second may be a number."""
     label, call = (label or op.name, op.__call__) if isinstance(op, Op) else (label, op)
 
@@ -33,31 +33,31 @@ def binary(op: Callable[[Tensor, Any], Tensor], doc: str, label: str = "") -> An
             require_tensor(label, "x", x)
         return call(x, y) if out is None else write_to(out, call(x, y))
 
-    return api(named(function, label, doc))
+    return api(named(function, label, with_example(doc, label, example)))
 
 
-abs = unary(ew.abs, "The magnitude, which is real for a complex number too.")
-acos = unary(functions.acos, "The inverse cosine, in radians.")
-acosh = unary(functions.acosh, "The inverse hyperbolic cosine.")
-asin = unary(functions.asin, "The inverse sine, in radians.")
-asinh = unary(functions.asinh, "The inverse hyperbolic sine.")
-atan = unary(functions.atan, "The inverse tangent, in radians.")
-atanh = unary(functions.atanh, "The inverse hyperbolic tangent.")
-ceil = unary(ew.ceil, "Round up.")
-cos = unary(ew.cos, "The cosine of radians.")
-cosh = unary(functions.cosh, "The hyperbolic cosine.")
-erf = unary(ew.erf, "The error function.")
-exp = unary(ew.exp, "e to the power of `x`.")
-expm1 = unary(ew.expm1, "`exp(x) - 1`, accurate near 0.")
-floor = unary(ew.floor, "Round down.")
-reciprocal = unary(functions.reciprocal, "`1 / x`.")
-rsqrt = unary(ew.rsqrt, "`1 / sqrt(x)`.")
-sigmoid = unary(ew.sigmoid, "`1 / (1 + exp(-x))`.")
-sin = unary(ew.sin, "The sine of radians.")
-sinh = unary(functions.sinh, "The hyperbolic sine.")
-sqrt = unary(ew.sqrt, "The square root.")
-square = unary(functions.square, "`x * x`.")
-tan = unary(functions.tan, "The tangent of radians.")
+abs = unary(ew.abs, "The magnitude, which is real for a complex number too.", "[-3.0, 2.0] -> [3.0, 2.0]")
+acos = unary(functions.acos, "The inverse cosine, in radians.", "[0.5] -> [1.047...]")
+acosh = unary(functions.acosh, "The inverse hyperbolic cosine.", "[3.0] -> [1.762...]")
+asin = unary(functions.asin, "The inverse sine, in radians.", "[0.5] -> [0.523...]")
+asinh = unary(functions.asinh, "The inverse hyperbolic sine.", "[0.0, 1.0] -> [0.0, 0.881...]")
+atan = unary(functions.atan, "The inverse tangent, in radians.", "[0.0, 1.0] -> [0.0, 0.785...]")
+atanh = unary(functions.atanh, "The inverse hyperbolic tangent.", "[0.5] -> [0.549...]")
+ceil = unary(ew.ceil, "Round up.", "[-1.5, 2.25] -> [-1.0, 3.0]")
+cos = unary(ew.cos, "The cosine of radians.", "[0.0, 1.0] -> [1.0, 0.540...]")
+cosh = unary(functions.cosh, "The hyperbolic cosine.", "[0.0, 1.0] -> [1.0, 1.543...]")
+erf = unary(ew.erf, "The error function.", "[0.0, 1.0] -> [0.0, 0.842...]")
+exp = unary(ew.exp, "e to the power of `x`.", "[0.0, 1.0] -> [1.0, 2.718...]")
+expm1 = unary(ew.expm1, "`exp(x) - 1`, accurate near 0.", "[0.0, 1.0] -> [0.0, 1.718...]")
+floor = unary(ew.floor, "Round down.", "[-1.5, 2.25] -> [-2.0, 2.0]")
+reciprocal = unary(functions.reciprocal, "`1 / x`.", "[4.0] -> [0.25]")
+rsqrt = unary(ew.rsqrt, "`1 / sqrt(x)`.", "[4.0] -> [0.5]")
+sigmoid = unary(ew.sigmoid, "`1 / (1 + exp(-x))`.", "[0.0, 1.0] -> [0.5, 0.731...]")
+sin = unary(ew.sin, "The sine of radians.", "[0.0, 1.0] -> [0.0, 0.841...]")
+sinh = unary(functions.sinh, "The hyperbolic sine.", "[0.0, 1.0] -> [0.0, 1.175...]")
+sqrt = unary(ew.sqrt, "The square root.", "[4.0] -> [2.0]")
+square = unary(functions.square, "`x * x`.", "[-3.0, 2.0] -> [9.0, 4.0]")
+tan = unary(functions.tan, "The tangent of radians.", "[0.0, 1.0] -> [0.0, 1.557...]")
 
 
 @api

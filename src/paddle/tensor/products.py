@@ -42,13 +42,21 @@ def matmul(
 
 @api
 def mm(input: Tensor, mat2: Tensor, name: Name = None, *, out: Tensor | None = None) -> Tensor:
-    """`matmul`."""
+    """`matmul`.
+
+    >>> paddle.mm(paddle.ones([1, 2]), paddle.ones([2, 1])).tolist()
+    [[2.0]]
+    """
     return matmul(input, mat2, out=out)
 
 
 @api(mat2="y")
 def bmm(x: Tensor, y: Tensor, name: Name = None, *, out: Tensor | None = None) -> Tensor:
-    """`matmul` of two equally long batches of matrices."""
+    """`matmul` of two equally long batches of matrices.
+
+    >>> paddle.bmm(paddle.ones([5, 2, 3]), paddle.ones([5, 3, 4])).shape
+    paddle.Size([5, 2, 4])
+    """
     _require_ranks("bmm", x, y, (3, 3))
     if provably_unequal(x.dims[0], y.dims[0]):
         raise ArgumentError(f"bmm: the batches {list(x.dims)} and {list(y.dims)} must be equally long")
@@ -57,14 +65,22 @@ def bmm(x: Tensor, y: Tensor, name: Name = None, *, out: Tensor | None = None) -
 
 @api
 def mv(x: Tensor, vec: Tensor, name: Name = None) -> Tensor:
-    """A matrix times a vector."""
+    """A matrix times a vector.
+
+    >>> paddle.mv(paddle.to_tensor([[1.0, 2.0], [3.0, 4.0]]), paddle.ones([2])).tolist()
+    [3.0, 7.0]
+    """
     _require_ranks("mv", x, vec, (2, 1))
     return matmul(x, vec)
 
 
 @api(tensor="y")
 def dot(x: Tensor, y: Tensor, name: Name = None, *, out: Tensor | None = None) -> Tensor:
-    """The dot product of two vectors, or of each pair of rows of two matrices."""
+    """The dot product of two vectors, or of each pair of rows of two matrices.
+
+    >>> paddle.dot(paddle.to_tensor([1, 2]), paddle.to_tensor([3, 4])).item()
+    11
+    """
     _require_ranks("dot", x, y, (1, 1), (2, 2))
     if any(map(provably_unequal, x.dims, y.dims)):
         raise ArgumentError(f"dot: the shapes {list(x.dims)} and {list(y.dims)} must be equal")
@@ -74,7 +90,11 @@ def dot(x: Tensor, y: Tensor, name: Name = None, *, out: Tensor | None = None) -
 
 @api
 def vecdot(x: Tensor, y: Tensor, axis: int = -1, name: Name = None) -> Tensor:
-    """The dot product along `axis`, with `x` conjugated."""
+    """The dot product along `axis`, with `x` conjugated.
+
+    >>> paddle.vecdot(paddle.to_tensor([[1.0, 2.0], [3.0, 4.0]]), paddle.ones([2])).tolist()
+    [3.0, 7.0]
+    """
     product = ew.conjugated(x) * y
     return reduce.sum(product, axis=(normalize_axis("vecdot", axis, product.ndim),), keepdim=False)
 
@@ -86,14 +106,22 @@ def _add_product(op: str, input: Tensor, product: Tensor, beta: float, alpha: fl
 
 @api(mat1="x", mat2="y")
 def addmm(input: Tensor, x: Tensor, y: Tensor, beta: float = 1.0, alpha: float = 1.0, name: Name = None) -> Tensor:
-    """`beta * input + alpha * (x @ y)`, for matrices."""
+    """`beta * input + alpha * (x @ y)`, for matrices.
+
+    >>> paddle.addmm(paddle.ones([1, 1]), paddle.ones([1, 2]), paddle.ones([2, 1]), beta=10).tolist()
+    [[12.0]]
+    """
     _require_ranks("addmm", x, y, (2, 2))
     return _add_product("addmm", input, matmul(x, y), beta, alpha)
 
 
 @api(batch1="x", batch2="y")
 def baddbmm(input: Tensor, x: Tensor, y: Tensor, beta: float = 1.0, alpha: float = 1.0, name: Name = None) -> Tensor:
-    """`beta * input + alpha * bmm(x, y)`."""
+    """`beta * input + alpha * bmm(x, y)`.
+
+    >>> paddle.baddbmm(paddle.ones([1, 1, 1]), paddle.ones([1, 1, 2]), paddle.ones([1, 2, 1])).tolist()
+    [[[3.0]]]
+    """
     return _add_product("baddbmm", input, bmm(x, y), beta, alpha)
 
 
@@ -103,7 +131,11 @@ baddbmm_ = in_place(baddbmm)
 
 @api
 def inner(x: Tensor, y: Tensor, name: Name = None) -> Tensor:
-    """The dot product of each vector along the last axis of `x` with each of `y`."""
+    """The dot product of each vector along the last axis of `x` with each of `y`.
+
+    >>> paddle.inner(paddle.ones([2, 3]), paddle.ones([4, 3])).shape
+    paddle.Size([2, 4])
+    """
     if not x.dims or not y.dims:
         return x * y
     rows, columns = (
@@ -114,7 +146,11 @@ def inner(x: Tensor, y: Tensor, name: Name = None) -> Tensor:
 
 @api(vec2="y")
 def outer(x: Tensor, y: Tensor, name: Name = None, *, out: Tensor | None = None) -> Tensor:
-    """Each element of `x` times each of `y`, as a matrix."""
+    """Each element of `x` times each of `y`, as a matrix.
+
+    >>> paddle.outer(paddle.to_tensor([1, 2]), paddle.to_tensor([3, 4])).tolist()
+    [[3, 4], [6, 8]]
+    """
     return write_to(out, movement.unsqueeze(movement.flat(x), axis=(1,)) * movement.flat(y))
 
 
@@ -123,7 +159,11 @@ ger = export(outer, "ger")
 
 @api
 def kron(x: Tensor, y: Tensor, name: Name = None) -> Tensor:
-    """The Kronecker product: a block `x[i, j] * y` for each element of `x`."""
+    """The Kronecker product: a block `x[i, j] * y` for each element of `x`.
+
+    >>> paddle.kron(paddle.to_tensor([1, 10]), paddle.to_tensor([1, 2])).tolist()
+    [1, 2, 10, 20]
+    """
     ndim = max(len(x.dims), len(y.dims))
     left, right = ((1,) * (ndim - z.ndim) + z.dims for z in (x, y))
     blocks = movement.reshape(x, shape=tuple(part for size in left for part in (size, 1)))
@@ -138,7 +178,11 @@ def _cross_along(x: Tensor, y: Tensor, axis: int) -> Tensor:
 
 @api
 def cross(x: Tensor, y: Tensor, axis: int | None = 9, name: Name = None) -> Tensor:
-    """The cross product along `axis`. The default, 9, means the first axis of size 3."""
+    """The cross product along `axis`. The default, 9, means the first axis of size 3.
+
+    >>> paddle.cross(paddle.to_tensor([1, 0, 0]), paddle.to_tensor([0, 1, 0])).tolist()
+    [0, 0, 1]
+    """
     if axis in (9, None) and 3 in x.dims:
         axis = x.dims.index(3)
         out = cross(x, y, axis)
@@ -156,20 +200,32 @@ def cross(x: Tensor, y: Tensor, axis: int | None = 9, name: Name = None) -> Tens
 
 @api(dim1="axis1", dim2="axis2")
 def diagonal(x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: Name = None) -> Tensor:
-    """A view of a diagonal of the matrices over two axes, as a new last axis."""
+    """A view of a diagonal of the matrices over two axes, as a new last axis.
+
+    >>> paddle.diagonal(paddle.arange(6).reshape([2, 3]), 1).tolist()
+    [1, 5]
+    """
     axis1, axis2 = diagonals.plane("diagonal", len(x.dims), axis1, axis2)
     return diagonals.diagonal(x, offset=size_of(offset), axis1=axis1, axis2=axis2)
 
 
 @api
 def trace(x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: Name = None) -> Tensor:
-    """The sum of a `diagonal`."""
+    """The sum of a `diagonal`.
+
+    >>> paddle.trace(paddle.eye(3)).item()
+    3.0
+    """
     return ew.to(reduce.sum(diagonal(x, offset, axis1, axis2), axis=(x.ndim - 2,), keepdim=False), x.dtype)
 
 
 @api
 def vander(x: Tensor, n: int | None = None, increasing: bool = False, name: Name = None) -> Tensor:
-    """The first `n` powers of each element of a vector, as a row: from the highest down, unless `increasing`."""
+    """The first `n` powers of each element of a vector, as a row: from the highest down, unless `increasing`.
+
+    >>> paddle.vander(paddle.to_tensor([2, 3]), 3).tolist()
+    [[4, 2, 1], [9, 3, 1]]
+    """
     if len(x.dims) != 1 or (n is not None and n < 0):
         raise ValueError(f"vander: x {list(x.dims)} must be a vector, and n ({n}) must not be negative")
     count = x.dims[0] if n is None else n
@@ -179,7 +235,11 @@ def vander(x: Tensor, n: int | None = None, increasing: bool = False, name: Name
 
 @api
 def cartesian_prod(x: Tensors, name: Name = None) -> Tensor:
-    """A row for each way to take one element of every vector. A single vector is returned as it is."""
+    """A row for each way to take one element of every vector. A single vector is returned as it is.
+
+    >>> paddle.cartesian_prod([paddle.to_tensor([1, 2]), paddle.to_tensor([7])]).tolist()
+    [[1, 7], [2, 7]]
+    """
     if len(tensor_list("cartesian_prod", x)) == 1 and x[0].ndim == 1:
         return x[0]
     return movement.stack(*map(movement.flat, meshgrid(x)), axis=1)
@@ -187,7 +247,11 @@ def cartesian_prod(x: Tensors, name: Name = None) -> Tensor:
 
 @api
 def combinations(x: Tensor, r: int = 2, with_replacement: bool = False, name: Name = None) -> Tensor:
-    """A row for each way to choose `r` elements of a vector, in the order of `itertools`."""
+    """A row for each way to choose `r` elements of a vector, in the order of `itertools`.
+
+    >>> paddle.combinations(paddle.to_tensor([1, 2, 3])).tolist()
+    [[1, 2], [1, 3], [2, 3]]
+    """
     if len(x.dims) != 1 or not isinstance(r, int) or r < 0:
         raise ValueError(
             f"combinations: x {list(x.dims)} must be a vector, and r ({r}) an integer that is not negative"

@@ -6,7 +6,7 @@ import builtins
 from collections.abc import Callable
 from typing import Any
 
-from paddle.base.arguments import Axes, DTypeLike, Name, api, in_place, named, size_of, write_to
+from paddle.base.arguments import Axes, DTypeLike, Name, api, in_place, named, size_of, with_example, write_to
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType, as_dtype
 from yuloh.core.errors import ArgumentError, DTypeError
@@ -60,18 +60,22 @@ def prod(
     out: Tensor | None = None,
     name: Name = None,
 ) -> Tensor:
-    """The product, in `dtype` if that is given."""
+    """The product, in `dtype` if that is given.
+
+    >>> paddle.prod(paddle.to_tensor([[1, 2], [3, 4]]), 1).tolist()
+    [2, 12]
+    """
     axes = normalize_axes("prod", axis, len(x.dims))
     return write_to(out, reduce.prod(in_dtype(x, dtype), axis=axes, keepdim=bool(keepdim)))
 
 
-def _reduction(label: str, op: Callable[..., Tensor], doc: str) -> Any:
+def _reduction(label: str, op: Callable[..., Tensor], doc: str, example: str) -> Any:
     def function(
         x: Tensor, axis: Axes = None, keepdim: bool = False, name: Name = None, *, out: Tensor | None = None
     ) -> Tensor:
         return write_to(out, op(x, axis=normalize_axes(label, axis, len(x.dims)), keepdim=bool(keepdim)))
 
-    return api(named(function, label, doc))
+    return api(named(function, label, with_example(doc, label, example)))
 
 
 def _count_nonzero(x: Tensor, **over: Any) -> Tensor:
@@ -84,26 +88,40 @@ def _nanmean(x: Tensor, **over: Any) -> Tensor:
     return ew.to(reduce.sum(ew.where(missing, 0, ew.widened(x)), **over) / reduce.sum(~missing, **over), x.dtype)
 
 
-max = _reduction("max", reduce.max, "The largest element. Each one that ties gets the whole gradient.")
-min = _reduction("min", reduce.min, "The smallest element. Each one that ties gets the whole gradient.")
-amax = _reduction("amax", reduce.amax, "The largest element. Those that tie share the gradient.")
-amin = _reduction("amin", reduce.amin, "The smallest element. Those that tie share the gradient.")
-all = _reduction("all", reduce.all_, "Whether no element is zero.")
-any = _reduction("any", reduce.any_, "Whether some element is not zero.")
-logsumexp = _reduction("logsumexp", functions.logsumexp, "`log(sum(exp(x)))`, without overflow on the way.")
-count_nonzero = _reduction("count_nonzero", _count_nonzero, "How many elements are not zero.")
-nanmean = _reduction("nanmean", _nanmean, "The mean of the elements that are not NaN.")
+max = _reduction(
+    "max", reduce.max, "The largest element. Each one that ties gets the whole gradient.", "[1, 5, 3] -> 5"
+)
+min = _reduction(
+    "min", reduce.min, "The smallest element. Each one that ties gets the whole gradient.", "[1, 5, 3] -> 1"
+)
+amax = _reduction("amax", reduce.amax, "The largest element. Those that tie share the gradient.", "[1, 5, 3] -> 5")
+amin = _reduction("amin", reduce.amin, "The smallest element. Those that tie share the gradient.", "[1, 5, 3] -> 1")
+all = _reduction("all", reduce.all_, "Whether no element is zero.", "[0, 5, 3] -> False")
+any = _reduction("any", reduce.any_, "Whether some element is not zero.", "[0, 5, 3] -> True")
+logsumexp = _reduction(
+    "logsumexp", functions.logsumexp, "`log(sum(exp(x)))`, without overflow on the way.", "[0.0, 0.0] -> 0.693..."
+)
+count_nonzero = _reduction("count_nonzero", _count_nonzero, "How many elements are not zero.", "[0, 5, 3] -> 2")
+nanmean = _reduction("nanmean", _nanmean, "The mean of the elements that are not NaN.", "[1.0, paddle.nan, 2.0] -> 1.5")
 
 
 @api
 def nansum(x: Tensor, axis: Axes = None, dtype: DTypeLike = None, keepdim: bool = False, name: Name = None) -> Tensor:
-    """The sum of the elements that are not NaN."""
+    """The sum of the elements that are not NaN.
+
+    >>> paddle.nansum(paddle.to_tensor([1.0, paddle.nan, 2.0])).item()
+    3.0
+    """
     return sum(ew.where(ew.isnan(x), False, ew.to(x, x._spec.dtype)), axis, dtype, keepdim)
 
 
 @api
 def reduce_as(x: Tensor, target: Tensor, name: Name = None) -> Tensor:
-    """Sum `x` down to the shape of `target`, which must broadcast to it."""
+    """Sum `x` down to the shape of `target`, which must broadcast to it.
+
+    >>> paddle.reduce_as(paddle.ones([2, 3]), paddle.ones([3])).tolist()
+    [2.0, 2.0, 2.0]
+    """
     if len(target.dims) > len(x.dims) or builtins.any(
         map(provably_unequal, broadcast_shapes("reduce_as", x.dims, target.dims), x.dims)
     ):
@@ -113,7 +131,11 @@ def reduce_as(x: Tensor, target: Tensor, name: Name = None) -> Tensor:
 
 @api(x="input", axis="dim")
 def softmax(input: Tensor, dim: int | None = None, dtype: DTypeLike = None, *, out: Tensor | None = None) -> Tensor:
-    """Probabilities along `dim`. As in PyTorch, that is by default 0 for 0, 1 or 3 axes, and otherwise 1."""
+    """Probabilities along `dim`. As in PyTorch, that is by default 0 for 0, 1 or 3 axes, and otherwise 1.
+
+    >>> paddle.softmax(paddle.zeros([1, 2]), dim=1).tolist()
+    [[0.5, 0.5]]
+    """
     axis = normalize_axis("softmax", int(len(input.dims) not in (0, 1, 3)) if dim is None else dim, len(input.dims))
     return write_to(out, probabilities(in_dtype(input, dtype), axis=axis))
 
@@ -145,13 +167,21 @@ def cumsum(
 def cumprod(
     x: Tensor, dim: Any = None, dtype: DTypeLike = None, name: Name = None, *, out: Tensor | None = None
 ) -> Tensor:
-    """The running product."""
+    """The running product.
+
+    >>> paddle.cumprod(paddle.to_tensor([1, 2, 3]), 0).tolist()
+    [1, 2, 6]
+    """
     return write_to(out, _running("cumprod", in_dtype(x, dtype), dim, lambda x, i: scan.cumprod(x, axis=i)))
 
 
 @api
 def logcumsumexp(x: Tensor, axis: Any = None, dtype: DTypeLike = None, name: Name = None) -> Tensor:
-    """The running `logsumexp`."""
+    """The running `logsumexp`.
+
+    >>> paddle.logcumsumexp(paddle.zeros([2])).tolist()
+    [0.0, 0.693...]
+    """
     return _running("logcumsumexp", in_dtype(x, dtype), axis, lambda x, i: scan.logcumsumexp(x, axis=i))
 
 
@@ -163,13 +193,21 @@ def _running_extreme(op: str, x: Tensor, axis: Any, dtype: DTypeLike) -> tuple[T
 
 @api
 def cummax(x: Tensor, axis: Any = None, dtype: DTypeLike = "int64", name: Name = None) -> tuple[Tensor, Tensor]:
-    """The largest element so far, and its position in `dtype`."""
+    """The largest element so far, and its position in `dtype`.
+
+    >>> [part.tolist() for part in paddle.cummax(paddle.to_tensor([1, 3, 2]))]
+    [[1, 3, 3], [0, 1, 1]]
+    """
     return _running_extreme("cummax", x, axis, dtype)
 
 
 @api
 def cummin(x: Tensor, axis: Any = None, dtype: DTypeLike = "int64", name: Name = None) -> tuple[Tensor, Tensor]:
-    """The smallest element so far, and its position in `dtype`."""
+    """The smallest element so far, and its position in `dtype`.
+
+    >>> [part.tolist() for part in paddle.cummin(paddle.to_tensor([2, 1, 3]))]
+    [[2, 1, 1], [0, 1, 1]]
+    """
     return _running_extreme("cummin", x, axis, dtype)
 
 
@@ -197,7 +235,11 @@ def diff(
     *,
     out: Tensor | None = None,
 ) -> Tensor:
-    """The differences of neighbours, taken `n` times, after joining `prepend` and `append` on."""
+    """The differences of neighbours, taken `n` times, after joining `prepend` and `append` on.
+
+    >>> paddle.diff(paddle.to_tensor([1, 4, 9])).tolist()
+    [3, 5]
+    """
     if size_of(n) < 1 or not x.dims:
         raise ArgumentError(f"diff: n ({n}) must be at least 1, and x {list(x.dims)} must have an axis")
     axis = normalize_axis("diff", axis, x.ndim)
@@ -227,7 +269,11 @@ def _trapezoids(op: str, y: Tensor, x: Tensor | None, dx: Any, axis: int) -> Ten
 
 @api
 def trapezoid(y: Tensor, x: Tensor | None = None, dx: Any = None, axis: int = -1, name: Name = None) -> Tensor:
-    """The integral by the trapezoid rule, of samples taken at `x`, or `dx` apart."""
+    """The integral by the trapezoid rule, of samples taken at `x`, or `dx` apart.
+
+    >>> paddle.trapezoid(paddle.to_tensor([0.0, 1.0, 2.0])).item()
+    2.0
+    """
     return sum(_trapezoids("trapezoid", y, x, dx, axis), axis)
 
 
@@ -235,5 +281,9 @@ def trapezoid(y: Tensor, x: Tensor | None = None, dx: Any = None, axis: int = -1
 def cumulative_trapezoid(
     y: Tensor, x: Tensor | None = None, dx: Any = None, axis: int = -1, name: Name = None
 ) -> Tensor:
-    """The running `trapezoid`."""
+    """The running `trapezoid`.
+
+    >>> paddle.cumulative_trapezoid(paddle.to_tensor([0.0, 1.0, 2.0])).tolist()
+    [0.5, 2.0]
+    """
     return cumsum(_trapezoids("cumulative_trapezoid", y, x, dx, axis), axis)

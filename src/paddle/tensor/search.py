@@ -44,25 +44,41 @@ def argmax(x: Tensor, axis: Any = None, keepdim: bool = False, dtype: DTypeLike 
 
 @api
 def argmin(x: Tensor, axis: Any = None, keepdim: bool = False, dtype: DTypeLike = "int64", name: Name = None) -> Tensor:
-    """The first position of the smallest element along `axis`, or in row-major order."""
+    """The first position of the smallest element along `axis`, or in row-major order.
+
+    >>> paddle.argmin(paddle.to_tensor([3, 1, 2])).item()
+    1
+    """
     return _position(search.argmin, x, axis, keepdim, dtype)
 
 
 @api
 def argsort(x: Tensor, axis: int = -1, descending: bool = False, stable: bool = False, name: Name = None) -> Tensor:
-    """The positions that sort `axis`. Ties always keep their order, and NaN counts as largest."""
+    """The positions that sort `axis`. Ties always keep their order, and NaN counts as largest.
+
+    >>> paddle.argsort(paddle.to_tensor([3, 1, 2])).tolist()
+    [1, 2, 0]
+    """
     return search.sort_order(x, axis=normalize_axis("argsort", axis, len(x.dims)), descending=bool(descending))
 
 
 @api
 def sort(x: Tensor, axis: int = -1, descending: bool = False, stable: bool = False, name: Name = None) -> Tensor:
-    """The values in the order of `argsort`."""
+    """The values in the order of `argsort`.
+
+    >>> paddle.sort(paddle.to_tensor([3, 1, 2]), descending=True).tolist()
+    [3, 2, 1]
+    """
     return search.argsort(x, axis=normalize_axis("sort", axis, len(x.dims)), descending=bool(descending))[0]
 
 
 @api
 def msort(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """`sort` along axis 0."""
+    """`sort` along axis 0.
+
+    >>> paddle.msort(paddle.to_tensor([[3, 0], [1, 2]])).tolist()
+    [[1, 0], [3, 2]]
+    """
     return write_to(out, sort(input, 0))
 
 
@@ -77,7 +93,11 @@ def topk(
     *,
     out: Any = None,
 ) -> TopKRetType:
-    """The `k` largest or smallest elements along `axis`, by default the last, and their positions; always sorted."""
+    """The `k` largest or smallest elements along `axis`, by default the last, and their positions; always sorted.
+
+    >>> [part.tolist() for part in paddle.topk(paddle.to_tensor([3, 1, 5]), 2)]
+    [[5, 3], [2, 0]]
+    """
     axis = normalize_axis("topk", -1 if axis is None else axis, len(x.dims))
     return write_to(out, TopKRetType(*search.topk(x, k=size_of(k), axis=axis, largest=bool(largest))))
 
@@ -92,7 +112,11 @@ def chosen(x: Tensor, positions: Tensor, axis: int, keepdim: bool) -> tuple[Tens
 def kthvalue(
     x: Tensor, k: int, axis: int | None = None, keepdim: bool = False, name: Name = None
 ) -> tuple[Tensor, ...]:
-    """The `k`th smallest element, counted from 1, along `axis`, by default the last, and its position."""
+    """The `k`th smallest element, counted from 1, along `axis`, by default the last, and its position.
+
+    >>> [part.item() for part in paddle.kthvalue(paddle.to_tensor([3, 1, 5]), 2)]
+    [3, 0]
+    """
     axis, k = normalize_axis("kthvalue", -1 if axis is None else axis, len(x.dims)), size_of(k)
     if k < 1 or provably_less(x.dims[axis] if x.ndim else 1, k):
         raise ArgumentError(f"kthvalue: k={k} must be from 1 to the size of axis {axis} of {list(x.dims)}")
@@ -102,7 +126,11 @@ def kthvalue(
 
 @api
 def mode(x: Tensor, axis: int = -1, keepdim: bool = False, name: Name = None) -> tuple[Tensor, ...]:
-    """The commonest element along `axis`, the smallest if several are, and its last position."""
+    """The commonest element along `axis`, the smallest if several are, and its last position.
+
+    >>> [part.item() for part in paddle.mode(paddle.to_tensor([7, 1, 7]))]
+    [7, 2]
+    """
     axis = normalize_axis("mode", axis, len(x.dims))
     values, order = search.argsort(x, axis=axis, descending=False)
     if x.ndim:
@@ -116,7 +144,11 @@ def mode(x: Tensor, axis: int = -1, keepdim: bool = False, name: Name = None) ->
 
 @api
 def nonzero(x: Tensor, as_tuple: bool = False, *, out: Tensor | None = None) -> Any:
-    """A row of coordinates for each element that is not zero, or with `as_tuple` a vector for each axis."""
+    """A row of coordinates for each element that is not zero, or with `as_tuple` a vector for each axis.
+
+    >>> paddle.nonzero(paddle.to_tensor([[0, 5], [7, 0]])).tolist()
+    [[0, 1], [1, 0]]
+    """
     if as_tuple:
         return movement.unbind(indexing.nonzero(x if x.dims else movement.flat(x)), axis=1)
     return write_to(out, indexing.nonzero(x))
@@ -124,7 +156,11 @@ def nonzero(x: Tensor, as_tuple: bool = False, *, out: Tensor | None = None) -> 
 
 @api
 def argwhere(input: Tensor) -> Tensor:
-    """`nonzero`."""
+    """`nonzero`.
+
+    >>> paddle.argwhere(paddle.to_tensor([0, 5, 7])).tolist()
+    [[1], [2]]
+    """
     return nonzero(input)
 
 
@@ -162,7 +198,11 @@ def searchsorted(
     out: Tensor | None = None,
     sorter: Tensor | None = None,
 ) -> Tensor:
-    """Where each value would go in the last axis of the sequence: before its equals, or with `right` after them."""
+    """Where each value would go in the last axis of the sequence: before its equals, or with `right` after them.
+
+    >>> paddle.searchsorted(paddle.to_tensor([1, 3, 5]), paddle.to_tensor([3, 6])).tolist()
+    [1, 3]
+    """
     right = bool(right) or one_of("searchsorted", "side", side, (None, "left", "right")) == "right"
     if sorter is not None:
         sorted_sequence = indexing.take_along_axis(sorted_sequence, sorter, axis=sorter.ndim - 1)
@@ -180,7 +220,11 @@ def bucketize(
     *,
     out: Tensor | None = None,
 ) -> Tensor:
-    """`searchsorted` in one vector of boundaries."""
+    """`searchsorted` in one vector of boundaries.
+
+    >>> paddle.bucketize(paddle.to_tensor([3, 6]), paddle.to_tensor([1, 3, 5]), right=True).tolist()
+    [2, 3]
+    """
     if len(sorted_sequence.dims) != 1:
         raise ValueError(f"bucketize: sorted_sequence must be a vector, not of shape {list(sorted_sequence.dims)}")
     return searchsorted(sorted_sequence, x, out_int32, right, out=out)
@@ -213,6 +257,9 @@ def unique(
     """The distinct elements, or slices along `axis`, always sorted.
 
     On request, also where each first comes, which of them each element is, and how often each comes.
+
+    >>> [part.tolist() for part in paddle.unique(paddle.to_tensor([7, 1, 7]), return_counts=True)]
+    [[1, 7], [1, 2]]
     """
     return _distinct("unique", x, axis, dtype, (return_index, return_inverse, return_counts))
 
@@ -226,7 +273,11 @@ def unique_consecutive(
     dtype: DTypeLike = "int64",
     name: Name = None,
 ) -> Any:
-    """Like `unique`, but only neighbours that are equal are merged."""
+    """Like `unique`, but only neighbours that are equal are merged.
+
+    >>> paddle.unique_consecutive(paddle.to_tensor([7, 7, 1, 7])).tolist()
+    [7, 1, 7]
+    """
     return _distinct("unique_consecutive", x, axis, dtype, (False, return_inverse, return_counts))
 
 
@@ -245,6 +296,9 @@ def top_p_sampling(
     """From each row of probabilities, draw among the likeliest that add up to `ps`: a column of them, and their ids.
 
     Those under `threshold` are left out as well. With `return_top`, the `k` likeliest and their ids follow.
+
+    >>> paddle.tensor.top_p_sampling(paddle.to_tensor([[0.1, 0.8, 0.1]]), paddle.to_tensor([0.5]))[1].tolist()
+    [[1]]
     """
     one_of("top_p_sampling", "mode", mode, ("truncated", "non-truncated"))
     if topp_seed is not None:

@@ -18,7 +18,11 @@ from yuloh.ops import math as functions
 
 @api
 def numel(x: Tensor, name: Name = None) -> Tensor:
-    """The number of elements, as an int64 tensor."""
+    """The number of elements, as an int64 tensor.
+
+    >>> paddle.numel(paddle.ones([2, 3])).item()
+    6
+    """
     return creation.from_sizes(sizes=(x._spec.size,), shape=())
 
 
@@ -52,7 +56,11 @@ def var(
     correction: float = 1,
     out: Tensor | None = None,
 ) -> Tensor:
-    """The variance: squared deviations over their count less `correction`, which `unbiased` sets to 1 or 0."""
+    """The variance: squared deviations over their count less `correction`, which `unbiased` sets to 1 or 0.
+
+    >>> paddle.var(paddle.to_tensor([1.0, 3.0])).item()
+    2.0
+    """
     if unbiased is not None and correction != 1:
         raise ValueError("var: takes unbiased or correction, not both")
     ew.require_kinds("var", x._spec.dtype, "fc")
@@ -62,7 +70,11 @@ def var(
 
 @api
 def std(x: Tensor, axis: Axes = None, unbiased: bool = True, keepdim: bool = False, name: Name = None) -> Tensor:
-    """The square root of `var`."""
+    """The square root of `var`.
+
+    >>> paddle.std(paddle.to_tensor([1.0, 3.0]), unbiased=False).item()
+    1.0
+    """
     return ew.sqrt(var(x, axis, unbiased, keepdim))
 
 
@@ -110,13 +122,21 @@ def _median(op: str, x: Tensor, axis: Axes, keepdim: bool, mode: str) -> Any:
 def median(
     x: Tensor, axis: Axes = None, keepdim: bool = False, mode: str = "avg", name: Name = None, *, out: Any = None
 ) -> Any:
-    """The middle element. Of two, "avg" takes the mean, and "min" the lower, with its position if `axis` is given."""
+    """The middle element. Of two, "avg" takes the mean, and "min" the lower, with its position if `axis` is given.
+
+    >>> paddle.median(paddle.to_tensor([4.0, 1.0, 2.0, 3.0])).item()
+    2.5
+    """
     return write_to(out, _median("median", x, axis, keepdim, mode))
 
 
 @api
 def nanmedian(x: Tensor, axis: Axes = None, keepdim: bool = False, mode: str = "avg", name: Name = None) -> Any:
-    """The `median` of the elements that are not NaN."""
+    """The `median` of the elements that are not NaN.
+
+    >>> paddle.nanmedian(paddle.to_tensor([4.0, paddle.nan, 2.0])).item()
+    3.0
+    """
     return _median("nanmedian", x, axis, keepdim, mode)
 
 
@@ -149,19 +169,31 @@ def quantile(
     *,
     out: Tensor | None = None,
 ) -> Tensor:
-    """The value below which a share `q` of the elements lie. Several levels give a new first axis."""
+    """The value below which a share `q` of the elements lie. Several levels give a new first axis.
+
+    >>> paddle.quantile(paddle.to_tensor([0.0, 4.0]), [0.25, 0.5]).tolist()
+    [1.0, 2.0]
+    """
     return write_to(out, _quantile("quantile", x, q, axis, keepdim, interpolation))
 
 
 @api
 def nanquantile(x: Tensor, q: Any, axis: Axes = None, keepdim: bool = False, interpolation: str = "linear") -> Tensor:
-    """The `quantile` of the elements that are not NaN."""
+    """The `quantile` of the elements that are not NaN.
+
+    >>> paddle.nanquantile(paddle.to_tensor([0.0, paddle.nan, 4.0]), 0.25).item()
+    1.0
+    """
     return _quantile("nanquantile", x, q, axis, keepdim, interpolation)
 
 
 @api
 def bincount(x: Tensor, weights: Tensor | None = None, minlength: Any = 0, name: Name = None) -> Tensor:
-    """How often each integer from 0 up comes in a vector, or the sum of its weights."""
+    """How often each integer from 0 up comes in a vector, or the sum of its weights.
+
+    >>> paddle.bincount(paddle.to_tensor([2, 0, 2])).tolist()
+    [1, 0, 2]
+    """
     return search.bincount(x, weights, minlength=size_of(minlength))
 
 
@@ -197,7 +229,11 @@ def _tally(columns: list[Tensor], edges: list[Tensor], weights: Tensor, density:
 def histogram_bin_edges(
     input: Tensor, bins: int = 100, min: float = 0.0, max: float = 0.0, name: Name = None
 ) -> Tensor:
-    """The `bins + 1` edges of equal bins over [min, max], or over the range of the data if both are 0."""
+    """The `bins + 1` edges of equal bins over [min, max], or over the range of the data if both are 0.
+
+    >>> paddle.histogram_bin_edges(paddle.to_tensor([0.0, 4.0]), 2).tolist()
+    [0.0, 2.0, 4.0]
+    """
     return ew.to(_edges("histogram_bin_edges", input, bins, min, max), dtypes.float32)
 
 
@@ -211,7 +247,11 @@ def histogram(
     density: bool = False,
     name: Name = None,
 ) -> Tensor:
-    """How many elements are in each of `bins` equal bins: int64, or float32 with `weight` or `density`."""
+    """How many elements are in each of `bins` equal bins: int64, or float32 with `weight` or `density`.
+
+    >>> paddle.histogram(paddle.to_tensor([0.0, 1.0, 4.0]), 2).tolist()
+    [2, 1]
+    """
     values = movement.flat(input)
     weights = creation.full(shape=(), value=1, dtype=dtypes.int64) if weight is None else movement.flat(weight)
     edges = _edges("histogram", input, bins, min, max)
@@ -234,6 +274,9 @@ def histogramdd(
     """The histogram of points whose coordinates are the last axis, and its edges.
 
     `bins` is a count, or a count or a vector of edges for each coordinate. `ranges` holds each one's two ends in turn.
+
+    >>> paddle.histogramdd(paddle.to_tensor([[0.0, 0.0], [1.0, 1.0]]), 2)[0].tolist()
+    [[1.0, 0.0], [0.0, 1.0]]
     """
     ew.require_kinds("histogramdd", x._spec.dtype, "f")
     if not isinstance(density, bool) or not isinstance(bins, (int, list, tuple)):

@@ -23,7 +23,14 @@ def set_printoptions(
     sci_mode: bool | None = None,
     linewidth: int | None = None,
 ) -> None:
-    """Set how tensors print. One of more than `threshold` elements shows `edgeitems` at each end of an axis."""
+    """Set how tensors print. One of more than `threshold` elements shows `edgeitems` at each end of an axis.
+
+    >>> paddle.set_printoptions(precision=2)
+    >>> print(paddle.to_tensor(paddle.pi))
+    Tensor(shape=[], dtype=float32, place=Place(cpu), stop_gradient=True,
+           3.14)
+    >>> paddle.set_printoptions(precision=8)
+    """
     given = dict(zip(_OPTIONS, (precision, threshold, edgeitems, sci_mode, linewidth)))
     for name, value in given.items():
         if value is not None and not isinstance(value, type(_OPTIONS[name])):

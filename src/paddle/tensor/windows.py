@@ -37,7 +37,7 @@ def _fixed(label: str, shape: Callable[[Tensor], Tensor], doc: str) -> Any:
     ) -> Tensor:
         return _sampled(shape, window_length, periodic, dtype, device, requires_grad, pin_memory)
 
-    return api(named(function, label, doc))
+    return api(named(function, label, f"{doc}\n\n>>> paddle.{label}(4).argmax().item()\n2\n"))
 
 
 def _cosines(*weights: float) -> Callable[[Tensor], Tensor]:
@@ -62,7 +62,11 @@ def hamming_window(
     pin_memory: bool = False,
     requires_grad: bool = False,
 ) -> Tensor:
-    """A cosine of amplitude `beta`, raised by `alpha`."""
+    """A cosine of amplitude `beta`, raised by `alpha`.
+
+    >>> paddle.hamming_window(3, periodic=False)[1].item()
+    1.0
+    """
     return _sampled(_cosines(alpha, beta), window_length, periodic, dtype, device, requires_grad, pin_memory)
 
 
@@ -78,7 +82,11 @@ def kaiser_window(
     pin_memory: bool = False,
     requires_grad: bool = False,
 ) -> Tensor:
-    """Kaiser's window, which a larger `beta` makes narrower."""
+    """Kaiser's window, which a larger `beta` makes narrower.
+
+    >>> paddle.kaiser_window(3, periodic=False, beta=1.0).tolist()
+    [0.789..., 1.0, 0.789...]
+    """
 
     def shape(x: Tensor) -> Tensor:
         return functions.i0(ew.sqrt(ew.maximum(1 - x * x, 0)) * beta) / functions.i0(creation.filled(x, beta))

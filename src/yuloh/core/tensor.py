@@ -13,11 +13,14 @@ from yuloh.core.spec import Spec
 from yuloh.core.storage import Storage
 
 if TYPE_CHECKING:
+    from yuloh.core.members import Members
     from yuloh.core.tape import Node
     from yuloh.core.views import Origin
+else:
+    Members = object  # only a stub, of what `paddle` attaches
 
 
-class Tensor:
+class Tensor(Members):
     """An array of one data type that records the ops it passes through, for gradients."""
 
     # The defaults live on the class, so that making a tensor sets two attributes.

@@ -55,7 +55,7 @@ CASES = [
     case("quantile", lambda x: np.quantile(x, [0.2, 0.7], (0, 2)), q=[0.2, 0.7], axis=[0, 2]),
     case("cumsum", lambda x: x.cumsum(1), axis=1),
     case("cumprod", lambda x: x.cumprod(1), dim=1),
-    case("cumprod-zeros", lambda x: x.cumprod(1), WITH_ZEROS, dim=1, order=1),
+    case("cumprod-zeros", lambda x: x.cumprod(1), WITH_ZEROS, dim=1, order=3),
     case("logcumsumexp", lambda x: np.logaddexp.accumulate(x, 1), axis=1),
     case("cummax", lambda x: [np.array([1.0, 3, 3]), np.array([0, 1, 1])], np.array([1.0, 3, 2])),
     case("diff", lambda x: np.diff(x, 2), n=2),

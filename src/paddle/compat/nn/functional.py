@@ -75,6 +75,6 @@ def scaled_dot_product_attention(
     """
     if is_causal and attn_mask is not None:
         raise RuntimeError("scaled_dot_product_attention: takes attn_mask or is_causal, not both")
-    operands = [movement.move_axis(x if query.ndim == 4 else x[None], 1, 2) for x in (query, key, value)]
-    out = F.scaled_dot_product_attention(*operands, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa)
+    q, k, v = [movement.move_axis(x if query.ndim == 4 else x[None], 1, 2) for x in (query, key, value)]
+    out = F.scaled_dot_product_attention(q, k, v, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa)
     return movement.move_axis(out if query.ndim == 4 else out[0], -2, -3)
