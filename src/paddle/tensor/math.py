@@ -113,7 +113,9 @@ def _hypot(x: Tensor, y: Tensor) -> Tensor:
 def _ldexp(x: Tensor, y: Tensor) -> Tensor:
     require_tensor("ldexp", "y", y)
     dtype = dtypes.float64 if dtypes.float64 in (x.dtype, y.dtype) else dtypes.float32
-    return ew.to(x, dtype) * ew.elementwise_pow(2, ew.to(y, dtype))
+    power = ew.to(y, dtypes.float64)
+    part = functions.clip(ew.floor(power / 2), -1022, 1023)  # the whole power of 2 might overflow
+    return ew.to(ew.to(x, dtypes.float64) * ew.elementwise_pow(2, part) * ew.elementwise_pow(2, power - part), dtype)
 
 
 multiply = binary(ew.multiply, "`x * y`.", "[1, 5], [3] -> [3, 15]")

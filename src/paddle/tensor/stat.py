@@ -70,12 +70,14 @@ def var(
 
 @api
 def std(x: Tensor, axis: Axes = None, unbiased: bool = True, keepdim: bool = False, name: Name = None) -> Tensor:
-    """The square root of `var`.
+    """The square root of `var`. Where that is 0, so is the gradient.
 
     >>> paddle.std(paddle.to_tensor([1.0, 3.0]), unbiased=False).item()
     1.0
     """
-    return ew.sqrt(var(x, axis, unbiased, keepdim))
+    variance = var(x, axis, unbiased, keepdim)
+    is_flat = ew.equal(variance, 0)
+    return ew.where(is_flat, 0, ew.sqrt(ew.where(is_flat, 1, variance)))
 
 
 class _Ranked:

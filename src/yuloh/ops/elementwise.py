@@ -201,8 +201,8 @@ def pow(x: Tensor, *, y: float) -> Tensor:
         wide = widened(x)
         if y in (0.5, -0.5):
             return to(sqrt(wide) if y > 0 else rsqrt(wide), x.dtype)
-        product = wide if y == -1 else wide * wide * wide if y == 3 else wide * wide
-        return to(product if y > 0 else 1 / product, x.dtype)
+        base = wide if y > 0 else 1 / wide
+        return to(base if y == -1 else base * base * base if y == 3 else base * base, x.dtype)
     return elementwise_pow(x, y)
 
 

@@ -422,7 +422,13 @@ def vector_norm(x: Tensor, *, p: float, axis: tuple[int, ...], keepdim: bool) ->
         return ew.to((reduce.sum if x._spec.size == 0 else reduce.amax if p > 0 else reduce.amin)(size, **over), dtype)
     if p in (0, 1):
         return ew.to(reduce.sum(size if p else ew.sign(size), **over), dtype)
+    unit: Any = 1
+    if p > 2 and x._spec.size != 0:  # a high power overflows for everyday numbers, unless they are scaled
+        peak = ew.detach(reduce.max(size, **over))
+        unit = ew.where(ew.isfinite(peak) & (peak > 0), peak, 1)
+        size = size / reduce.with_axes(unit, x.dims, axis)
     is_zero = ew.equal(size, 0)
     powers = size**p if p > 1 else ew.where(is_zero, 0 if p > 0 else float("inf"), ew.where(is_zero, 1, size) ** p)
     total = reduce.sum(powers, **over)
-    return ew.to(ew.where(ew.equal(total, 0), 0, ew.where(ew.equal(total, 0), 1, total) ** (1 / p)), dtype)
+    root = ew.where(ew.equal(total, 0), 0, ew.where(ew.equal(total, 0), 1, total) ** (1 / p))
+    return ew.to(root * unit if p > 2 else root, dtype)

@@ -45,14 +45,14 @@ def _incomplete_gamma(name: str) -> Callable[..., Any]:
 
 
 tan: Op = _smooth("tan", np.tan, lambda x: 1 + tan(x) ** 2)
-asin = _smooth("asin", np.arcsin, lambda x: ew.rsqrt(1 - x * x))
-acos = _smooth("acos", np.arccos, lambda x: -ew.rsqrt(1 - x * x))
+asin = _smooth("asin", np.arcsin, lambda x: ew.rsqrt((1 - x) * (1 + x)))
+acos = _smooth("acos", np.arccos, lambda x: -ew.rsqrt((1 - x) * (1 + x)))
 atan = _smooth("atan", np.arctan, lambda x: 1 / (1 + x * x))
 sinh: Op = _smooth("sinh", np.sinh, lambda x: cosh(x))
 cosh: Op = _smooth("cosh", np.cosh, lambda x: sinh(x))
-asinh = _smooth("asinh", np.arcsinh, lambda x: ew.rsqrt(x * x + 1))
+asinh = _smooth("asinh", np.arcsinh, lambda x: ew.rsqrt(x * x + 1) if x.dtype.is_complex else 1 / hypot(x, 1))
 acosh = _smooth("acosh", np.arccosh, lambda x: ew.rsqrt(x - 1) * ew.rsqrt(x + 1))
-atanh = _smooth("atanh", np.arctanh, lambda x: 1 / (1 - x * x))
+atanh = _smooth("atanh", np.arctanh, lambda x: 1 / ((1 - x) * (1 + x)))
 log2 = _smooth("log2", np.log2, lambda x: 1 / (x * math.log(2)))
 log10 = _smooth("log10", np.log10, lambda x: 1 / (x * math.log(10)))
 erfinv: Op = _smooth("erfinv", special("erfinv"), lambda x: ew.exp(erfinv(x) ** 2) * (math.pi**0.5 / 2), "f")
@@ -96,8 +96,9 @@ def _gammaincc_vjp(grad: Tensor, x: Tensor, y: Tensor) -> Grads:
 
 @atan2.gradient
 def _atan2_vjp(grad: Tensor, x: Tensor, y: Tensor) -> Grads:
-    scaled = _over(grad, x * x + y * y, 0)
-    return scaled * y, -scaled * x
+    radius = hypot(x, y)
+    scaled = _over(grad, radius, 0)
+    return scaled * _over(y, radius, 0), -scaled * _over(x, radius, 0)
 
 
 def _join(real: np.ndarray, imag: np.ndarray) -> np.ndarray:
@@ -144,8 +145,12 @@ def round(x: Tensor, *, decimals: int) -> Tensor:
     """To the nearest, and halves to the even neighbour."""
     if not decimals or (decimals > 0 and not x.dtype.is_inexact):
         return ew.rint(x)
-    wide, factor = ew.widened(x), 10.0 ** abs(decimals)
-    return ew.to(ew.rint(wide * factor) / factor if decimals > 0 else ew.rint(wide / factor) * factor, x.dtype)
+    wide, factor = ew.widened(x), 10.0 ** abs(decimals) if abs(decimals) < 309 else math.inf
+    if decimals < 0:
+        steps = ew.rint(wide / factor)
+        return ew.to(ew.where(ew.equal(steps, 0), steps, steps * factor), x.dtype)
+    # What overflows when scaled has no digits in that place.
+    return ew.to(ew.where(ew.isfinite(wide * factor), ew.rint(wide * factor) / factor, ew.detach(wide)), x.dtype)
 
 
 @composite(promote=Promote.COMMON)
@@ -193,13 +198,12 @@ def logaddexp(x: Tensor, y: Tensor) -> Tensor:
     return ew.maximum(x, y) + ew.log1p(ew.exp(-gap))
 
 
-hypot = elementwise("hypot", np.hypot, Promote.FLOAT, "f")
+hypot: Op = elementwise("hypot", np.hypot, Promote.FLOAT, "f")
 
 
 @hypot.gradient
 def _hypot_vjp(grad: Tensor, x: Tensor, y: Tensor, *, out: Tensor) -> Grads:
-    scaled = _over(grad, out, 0)
-    return scaled * x, scaled * y
+    return grad * _over(x, out, 0), grad * _over(y, out, 0)
 
 
 @composite(promote=Promote.FLOAT)
@@ -211,12 +215,20 @@ def logit(x: Tensor, *, eps: float | None) -> Tensor:
 @composite(promote=Promote.FLOAT)
 def sinc(x: Tensor) -> Tensor:
     turned = ew.widened(x) * math.pi
-    return ew.to(_over(ew.sin(turned), turned, 1), x.dtype)
+    # Near 0 the quotient's derivatives cancel, so its series takes over.
+    is_near = ew.abs(turned) < 0.3
+    near, far = ew.where(is_near, turned, 0), ew.where(is_near, 1, turned)
+    series: Any = 1
+    for n in (12, 10, 8, 6, 4, 2):
+        series = 1 - series * near * near / (n * (n + 1))
+    return ew.to(ew.where(is_near, series, ew.sin(far) / far), x.dtype)
 
 
 @composite(promote=Promote.COMMON)
 def lerp(x: Tensor, y: Tensor, weight: Tensor) -> Tensor:
-    return ew.to(x + weight * (ew.widened(y) - x), x.dtype)
+    """Measured from the nearer end, so that both ends are exact."""
+    span = ew.widened(y) - x
+    return ew.to(ew.where(ew.abs(weight) < 0.5, x + weight * span, y - (1 - ew.widened(weight)) * span), x.dtype)
 
 
 @composite(promote=Promote.FLOAT)

@@ -115,13 +115,12 @@ logcumsumexp.kernel(lambda x, axis: np.logaddexp.accumulate(x, axis))
 
 @logcumsumexp.gradient
 def _logcumsumexp_vjp(grad: Tensor, x: Tensor, *, axis: int, out: Tensor) -> Grads:
-    def part(weights: Tensor) -> Tensor:
-        positive = weights > 0
-        logs = ew.where(positive, ew.log(ew.where(positive, weights, 1)) - out, -1e30)
-        return ew.exp(flip(logcumsumexp(flip(logs, axis=(axis,)), axis=axis), axis=(axis,)) + x)
+    """Each result passes its gradient back to the one before, by that one's share of its sum."""
 
-    grad = ew.widened(grad)
-    return (part(grad) - part(-grad),)
+    def share(part: Tensor) -> Tensor:
+        return ew.exp(ew.where(ew.isinf(out) & ew.equal(part, out), 0, ew.widened(part) - out))
+
+    return (share(x) * _recurrence_back(share(shifted(out, axis, 0)), ew.widened(grad), axis),)
 
 
 @primitive(widen=True)
