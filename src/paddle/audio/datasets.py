@@ -59,7 +59,7 @@ def _unpacked(archive: dict[str, str], name: str) -> Path:
     return folder
 
 
-def _in_part(owner: str, mode: str, split: int, folds: int, rows: list[tuple[Path, int, int]]) -> Any:
+def _in_part(owner: str, mode: str, split: int, folds: int, rows: list[tuple[Path, int, int]]) -> tuple[Any, Any]:
     """The files and labels of the fold `split`, or for training those of the others."""
     training = one_of(owner, "mode", mode, ["train", "dev"]) == "train"
     if split not in range(1, folds + 1):

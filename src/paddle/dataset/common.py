@@ -27,7 +27,11 @@ def md5file(fname: str) -> str:
 
 def download(url: str, module_name: str, md5sum: str | None) -> str:
     """The path of the file in the dataset's folder, fetched unless a sound copy is there."""
-    folder = os.path.join(DATA_HOME, module_name)
+    return fetched(url, os.path.join(DATA_HOME, module_name), md5sum)
+
+
+def fetched(url: str, folder: str, md5sum: str | None) -> str:
+    """The path of the file in `folder`, or an error that says how to get it there."""
     try:
         return get_path_from_url(url, folder, md5sum, decompress=False)
     except OSError as error:

@@ -57,14 +57,6 @@ def _length(loader: Any) -> int | None:
     )
 
 
-def _from_all_ranks(x: Tensor) -> list[np.ndarray]:
-    if paddle.distributed.get_world_size() == 1:
-        return [x.numpy()]
-    parts: list[np.ndarray] = []
-    paddle.distributed.all_gather_object(parts, x.numpy())
-    return parts
-
-
 def _eagerly(method: Callable[..., Any]) -> Any:
     @functools.wraps(method)
     def run(self: Model, *args: Any, **kwargs: Any) -> Any:
@@ -103,7 +95,7 @@ class Model:
         self._metrics: list[Metric] = []
         self._casting: dict[str, Any] = {}
         self._parallel: Any = None
-        self._unscored: int | None = None  # how many samples of an evaluation are left, before the ranks' padding
+        self._samples_left: int | None = None  # in this pass over a dataset, before the ranks' padding
 
     def _start_up(self) -> None:
         """Give the parameters that were declared in static mode their values, unless they have some."""
@@ -152,6 +144,13 @@ class Model:
         with paddle.amp.auto_cast(**self._casting) if self._casting else contextlib.nullcontext():
             return _listed((self._parallel if self._parallel and mode == "train" else self.network)(*inputs))
 
+    def _from_all_ranks(self, fields: list[Tensor]) -> list[np.ndarray]:
+        batches: list[Any] = []
+        paddle.distributed.all_gather_object(batches, [x.numpy() for x in fields])
+        joined = [np.concatenate(parts)[: self._samples_left] for parts in zip(*batches)]
+        self._samples_left = self._samples_left and self._samples_left - len(joined[0])
+        return joined
+
     def _losses(self, fields: list[Tensor]) -> list[Tensor]:
         widened = [x.astype("float32") if self._casting and x.dtype.is_narrow else x for x in fields]
         return [] if self._loss is None else _listed(self._loss(*widened))
@@ -183,8 +182,7 @@ class Model:
         fields = self._forward("eval", inputs) + _tensors(labels)
         losses = self._losses(fields)
         if self._parallel and self._metrics:
-            fields = [paddle.to_tensor(np.concatenate(_from_all_ranks(x))[: self._unscored]) for x in fields]
-            self._unscored = self._unscored and self._unscored - len(fields[0])
+            fields = _tensors(self._from_all_ranks(fields))
         return self._results(losses, fields)
 
     @_eagerly
@@ -192,7 +190,7 @@ class Model:
     def predict_batch(self, inputs: Any) -> list[np.ndarray]:
         """The network's outputs."""
         outputs = self._forward("predict", inputs)
-        return [np.concatenate(_from_all_ranks(x)) if self._parallel else x.numpy() for x in outputs]
+        return self._from_all_ranks(outputs) if self._parallel else [x.numpy() for x in outputs]
 
     # Whole datasets
 
@@ -218,13 +216,20 @@ class Model:
         return fields[:count], fields[count:]
 
     def _steps(
-        self, mode: str, batches: Any, callbacks: CallbackList, logs: dict[str, Any], run: Callable[..., Any]
+        self,
+        mode: str,
+        loader: Any,
+        callbacks: CallbackList,
+        logs: dict[str, Any],
+        run: Callable[..., Any],
+        limit: int | None = None,
     ) -> Iterator[Any]:
         """Yield `run(step, inputs, labels)` for each batch, between the hooks, and keep `logs` up to date."""
         for metric in self._metrics:
             metric.reset()
         ranks = paddle.distributed.get_world_size()
-        for step, batch in enumerate(batches):
+        self._samples_left = len(loader.dataset) if _length(loader) and hasattr(loader, "dataset") else None
+        for step, batch in enumerate(itertools.islice(loader, limit)):
             callbacks.call(f"on_{mode}_batch_begin", step, logs)
             fields = _flat(batch)
             results = run(step, *self._split(fields, mode != "predict"))
@@ -239,19 +244,18 @@ class Model:
             logs.update(step=step, batch_size=len(fields[0]) * ranks)
             callbacks.call(f"on_{mode}_batch_end", step, logs)
             yield results
+            if mode == "train" and self.stop_training:
+                break
+        self._samples_left = None
 
     def _evaluate(self, loader: Any, callbacks: CallbackList, limit: int | None = None) -> dict[str, Any]:
         logs: dict[str, Any] = {}
         steps = _length(loader)
-        self._unscored = len(loader.dataset) if steps is not None and hasattr(loader, "dataset") else None
         callbacks.call(
             "on_eval_begin", {"steps": steps and min(steps, limit or steps), "metrics": self._metric_names()}
         )
-        for _ in self._steps(
-            "eval", itertools.islice(loader, limit), callbacks, logs, lambda _, *x: self.eval_batch(*x)
-        ):
+        for _ in self._steps("eval", loader, callbacks, logs, lambda _, *x: self.eval_batch(*x), limit):
             pass
-        self._unscored = None
         callbacks.call("on_eval_end", logs)
         return logs
 
@@ -298,15 +302,12 @@ class Model:
         for epoch in range(epochs):
             hooks.call("on_epoch_begin", epoch, None)
             logs = {}
-            for _ in self._steps("train", loader, hooks, logs, train):
+            for _ in self._steps("train", loader, hooks, logs, train, num_iters and num_iters - done):
                 done += 1
-                self.stop_training |= done == num_iters
-                if self.stop_training:
-                    break
             hooks.call("on_epoch_end", epoch, logs)
             if eval_loader is not None and epoch % eval_freq == 0:
                 logs = self._evaluate(eval_loader, hooks)
-            if self.stop_training:
+            if self.stop_training or done == num_iters:
                 break
         hooks.call("on_train_end", logs)
 

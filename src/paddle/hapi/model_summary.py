@@ -71,7 +71,8 @@ def summary(net: Layer, input_size: Any = None, dtypes: Any = None, input: Any =
     """
     if input_size is None and input is None:
         raise ValueError("summary: needs input_size or input")
-    rows, params, produced = [], {}, []
+    rows: list[Any] = []
+    params, produced = {}, []
 
     def note(layer: Layer, inputs: Any, outputs: Any) -> None:
         own = layer.parameters(include_sublayers=False)

@@ -84,8 +84,8 @@ class ClipGradByGlobalNorm(ClipGradBase):
         factor = self.clip_norm / ew.maximum(norm, self.clip_norm)
         pairs = _clipped(params_grads, lambda grad: ew.to(ew.widened(grad) * factor, grad.dtype))
         for (param, grad), (_, clipped) in zip([pair for pair in params_grads if pair[1] is not None], pairs):
-            if grad is getattr(param, "_grad", None) and not clipped._storage.symbolic:
-                grad._storage = clipped._storage
+            if getattr(param, "_grad", None) is grad and not clipped._storage.symbolic:
+                param._grad._storage = clipped._storage
         return pairs
 
     def __str__(self) -> str:

@@ -320,7 +320,7 @@ def decode_jpeg(x: Tensor, mode: str = "unchanged", name: Name = None) -> Tensor
     colours = {"unchanged": None, "gray": "L", "rgb": "RGB"}
     one_of("decode_jpeg", "mode", mode, list(colours))
     with Image.open(io.BytesIO(array_of(x).tobytes())) as image:
-        return constant(np.atleast_3d(image.convert(colours[mode])).transpose(2, 0, 1))
+        return constant(np.atleast_3d(np.array(image.convert(colours[mode]))).transpose(2, 0, 1))
 
 
 def deform_conv2d(

@@ -236,8 +236,28 @@ def _last_of_equals_numpy(ids: np.ndarray) -> np.ndarray:
 
 
 @composite()
-def unpool(x: Tensor, indices: Tensor, *, output_size: Shape) -> Tensor:
-    """Zeros, with each value of `x` at its flat place in its plane."""
+def unpool(
+    x: Tensor, indices: Tensor, *, output_size: Shape, ksize: Ints, strides: Ints, padding: Ints, data_format: str
+) -> Tensor:
+    return _unpooled(x, indices, output_size, ksize, strides, padding, data_format)
+
+
+@composite()
+def unpool3d(
+    x: Tensor, indices: Tensor, *, ksize: Ints, strides: Ints, paddings: Ints, output_size: Shape, data_format: str
+) -> Tensor:
+    return _unpooled(x, indices, output_size, ksize, strides, paddings, data_format)
+
+
+def _unpooled(x: Tensor, indices: Tensor, given: Shape, window: Ints, strides: Ints, pads: Ints, layout: str) -> Tensor:
+    """Zeros, with each value of `x` at its flat place in its plane. A size below 1 follows from the window."""
+    if layout.endswith("C"):
+        raise ValueError(f"max_unpool: the channels must come first, not as in {layout}")
+    spans = zip(x.dims[2:], window, strides, pads, given[2 - x.ndim :] or (0,) * len(window))
+    output_size = tuple(
+        (count - 1) * step + taps - 2 * width if provably_less(size, 1) else size
+        for count, taps, step, width, size in spans
+    )
     if x.ndim != indices.ndim or any(map(provably_unequal, x.dims, indices.dims)):
         raise ValueError(f"max_unpool: x {list(x.dims)} and indices {list(indices.dims)} must have one shape")
     size = numel(output_size)

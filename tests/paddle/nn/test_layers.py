@@ -158,3 +158,13 @@ def test_spectral_norm_brings_the_largest_singular_value_to_one():
     layer(paddle.ones([1, 4])).backward()
     assert np.linalg.norm(layer.weight.numpy(), 2) == pytest.approx(1, abs=1e-3)
     assert layer.weight_orig.grad is not None
+
+
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_unpooling_survives_saving(rank, tmp_path):
+    pool, unpool = (getattr(paddle.nn.functional, f"max_{kind}{rank}d") for kind in ("pool", "unpool"))
+    x = paddle.rand([2, 1, *[4] * rank])
+    function = paddle.jit.to_static(lambda x: unpool(*pool(x, 2, return_mask=True), 2))
+    paddle.jit.save(function, str(tmp_path / "m"), [paddle.static.InputSpec([None, *x.shape[1:]])])
+    out = paddle.jit.load(str(tmp_path / "m"))(x)
+    assert ((out == x).sum().item(), (out == 0).sum().item()) == (2 * 2**rank, x.size - 2 * 2**rank)

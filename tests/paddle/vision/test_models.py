@@ -4,8 +4,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from loopback import serving
 
 import paddle
+from paddle.dataset.common import md5file
+from paddle.utils import download
+from paddle.vision.models import parts
 
 MODELS = runpy.run_path(str(Path(__file__).with_name("recorded_models.py")))
 RECORDED = json.loads(MODELS["RECORD"].read_text())
@@ -16,6 +20,20 @@ def test_has_paddles_keys_and_outputs(call):
     seen = MODELS["observe"](call)
     assert seen["keys"] == RECORDED[call]["keys"]
     np.testing.assert_allclose(seen["sums"], RECORDED[call]["sums"], rtol=1e-3, atol=1e-3)
+
+
+def test_pretrained_weights_are_checked_and_cached(tmp_path, monkeypatch):
+    trained = paddle.vision.models.squeezenet1_1()
+    paddle.save(trained.state_dict(), str(tmp_path / "net.pdparams"))
+    monkeypatch.setattr(download, "WEIGHTS_HOME", str(tmp_path / "cache"))
+    with serving(tmp_path, monkeypatch) as address:
+        source = [f"{address}/other.pdparams", md5file(tmp_path / "net.pdparams")]
+        monkeypatch.setattr(parts, "_published", lambda arch: source)
+        with pytest.raises(RuntimeError, match=r"other.pdparams.*put it in .*cache"):
+            paddle.vision.models.squeezenet1_1(pretrained=True)
+        source[0] = f"{address}/net.pdparams"
+        paddle.vision.models.squeezenet1_1(pretrained=True)
+    assert paddle.vision.models.squeezenet1_1(pretrained=True).parameters()[0].equal_all(trained.parameters()[0])
 
 
 def test_unpublished_weights_are_refused():

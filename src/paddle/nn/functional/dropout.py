@@ -74,6 +74,7 @@ def dropout1d(input: Tensor, p: float = 0.5, training: bool = True, inplace: boo
     return dropout(input, p, list(range(input.ndim - 1)), training, inplace)
 
 
+@aliases()
 def dropout2d(
     x: Tensor, p: float = 0.5, training: bool = True, data_format: str = "NCHW", name: str | None = None
 ) -> Tensor:
@@ -81,6 +82,7 @@ def dropout2d(
     return _drop_channels(2, x, p, training, data_format)
 
 
+@aliases()
 def dropout3d(
     x: Tensor, p: float = 0.5, training: bool = True, data_format: str = "NCDHW", name: str | None = None
 ) -> Tensor:
@@ -98,11 +100,13 @@ def _alpha_dropout(name: str, x: Tensor, p: float, training: bool, varying: int)
     return (ew.where(keep, x, _SELU_FLOOR) - _SELU_FLOOR * p) * gain
 
 
+@aliases()
 def alpha_dropout(x: Tensor, p: float = 0.5, training: bool = True, name: str | None = None) -> Tensor:
     """Dropout that keeps the zero mean and unit variance of `selu` activations."""
     return _alpha_dropout("alpha_dropout", x, p, training, x.ndim)
 
 
+@aliases()
 def feature_alpha_dropout(x: Tensor, p: float = 0.5, training: bool = True, name: str | None = None) -> Tensor:
     """`alpha_dropout` of whole channels."""
     if x.ndim < 2:

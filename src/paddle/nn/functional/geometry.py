@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from yuloh.core.errors import ArgumentError
+from yuloh.core.errors import ArgumentError, DTypeError
 from yuloh.core.mutation import read_sizes
 from yuloh.core.sizes import Shape, Sym
 from yuloh.core.tensor import Tensor
@@ -25,7 +25,7 @@ def sizes_of(name: str, value: Any) -> Shape:
     try:
         return (value if value is None or isinstance(value, Sym) else operator.index(value),)
     except TypeError:
-        raise ValueError(f"{name} must be an integer or a sequence of integers, not {value!r}") from None
+        raise DTypeError(f"{name} must be an integer or a sequence of integers, not {value!r}") from None
 
 
 def per_axis(name: str, value: Any, rank: int) -> Shape:

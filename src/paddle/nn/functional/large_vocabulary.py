@@ -87,6 +87,8 @@ def adaptive_log_softmax_with_loss(
 
 def class_center_sample(label: Tensor, num_classes: int, num_samples: int, group: Any = None) -> tuple[Tensor, Tensor]:
     """Each label's place in a sample of classes, and the sample: the labelled ones, and others up to `num_samples`."""
+    if not (group is None or group is False or hasattr(group, "nranks")):
+        raise ValueError(f"class_center_sample: group must be None, False or a Group, not {group!r}")
     if getattr(group, "nranks", 1) > 1:
         raise NotImplementedError("class_center_sample: classes cannot be split over a group of processes")
     if label.ndim != 1 or label.dims == (0,) or num_samples > num_classes:

@@ -112,17 +112,26 @@ def _unpool(
         raise ValueError(f"{name}: x {list(x.dims)} in {data_format} must be {LAYOUTS[rank][0]}")
     window = per_axis("kernel_size", window, rank)
     strides = window if stride is None else per_axis("stride", stride, rank)
-    spans = zip(x.dims[2:], window, strides, per_axis("padding", padding, rank))
-    sizes = tuple((count - 1) * step + taps - 2 * width for count, taps, step, width in spans)
+    pads, chosen = per_axis("padding", padding, rank), (-1,) * rank
+    sizes = [
+        (count - 1) * step + taps - 2 * width for count, taps, step, width in zip(x.dims[2:], window, strides, pads)
+    ]
     if size is not None:
         given = sizes_of("output_size", size)
         if len(given) not in (rank, rank + 2):
             raise ValueError(f"{name}: output_size {size} must have {rank} or {rank + 2} sizes")
         for wanted, usual, step in zip(given[-rank:], sizes, strides):
             if isinstance(wanted - usual, int) and abs(wanted - usual) >= step:
-                raise ValueError(f"{name}: output_size {size} must be within a stride of {list(sizes)}")
-        sizes = given[-rank:]
-    return image.unpool(x, indices, output_size=sizes)
+                raise ValueError(f"{name}: output_size {size} must be within a stride of {sizes}")
+        chosen = given[-rank:]
+    if rank == 3:
+        geometry = {"ksize": window, "strides": strides, "paddings": pads, "output_size": chosen}
+        return image.unpool3d(x, indices, **geometry, data_format="NCDHW")
+    if rank == 2:
+        geometry = {"ksize": window, "strides": strides, "padding": pads, "output_size": chosen}
+        return image.unpool(x, indices, **geometry, data_format="NCHW")
+    geometry = {"ksize": (1, *window), "strides": (1, *strides), "padding": (0, *pads), "output_size": (1, *chosen)}
+    return image.unpool(x.unsqueeze(2), indices.unsqueeze(2), **geometry, data_format="NCHW").squeeze(2)
 
 
 def _fractional(

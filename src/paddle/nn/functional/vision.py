@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from paddle.base.arguments import aliases
+from paddle.base.arguments import aliases, require_tensor
 from paddle.nn.functional import pooling
 from paddle.nn.functional.geometry import LAYOUTS, channels_last, per_axis, sizes_of
 from yuloh.core import dtypes
@@ -102,6 +102,7 @@ def interpolate(
     >>> paddle.nn.functional.interpolate(paddle.to_tensor([[[[1.0, 2.0]]]]), scale_factor=2).tolist()
     [[[[1.0, 1.0, 2.0, 2.0], [1.0, 1.0, 2.0, 2.0]]]]
     """
+    require_tensor("interpolate", "x", x)
     mode, rank = mode.lower(), x.ndim - 2
     if mode not in _RESIZERS or x.ndim not in _RESIZERS[mode][1]:
         raise ValueError(f"interpolate: mode {mode!r} is not one of {list(_RESIZERS)} that suits x {list(x.dims)}")

@@ -17,6 +17,7 @@ class FunctionalLayer(Layer):
     _function: ClassVar[Callable[..., Any]]
     _prefix: ClassVar[str]
     _modal: ClassVar[bool]
+    _unshown: ClassVar[dict[str, Any]] = {}  # options that `repr` leaves out while they have these values
 
     def __init_subclass__(cls, function: Any = None, prefix: str = "", modal: bool = False) -> None:
         if function is not None:
@@ -36,4 +37,5 @@ class FunctionalLayer(Layer):
 
     def extra_repr(self) -> str:
         shown = {key: getattr(self, self._prefix + key) for key in (*self._options, "name")}
-        return ", ".join(f"{key}={value}" for key, value in shown.items() if key != "name" or value is not None)
+        usual = {"name": None, **self._unshown}
+        return ", ".join(f"{key}={value}" for key, value in shown.items() if key not in usual or value != usual[key])

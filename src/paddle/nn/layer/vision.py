@@ -254,6 +254,8 @@ class Fold(FunctionalLayer, function=F.fold):
 class PixelShuffle(FunctionalLayer, function=F.pixel_shuffle, prefix="_"):
     """`functional.pixel_shuffle` as a layer."""
 
+    _unshown = {"data_format": "NCHW"}
+
     def __init__(self, upscale_factor: int, data_format: str = "NCHW", name: str | None = None) -> None:
         check_factor("PixelShuffle", upscale_factor, data_format)
         super().__init__(name, upscale_factor=upscale_factor, data_format=data_format)
@@ -262,6 +264,8 @@ class PixelShuffle(FunctionalLayer, function=F.pixel_shuffle, prefix="_"):
 class PixelUnshuffle(FunctionalLayer, function=F.pixel_unshuffle, prefix="_"):
     """`functional.pixel_unshuffle` as a layer."""
 
+    _unshown = {"data_format": "NCHW"}
+
     def __init__(self, downscale_factor: int, data_format: str = "NCHW", name: str | None = None) -> None:
         check_factor("PixelUnshuffle", downscale_factor, data_format)
         super().__init__(name, downscale_factor=downscale_factor, data_format=data_format)
@@ -269,6 +273,8 @@ class PixelUnshuffle(FunctionalLayer, function=F.pixel_unshuffle, prefix="_"):
 
 class ChannelShuffle(FunctionalLayer, function=F.channel_shuffle, prefix="_"):
     """`functional.channel_shuffle` as a layer."""
+
+    _unshown = {"data_format": "NCHW"}
 
     def __init__(self, groups: int, data_format: str = "NCHW", name: str | None = None) -> None:
         check_factor("ChannelShuffle", groups, data_format)

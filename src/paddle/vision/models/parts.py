@@ -9,22 +9,26 @@ from typing import Any
 import paddle
 from paddle import nn
 from paddle.base.arguments import named
+from paddle.dataset.common import fetched
 from paddle.nn import functional as F
-from paddle.utils.download import get_weights_path_from_url
+from paddle.utils import download
 from yuloh.core.errors import ArgumentError
 from yuloh.core.tensor import Tensor
+
+
+def _published(arch: str) -> list[str]:
+    """The address of the weights, and their checksum."""
+    for line in resources.files(__package__).joinpath("published.tsv").read_text().splitlines():
+        if line.startswith(f"{arch}\t"):
+            return line.split("\t")[1:]
+    raise ArgumentError(f"Paddle publishes no weights for {arch}; pass pretrained=False")
 
 
 def with_weights(model: Any, arch: str, pretrained: bool) -> Any:
     """`model`, holding Paddle's ImageNet weights for `arch` if `pretrained`."""
     if pretrained:
-        rows = (
-            line.split("\t") for line in resources.files(__package__).joinpath("published.tsv").read_text().splitlines()
-        )
-        source = next((row[1:] for row in rows if row[0] == arch), None)
-        if source is None:
-            raise ArgumentError(f"Paddle publishes no weights for {arch}; pass pretrained=False")
-        model.set_state_dict(paddle.load(get_weights_path_from_url(*source)))
+        url, md5sum = _published(arch)
+        model.set_state_dict(paddle.load(fetched(url, download.WEIGHTS_HOME, md5sum)))
     return model
 
 
