@@ -27,12 +27,12 @@ _WIDE = {
 }
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Policy:
     dtype: DType
     level: str
-    narrow: set[str]
-    wide: set[str]
+    narrow: frozenset[str]
+    wide: frozenset[str]
     promote: bool
 
     def __call__(self, op: Op, operands: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -86,7 +86,7 @@ def auto_cast(
         raise ValueError(f"auto_cast: {sorted(white & black)} are in both lists")
     on = enable and level != "O0"
     policy = (
-        _Policy(narrow, level, (_NARROW | white) - black, (_WIDE | black) - white, use_promote)
+        _Policy(narrow, level, frozenset((_NARROW | white) - black), frozenset((_WIDE | black) - white), use_promote)
         if narrow and on
         else None
     )

@@ -6,7 +6,9 @@ from typing import Any
 
 from yuloh.core import plugins
 from yuloh.core.state import STATE
+from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
 
 
 class Place:
@@ -91,11 +93,17 @@ class XPUPlace(Place):
 
 
 class CUDAPinnedPlace(CPUPlace):
-    """Host memory for a GPU to copy from, which here is ordinary host memory."""
+    """Host memory that a GPU copies from at its full speed."""
 
     def __init__(self) -> None:
         plugins.device("gpu", 0)
         super().__init__()
+
+    def __repr__(self) -> str:
+        return "Place(gpu_pinned)"
+
+    def is_cuda_pinned_place(self) -> bool:
+        return True
 
 
 class XPUPinnedPlace(CPUPlace):
@@ -127,7 +135,7 @@ def _place(device: plugins.Device | None) -> Place:
 
 
 def place_of(x: Tensor) -> Place:
-    return _place(x._storage.device)
+    return CUDAPinnedPlace() if x._storage.is_page_locked else _place(x._storage.device)
 
 
 def device_at(place: Any) -> plugins.Device | None:
@@ -138,12 +146,27 @@ def device_at(place: Any) -> plugins.Device | None:
     return None if place.is_cpu_place() else plugins.device(place._kind, place._index)
 
 
+def pinned(x: Tensor) -> Tensor:
+    """`x` on the host, in page-locked memory if there is an NVIDIA GPU to copy it to."""
+    x = plugins.moved(x, None)
+    lock = None if x._storage.symbolic or plugins.cuda_problem() else getattr(plugins.device("gpu", 0), "pinned", None)
+    if lock is None or x._storage.is_page_locked:
+        return x
+    out = ew.assign(x)
+    out._storage = Storage(lock(out._storage.array))
+    out._storage.is_page_locked = out._storage.pinned = True
+    return out
+
+
 def placed(x: Tensor, place: Any = None, requires_grad: bool = False, pin_memory: bool = False) -> Tensor:
     """Finish a new tensor by the keywords that all creation functions take."""
     device = device_at(place)
     if pin_memory and device is None:
         raise RuntimeError("pin_memory=True prepares host memory for a GPU or XPU, and the device is the CPU")
-    x = plugins.moved(x, None if pin_memory or STATE.recorder is not None else device)
+    # A Program has no place until it is run.
+    x = plugins.moved(x, None if pin_memory or hasattr(STATE.recorder, "program") else device)
+    if pin_memory or isinstance(place, CUDAPinnedPlace):
+        x = pinned(x)
     if requires_grad:
         x.stop_gradient = False
     return x

@@ -21,7 +21,7 @@ from yuloh.graph.builder import Builder, trace
 from yuloh.graph.control_flow import MismatchError, Undefined
 from yuloh.graph.ir import Graph, Var
 from yuloh.graph.regions import held_by
-from yuloh.graph.replay import replay
+from yuloh.graph.replay import decompose, replay
 from yuloh.graph.tensor_array import TensorArray
 from yuloh.ops.creation import from_sizes
 from yuloh.runtime.executable import Executable
@@ -175,15 +175,18 @@ class Trace:
         own = {None, *graph.inputs, *graph.captured, *[var for node in graph.nodes for var in node.outputs]}
         read = [*[var for node in graph.nodes for var in node.inputs], *graph.outputs]
         saved = [var for var in dict.fromkeys(read) if var not in own]
+        constants = [var.node for var in saved if var.node is not None and var.node.op.name == "full"]
+        graph.nodes[:0], saved = constants, [var for var in saved if var.node not in constants]
         graph.inputs += saved
-        return graph, saved, list(served)
+        return *_reading_less(graph, saved), list(served)
 
     def backward(self, grads: dict[int, Tensor], needs: tuple[bool, ...], kept: Sequence[Tensor]) -> list[Any]:
         seeded, sizes = sorted(grads), mutation.read_sizes(kept[-1])
         key = (tuple(seeded), needs, sizes)
         if key not in self._backwards:
             graph, saved, served = self._differentiate(seeded, needs)
-            places = [self._saved.index(var) for var in saved]
+            kept_at = {_identity(var): place for place, var in enumerate(self._saved)}
+            places = [kept_at[_identity(var)] for var in saved]
             specs = [x._spec for x in (*map(grads.__getitem__, seeded), *map(kept.__getitem__, places))]
             if sizes:
                 general, bound = graph, dict(zip(self._symbols, sizes))
@@ -194,6 +197,29 @@ class Trace:
         executable, places, served = self._backwards[key]
         found = dict(zip(served, executable.run([*map(grads.__getitem__, seeded), *map(kept.__getitem__, places)])))
         return [found.get(index) for index in range(len(needs))]
+
+
+def _identity(var: Var) -> Any:
+    return (var.node.inputs, var.spec) if var.node is not None and var.node.op.name == "cast" else var
+
+
+def _reading_less(graph: Graph, saved: list[Var]) -> tuple[Graph, list[Var]]:
+    """A backward graph of primitives, and those of its last inputs, the `saved` ones, that it still needs.
+
+    A gradient op is handed more than its parts read, and mixed precision narrows a tensor anew for each reader.
+    """
+    lowered, first = decompose(graph), len(graph.inputs) - len(saved)
+    read = {*[var for node in lowered.nodes for var in node.inputs], *lowered.outputs}
+    kept: dict[Any, tuple[Var, Var]] = {}
+    same: dict[Var, Var] = {}
+    for old, new in zip(saved, lowered.inputs[first:], strict=True):
+        if new in read:
+            same[new] = kept.setdefault(_identity(old), (old, new))[1]
+    for node in lowered.nodes:
+        node.inputs = tuple([same.get(var, var) for var in node.inputs])
+    lowered.outputs = [same.get(var, var) for var in lowered.outputs]
+    lowered.inputs[first:] = [new for _, new in kept.values()]
+    return lowered, [old for old, _ in kept.values()]
 
 
 @contextmanager

@@ -68,6 +68,7 @@ class Op:
     """
 
     tuner: ClassVar[Tuner | None] = None
+    device_tuner: ClassVar[Callable[..., Kernel | None] | None] = None
     shortener: ClassVar[tape.Shortener | None] = None
     interceptors: ClassVar[tuple[Interceptor, ...]] = ()
 
@@ -91,6 +92,7 @@ class Op:
         self.infer: Callable[..., Any] = rule or self._infer_from_body
         self.numpy: Callable[..., Any] = self._no_kernel
         self.vjp: Callable[..., Any] | None = None
+        self.on_tensors: Callable[..., list[Tensor]] | None = None  # of a primitive that runs other ops, as `if` does
         self.promote = promote
         self.view = view
         self.widen = widen
@@ -210,18 +212,37 @@ class Op:
             tape.record(call, {}, (x, y), (out,))
         return out
 
-    def run_with(self, compute: Callable[..., list[Tensor]], operands: Sequence[Any], attrs: dict[str, Any]) -> Any:
-        """Make an eager call in which a primitive's results come from `compute(op, operands, attrs, results)`."""
+    def run_on(
+        self, device: Any, compute: Callable[..., list[Tensor]], operands: Sequence[Any], attrs: dict[str, Any]
+    ) -> Any:
+        """Make an eager call on a device. A primitive that it has no plan for gets its results from `compute`."""
         taped = STATE.grad_enabled and any(isinstance(x, Tensor) and not x.stop_gradient for x in operands)
-        call = self._check(operands)
+        call = self.tuned_on(device, operands, attrs)
         if call.conversions is not None:
             operands = self._convert(operands, call.conversions)
+        if call.kernel is not None:
+            return self._finish(
+                call, attrs, operands, call.kernel([x if x is None else x._storage for x in operands]), taped
+            )
         if self.body is not None:
             return self._run_body(call, attrs, operands, taped)
-        call.infer(attrs)
-        outputs = compute(self, operands, attrs, call.results)
-        call = _with_results(call, [out._spec for out in outputs], call.many)
+        outputs = compute(device, self, operands, attrs, call.results)
+        if not call.sized:
+            call = _with_results(call, [out._spec for out in outputs], call.many)
         return self._finish(call, attrs, operands, [out._storage for out in outputs], taped)
+
+    def tuned_on(self, device: Any, operands: Sequence[Any], attrs: dict[str, Any]) -> Call:
+        specs = [x._spec if isinstance(x, Tensor) else type(x) for x in operands]
+        key = (device, *specs, *attrs.items(), *map(type, attrs.values()))
+        call = self.calls.get(key)
+        if call is None:
+            call = self._check(operands)
+            if self.body is None or self.fuse:
+                call.infer(attrs)
+                if call.sized and not self.view and device._plans and Op.device_tuner is not None:
+                    call.kernel = Op.device_tuner(device, self, call.operands, attrs)
+            self._keep(key, call)
+        return call
 
     def tuned(self, operands: Sequence[Tensor | None], attrs: dict[str, Any]) -> Call:
         """The cached call for operands that are all tensors or None, when no recorder is active."""
@@ -260,10 +281,13 @@ class Op:
                 call.kernel = Op.tuner(self, call.operands, attrs, call.results)
         if self.elementwise and call.kernel is None and not attrs and _is_plain(self, call):
             call.ufunc = self.numpy
+        self._keep(key, call)
+        return call
+
+    def _keep(self, key: tuple[Any, ...], call: Call) -> None:
         if len(self.calls) >= _CALLS_KEPT:
             self.calls.clear()
         self.calls[key] = call
-        return call
 
     def _convert(self, operands: Sequence[Any], wanted: list[DType | None]) -> tuple[Any, ...]:
         converted = []

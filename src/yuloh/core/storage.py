@@ -20,6 +20,7 @@ class Storage:
     device: Any = None  # the plug-in device whose memory this is, or None for the host
     base: Storage | None = None
     pinned = False
+    is_page_locked = False  # host memory that a GPU copies from directly
     unplaced = False  # made from constants alone, so free to join operands on any device
     version = 0  # Paddle's `inplace_version`, which guards saved tensors
     _address = 0
@@ -36,6 +37,15 @@ class Storage:
         if not self._address:
             self._address = self.array.ctypes.data
         return self._address
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """In elements."""
+        return tuple([stride // self.array.itemsize for stride in self.array.strides])
+
+    @property
+    def is_row_major(self) -> bool:
+        return bool(self.array.flags.c_contiguous)
 
     def pin(self) -> np.ndarray:
         """Return the array, in the order that users may see, before anything else comes to point into it."""

@@ -130,6 +130,7 @@ def _run_pull_back(*tensors: Tensor, of: _Bound, wanted: tuple[bool, ...]) -> li
 
 def define_by_function(op: Op, function: Callable[..., list[Tensor]]) -> None:
     """Give a primitive its kernel, and gradients of any order, from a function of real tensors."""
+    op.on_tensors = function
 
     @op.kernel
     def kernel(*arrays: np.ndarray, **attrs: Any) -> list[np.ndarray]:

@@ -13,7 +13,7 @@ from yuloh.core.sizes import Dim, Shape, Sym, Symbol, provably_unequal, substitu
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.graph.builder import trace
-from yuloh.graph.ir import Graph, Var
+from yuloh.graph.ir import Graph, Node, Var
 
 Bound = dict[Symbol, Dim]
 
@@ -43,6 +43,18 @@ def bind_inputs(inputs: Sequence[Var], specs: Sequence[Spec], given: Bound | Non
     return bound
 
 
+def run_node(node: Node, values: dict[Any, Any], bound: Bound) -> None:
+    """Call the node's op, and note its results and the sizes that they show."""
+    operands = [values[var] for var in node.inputs]
+    if node.op.name == "bind_sizes":
+        bind(bound, node.attrs["symbols"], mutation.read_sizes(operands[0]))
+        return
+    returned = node.op(*operands, **{name: substitute(value, bound) for name, value in node.attrs.items()})
+    for var, result in zip(node.outputs, [returned] if isinstance(returned, Tensor) else returned, strict=True):
+        values[var] = result
+        bind(bound, var.spec.shape, result.dims)
+
+
 def replay(graph: Graph, inputs: Sequence[Tensor], given: Bound | None = None) -> list[Tensor]:
     """Call each node's op in the current mode, so that the tape or an active recorder sees it."""
     bound = bind_inputs(graph.inputs, [x._spec for x in inputs], given)
@@ -51,14 +63,7 @@ def replay(graph: Graph, inputs: Sequence[Tensor], given: Bound | None = None) -
     for var in (None, *graph.outputs, *graph.writes.values()):
         last_reader.pop(var, None)
     for node in graph.nodes:
-        operands = [values[var] for var in node.inputs]
-        if node.op.name == "bind_sizes":
-            bind(bound, node.attrs["symbols"], mutation.read_sizes(operands[0]))
-            continue
-        returned = node.op(*operands, **{name: substitute(value, bound) for name, value in node.attrs.items()})
-        for var, result in zip(node.outputs, [returned] if isinstance(returned, Tensor) else returned, strict=True):
-            values[var] = result
-            bind(bound, var.spec.shape, result.dims)
+        run_node(node, values, bound)
         for var in node.inputs:
             if last_reader.get(var) is node:
                 values.pop(var, None)

@@ -153,7 +153,11 @@ def _transposed(name: str, rank: int) -> Op:
         image = ew.widened(windows.channels_first(name, x, data_format, rank))
         _check_weight(name, filter, rank)
         ew.require_kinds(name, x.dtype, "f")
-        if groups < 1 or provably_unequal(image.dims[1], filter.dims[0]) or filter.dims[0] % groups != 0:
+        if (
+            groups < 1
+            or provably_unequal(image.dims[1], filter.dims[0])
+            or provably_unequal(filter.dims[0] % groups, 0)
+        ):
             raise ValueError(
                 f"{name}: x has {image.dims[1]} channels and the weight has shape {list(filter.dims)}; the weight "
                 f"must be [in_channels, out_channels / groups, ...], and groups={groups} must divide in_channels"

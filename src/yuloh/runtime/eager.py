@@ -67,6 +67,16 @@ def tune(
     return TunedKernel(graph, None in operands)
 
 
+def tune_on(device: Any, op: Op, operands: tuple[Spec | None, ...], attrs: dict[str, Any]) -> Kernel | None:
+    """On a device that makes plans, every pure call of known sizes is one."""
+    from yuloh.runtime.on_device import DevicePlanner
+
+    if not op.pure or op.on_tensors is not None:
+        return None
+    graph, _ = _traced(lambda *tensors: op(*tensors, **attrs), operands)
+    return graph and DevicePlanner(graph, device)
+
+
 def shorten(function: Callable[..., Any], operands: Sequence[Spec | None], may_alias: bool) -> Kernel | None:
     """The NumPy kernels that dispatch would run for `function`, in one call, provided that all are small."""
     from yuloh.runtime.reference import ReferencePlan
@@ -93,4 +103,5 @@ def _traced(function: Callable[..., Any], operands: Sequence[Spec | None]) -> tu
 
 
 Op.tuner = tune
+Op.device_tuner = tune_on
 Op.shortener = shorten

@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
+import collections
+import dataclasses
 import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from yuloh.core import mutation
-from yuloh.core.sizes import Dim, Symbol, substitute, symbols_in
+from yuloh.core.dtypes import int64
+from yuloh.core.op import Op
+from yuloh.core.plugins import Device, moved
+from yuloh.core.routing import device_of
+from yuloh.core.sizes import Dim, Symbol, symbols_in
 from yuloh.core.state import using
-from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor, wrap
 from yuloh.graph.ir import Graph, Node, Var
-from yuloh.graph.replay import bind, bind_inputs, decompose
+from yuloh.graph.replay import bind_inputs, decompose, run_node
 from yuloh.graph.simplify import simplify
+from yuloh.runtime.on_device import DevicePlanner, op_by_op
 from yuloh.runtime.planner import Planner
 
 if TYPE_CHECKING:
     from yuloh.compiler.target import Target
+
+
+WHERE_THEY_ARE = object()  # for a device: that of the inputs and the captured tensors
 
 
 class _Segment:
@@ -33,10 +42,21 @@ class _Segment:
         self.symbols = list(dict.fromkeys(symbol for node in nodes for symbol in node.symbols_read()))
         captured = {var: constants[var] for var in read if var in constants}
         self.planner = Planner(Graph(self.inputs, nodes, self.outputs, captured), **options)
+        self.on_devices: dict[Device, DevicePlanner] = {}
+        self.overwrites: list[Var | None] = []  # for each output, the captured tensor that it may go straight into
 
-    def run(self, values: dict[Any, Any], bound: dict[Symbol, Dim], threads: int | None) -> None:
+    def run(self, values: dict[Any, Any], bound: dict[Symbol, Dim], threads: int | None, device: Device | None) -> None:
         tensors = [values[var] for var in self.inputs]
         specs, operands = [x._spec for x in tensors], [x._storage for x in tensors]
+        if device is not None:
+            if device not in self.on_devices:
+                self.on_devices[device] = DevicePlanner(self.planner.graph, device)
+            into = [var and values[var]._storage for var in self.overwrites] or None
+            sizes = (*specs, *[bound[symbol] for symbol in self.symbols])
+            values.update(
+                zip(self.outputs, map(wrap, *self.on_devices[device].run(operands, into, specs, bound, sizes)))
+            )
+            return
         key = (*specs, *[storage.array.strides for storage in operands], *[bound[symbol] for symbol in self.symbols])
         plan, results = self.planner.plans.get(key) or self.planner.plan(key, specs, operands, bound)
         values.update(zip(self.outputs, map(wrap, plan.run(operands, None, threads), results)))
@@ -49,16 +69,12 @@ class _Break:
         self.node = node
         self.inputs = node.inputs
 
-    def run(self, values: dict[Any, Any], bound: dict[Symbol, Dim], threads: int | None) -> None:
-        node = self.node
-        operands = [values[var] for var in node.inputs]
-        if node.op.name == "bind_sizes":
-            bind(bound, node.attrs["symbols"], mutation.read_sizes(operands[0]))
-            return
-        returned = node.op(*operands, **{name: substitute(value, bound) for name, value in node.attrs.items()})
-        for var, result in zip(node.outputs, [returned] if isinstance(returned, Tensor) else returned, strict=True):
-            values[var] = result
-            bind(bound, var.spec.shape, result.dims)
+    def run(self, values: dict[Any, Any], bound: dict[Symbol, Dim], threads: int | None, device: Device | None) -> None:
+        if device is not None:
+            values.update({var: moved(values[var], device) for var in self.inputs if var is not None})
+        run_node(self.node, values, bound)
+        if Op.interceptors:
+            values.update({var: moved(values[var], device) for var in self.node.outputs})
 
 
 def _stages(graph: Graph, constants: dict[Var, Tensor], **options: Any) -> list[_Segment | _Break]:
@@ -93,7 +109,12 @@ class Executable:
         graph = decompose(graph)
         constants = {var: x for var, x in graph.captured.items() if frozen and var not in graph.writes}
         self.graph, constants = simplify(graph, constants)
-        self._stages = _stages(self.graph, constants, target=target, weights=weights or "float32")
+        # As in Paddle, a returned shape stays on the host, where reading it makes nobody wait.
+        read = {*self.graph.writes.values(), *[var for node in self.graph.nodes for var in node.inputs]}
+        made = [var.node for var in set(self.graph.outputs) - read if var.node and var.node.op.name == "from_sizes"]
+        self._shapes = [node for node in made if node in self.graph.nodes]
+        staged = dataclasses.replace(self.graph, nodes=[node for node in self.graph.nodes if node not in self._shapes])
+        self._stages = _stages(staged, constants, target=target, weights=weights or "float32")
         # A segment holds its own constants, so a run only needs the captured tensors that pass between stages.
         read = {
             *self.graph.outputs,
@@ -104,9 +125,19 @@ class Executable:
             var: x for var, x in self.graph.captured.items() if var in read
         }
         self._last: tuple[Any, dict[Symbol, Dim]] = None, {}  # the latest inputs' specs, and what they bound
+        last = self._stages[-1] if self._stages else None
+        if isinstance(last, _Segment) and self.graph.writes:
+            # What is also returned, or written elsewhere, must outlive the run unchanged.
+            counts = collections.Counter([*self.graph.outputs, *self.graph.writes.values()])
+            free = set(last.inputs) - set(counts)
+            targets = {var: target for target, var in self.graph.writes.items() if counts[var] == 1 and target in free}
+            last.overwrites = [targets.get(var) for var in last.outputs]
 
-    def run(self, inputs: Sequence[Tensor], threads: int | None = None) -> list[Tensor]:
-        """The outputs, which share memory with nothing and have no history. Threads may call this at once."""
+    def run(self, inputs: Sequence[Tensor], threads: int | None = None, device: Any = WHERE_THEY_ARE) -> list[Tensor]:
+        """The outputs, which share memory with nothing and have no history. Threads may call this at once.
+
+        It runs on `device`, which is None for the host, and copies there what is elsewhere.
+        """
         graph = self.graph
         specs, (last_specs, bound) = [x._spec for x in inputs], self._last
         if specs != last_specs:
@@ -115,19 +146,34 @@ class Executable:
         bound = bound.copy()
         values = self._captured.copy()
         values.update(zip(graph.inputs, inputs))
-        taken = {x._storage.owner for x in values.values() if x is not None}
+        given = [x for x in values.values() if x is not None]
+        taken = {x._storage.base or x._storage for x in given}
+        if device is WHERE_THEY_ARE:
+            device = device_of("the model", given) if Op.interceptors else None
 
         def owned(var: Var) -> Tensor:
             storage = values[var]._storage
             if storage.owner in taken:
-                storage = Storage(storage.array.copy())
+                storage = storage.copy()
             taken.add(storage.owner)
             return wrap(storage, values[var]._spec)
 
         with using(recorder=None, grad_enabled=False, autocast=None):
+            if device is not None and not device._plans:
+                return op_by_op(device, graph, inputs)
+            if device is None and Op.interceptors:
+                values = {var: x if x is None else moved(x, None, keeps_free=True) for var, x in values.items()}
             for stage in self._stages:
-                stage.run(values, bound, threads)
+                stage.run(values, bound, threads, device)
+            for node in self._shapes:
+                run_node(node, values, bound)
             outputs = [owned(var) for var in graph.outputs]
-            for target, value in [(target, owned(var)) for target, var in graph.writes.items()]:
-                mutation.store(graph.captured[target], value)
-        return outputs
+            writes = [(graph.captured[target], var) for target, var in graph.writes.items()]
+            for target, value in [(x, owned(var)) for x, var in writes if values[var]._storage is not x._storage]:
+                mutation.store(target, value)
+            if device is not None:
+                outputs = [x if x._storage.device is device or x.dtype is int64 else moved(x, device) for x in outputs]
+                for x in outputs:
+                    if x._storage.device is None:
+                        x._storage.unplaced = True
+            return outputs

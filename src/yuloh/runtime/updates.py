@@ -9,10 +9,16 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from yuloh.core import dtypes, mutation
+from yuloh.core.device import Kernel
 from yuloh.core.op import Call, Op
+from yuloh.core.plugins import storage_on
+from yuloh.core.routing import route
 from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor
+from yuloh.graph.builder import trace
+from yuloh.graph.ir import Graph
 from yuloh.runtime.eager import TunedKernel
+from yuloh.runtime.on_device import DevicePlanner
 
 Update = tuple[Op, Sequence[Tensor | None], Sequence[Tensor | None], dict[str, Any]]
 
@@ -24,12 +30,15 @@ _MOST_JOINED = 64
 @contextlib.contextmanager
 def together() -> Iterator[None]:
     """Put off the block's calls of `mutation.update` until its end. None may read what another writes."""
-    if STATE.recorder is not None or Op.interceptors:
+    if STATE.recorder is not None or Op.interceptors not in ((), (route,)):
         yield
         return
     pending: list[Update] = []
     with using(pending_updates=pending):
         yield
+    if Op.interceptors and pending:
+        _run_on_device(pending)
+        return
     for start in range(0, len(pending), _MOST_JOINED):
         _run(pending[start : start + _MOST_JOINED])
 
@@ -38,7 +47,7 @@ class _Joined:
     """The kernel for a list of calls is made the second time that the list is seen."""
 
     runs = 0
-    kernel: TunedKernel | None = None
+    kernel: Kernel | None = None
 
 
 @functools.lru_cache(maxsize=64)
@@ -52,26 +61,47 @@ def _run(updates: list[Update]) -> None:
     joined.runs += 1
     if joined.runs == 2:
         joined.kernel = _join(calls, [attrs for *_, attrs in updates])
-    if joined.kernel is None:
+    _apply(joined.kernel, updates)
+
+
+def _run_on_device(updates: list[Update]) -> None:
+    """A device takes all the updates as one plan, which it can replay."""
+    places = {operands[0]._storage.device for _, operands, _, _ in updates if operands[0] is not None}
+    device, kernel = places.pop(), None
+    if not places and device is not None and device._plans:
+        for x in [x for _, operands, _, _ in updates for x in operands if x is not None and x._storage.device is None]:
+            if getattr(x, "persistable", False):  # the state follows a parameter that has moved
+                x._storage = storage_on(device, x)
+        calls = tuple([op.tuned_on(device, operands, attrs) for op, operands, _, attrs in updates])
+        joined = _joined(calls)
+        if joined.kernel is None and all(call.kernel is not None and not call.conversions for call in calls):
+            joined.kernel = DevicePlanner(_traced(calls, [attrs for *_, attrs in updates]), device)
+        kernel = joined.kernel
+    _apply(kernel, updates)
+
+
+def _apply(kernel: Kernel | None, updates: list[Update]) -> None:
+    if kernel is None:
         for op, operands, targets, attrs in updates:
             mutation.update(op, operands, targets, **attrs)
         return
     given = [x._storage for _, operands, _, _ in updates for x in operands if x is not None]
     into = [x if x is None else x._storage for _, _, targets, _ in updates for x in targets]
-    for target, result in zip(into, joined.kernel(given, into), strict=True):
+    for target, result in zip(into, kernel(given, into), strict=True):
         if target is not result and target is not None:
             target.write(result)
 
 
 def _join(calls: Sequence[Call], attributes: Sequence[dict[str, Any]]) -> TunedKernel | None:
-    from yuloh.graph.builder import trace
-
-    specs = [spec for call in calls for spec in call.operands]
     if all(call.kernel is None for call in calls) or any(call.conversions for call in calls):
         return None
-    if any(spec is not None and spec.dtype is not dtypes.float32 for spec in specs):
+    if any(spec is not None and spec.dtype is not dtypes.float32 for call in calls for spec in call.operands):
         return None
+    graph = _traced(calls, attributes)
+    return TunedKernel(graph, has_gaps=False) if all(node.op.name in _EXACT for node in graph.nodes) else None
 
+
+def _traced(calls: Sequence[Call], attributes: Sequence[dict[str, Any]]) -> Graph:
     def function(*tensors: Tensor | None) -> list[Tensor]:
         given, results = iter(tensors), list[Tensor]()
         for call, attrs in zip(calls, attributes):
@@ -79,5 +109,4 @@ def _join(calls: Sequence[Call], attributes: Sequence[dict[str, Any]]) -> TunedK
             results += returned if call.many else [returned]
         return results
 
-    graph = trace(function, specs, expand=lambda op: True)
-    return TunedKernel(graph, has_gaps=False) if all(node.op.name in _EXACT for node in graph.nodes) else None
+    return trace(function, [spec for call in calls for spec in call.operands], expand=lambda op: True)

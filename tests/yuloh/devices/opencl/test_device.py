@@ -95,7 +95,7 @@ def test_what_is_registered_is_reported():
     assert paddle.is_compiled_with_xpu() and paddle.device.get_all_custom_device_type() == ["plain"]
     assert paddle.int32 not in paddle.base.core.get_xpu_device_op_support_types("exp")
     with pytest.raises(ValueError, match="no plug-in"):
-        paddle.CUDAPlace(0)
+        paddle.CustomPlace("other")
 
 
 def test_mixed_precision_is_on_only_for_a_device():

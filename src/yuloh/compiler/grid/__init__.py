@@ -1,0 +1,1 @@
+"""Graphs to kernels for a grid of threads, as CUDA and OpenCL run them."""

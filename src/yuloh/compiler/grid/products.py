@@ -1,0 +1,114 @@
+"""Rules for matrix products and convolutions: a library's call on operands that suit it, or else a reduction."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from yuloh.compiler.grid import windows
+from yuloh.compiler.grid.basics import computes
+from yuloh.compiler.grid.lowering import Lowering, rule
+from yuloh.compiler.grid.terms import Term, load
+from yuloh.compiler.layout import View, channels_last
+from yuloh.core import dtypes
+from yuloh.core.strides import Ints
+from yuloh.graph.ir import Node, Var
+
+
+def _as_batch(view: View, batch: Ints) -> View | None:
+    """[count, rows, columns], if each matrix has adjacent elements along one axis and does not overlap itself."""
+    found = view.broadcast((*batch, *view.shape[-2:])).reshaped((math.prod(batch), *view.shape[-2:]))
+    if found is None or found.strides[0] < 0:
+        return None
+    (count, rows, columns), (apart, down, across) = found.shape, found.strides
+    if (across == 1 or columns == 1) and (down >= columns or rows == 1):
+        return found.restrided(found.shape, (apart * (count > 1), down if rows > 1 else columns, 1))
+    if (down == 1 or rows == 1) and (across >= rows or columns == 1):
+        return found.restrided(found.shape, (apart * (count > 1), 1, across if columns > 1 else rows))
+    return None
+
+
+def _matrices(low: Lowering, var: Var, batch: Ints) -> View:
+    view = low.memory(var)
+    found = _as_batch(view, batch)
+    if found is None:
+        *others, rows, columns = range(len(view.shape))
+        order = (*others, columns, rows) if view.strides[rows] == 1 else (*others, rows, columns)
+        found = _as_batch(low.memory(var, order), batch)
+    if found is None:  # it is broadcast over some of the batch's axes
+        shape = (*batch, *view.shape[-2:])
+        found = _as_batch(low.stored(load(view.broadcast(shape)), shape, tuple(range(len(shape)))), batch)
+    assert found is not None
+    return found
+
+
+def _by_library(low: Lowering, x: View, y: View, bias: View | None, out: View) -> bool:
+    if not y.strides[0] and (tall := x.reshaped((1, x.shape[0] * x.shape[1], x.shape[2]))):
+        if tall := _as_batch(tall, (1,)):
+            x, y = tall, y.sliced(0, 0, 1)  # one right operand, so the batch is only more rows
+    result = _as_batch(out.reshaped((*x.shape[:2], y.shape[2])), x.shape[:1])  # type: ignore[arg-type]
+    call = result and low.libraries.gemm(x, y, bias, result, low.workspace)
+    if call is not None:
+        low.steps.append(call)
+    return call is not None
+
+
+@rule("gemm", addressed=slice(2))
+def _gemm(low: Lowering, node: Node) -> Term | None:
+    (x, y, *extra), (shape, dtype) = node.inputs, node.outputs[0].spec
+    wide = dtypes.accumulation_dtype(dtype)
+    total = low.number(0, wide, shape) if not x.spec.size else None
+    if total is None and low.libraries.multiplies(x.spec.dtype):
+        left, right = _matrices(low, x, shape[:-2]), _matrices(low, y, shape[:-2])
+        out = low.temporary(shape, dtype)
+        if extra and dtype is x.spec.dtype and _by_library(low, left, right, low.memory(extra[0], (0,)), out):
+            return load(out)
+        out = low.temporary(shape, wide) if extra else out
+        total = load(out) if _by_library(low, left, right, None, out) else None
+    if total is None and computes(node):
+        domain = (*shape, x.spec.shape[-1])
+        a, b = (view.broadcast((*shape[:-2], *view.shape[-2:])) for view in (low.memory(x), low.memory(y)))
+        left = a.restrided(domain, (*a.strides[:-1], 0, a.strides[-1]))
+        right = b.restrided(domain, (*b.strides[:-2], 0, b.strides[-1], b.strides[-2]))
+        product = load(left).to(wide) * load(right).to(wide)
+        sums = low.reduced("sum", product, domain, (len(shape),), tuple(range(len(domain))))
+        total = load(sums.restrided(shape, sums.strides[:-1]))
+    if total is None:
+        return None
+    return (total + low.term(extra[0], shape).to(wide) if extra else total).to(dtype)
+
+
+def _pointwise(low: Lowering, name: str, a: View, b: View, out: View) -> bool:
+    """With channels last, a window of one pixel makes a matrix product."""
+
+    def rows(view: View) -> View:
+        channels = view.shape[1]
+        return view.restrided((1, view.size // channels, channels), (0, channels, 1))
+
+    x, y = rows(a), rows(b)
+    x, y = {"conv": (x, y.permuted(0, 2, 1)), "conv_by_input": (x, y)}.get(name, (y.permuted(0, 2, 1), x))
+    left, right = _as_batch(x, (1,)), _as_batch(y, (1,))
+    return left is not None and right is not None and _by_library(low, left, right, None, rows(out))
+
+
+@rule("conv", "conv_by_input", "conv_by_weight", addressed=slice(2))
+def _convolution(
+    low: Lowering, node: Node, *, strides: Ints, pads: Any, dilations: Ints, groups: int, **sizes: Ints
+) -> Term | View | None:
+    name, (shape, dtype) = node.op.name, node.outputs[0].spec
+    if any(var.spec.size == 0 for var in node.inputs):
+        return low.number(0, dtype, shape)
+    geometry: dict[str, Any] = {"strides": strides, "pads": pads, "dilations": dilations}
+    window = (shape if name == "conv_by_weight" else node.inputs[1].spec.shape)[2:]
+    is_pointwise = {*window, *strides, groups} == {1} and not any(map(any, pads))
+    if low.libraries.multiplies(dtype) if is_pointwise else low.libraries.convolves(dtype):
+        order = channels_last(len(shape))
+        (a, b), out = [low.memory(var, order) for var in node.inputs], low.temporary(shape, dtype, order)
+        if is_pointwise and _pointwise(low, name, a, b, out):
+            return out
+        call = None if is_pointwise else low.libraries.conv(name, a, b, out, geometry, low.workspace)
+        if call is not None:
+            low.steps.append(call)
+            return out
+    a, b = map(low.memory, node.inputs)
+    return windows.convolution(low, name, a, b, shape, groups, **geometry) if computes(node) else None

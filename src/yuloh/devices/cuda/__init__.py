@@ -1,0 +1,1 @@
+"""NVIDIA GPUs. Only `device` and the modules that it imports need one."""

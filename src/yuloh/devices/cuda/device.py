@@ -1,0 +1,220 @@
+"""An NVIDIA GPU. Its work goes to the default stream, so libraries that share its tensors need not wait for it."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import importlib.util
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import cupy as cp
+import numpy as np
+from cuda.bindings import driver
+from cupy.cuda import runtime
+
+from yuloh.compiler.grid import c_text
+from yuloh.compiler.grid.launches import Launch
+from yuloh.compiler.grid.terms import Call
+from yuloh.compiler.grid.threads import THREADS
+from yuloh.compiler.layout import View
+from yuloh.core import dtypes, plugins
+from yuloh.core.device_memory import Array, DeviceStorage
+from yuloh.core.dtypes import DType
+from yuloh.core.op import Op
+from yuloh.core.spec import Spec
+from yuloh.core.state import using
+from yuloh.core.tensor import Tensor, wrap
+from yuloh.devices.cuda import arrays, blas, nvrtc
+from yuloh.devices.cuda.driver import checked, count
+from yuloh.devices.grid.device import GridDevice
+from yuloh.devices.grid.memory import Memory
+from yuloh.devices.grid.plan import Step
+from yuloh.ops import elementwise as ew
+
+_launch = cp.cuda.driver.launchKernel
+
+
+class CUDADevice(GridDevice):
+    dialect = c_text.CUDA
+
+    def __init__(self, kind: str, index: int) -> None:
+        super().__init__(kind, index)
+        self.enter()
+        self.properties = runtime.getDeviceProperties(index)
+        self.name = self.properties["name"].decode()
+        self.architecture = self.properties["major"] * 10 + self.properties["minor"]
+        self.recorded_bytes = self.properties["totalGlobalMem"] // 4
+        self.pool = cp.cuda.MemoryPool()
+        self._recorder = cp.cuda.Stream(non_blocking=True)
+
+    @classmethod
+    def count(cls) -> int:
+        return count()
+
+    def enter(self) -> None:
+        runtime.setDevice(self.index)
+
+    # Memory
+
+    def reserve(self, nbytes: int) -> tuple[int, Any] | None:
+        self.enter()
+        try:
+            pointer = self.pool.malloc(nbytes) if nbytes <= self.properties["totalGlobalMem"] else None
+        except cp.cuda.memory.OutOfMemoryError:
+            return None
+        return None if pointer is None else (pointer.ptr, pointer)
+
+    def upload(self, buffer: Memory, data: np.ndarray) -> None:
+        """From pageable memory the driver takes its own copy before it returns. From pinned memory it would not."""
+        self.enter()
+        runtime.memcpyAsync(buffer.ptr, data.ctypes.data, data.nbytes, runtime.memcpyHostToDevice, 0)
+        if data.nbytes and runtime.pointerGetAttributes(data.ctypes.data).type:
+            runtime.streamSynchronize(0)
+
+    def read(self, buffer: Memory, data: np.ndarray) -> None:
+        self.enter()
+        runtime.memcpy(data.ctypes.data, buffer.ptr, data.nbytes, runtime.memcpyDeviceToHost)
+
+    def copy_bytes(self, target: int, source: int, nbytes: int) -> None:
+        runtime.memcpyAsync(target, source, nbytes, runtime.memcpyDeviceToDevice, 0)
+
+    def wait(self) -> None:
+        self.enter()
+        runtime.deviceSynchronize()
+
+    def empty_cache(self) -> None:
+        self.release()
+        self.enter()
+        self.pool.free_all_blocks()
+
+    def reserved_bytes(self) -> int:
+        self.enter()
+        return int(self.pool.total_bytes())
+
+    def free_and_total_bytes(self) -> tuple[int, int]:
+        self.enter()
+        return runtime.memGetInfo()
+
+    def pinned(self, array: np.ndarray) -> np.ndarray:
+        """A copy in host memory that the GPU reads at its full speed."""
+        self.enter()
+        raw = np.frombuffer(cp.cuda.alloc_pinned_memory(max(array.nbytes, 1)), np.uint8, array.nbytes)
+        copy = raw.view(array.dtype).reshape(array.shape)
+        copy[...] = array
+        return copy
+
+    def event(self) -> Any:
+        """One that is recorded now."""
+        self.enter()
+        event = cp.cuda.Event()
+        event.record(cp.cuda.Stream.null)
+        return event
+
+    @staticmethod
+    def milliseconds(start: Any, end: Any) -> float:
+        end.synchronize()
+        return float(cp.cuda.get_elapsed_time(start, end))
+
+    def _address_of(self, array: Array) -> int:
+        return int(array.buffer.ptr + array.offset * array.spec.dtype.itemsize)
+
+    # Kernels
+
+    def compile(self, source: str, name: str) -> int:
+        code = nvrtc.compiled(source, self.architecture)
+        self.enter()
+        return int(checked(driver.cuModuleGetFunction(checked(driver.cuModuleLoadData(code)), name.encode())))
+
+    def launcher(self, kernel: int, launch: Launch) -> Step:
+        slots, blocks = [buffer.slot for buffer in launch.buffers], launch.blocks
+        arguments = (ctypes.c_int64 * (len(slots) + len(launch.words)))(*slots, *launch.words)
+        listed = ctypes.c_void_p(ctypes.addressof(arguments))
+
+        def step(bases: list[int], stream: int) -> None:
+            arguments[: len(slots)] = [bases[slot] for slot in slots]
+            _launch(kernel, blocks, 1, 1, THREADS, 1, 1, 0, stream, ctypes.addressof(listed), 0)
+
+        return step
+
+    def record(self, queue: Callable[[int], None]) -> Callable[[], None]:
+        self._recorder.begin_capture(runtime.streamCaptureModeRelaxed)
+        try:
+            queue(self._recorder.ptr)
+        finally:
+            graph = self._recorder.end_capture()
+        return functools.partial(graph.launch, cp.cuda.Stream.null)
+
+    # Libraries
+
+    @functools.cached_property
+    def _blas(self) -> blas.Blas:
+        return blas.Blas()
+
+    @functools.cached_property
+    def _dnn(self) -> Any:
+        if importlib.util.find_spec("cudnn") is None:
+            return None
+        from yuloh.devices.cuda.dnn import Dnn  # takes a while to load, and many models have no use for it
+
+        self.enter()
+        return Dnn()
+
+    @property
+    def cudnn_version(self) -> int | None:
+        return self._dnn and self._dnn.version
+
+    def multiplies(self, dtype: DType) -> bool:
+        return dtype.label in blas.TYPES and (dtype is not dtypes.bfloat16 or self.architecture >= 80)
+
+    def convolves(self, dtype: DType) -> bool:
+        return dtype.is_floating_point and self.multiplies(dtype) and self._dnn is not None
+
+    def gemm(self, x: View, y: View, bias: View | None, out: View, work: Callable[[int], View]) -> Call | None:
+        return self._blas.gemm(x, y, bias, out, work, plugins.TF32["gemm"])
+
+    def conv(
+        self, name: str, a: View, b: View, out: View, geometry: dict[str, Any], work: Callable[[int], View]
+    ) -> Call | None:
+        return self._dnn.conv(name, [a, b, out], geometry, work, plugins.TF32["conv"])
+
+    def _by_library(
+        self, op: Op, operands: Sequence[Any], attrs: dict[str, Any], results: Sequence[Spec]
+    ) -> list[Tensor] | None:
+        if not operands or any(x is None for x in operands):
+            return None
+        function = arrays.function_for(op, [*[x._spec for x in operands], *results])
+        if function is None:
+            return None
+        with using(grad_enabled=False, autocast=None):
+            placed = [wrap(plugins.storage_on(self, x), x._spec) for x in operands]
+            given = [self.shared(ew.widened(x) if op.widen else x) for x in placed]
+            self.enter()
+            with cp.cuda.Stream.null, cp.cuda.using_allocator(self._for_cupy):
+                found = function(*given, **attrs)
+                found = [cp.require(x, requirements="C") for x in (found if isinstance(found, tuple) else [found])]
+            return [ew.to(self.adopted(x, view=False), spec.dtype) for x, spec in zip(found, results, strict=True)]
+
+    def _for_cupy(self, nbytes: int) -> Any:
+        memory = self.allocate(nbytes)
+        return cp.cuda.MemoryPointer(cp.cuda.UnownedMemory(memory.ptr, nbytes, memory, self.index), 0)
+
+    def shared(self, x: Tensor) -> Any:
+        """A CuPy array on the tensor's memory."""
+        memory, dtype = x._storage.memory, x.dtype.numpy  # type: ignore[attr-defined]
+        self.enter()
+        whole = cp.cuda.UnownedMemory(memory.buffer.ptr, memory.buffer.nbytes, memory.buffer, self.index)
+        pointer = cp.cuda.MemoryPointer(whole, memory.offset * dtype.itemsize)
+        return cp.ndarray(x.dims, dtype, pointer, [stride * dtype.itemsize for stride in memory.strides])
+
+    def adopted(self, array: Any, view: bool = True) -> Tensor:
+        """A tensor on the memory of a CuPy array, or of whatever offers DLPack."""
+        self.enter()
+        array = array if isinstance(array, cp.ndarray) else cp.from_dlpack(array)
+        spec = Spec(array.shape, dtypes.as_dtype(array.dtype))
+        if not array.size:
+            return wrap(DeviceStorage.empty(self, spec), spec)
+        strides = tuple(stride // array.itemsize for stride in array.strides)
+        storage = self.lent(spec, strides, array.data.ptr, array)
+        storage.pinned = view
+        return wrap(storage, spec)

@@ -1,0 +1,95 @@
+"""Convolution on cuDNN."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from cuda.pathfinder import load_nvidia_dynamic_lib
+
+load_nvidia_dynamic_lib("cudnn")  # from wherever it is installed, so that the frontend finds it
+
+import cudnn  # noqa: E402
+
+from yuloh.compiler.grid.terms import Call  # noqa: E402
+from yuloh.compiler.layout import View, channels_last  # noqa: E402
+from yuloh.core.strides import dense_strides  # noqa: E402
+
+TYPES = {
+    "float16": cudnn.data_type.HALF,
+    "bfloat16": cudnn.data_type.BFLOAT16,
+    "float32": cudnn.data_type.FLOAT,
+    "float64": cudnn.data_type.DOUBLE,
+}
+_MOST_WORKSPACE = 1 << 30
+_GRAPHS_KEPT = 1024
+
+
+class Dnn:
+    def __init__(self) -> None:
+        self.handle = cudnn.create_handle()
+        self.version = int(cudnn.backend_version())
+        self._stream = 0
+        self._graphs: dict[Hashable, Any] = {}
+
+    def conv(
+        self, name: str, views: list[View], geometry: dict[str, Any], work: Callable[[int], View], tf32: bool
+    ) -> Call | None:
+        """The two operands and the result are dense, with their channels last."""
+        if any(view.offset * view.dtype.itemsize % 16 for view in views):
+            return None
+        key = (name, tf32, views[0].dtype, *[view.shape for view in views], *geometry.values())
+        if key not in self._graphs:
+            if len(self._graphs) >= _GRAPHS_KEPT:
+                self._graphs.clear()
+            self._graphs[key] = self._convolution(name, views, tf32, **geometry)
+        graph = self._graphs[key]
+        return graph and self._call(name, graph, views[:2], views[2:], work)
+
+    def _convolution(self, name: str, views: list[View], tf32: bool, strides: Any, pads: Any, dilations: Any) -> Any:
+        kind, shapes = TYPES[views[0].dtype.label], [view.shape for view in views]
+        if len(strides) == 1:  # cuDNN takes two or three axes
+            shapes = [(*shape[:2], 1, shape[2]) for shape in shapes]
+            strides, pads, dilations = (1, *strides), ((0, 0), *pads), (1, *dilations)
+        wide = kind if kind == cudnn.data_type.DOUBLE else cudnn.data_type.FLOAT
+        graph = cudnn.pygraph(
+            io_data_type=kind, intermediate_data_type=wide, compute_data_type=wide, handle=self.handle
+        )
+        steps = [list(dense_strides(shape, channels_last(len(shape)))) for shape in shapes]
+        a, b = (graph.tensor(dim=list(shapes[i]), stride=steps[i], data_type=kind).set_uid(i + 1) for i in range(2))
+        build = {"conv": graph.conv_fprop, "conv_by_input": graph.conv_dgrad}.get(name, graph.conv_wgrad)
+        before, after = map(list, zip(*pads))
+        out = build(a, b, pre_padding=before, post_padding=after, stride=list(strides), dilation=list(dilations))
+        out.set_output(True).set_dim(list(shapes[2])).set_stride(steps[2]).set_data_type(kind).set_uid(3)
+        notes = cudnn.numerical_note
+        refused = [notes.DOWN_CONVERT_INPUTS, notes.REDUCED_PRECISION_REDUCTION]
+        if kind == cudnn.data_type.FLOAT and not tf32:
+            refused.append(notes.TENSOR_CORE)
+        return self._built(graph, refused, [cudnn.behavior_note.RUNTIME_COMPILATION])
+
+    @staticmethod
+    def _built(graph: Any, numerics: list[Any], behaviours: list[Any]) -> Any:
+        """The graph with its likeliest plan that has none of these notes, or None."""
+        try:
+            graph.validate()
+            graph.build_operation_graph()
+            graph.create_execution_plans([cudnn.heur_mode.A, cudnn.heur_mode.FALLBACK])
+            graph.deselect_numeric_notes(numerics)
+            graph.deselect_behavior_notes(behaviours)
+            graph.deselect_workspace_greater_than(_MOST_WORKSPACE)
+            graph.check_support()
+            graph.build_plans()
+        except cudnn.cudnnGraphNotSupportedError:
+            return None
+        return graph
+
+    def _call(self, label: str, graph: Any, reads: list[View], writes: list[View], work: Callable[[int], View]) -> Call:
+        """The graph's tensors are numbered from 1, in the order of the views."""
+
+        def run(addresses: list[int], stream: int) -> None:
+            if stream != self._stream:
+                cudnn.set_stream(handle=self.handle, stream=stream)
+                self._stream = stream
+            graph.execute(dict(enumerate(addresses[:-1], 1)), addresses[-1], handle=self.handle)
+
+        return Call(label, reads, [*writes, work(graph.get_workspace_size())], run)

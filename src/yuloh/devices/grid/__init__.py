@@ -1,0 +1,1 @@
+"""What the devices that run a grid of threads share: CUDA and OpenCL."""

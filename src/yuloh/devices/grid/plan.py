@@ -1,0 +1,102 @@
+"""A schedule, ready to queue on its device with any operands of the layouts that it was made for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from yuloh.compiler.grid.launches import Launch
+from yuloh.compiler.grid.schedule import Schedule
+from yuloh.compiler.grid.terms import Call
+from yuloh.core import random
+from yuloh.core.device_memory import Array, DeviceStorage
+from yuloh.core.spec import Spec
+from yuloh.core.storage import Storage
+from yuloh.devices.arena import lay_out
+from yuloh.devices.grid.memory import Memory
+from yuloh.devices.grid.replay import Replayer
+
+if TYPE_CHECKING:
+    from yuloh.devices.grid.device import GridDevice
+
+# Queues one kernel or call, given the address of each buffer by slot, and a stream.
+Step = Callable[[list[int], int], None]
+
+_ALIGNMENT = 256
+_LEAST_RECORDED = 12  # steps; an eager op has fewer, and its operands are seldom in the same place twice
+
+
+class Plan:
+    def __init__(self, device: GridDevice, schedule: Schedule, derived: dict[Hashable, Any]) -> None:
+        self.device = device
+        self.schedule = schedule
+        self.outputs = list(dict.fromkeys(view.buffer for view in schedule.results if view.buffer.is_temporary))
+        places = {buffer: position for position, buffer in enumerate(self.outputs)}
+        self.results = [
+            (places.get(view.buffer), view.buffer.slot, Spec(view.shape, view.dtype), view.strides, view.buffer.nbytes)
+            for view in schedule.results
+        ]
+        used = [buffer for buffer in schedule.buffers if buffer.first >= 0]
+        offsets, self.arena_bytes = lay_out([x for x in used if x.is_temporary and x not in places], _ALIGNMENT)
+        self.offsets = list(offsets.items())
+        self.may_fault = schedule.faults in used
+        self.fixed = {x.slot: self._constant(x.array, derived) for x in used if x.array is not None}
+        self.fixed |= {schedule.faults.slot: device.report} if self.may_fault else {}
+        self.keys = device.allocate(schedule.keys.nbytes) if schedule.keys.nbytes else None
+        self.fixed |= {schedule.keys.slot: self.keys} if self.keys else {}
+        self.blank = [self.fixed[x.slot].ptr if x.slot in self.fixed else 0 for x in schedule.buffers]
+        launchers = iter(device.launchers([step for step in schedule.steps if isinstance(step, Launch)]))
+        self.steps = [_caller(step) if isinstance(step, Call) else next(launchers) for step in schedule.steps]
+        self.has_foreign = any(isinstance(step, Call) and step.is_foreign for step in schedule.steps)
+        self.replayer = Replayer()
+        self.is_recorded = bool(device.recorded_bytes) and len(self.steps) >= _LEAST_RECORDED and not self.has_foreign
+
+    def _constant(self, array: np.ndarray, derived: dict[Hashable, Any]) -> Memory:
+        """The plans of one graph share a large constant. Keeping the array keeps its address from being reused."""
+        if array.nbytes < 1 << 16:
+            return self.device.uploaded(array)
+        key = (self.device, array.ctypes.data, array.nbytes)
+        if key not in derived:
+            derived[key] = array, self.device.uploaded(array)
+        return derived[key][1]
+
+    def run(self, operands: Sequence[Any]) -> list[Storage]:
+        device, arrays = self.device, [storage.memory for storage in operands]
+        addresses = [array.buffer.ptr + array._start for array in arrays]
+        with device.lock:
+            device.enter()
+            if self.keys is not None:
+                keys = [random.DEFAULT.next_key() for _ in range(self.keys.nbytes // 16)]
+                device.upload(self.keys, np.concatenate(keys).view(np.uint8))
+            made = self.replayer.run(self, arrays, addresses) if self.is_recorded else None
+            if made is None:
+                made = [device.allocate(buffer.nbytes) for buffer in self.outputs]
+                # The ops that a foreign step runs would overwrite the shared arena.
+                arena = self.arena_bytes and (device.allocate if self.has_foreign else device.arena)(self.arena_bytes)
+                self.queue(addresses, made, arena or None, 0)
+            device.may_fault |= self.may_fault
+        return [
+            operands[slot] if place is None else DeviceStorage(device, Array(made[place], spec, strides), nbytes or 1)
+            for place, slot, spec, strides, nbytes in self.results
+        ]
+
+    def bases(self, addresses: list[int], made: list[Memory], arena: Memory | None) -> list[int]:
+        bases = addresses + self.blank[len(addresses) :]
+        for buffer, memory in zip(self.outputs, made):
+            bases[buffer.slot] = memory.ptr
+        for slot, offset in self.offsets:
+            bases[slot] = arena.ptr + offset if arena else 0
+        return bases
+
+    def queue(self, addresses: list[int], made: list[Memory], arena: Memory | None, stream: int) -> None:
+        bases = self.bases(addresses, made, arena)
+        self.device.may_fault |= self.may_fault
+        for step in self.steps:
+            step(bases, stream)
+
+
+def _caller(call: Call) -> Step:
+    places = [(view.buffer.slot, view.offset * view.dtype.itemsize) for view in (*call.reads, *call.writes)]
+    return lambda bases, stream: call.run([bases[slot] + offset for slot, offset in places], stream)

@@ -1,0 +1,34 @@
+"""What the tests use as a GPU where there is none."""
+
+import importlib.util
+
+import pyopencl as cl
+
+from yuloh.compiler.grid import c_text
+from yuloh.devices.opencl.device import OpenCLDevice
+
+
+class StandIn(OpenCLDevice):
+    """OpenCL runs each kernel, and NVRTC compiles its CUDA form if it is installed. Recordings are Python's."""
+
+    recorded_bytes = 1 << 30
+
+    def compile(self, source, name):
+        # Compiling is nearly all of these tests' time.
+        return cl.Kernel(cl.Program(self._context, source).build(["-w", "-cl-opt-disable"]), name)
+
+    def launchers(self, launches):
+        if importlib.util.find_spec("cuda"):
+            from yuloh.devices.cuda import nvrtc
+
+            keys = {(each.program, len(each.buffers), len(each.words)) for each in launches}
+            for program, *counts in keys - self._kernels.keys():
+                assert nvrtc.compiled(c_text.render(program, c_text.CUDA, *counts), 90).startswith(b"\x7fELF")
+        return super().launchers(launches)
+
+    def record(self, queue):
+        return lambda: queue(0)
+
+    def copy_bytes(self, target, source, nbytes):
+        (to, at), (whence, start) = self._place(target), self._place(source)
+        cl.enqueue_copy(self._queue, to, whence, byte_count=nbytes, src_offset=start, dst_offset=at)

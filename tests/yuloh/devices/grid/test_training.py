@@ -1,0 +1,76 @@
+"""Whole training steps on the device, which replay recordings, against the same steps on the host."""
+
+import numpy as np
+import pytest
+
+import paddle
+from paddle import nn
+
+pytestmark = [pytest.mark.usefixtures("gpu"), pytest.mark.filterwarnings("error:gpu has no kernel")]
+
+
+def images():
+    features = [nn.Conv2D(3, 8, 3, padding=1), nn.BatchNorm2D(8), nn.ReLU(), nn.MaxPool2D(2), nn.Conv2D(8, 8, 1)]
+    return nn.Sequential(*features, nn.Flatten(), nn.Linear(8 * 16, 5)), (12, 3, 8, 8)
+
+
+def words():
+    encoder = nn.TransformerEncoderLayer(16, 2, 32, 0.0, "gelu")
+    return nn.Sequential(encoder, nn.Flatten(), nn.Linear(6 * 16, 5)), (12, 6, 16)
+
+
+def train(build, place, compiled, dtype=None, before_step=lambda step: None):
+    rng = np.random.default_rng(0)
+    with paddle.device_guard(place):
+        model, shape = build()
+        for x in model.parameters():
+            x.set_value(rng.uniform(-0.3, 0.3, x.shape).astype("float32") + x.stop_gradient)
+        optimizer = paddle.optimizer.Momentum(0.05, parameters=model.parameters(), weight_decay=0.01)
+        forward, losses = paddle.jit.to_static(model, full_graph=True) if compiled else model, []
+        for step in range(7):
+            x, labels = paddle.to_tensor(rng.standard_normal(shape, "float32")), paddle.arange(12) % 5
+            before_step(step)
+            with paddle.amp.auto_cast(dtype is not None, dtype=dtype or "float16"):
+                logits = forward(x)
+                loss = nn.functional.cross_entropy(logits, labels)
+            loss.backward()
+            optimizer.step()
+            optimizer.clear_grad()
+            losses.append((loss.detach(), logits.detach()))  # held, so that a later replay must not overwrite them
+        before_step(7)
+    kept = [x for pair in losses for x in pair] + list(model.state_dict().values())
+    return np.concatenate([x.astype("float32").numpy().ravel() for x in kept])
+
+
+@pytest.mark.parametrize(("build", "compiled"), [(images, True), (words, True), (images, False)])
+def test_it_follows_the_host(build, compiled):
+    np.testing.assert_allclose(train(build, "gpu", compiled), train(build, "cpu", False), atol=2e-4)
+
+
+@pytest.mark.parametrize(("build", "dtype"), [(images, "bfloat16"), (words, "float16")])
+def test_mixed_precision_stays_near(build, dtype):
+    found, wanted = train(build, "gpu", True, dtype), train(build, "cpu", False)
+    assert 0 < np.linalg.norm(found - wanted) / np.linalg.norm(wanted) < 0.05
+
+
+def test_a_settled_step_reads_nothing_back_and_records_nothing_new(gpu, monkeypatch):
+    calls, seen = [], {}
+    for name in ("read", "wait", "record"):
+        method = getattr(gpu, name)
+        monkeypatch.setattr(gpu, name, lambda *given, name=name, method=method: calls.append(name) or method(*given))
+    train(images, "gpu", True, before_step=lambda step: seen.update({step: list(calls)}))
+    assert seen[5] == seen[7] and "record" in seen[7][len(seen[0]) :]
+
+
+def test_two_forward_passes_may_be_alive_at_once():
+    def gradients(place):
+        with paddle.device_guard("cpu"):
+            paddle.seed(1)
+            model, shape = words()
+            xs = [paddle.randn(shape) for _ in range(2)]
+        forward = paddle.jit.to_static(model.to(place), full_graph=True)
+        for _ in range(3):
+            (forward(xs[0].to(place)) * forward(xs[1].to(place))).mean().backward()
+        return np.concatenate([x.grad.numpy().ravel() for x in model.parameters()])
+
+    np.testing.assert_allclose(gradients("gpu"), gradients("cpu"), atol=2e-4)
