@@ -117,7 +117,7 @@ def __getattr__(name: str) -> Callable[..., Any]:
     if declared is not None and dialect.supports(name):
         return globals().setdefault(name, _function(name, declared))
     function = getattr(paddle, name, None) if declared is not None else None
-    if declared is not None and function is not None:
+    if declared is not None and callable(function):
         # An op that is only a composition here will do, if its function takes the same arguments.
         names = [each.name for each in (*declared.operands, *declared.attributes)]
         if list(inspect.signature(function).parameters)[: len(names)] == names:

@@ -21,6 +21,7 @@ _DEFAULTS = {
     "FLAGS_use_cinn": False,
     "FLAGS_cudnn_deterministic": False,
     "FLAGS_use_system_allocator": False,
+    "FLAGS_flash_attn_version": 2,
     "FLAGS_embedding_deterministic": 0,
 }
 _values: dict[str, Any] = dict(_DEFAULTS)

@@ -32,7 +32,7 @@ from yuloh.ops import movement
 
 @api
 def concat(x: Tensors, axis: Any = 0, name: Name = None, *, out: Tensor | None = None) -> Tensor:
-    """Join tensors along an axis that they have.
+    """Join tensors along an axis that they have. One with no axes counts as a vector.
 
     >>> paddle.concat([paddle.zeros([1]), paddle.ones([2])]).tolist()
     [0.0, 1.0, 1.0]
@@ -40,7 +40,7 @@ def concat(x: Tensors, axis: Any = 0, name: Name = None, *, out: Tensor | None =
     if isinstance(x, TensorArray):
         return write_to(out, x.concat(axis))
     tensors = tensor_list("concat", list(x) if isinstance(x, Tensor) and x.ndim else x)
-    tensors = [part for part in tensors if part.dims != (0,)] or tensors
+    tensors = [part if part.dims else movement.flat(part) for part in tensors if part.dims != (0,)] or tensors
     return write_to(out, movement.concat(*tensors, axis=normalize_axis("concat", axis, tensors[0].ndim)))
 
 

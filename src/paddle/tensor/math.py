@@ -353,13 +353,13 @@ def nan_to_num(
 
 @api
 def add_n(inputs: Tensors | Tensor, name: Name = None) -> Tensor:
-    """The sum of tensors of one shape.
+    """The sum of tensors of one shape, for which [] counts as [1].
 
     >>> paddle.add_n([paddle.arange(2)] * 3).tolist()
     [0, 3]
     """
     tensors = tensor_list("add_n", [inputs] if isinstance(inputs, Tensor) else inputs)
-    if len({x.dims for x in tensors if is_known(*x.dims)}) > 1:
+    if len({x.dims or (1,) for x in tensors if is_known(*x.dims)}) > 1:
         raise ValueError(f"add_n: the shapes {[list(x.dims) for x in tensors]} must be equal")
     return ew.assign(tensors[0]) if len(tensors) == 1 else functools.reduce(ew.add, tensors)
 

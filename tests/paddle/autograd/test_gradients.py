@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -104,3 +106,30 @@ def test_the_nan_check_names_the_first_op_at_fault():
     finally:
         paddle.set_flags({"FLAGS_check_nan_inf": False})
     assert paddle.log(leaf(-1)).isnan()
+
+
+def test_a_record_of_a_hundred_thousand_ops_runs_and_is_freed():
+    x = y = leaf(1)
+    for _ in range(100_000):
+        y = y + x
+    y.backward()
+    del y
+    assert x.grad.item() == 100_001
+
+
+def test_each_thread_has_its_own_gradient_mode():
+    def work(number):
+        x = paddle.full([300], number, "float64", requires_grad=True)
+        with paddle.set_grad_enabled(number % 2):
+            for _ in range(200):
+                (x * x).sum().backward()
+        return x.grad if x.grad is None else x.grad.mean().item()
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(work, range(8))) == [400 * n if n % 2 else None for n in range(8)]
+
+
+def test_integers_pass_a_gradient_through_a_wider_sum():
+    x = paddle.ones([2], "int32", requires_grad=True)
+    (x * 3).sum().backward()
+    assert (x.grad.dtype, x.grad.tolist()) == (paddle.int32, [3, 3])
