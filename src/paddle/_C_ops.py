@@ -18,6 +18,11 @@ from yuloh.formats.signatures import Signature, signature
 _ORDERS = {
     "slice": "input axes starts ends infer_flags decrease_axis",
     "strided_slice": "x axes starts ends strides",
+    **dict.fromkeys(
+        ("conv2d_transpose", "depthwise_conv2d_transpose"),
+        "x filter strides paddings output_padding output_size padding_algorithm groups dilations data_format",
+    ),
+    "unpool": "x indices ksize strides padding output_size data_format",
     "split_with_num": "x num axis",
     "uniform": "shape dtype min max seed place",
     "randint": "low high shape dtype place",
