@@ -62,6 +62,7 @@ __getattr__ = _lazy_attributes(
         "paddle.device": """
             Event Stream device_guard get_cudnn_version get_default_device get_device is_compiled_with_cinn
             is_compiled_with_cuda is_compiled_with_custom_device is_compiled_with_distribute is_compiled_with_ipu
+            get_device_module
             is_compiled_with_rocm is_compiled_with_xpu set_default_device set_device
         """,
         "paddle.distributed.parallel": "DataParallel",

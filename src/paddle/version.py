@@ -1,6 +1,9 @@
 """The Paddle release whose API this is. `yuloh.__version__` is yuloh's own."""
 
+from typing import Any
+
 import yuloh
+from yuloh.core import plugins
 
 full_version = "3.3.1"
 major, minor, patch = full_version.split(".")
@@ -14,16 +17,22 @@ cuda_version = cudnn_version = xpu_xre_version = xpu_xccl_version = xpu_xhpc_ver
 nccl_version = "0"
 
 
+def _of_gpu(name: str) -> Any:
+    return getattr(plugins.device("gpu", 0), name, None) if "gpu" in plugins.kinds() else None
+
+
 def cuda() -> str:
-    return cuda_version
+    number = _of_gpu("cuda_version")
+    return f"{number // 1000}.{number % 1000 // 10}" if number else cuda_version
 
 
 def cudnn() -> str:
-    return cudnn_version
+    number = _of_gpu("cudnn_version")
+    return f"{number // 10000}.{number // 100 % 100}.{number % 100}" if number else cudnn_version
 
 
 def cuda_archs() -> list[int]:
-    return []
+    return [architecture] if (architecture := _of_gpu("architecture")) else []
 
 
 def nccl() -> str:

@@ -19,7 +19,7 @@ from yuloh.formats.signatures import legacy_signature
 from yuloh.ops import elementwise as ew
 
 # The ops that gain from narrow floats, and those that lose too much by them.
-_NARROW = {"matmul", "linear", "conv2d", "conv3d", "depthwise_conv2d", "conv2d_transpose", "conv3d_transpose"}
+_NARROW = set("matmul linear attention conv2d conv3d depthwise_conv2d conv2d_transpose conv3d_transpose".split())
 _WIDE = {
     *"exp expm1 log log2 log10 log1p pow elementwise_pow square rsqrt reciprocal tan sinh cosh asin acos".split(),
     *"sum mean prod cumsum cumprod vector_norm softmax log_softmax layer_norm group_norm instance_norm".split(),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -92,7 +93,9 @@ class GradScaler:
         with using(grad_enabled=False, autocast=None):
             for grad in grads:
                 mutation.store(grad, ew.to(ew.widened(grad) / self._scale, grad.dtype))
-            self._finite[optimizer] = all(ew.isfinite(grad).all() for grad in grads)
+            # One value is read, so the device is waited for once.
+            flags = [ew.isfinite(grad).all() for grad in grads]
+            self._finite[optimizer] = bool(functools.reduce(ew.logical_and, flags, True))
 
     def step(self, optimizer: Any) -> None:
         """Take the optimizer's step, unless a gradient is not finite."""

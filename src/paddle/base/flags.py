@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from yuloh.core import numerics
+from yuloh.core import numerics, plugins
 
 _DEFAULTS = {
     "FLAGS_check_nan_inf": False,
@@ -20,6 +20,8 @@ _DEFAULTS = {
     "FLAGS_use_onednn": False,
     "FLAGS_use_cinn": False,
     "FLAGS_cudnn_deterministic": False,
+    "FLAGS_cublas_allow_tf32": False,
+    "FLAGS_cudnn_allow_tf32": True,
     "FLAGS_use_system_allocator": False,
     "FLAGS_flash_attn_version": 2,
     "FLAGS_embedding_deterministic": 0,
@@ -35,6 +37,7 @@ def set_flags(flags: dict[str, Any]) -> None:
         if not str(name).startswith("FLAGS_"):
             raise ValueError(f"set_flags: {name!r} is no flag; their names start with FLAGS_")
     _values.update(flags)
+    plugins.TF32.update(gemm=bool(_values["FLAGS_cublas_allow_tf32"]), conv=bool(_values["FLAGS_cudnn_allow_tf32"]))
     numerics.watch(bool(_values["FLAGS_check_nan_inf"]))
 
 

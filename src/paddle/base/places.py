@@ -120,6 +120,8 @@ def as_place(value: Any) -> Place:
         return value
     if value is None:
         return _place(plugins.current)
+    if isinstance(value, int) and not isinstance(value, bool):  # a number alone names one of the current kind, or a GPU
+        value = f"{plugins.current.kind if plugins.current else 'gpu'}:{value}"
     kind, _, index = str.lower(value).partition(":") if isinstance(value, str) else ("", "", "")
     if not kind or (index and not index.isdigit()):
         raise ValueError(f'{value!r} is not a device; use a place, or a name such as "cpu" or "xpu:0"')

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import time
 from typing import Any
 
@@ -19,7 +20,12 @@ __getattr__ = lazy_attributes(
         "paddle.tensor.creation": """
             BFloat16Tensor BoolTensor ByteTensor CharTensor DoubleTensor FloatTensor HalfTensor IntTensor LongTensor
             ShortTensor
-        """
+        """,
+        "paddle.device.memory": """
+            empty_cache get_device_capability get_device_properties ipc_collect max_memory_allocated
+            max_memory_reserved memory_allocated memory_reserved reset_max_memory_allocated reset_max_memory_reserved
+            reset_peak_memory_stats
+        """,
     },
 )
 
@@ -158,27 +164,36 @@ def synchronize(device: Any = None) -> None:
 
 
 class Event:
-    """A moment in a device's work."""
+    """A moment in a device's work. Recording one waits for the device, unless that is an NVIDIA GPU."""
 
     def __init__(self, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False) -> None:
-        self._time: float | None = None
+        if interprocess:
+            raise NotImplementedError("Event: cannot be shared between processes")
+        self._device: Any = None
+        self._mark: Any = None  # the GPU's event, or else the time
 
     def record(self, stream: Stream | None = None) -> None:
-        (stream or current_stream()).synchronize()
-        self._time = time.perf_counter()
+        found = device_at(stream and stream.device)
+        self._device = found if hasattr(found, "event") else None
+        if self._device is None:
+            synchronize(stream and stream.device)
+        self._mark = time.perf_counter() if self._device is None else self._device.event()
 
     def query(self) -> bool:
-        """Whether the moment has passed, which it has once `record` returns."""
-        return True
+        """Whether the moment has passed."""
+        return self._device is None or bool(self._mark.done)
 
     def synchronize(self) -> None:
-        """Nothing is left to wait for once `record` returns."""
+        if self._device is not None:
+            self._mark.synchronize()
 
     def elapsed_time(self, end_event: Event) -> float:
         """Milliseconds from this event to another."""
-        if self._time is None or end_event._time is None:
-            raise RuntimeError("elapsed_time: both events must have been recorded")
-        return (end_event._time - self._time) * 1000
+        if self._mark is None or end_event._mark is None or self._device is not end_event._device:
+            raise RuntimeError("elapsed_time: both events must have been recorded, on one device")
+        if self._device is None:
+            return (end_event._mark - self._mark) * 1000
+        return self._device.milliseconds(self._mark, end_event._mark)
 
 
 class Stream:
@@ -191,8 +206,7 @@ class Stream:
         synchronize(self.device)
 
     def query(self) -> bool:
-        self.synchronize()
-        return True
+        return self.record_event().query()
 
     def record_event(self, event: Event | None = None) -> Event:
         event = event or Event()
@@ -200,14 +214,32 @@ class Stream:
         return event
 
     def wait_event(self, event: Event) -> None:
-        event.synchronize()
+        if event._device is not device_at(self.device):
+            event.synchronize()
 
     def wait_stream(self, stream: Stream) -> None:
-        stream.synchronize()
+        if stream.device != self.device:
+            stream.synchronize()
+
+    @property
+    def cuda_stream(self) -> int:
+        """CUDA's handle of the default stream."""
+        return 0
 
 
 def current_stream(device: Any = None) -> Stream:
     return Stream(device)
+
+
+def get_stream_from_external(data_ptr: int, device: Any = None) -> Stream:
+    if data_ptr not in (0, 1):
+        raise NotImplementedError("get_stream_from_external: all work goes to the default stream, and no other")
+    return Stream(device)
+
+
+def get_device_module(device: Any = None) -> Any:
+    """`paddle.cuda` for a GPU, and otherwise this module."""
+    return importlib.import_module("paddle.cuda" if as_place(device).is_gpu_place() else __name__)
 
 
 def set_stream(stream: Stream) -> Stream:

@@ -2,10 +2,22 @@
 
 from __future__ import annotations
 
-import gc
 from typing import Any
 
 from paddle import device as _device
+from paddle.device import Event, Stream, current_stream, get_device_name, stream_guard  # noqa: F401
+from paddle.device.memory import (  # noqa: F401
+    empty_cache,
+    get_device_capability,
+    get_device_properties,
+    max_memory_allocated,
+    max_memory_reserved,
+    memory_allocated,
+    memory_reserved,
+    memory_summary,
+    reset_max_memory_allocated,
+    reset_max_memory_reserved,
+)
 from yuloh.core import plugins
 
 
@@ -17,6 +29,8 @@ def synchronize(device: Any = None) -> None:
     _device.synchronize(f"gpu:{device}" if isinstance(device, int) else device)
 
 
-def empty_cache() -> None:
-    """Free the memory of tensors that only reference cycles keep. Devices cache no other."""
-    gc.collect()
+def vmm_compact(device: Any = None) -> int:
+    """Give back the unused memory, which is how the pool is made whole again, and return how many bytes that was."""
+    before = memory_reserved(device)
+    empty_cache()
+    return before - memory_reserved(device)

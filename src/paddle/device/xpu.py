@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import gc
 from typing import Any
 
 from paddle import device as _device
+from paddle.device.memory import empty_cache  # noqa: F401
 from yuloh.core import plugins
 
 
@@ -15,8 +15,3 @@ def device_count() -> int:
 
 def synchronize(device: Any = None) -> None:
     _device.synchronize(f"xpu:{device}" if isinstance(device, int) else device)
-
-
-def empty_cache() -> None:
-    """Free the memory of tensors that only reference cycles keep. Devices cache no other."""
-    gc.collect()

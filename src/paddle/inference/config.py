@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from paddle.inference.enums import PrecisionType
+from yuloh.core import plugins
 from yuloh.formats.files import in_memory
 from yuloh.formats.model import Model, locate, read_model
 
@@ -139,9 +140,18 @@ class Config:
         warnings.warn(f"the predictor cannot use {device}, so it runs on the CPU", stacklevel=3)
 
     def enable_use_gpu(self, memory_pool_init_size_mb: int, device_id: int = 0, precision_mode: Any = Float32) -> None:
-        """As in Paddle's CPU build, this warns and the predictor stays on the CPU."""
+        """Run on a GPU, with products in the given precision. Without one it warns, as Paddle's CPU build does."""
         self._hints |= {"pool": memory_pool_init_size_mb, "gpu_id": device_id}
-        self._stay_on_cpu("a GPU")
+        if "gpu" not in plugins.kinds():
+            self._stay_on_cpu(f"a GPU ({plugins.cuda_problem()})")
+            return
+        plugins.device("gpu", device_id)
+        precisions = {"Float32": None, "Half": "float16", "Bfloat16": "bfloat16"}
+        if precision_mode.name not in precisions:
+            raise NotImplementedError(
+                f"enable_use_gpu: takes a precision among {list(precisions)}, not {precision_mode}"
+            )
+        self._hints |= {"gpu": True, "gpu_precision": precisions[precision_mode.name]}
 
     def enable_xpu(self, *sizes: Any, **options: Any) -> None:
         self._stay_on_cpu("an XPU")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import threading
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -14,6 +13,7 @@ import numpy as np
 import paddle.jit.stored_ops  # noqa: F401
 from paddle.inference.config import Config
 from paddle.inference.enums import DataType
+from yuloh.core import plugins
 from yuloh.core import tensor as core
 from yuloh.core.state import using
 from yuloh.formats.model import Model
@@ -107,7 +107,10 @@ class _Compiled:
 
 class Predictor:
     def __init__(self, config: Config) -> None:
-        self._compiled = _Compiled(config._read(), config._narrow)
+        self._device = plugins.device("gpu", config.gpu_device_id()) if config.use_gpu() else None
+        self._compiled = _Compiled(
+            config._read(), config._hints.get("gpu_precision") if self._device else config._narrow
+        )
         self._profile = config._profile
         self._threads = config._threads
         self._make_handles()
@@ -148,7 +151,7 @@ class Predictor:
             handle._slot.value = None
         _notify(self._input_hooks, "feed", self._inputs, given)
         with using(recorder=None), _profiled() if self._profile else nullcontext():
-            outputs = self._compiled.fitting(given).run(given, threads=self._threads)
+            outputs = self._compiled.fitting(given).run(given, threads=self._threads, device=self._device)
         _notify(self._output_hooks, "fetch", self._compiled.model.program.outputs, outputs)
         for handle, value in zip(self._outputs, outputs, strict=True):
             handle._slot.value = value
@@ -178,18 +181,12 @@ class Predictor:
 
 @contextmanager
 def _profiled() -> Iterator[None]:
-    from yuloh.runtime import timeline
+    from paddle.profiler.profiler_statistic import SortedKeys, SummaryView, listening, summarize
 
-    events: list[timeline.Event] = []
-    timeline.LISTENERS.append(events)
-    try:
+    with listening() as events:
         yield
-    finally:
-        timeline.LISTENERS[:] = [other for other in timeline.LISTENERS if other is not events]
-    totals: Counter[str] = Counter()
-    for event in events:
-        totals[event.label] += (event.end - event.start) * (event.thread == threading.get_ident())
-    print("\n".join(f"{nanoseconds / 1e6:10.3f} ms  {label}" for label, nanoseconds in totals.most_common()))
+    own = [event for event in events if event.thread == threading.get_ident()]
+    print(summarize(own, SortedKeys.CPUTotal, False, False, "ms", [SummaryView.KernelView, SummaryView.OperatorView]))
 
 
 def _notify(hooks: list[Hook], op: str, names: Any, tensors: Sequence[core.Tensor]) -> None:

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from paddle.base.arguments import DTypeLike, ShapeLike, as_operand, in_program, named, sizes_of, variadic
-from paddle.base.places import Place, device_at, place_of
+from paddle.base.places import Place, device_at, pinned, place_of
 from paddle.tensor import attribute, creation, joining, manipulation, math, stat
 from paddle.tensor.internals import Internals
 from paddle.tensor.to_string import tensor_to_string
@@ -344,8 +344,8 @@ class Conversion(Tensor):
         return self.to(f"gpu:{device_id or 0}")
 
     def pin_memory(self, blocking: bool = True) -> Tensor:
-        """The tensor in host memory, all of which devices can copy from."""
-        return plugins.moved(self, None)
+        """The tensor in host memory, which is page-locked if there is an NVIDIA GPU."""
+        return pinned(self)
 
     def new_full(
         self,
@@ -428,10 +428,10 @@ class Memory(Tensor):
     @property
     def strides(self) -> list[int]:
         """The distance, in elements, between neighbours along each axis."""
-        array = self._storage.pin()
-        if array.flags.c_contiguous:
+        self._storage.pin()
+        if self._storage.is_row_major:
             return list(itertools.accumulate(reversed(self.dims), operator.mul, initial=1))[-2::-1] * bool(self.dims)
-        return [stride // array.itemsize for stride in array.strides]
+        return list(self._storage.strides)
 
     def get_strides(self) -> list[int]:
         return self.strides
@@ -445,13 +445,11 @@ class Memory(Tensor):
         return self.data_ptr() - self._storage.owner.address
 
     def data_ptr(self) -> int:
-        if self._storage.device is not None:
-            raise RuntimeError(f"data_ptr: the tensor is on {self.place}, whose memory has no address; use cpu() first")
         self._storage.pin()
         return self._storage.address
 
     def is_contiguous(self) -> bool:
-        return self._storage.base is None or array_of(self).flags.c_contiguous
+        return self._storage.base is None or self._storage.is_row_major
 
     def contiguous(self) -> Tensor:
         """The tensor itself if its elements are in row-major order, and otherwise a copy in which they are."""
@@ -545,10 +543,16 @@ class Memory(Tensor):
     def __dlpack__(self, **options: Any) -> Any:
         if not self.stop_gradient:
             raise BufferError("a tensor that needs a gradient cannot be exported; export tensor.detach()")
-        return self._storage.pin().__dlpack__(**{name: value for name, value in options.items() if value is not None})
+        return _exported(self).__dlpack__(**{name: value for name, value in options.items() if value is not None})
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return array_of(self).__dlpack_device__()
+        return _exported(self).__dlpack_device__()
+
+
+def _exported(x: Tensor) -> Any:
+    """An array on the tensor's memory; or on a copy, for a device whose memory no array library knows."""
+    array, device = x._storage.pin(), x._storage.device
+    return array if device is None else device.shared(x) if hasattr(device, "shared") else array_of(x).copy()
 
 
 class History(Tensor):

@@ -1,15 +1,20 @@
-"""Sharing host memory with other libraries through DLPack."""
+"""Sharing memory with other libraries through DLPack."""
 
 from __future__ import annotations
 
+import ctypes
 from typing import Any
 
 import numpy as np
 
 from paddle.base.arguments import require_tensor
 from paddle.base.places import placed
+from yuloh.core import plugins
 from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor, from_array, wrap
+from yuloh.ops import elementwise as ew
+
+_CUDA = 2
 
 
 class _Capsule:
@@ -22,7 +27,15 @@ class _Capsule:
         return self.capsule
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return 1, 0
+        return _device_of(self.capsule)
+
+
+def _device_of(capsule: Any) -> tuple[int, int]:
+    """The kind and number of the device, which follow the address in a DLTensor."""
+    signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    address = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+    kind, index = (ctypes.c_int32 * 2).from_address(address + ctypes.sizeof(ctypes.c_void_p))
+    return kind, index
 
 
 def to_dlpack(x: Tensor) -> Any:
@@ -42,6 +55,11 @@ def from_dlpack(dlpack: Any, *, device: Any = None, copy: bool | None = None) ->
         raise TypeError(
             f"from_dlpack: takes a DLPack capsule or an object with __dlpack__, not {type(dlpack).__name__}"
         )
+    kind, index = dlpack.__dlpack_device__() if hasattr(dlpack, "__dlpack__") else _device_of(dlpack)
+    if kind == _CUDA:
+        gpu: Any = plugins.device("gpu", index)
+        x = gpu.adopted(dlpack if hasattr(dlpack, "__dlpack__") else _Capsule(dlpack))
+        return placed(ew.assign(x) if copy else x, device or f"gpu:{index}")
     array = np.from_dlpack(dlpack if hasattr(dlpack, "__dlpack__") else _Capsule(dlpack))
     if copy:
         return placed(from_array(array.copy()), device or "cpu")

@@ -25,6 +25,7 @@ from yuloh.graph.replay import decompose, replay
 from yuloh.graph.tensor_array import TensorArray
 from yuloh.ops.creation import from_sizes
 from yuloh.runtime.executable import Executable
+from yuloh.runtime.on_device import is_split_up
 
 _BACKWARDS_KEPT = 32
 _ABSENT = object()
@@ -208,7 +209,7 @@ def _reading_less(graph: Graph, saved: list[Var]) -> tuple[Graph, list[Var]]:
 
     A gradient op is handed more than its parts read, and mixed precision narrows a tensor anew for each reader.
     """
-    lowered, first = decompose(graph), len(graph.inputs) - len(saved)
+    lowered, first = decompose(graph, is_split_up), len(graph.inputs) - len(saved)
     read = {*[var for node in lowered.nodes for var in node.inputs], *lowered.outputs}
     kept: dict[Any, tuple[Var, Var]] = {}
     same: dict[Var, Var] = {}

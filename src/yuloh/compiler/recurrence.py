@@ -14,6 +14,7 @@ from yuloh.compiler.schedule import Launch, Schedule
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
+from yuloh.ops.cells import cell, cell_back
 
 # Schedules a function of ops from input views, each of which may be None, to output views.
 Inline = Callable[[Callable[..., Sequence[Tensor]], Sequence[View | None], Sequence[View]], None]
@@ -74,21 +75,6 @@ def _first(history: View, time: int = 0) -> View:
     return history.restrided(history.shape[1:], history.strides[1:], time * history.strides[0])
 
 
-def _cell(mode: str, h: Tensor, c: Tensor, xs: Sequence[Tensor], echoes: Sequence[Tensor]) -> list[Tensor]:
-    """The next states, then what the gradient needs saved."""
-    if mode == "GRU":
-        reset, keep = ew.sigmoid(xs[0] + echoes[0]), ew.sigmoid(xs[1] + echoes[1])
-        news = ew.tanh(xs[2] + reset * echoes[2])
-        return [(h - news) * keep + news, c, reset, keep, news, echoes[2]]
-    sums = [x + echo for x, echo in zip(xs, echoes)]
-    if mode == "LSTM":
-        enter, keep, news, show = ew.sigmoid(sums[0]), ew.sigmoid(sums[1]), ew.tanh(sums[2]), ew.sigmoid(sums[3])
-        c = keep * c + enter * news
-        return [show * ew.tanh(c), c, enter, keep, news, show]
-    h = ew.tanh(sums[0]) if mode == "RNN_TANH" else ew.maximum(sums[0], 0)
-    return [h, c, h]
-
-
 def forward(schedule: Schedule, inline: Inline, specs: Sequence[Spec], *operands: Any, mode: str) -> list[View]:
     drive, first_h, first_c, weight, bias, live = operands
     hs, cs, gates = [schedule.temporary(*spec) for spec in specs]
@@ -104,7 +90,7 @@ def forward(schedule: Schedule, inline: Inline, specs: Sequence[Spec], *operands
 
     def step(h: Tensor, c: Tensor, live: Tensor | None, *blocks: Tensor) -> list[Tensor]:
         xs, echoes, biases = blocks[:count], blocks[count : 2 * count], blocks[2 * count :]
-        next_h, next_c, *saved = _cell(mode, h, c, xs, [a + b for a, b in zip(echoes, biases)] or echoes)
+        next_h, next_c, *saved = cell(mode, h, c, xs, [a + b for a, b in zip(echoes, biases)] or echoes)
         if live is not None:
             next_h, next_c = ew.where(live, next_h, h), ew.where(live, next_c, c)
         return [next_h, next_c, *saved]
@@ -115,24 +101,6 @@ def forward(schedule: Schedule, inline: Inline, specs: Sequence[Spec], *operands
 
     loop.run(add_body)
     return [hs, cs, gates]
-
-
-def _cell_back(
-    mode: str, by_h: Tensor, by_c: Tensor, h: Tensor, c: Tensor, next_c: Tensor, saved: Sequence[Tensor]
-) -> tuple[Tensor | None, Tensor, list[Tensor]]:
-    """What passes straight to the earlier states, then the gradients of the inputs' and of the state's share."""
-    if mode == "LSTM":
-        enter, keep, news, show = saved
-        squashed = ew.tanh(next_c)
-        by_c = by_c + by_h * show * (1 - squashed * squashed)
-        parts = [by_c * news * enter * (1 - enter), by_c * c * keep * (1 - keep), by_c * enter * (1 - news * news)]
-        return None, by_c * keep, [*parts, by_h * squashed * show * (1 - show)]
-    if mode == "GRU":
-        reset, keep, news, memory = saved
-        by_news = by_h * (1 - keep) * (1 - news * news)
-        parts = [by_news * memory * reset * (1 - reset), by_h * (h - news) * keep * (1 - keep)]
-        return by_h * keep, by_c, [*parts, by_news, *parts, by_news * reset]
-    return None, by_c, [by_h * (1 - saved[0] * saved[0]) if mode == "RNN_TANH" else ew.where(saved[0] > 0, by_h, 0)]
 
 
 def backward(schedule: Schedule, inline: Inline, specs: Sequence[Spec], *operands: Any, mode: str) -> list[View]:
@@ -156,7 +124,7 @@ def backward(schedule: Schedule, inline: Inline, specs: Sequence[Spec], *operand
         if live is not None:
             own_h, own_c = own_h + ew.where(live, 0, by_h), own_c + ew.where(live, 0, by_c)
             by_h, by_c = ew.where(live, by_h, 0), ew.where(live, by_c, 0)
-        to_h, to_c, parts = _cell_back(mode, by_h, by_c, states[0], states[1], states[2], states[3:])
+        to_h, to_c, parts = cell_back(mode, by_h, by_c, states[0], states[1], states[2], states[3:])
         return [own_h if to_h is None else own_h + to_h, own_c + to_c, *parts]
 
     def add_body() -> None:

@@ -25,9 +25,13 @@ from yuloh.core.tensor import Tensor, wrap
 
 SETTING = "YULOH_DEVICES"
 ENTRY_POINTS = "yuloh.devices"
-# Whether a GPU may round the float32 operands of these to ten bits. A plan keeps the setting that it was made with.
+# Whether a GPU may round the float32 operands of these to ten bits.
 TF32 = {"gemm": False, "conv": True}
 _BUILT_IN = {"opencl": "yuloh.devices.opencl.device:OpenCLDevice", "cuda": "yuloh.devices.cuda.device:CUDADevice"}
+
+
+class DeclinedError(Exception):
+    """A device has no kernel for a composite that it was given whole."""
 
 
 class Device(abc.ABC):
@@ -145,6 +149,10 @@ def device(kind: str, index: int) -> Device:
         if route not in Op.interceptors:
             Op.interceptors += (route,)
     return _devices[kind, index]
+
+
+def opened() -> list[Device]:
+    return list(_devices.values())
 
 
 def make_current(chosen: Device | None) -> None:

@@ -69,11 +69,11 @@ def tune(
 
 def tune_on(device: Any, op: Op, operands: tuple[Spec | None, ...], attrs: dict[str, Any]) -> Kernel | None:
     """On a device that makes plans, every pure call of known sizes is one."""
-    from yuloh.runtime.on_device import DevicePlanner
+    from yuloh.runtime.on_device import DevicePlanner, is_split_up
 
     if not op.pure or op.on_tensors is not None:
         return None
-    graph, _ = _traced(lambda *tensors: op(*tensors, **attrs), operands)
+    graph, _ = _traced(lambda *tensors: op(*tensors, **attrs), operands, is_split_up)
     return graph and DevicePlanner(graph, device)
 
 
@@ -91,12 +91,14 @@ def shorten(function: Callable[..., Any], operands: Sequence[Spec | None], may_a
     return ReferencePlan(graph, [position for position, spec in enumerate(operands) if spec is not None]).run
 
 
-def _traced(function: Callable[..., Any], operands: Sequence[Spec | None]) -> tuple[Graph | None, list[Node]]:
+def _traced(
+    function: Callable[..., Any], operands: Sequence[Spec | None], expand: Callable[[Op], bool] = lambda op: True
+) -> tuple[Graph | None, list[Node]]:
     """The graph of primitives, unless some size in it depends on data, and its large nodes."""
     from yuloh.graph.builder import trace
     from yuloh.runtime.planner import is_large
 
-    graph = trace(function, operands, expand=lambda op: True)
+    graph = trace(function, operands, expand)
     if graph.writes or any(any(node.symbols_shown()) for node in graph.nodes):
         return None, []
     return graph, [node for node in graph.nodes if is_large(node)]

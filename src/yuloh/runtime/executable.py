@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from yuloh.core import mutation
-from yuloh.core.dtypes import int64
+from yuloh.core.dtypes import as_dtype, int64
 from yuloh.core.op import Op
 from yuloh.core.plugins import Device, moved
 from yuloh.core.routing import device_of
@@ -19,7 +20,7 @@ from yuloh.core.tensor import Tensor, wrap
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.graph.replay import bind_inputs, decompose, run_node
 from yuloh.graph.simplify import simplify
-from yuloh.runtime.on_device import DevicePlanner, op_by_op
+from yuloh.runtime.on_device import DevicePlanner, is_split_up, op_by_op, with_narrow_products
 from yuloh.runtime.planner import Planner
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ class _Segment:
         specs, operands = [x._spec for x in tensors], [x._storage for x in tensors]
         if device is not None:
             if device not in self.on_devices:
-                self.on_devices[device] = DevicePlanner(self.planner.graph, device)
+                self.on_devices[device] = DevicePlanner(self._graph_for_devices(), device)
             into = [var and values[var]._storage for var in self.overwrites] or None
             sizes = (*specs, *[bound[symbol] for symbol in self.symbols])
             values.update(
@@ -60,6 +61,10 @@ class _Segment:
         key = (*specs, *[storage.array.strides for storage in operands], *[bound[symbol] for symbol in self.symbols])
         plan, results = self.planner.plans.get(key) or self.planner.plan(key, specs, operands, bound)
         values.update(zip(self.outputs, map(wrap, plan.run(operands, None, threads), results)))
+
+    def _graph_for_devices(self) -> Graph:
+        graph, narrow = self.planner.graph, self.planner.weights
+        return with_narrow_products(graph, as_dtype(narrow)) if narrow in ("float16", "bfloat16") else graph
 
 
 class _Break:
@@ -100,13 +105,25 @@ class Executable:
     """With `frozen`, captured tensors that the graph does not write never change, so they are folded and packed once.
 
     Otherwise each run reads them afresh. With a `target`, even a small graph runs on kernels generated for it.
-    `weights` may be "bfloat16" or "int8": the type in which generated products keep their constant weights.
+    `weights` may be "bfloat16" or "int8": the type in which generated products keep their constant weights. On a
+    device it may be "bfloat16" or "float16": the type of the products themselves.
     """
 
     def __init__(
-        self, graph: Graph, *, frozen: bool = False, target: Target | None = None, weights: str | None = None
+        self,
+        graph: Graph,
+        *,
+        frozen: bool = False,
+        target: Target | None = None,
+        weights: str | None = None,
+        expand: Callable[[Op], bool] = lambda op: True,
     ) -> None:
-        graph = decompose(graph)
+        self._for_devices: Callable[[], Executable] | None = None
+        if any(expand(node.op) and not is_split_up(node.op) for node in graph.nodes):
+            self._for_devices = functools.cache(
+                functools.partial(Executable, graph, frozen=frozen, weights=weights, expand=is_split_up)
+            )
+        graph = decompose(graph, expand)
         constants = {var: x for var, x in graph.captured.items() if frozen and var not in graph.writes}
         self.graph, constants = simplify(graph, constants)
         # As in Paddle, a returned shape stays on the host, where reading it makes nobody wait.
@@ -150,6 +167,8 @@ class Executable:
         taken = {x._storage.base or x._storage for x in given}
         if device is WHERE_THEY_ARE:
             device = device_of("the model", given) if Op.interceptors else None
+        if device is not None and self._for_devices is not None:
+            return self._for_devices().run(inputs, threads, device)
 
         def owned(var: Var) -> Tensor:
             storage = values[var]._storage

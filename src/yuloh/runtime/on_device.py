@@ -4,21 +4,33 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from yuloh.core import mutation
-from yuloh.core.plugins import Device, moved
+from yuloh.core.dtypes import DType, float32
+from yuloh.core.op import Op
+from yuloh.core.plugins import TF32, DeclinedError, Device, moved
 from yuloh.core.sizes import Dim, Symbol
 from yuloh.core.spec import Spec
+from yuloh.core.state import using
 from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor
-from yuloh.graph.ir import Graph
+from yuloh.graph.builder import Builder
+from yuloh.graph.ir import Graph, Node, Var
 from yuloh.graph.replay import replay
+from yuloh.ops import cells, creation
 from yuloh.ops import elementwise as ew
 from yuloh.runtime.specialize import specialize
 
 _MOST_PLANS = 64
+_STEPWISE: dict[str, Callable[..., list[Tensor]]] = {"recur": cells.unrolled, "recur_back": cells.unrolled_back}
+_PRODUCTS = ("gemm", "conv", "conv_by_input")
+
+
+def is_split_up(op: Op) -> bool:
+    """Whether a composite reaches a device as its parts. A library may have one kernel for the others."""
+    return op.name not in ("attention", "attention_grad")
 
 
 class DevicePlanner:
@@ -49,14 +61,58 @@ class DevicePlanner:
         targets = None if into is None else _targets(operands, into, device)
         operands = [x if x.device is device else device.resident(x, spec) for x, spec in zip(operands, specs)]
         layouts = [storage.memory._layout for storage in operands]
-        key = (sizes, targets, *layouts)
+        key = (sizes, targets, *TF32.values(), *layouts)
         entry = self.plans.get(key)
         if entry is None:
             graph = specialize(self.graph, self._sized, specs, bound)
-            plan = device.plan(graph, layouts, targets or [None] * len(graph.outputs), self._derived)
+            if any(node.op.name in _STEPWISE for node in graph.nodes):
+                graph = _expanded(graph, is_split_up)
+            rest = layouts, targets or [None] * len(graph.outputs), self._derived
+            try:
+                plan = device.plan(graph, *rest)
+            except DeclinedError:
+                plan = device.plan(_expanded(graph, lambda op: True), *rest)
             entry = plan, [var.spec for var in graph.outputs]
             self.plans = dict([*list(self.plans.items())[1 - _MOST_PLANS :], (key, entry)])
         return entry[0].run(operands), entry[1]
+
+
+class _Unroller(Builder):
+    def record(
+        self, op: Op, operands: Sequence[Tensor | None], attrs: dict[str, Any], results: Sequence[Spec]
+    ) -> list[Storage]:
+        if op.name not in _STEPWISE or any(0 in spec.shape for spec in results):
+            return super().record(op, operands, attrs, results)
+        return [x._storage for x in _STEPWISE[op.name](*operands, **attrs)]
+
+
+def _expanded(graph: Graph, expand: Callable[[Op], bool]) -> Graph:
+    """A graph of fixed sizes, with recurrent layers step by step, and the chosen composites as their parts."""
+    builder, specs = _Unroller(expand=expand), [var.spec for var in graph.inputs]
+    with using(recorder=builder, grad_enabled=False, autocast=None):
+        builder.graph.outputs = [builder.var(x) for x in replay(graph, [builder.input(spec) for spec in specs])]
+    return specialize(builder.graph.pruned(), set(), specs, {})
+
+
+def with_narrow_products(graph: Graph, dtype: DType) -> Graph:
+    """The graph with its float32 products in `dtype`. Constant operands are converted now."""
+    nodes, captured, new = list[Node](), dict(graph.captured), dict[Any, Any]()
+
+    def converted(var: Var, to: DType) -> Var:
+        if var in captured:
+            captured[twin := Var(Spec(var.spec.shape, to))] = creation.converted(captured[var], to)
+            return twin
+        nodes.append(Node(ew.cast, [var], {"dtype": to}, [Spec(var.spec.shape, to)]))
+        return nodes[-1].outputs[0]
+
+    for node in graph.nodes:
+        inputs, specs = [new.get(var, var) for var in node.inputs], [var.spec for var in node.outputs]
+        narrows = node.op.name in _PRODUCTS and specs[0].dtype is float32
+        if narrows:
+            inputs, specs = [converted(var, dtype) for var in inputs], [Spec(specs[0].shape, dtype)]
+        nodes.append(made := Node(node.op, inputs, node.attrs, specs))
+        new.update(zip(node.outputs, [converted(made.outputs[0], float32)] if narrows else made.outputs))
+    return Graph(graph.inputs, nodes, [new.get(var, var) for var in graph.outputs], captured)
 
 
 def _targets(operands: list[Any], into: Sequence[Storage | None], device: Device) -> tuple[int | None, ...]:

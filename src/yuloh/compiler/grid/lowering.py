@@ -39,12 +39,15 @@ class Libraries(Protocol):
     def conv(
         self, name: str, a: View, b: View, out: View, geometry: dict[str, Any], work: Callable[[int], View]
     ) -> Call | None: ...
+    def attention(
+        self, views: list[View | None], scale: float, causal: bool, work: Callable[[int], View]
+    ) -> Call | None: ...
     def foreign(self, node: Node, operands: list[View | None], results: list[View]) -> Call: ...
     def fault_code(self, fault: Fault) -> int: ...
 
 
 # A rule takes the lowering and a node. It returns an expression or memory for the result, or None if it has no way.
-Rule = Callable[..., Term | View | None]
+Rule = Callable[..., Term | View | list[View] | None]
 RULES: dict[str, Rule] = {}
 # The operands that a rule reads through `Lowering.memory`, by op.
 ADDRESSED: dict[str, slice] = {}
@@ -235,8 +238,8 @@ class Lowering:
         found = RULES[name](self, node, **node.attrs) if name in RULES else self.elementwise(node)
         if isinstance(found, Term) and found.is_plain_load:
             found = found.view
-        if isinstance(found, View):
-            self.views[node.outputs[0]] = found
+        if isinstance(found, (View, list)):
+            self.views.update(zip(node.outputs, [found] if isinstance(found, View) else found))
         elif found is not None:
             self.define(node, found)
         elif is_foldable(node.op, node.attrs) and all(x is None or x in self.graph.captured for x in node.inputs):

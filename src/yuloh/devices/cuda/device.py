@@ -44,6 +44,7 @@ class CUDADevice(GridDevice):
         self.properties = runtime.getDeviceProperties(index)
         self.name = self.properties["name"].decode()
         self.architecture = self.properties["major"] * 10 + self.properties["minor"]
+        self.cuda_version = runtime.runtimeGetVersion()
         self.recorded_bytes = self.properties["totalGlobalMem"] // 4
         self.pool = cp.cuda.MemoryPool()
         self._recorder = cp.cuda.Stream(non_blocking=True)
@@ -84,6 +85,7 @@ class CUDADevice(GridDevice):
         runtime.deviceSynchronize()
 
     def empty_cache(self) -> None:
+        self.usage.peak_reserved = max(self.usage.peak_reserved, self.reserved_bytes())
         self.release()
         self.enter()
         self.pool.free_all_blocks()
@@ -177,6 +179,11 @@ class CUDADevice(GridDevice):
         self, name: str, a: View, b: View, out: View, geometry: dict[str, Any], work: Callable[[int], View]
     ) -> Call | None:
         return self._dnn.conv(name, [a, b, out], geometry, work, plugins.TF32["conv"])
+
+    def attention(
+        self, views: list[View | None], scale: float, causal: bool, work: Callable[[int], View]
+    ) -> Call | None:
+        return self._dnn.attention(views, scale, causal, work) if self.architecture >= 80 and self._dnn else None
 
     def _by_library(
         self, op: Op, operands: Sequence[Any], attrs: dict[str, Any], results: Sequence[Spec]

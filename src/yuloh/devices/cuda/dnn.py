@@ -1,7 +1,8 @@
-"""Convolution on cuDNN."""
+"""Convolution and attention on cuDNN."""
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -39,22 +40,57 @@ class Dnn:
         if any(view.offset * view.dtype.itemsize % 16 for view in views):
             return None
         key = (name, tf32, views[0].dtype, *[view.shape for view in views], *geometry.values())
+        graph = self._kept(key, lambda: self._convolution(name, views, tf32, **geometry))
+        return graph and self._call(name, graph, views[:2], views[2:], work)
+
+    def attention(self, views: list[Any], scale: float, causal: bool, work: Callable[[int], View]) -> Call | None:
+        """`views` are the query, key, value, mask, result and row totals, of which the mask and the totals may be None.
+
+        For the gradient they go on with that of the result, and those of the query, key and value.
+        """
+        key = (scale, causal, *[view and (view.dtype, view.shape, view.strides) for view in views])
+        graph, first = self._kept(key, lambda: self._attention(views, scale, causal)), 4 if len(views) == 6 else 7
+        reads, writes = list(filter(None, views[:first])), list(filter(None, views[first:]))
+        return graph and self._call("attention", graph, reads, writes, work)
+
+    def _kept(self, key: Hashable, build: Callable[[], Any]) -> Any:
         if key not in self._graphs:
             if len(self._graphs) >= _GRAPHS_KEPT:
                 self._graphs.clear()
-            self._graphs[key] = self._convolution(name, views, tf32, **geometry)
-        graph = self._graphs[key]
-        return graph and self._call(name, graph, views[:2], views[2:], work)
+            self._graphs[key] = build()
+        return self._graphs[key]
+
+    def _graph(self, kind: Any) -> Any:
+        wide = kind if kind == cudnn.data_type.DOUBLE else cudnn.data_type.FLOAT
+        return cudnn.pygraph(io_data_type=kind, intermediate_data_type=wide, compute_data_type=wide, handle=self.handle)
+
+    def _attention(self, views: list[Any], scale: float, causal: bool) -> Any:
+        graph, numbers = self._graph(TYPES[views[0].dtype.label]), itertools.count(1)
+
+        def described(view: View, tensor: Any = None) -> Any:
+            shape, strides, kind = list(view.shape), list(view.strides), TYPES[view.dtype.label]
+            if tensor is None:
+                return graph.tensor(dim=shape, stride=strides, data_type=kind).set_uid(next(numbers))
+            return tensor.set_output(True).set_dim(shape).set_stride(strides).set_data_type(kind).set_uid(next(numbers))
+
+        q, k, v, mask = [view and described(view) for view in views[:4]]
+        options = {"q": q, "k": k, "v": v, "bias": mask, "attn_scale": scale, "use_causal_mask": causal}
+        if len(views) == 6:
+            results, targets = graph.sdpa(generate_stats=views[5] is not None, **options), views[4:]
+        else:
+            out, totals, grad = map(described, views[4:7])
+            results, targets = graph.sdpa_backward(o=out, dO=grad, stats=totals, **options), views[7:]
+        for view, tensor in zip(targets, results):
+            if view is not None:
+                described(view, tensor)
+        return self._built(graph, [], [])
 
     def _convolution(self, name: str, views: list[View], tf32: bool, strides: Any, pads: Any, dilations: Any) -> Any:
         kind, shapes = TYPES[views[0].dtype.label], [view.shape for view in views]
         if len(strides) == 1:  # cuDNN takes two or three axes
             shapes = [(*shape[:2], 1, shape[2]) for shape in shapes]
             strides, pads, dilations = (1, *strides), ((0, 0), *pads), (1, *dilations)
-        wide = kind if kind == cudnn.data_type.DOUBLE else cudnn.data_type.FLOAT
-        graph = cudnn.pygraph(
-            io_data_type=kind, intermediate_data_type=wide, compute_data_type=wide, handle=self.handle
-        )
+        graph = self._graph(kind)
         steps = [list(dense_strides(shape, channels_last(len(shape)))) for shape in shapes]
         a, b = (graph.tensor(dim=list(shapes[i]), stride=steps[i], data_type=kind).set_uid(i + 1) for i in range(2))
         build = {"conv": graph.conv_fprop, "conv_by_input": graph.conv_dgrad}.get(name, graph.conv_wgrad)

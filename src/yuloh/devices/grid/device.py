@@ -100,6 +100,11 @@ class GridDevice(Device):
     ) -> Call | None:
         return None
 
+    def attention(
+        self, views: list[View | None], scale: float, causal: bool, work: Callable[[int], View]
+    ) -> Call | None:
+        return None
+
     # Memory
 
     def allocate(self, nbytes: int) -> Memory:
@@ -121,6 +126,13 @@ class GridDevice(Device):
         with self.lock:
             self.forget(list(self.recorded))
             self._arena = None
+
+    def empty_cache(self) -> None:
+        self.release()
+
+    def reserved_bytes(self) -> int:
+        """What is allocated, and what is kept for later."""
+        return self.usage.now
 
     def forget(self, plans: Sequence[Plan]) -> None:
         for plan in plans:

@@ -6,7 +6,7 @@ from typing import Any
 
 
 class Usage:
-    now = peak = 0  # in bytes
+    now = peak = peak_reserved = 0  # in bytes
 
 
 class Memory:

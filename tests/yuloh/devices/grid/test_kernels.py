@@ -188,3 +188,17 @@ def test_as_in_paddle_a_host_operand_joins_a_gpu_and_gets_its_gradient_back():
     product = x * paddle.full([2], 3.0).cuda()
     product.sum().backward()
     assert product.place.is_gpu_place() and x.grad.place.is_cpu_place() and x.grad.tolist() == [3, 3]
+
+
+def test_attention_that_no_library_takes():
+    agree(lambda x: F.scaled_dot_product_attention(x, x * 2, x, is_causal=True), [single(2, 5, 2, 4)], mode="eager")
+
+
+def test_a_loop_that_a_tensor_decides():
+    def halve(x):
+        while x.max() > 1:
+            x = x / 2
+        return x
+
+    out = paddle.jit.to_static(halve, full_graph=True)(paddle.to_tensor([12.0, 1.0]).cuda())
+    assert out.place.is_gpu_place() and out.tolist() == [0.75, 0.0625]

@@ -58,7 +58,7 @@ def test_a_settled_step_reads_nothing_back_and_records_nothing_new(gpu, monkeypa
     for name in ("read", "wait", "record"):
         method = getattr(gpu, name)
         monkeypatch.setattr(gpu, name, lambda *given, name=name, method=method: calls.append(name) or method(*given))
-    train(images, "gpu", True, before_step=lambda step: seen.update({step: list(calls)}))
+    train(words, "gpu", True, before_step=lambda step: seen.update({step: list(calls)}))
     assert seen[5] == seen[7] and "record" in seen[7][len(seen[0]) :]
 
 
@@ -74,3 +74,29 @@ def test_two_forward_passes_may_be_alive_at_once():
         return np.concatenate([x.grad.numpy().ravel() for x in model.parameters()])
 
     np.testing.assert_allclose(gradients("gpu"), gradients("cpu"), atol=2e-4)
+
+
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
+def test_recurrent_layers(kind):
+    def results(place):
+        with paddle.device_guard("cpu"):
+            paddle.seed(2)
+            layer, x = kind(3, 4), paddle.randn([2, 3, 3])
+        out, _ = layer.to(place)(x.to(place), sequence_length=paddle.to_tensor([3, 2]).to(place))
+        out.square().sum().backward()
+        return np.concatenate([x.numpy().ravel() for x in (out, *[x.grad for x in layer.parameters()])])
+
+    np.testing.assert_allclose(results("gpu"), results("cpu"), atol=1e-5)
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("Float32", 1e-5), ("Half", 1e-2)])
+def test_the_predictor_runs_there(tmp_path, precision, tolerance):
+    model, shape = images()
+    model.eval()
+    paddle.jit.save(model, str(tmp_path / "model"), [paddle.static.InputSpec([None, *shape[1:]])])
+    config = paddle.inference.Config(str(tmp_path / "model.json"), str(tmp_path / "model.pdiparams"))
+    config.enable_use_gpu(100, 0, getattr(paddle.inference.PrecisionType, precision))
+    x = paddle.randn(shape)
+    (out,) = paddle.inference.create_predictor(config).run([x])
+    assert config.use_gpu() and out.place.is_gpu_place()
+    np.testing.assert_allclose(out.numpy(), model(x).numpy(), atol=tolerance)

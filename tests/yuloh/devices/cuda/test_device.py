@@ -1,0 +1,130 @@
+"""What only an NVIDIA GPU can show. The tests in `../grid` also run on one, if it is there."""
+
+import concurrent.futures
+
+import numpy as np
+import pytest
+from op_cases import normal
+
+import paddle
+import paddle.nn.functional as F
+from paddle import testing
+from yuloh.core import plugins
+
+pytestmark = [
+    pytest.mark.skipif(bool(plugins.cuda_problem()), reason="needs an NVIDIA GPU"),
+    pytest.mark.usefixtures("gpu"),
+]
+
+
+def built(gpu):
+    return [graph is not None for graph in gpu._dnn._graphs.values()]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "tolerance"), [("float16", 3e-3), ("bfloat16", 2e-2), ("float32", 1e-5), ("float64", 1e-12)]
+)
+@pytest.mark.parametrize(
+    ("function", "x", "weight"),
+    [
+        (lambda x, w: F.conv2d(x, w, stride=2, padding=3), (2, 3, 20, 20), (16, 3, 7, 7)),
+        (lambda x, w: F.conv2d(x, w, padding=1, groups=16), (2, 16, 9, 9), (16, 1, 3, 3)),
+        (lambda x, w: F.conv2d_transpose(x, w, stride=2, output_padding=1), (2, 8, 5, 5), (8, 16, 3, 3)),
+        (lambda x, w: F.conv1d(x, w, dilation=2), (2, 8, 20), (8, 8, 3)),
+        (lambda x, w: F.conv3d(x, w, padding=1), (2, 8, 4, 5, 6), (8, 8, 3, 3, 3)),
+    ],
+)
+def test_convolutions(function, x, weight, dtype, tolerance):
+    check_near(function, [normal(*x), normal(*weight)], dtype, tolerance)
+
+
+def check_near(function, arrays, dtype, tolerance):
+    """The result and the gradients, against float64 on the host."""
+
+    def everything(dtype, *tensors):
+        for x in tensors:
+            x.stop_gradient = False
+        out = function(*[x.astype(dtype) for x in tensors]).astype("float64")
+        return [out, *paddle.grad((out * out).sum(), list(tensors))]
+
+    found = testing.run(lambda *tensors: everything(dtype, *tensors), arrays, place="gpu")
+    for a, b in zip(found, testing.run(lambda *tensors: everything("float64", *tensors), arrays), strict=True):
+        assert np.linalg.norm(a - b) < tolerance * np.linalg.norm(b)
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize(("masked", "causal"), [(False, False), (False, True), (True, False)])
+def test_attention_goes_to_cudnn(gpu, masked, causal, compiled):
+    hidden = np.where(np.arange(96) < [[[[96]]], [[[50]]]], 0, -1e4) if masked else None
+
+    def attend(q, k, v):
+        mask = hidden if hidden is None else paddle.to_tensor(hidden).astype(q.dtype)
+        return F.scaled_dot_product_attention(q, k, v, mask, is_causal=causal)
+
+    gpu._dnn._graphs.clear()
+    function = paddle.jit.to_static(attend, full_graph=True) if compiled else attend
+    check_near(function, [normal(2, 96, 4, 64) for _ in range(3)], "float16", 5e-3)
+    assert built(gpu) == [True] * 3
+
+
+def test_dlpack_shares_memory_both_ways():
+    cupy = pytest.importorskip("cupy")
+    x = paddle.arange(6, dtype="float32").cuda().reshape([2, 3])
+    shared = cupy.from_dlpack(x.T)
+    shared[0, 1] = 9
+    back = paddle.from_dlpack(shared[1:])
+    back.add_(10)
+    assert x.tolist() == [[0, 11, 12], [9, 14, 15]] and shared.data.ptr == x.data_ptr()
+    assert paddle.from_dlpack(paddle.utils.dlpack.to_dlpack(x)).data_ptr() == x.data_ptr()
+
+
+def test_pinned_memory():
+    x = paddle.arange(5000).pin_memory()
+    there = x.cuda()
+    x[:] = 0
+    assert x.place.is_cuda_pinned_place() and there.sum().item() == 5000 * 4999 // 2
+
+
+def test_events_and_memory_statistics():
+    cuda = paddle.device.cuda
+    with paddle.device_guard("gpu"):
+        cuda.empty_cache()
+        cuda.reset_max_memory_allocated()
+        before, start, end = cuda.memory_allocated(), cuda.Event(enable_timing=True), cuda.Event(enable_timing=True)
+        start.record()
+        x = paddle.ones([1 << 20])
+        end.record()
+        assert start.elapsed_time(end) > 0 and end.query()
+        assert cuda.memory_reserved() >= cuda.memory_allocated() == before + (4 << 20)
+        del x
+        assert cuda.max_memory_allocated() - (4 << 20) == cuda.memory_allocated() == before
+        assert cuda.get_device_properties().total_memory == paddle.cuda.mem_get_info()[1]
+
+
+def test_running_out_of_memory_leaves_the_process_usable():
+    held = []
+    with paddle.device_guard("gpu"), pytest.raises(MemoryError, match="no room"):
+        while True:
+            held.append(paddle.zeros([paddle.cuda.mem_get_info()[1] * 6 // 10], "uint8"))
+    held.clear()
+    paddle.cuda.empty_cache()
+    assert paddle.ones([3]).cuda().sum().item() == 3
+
+
+def test_more_elements_than_32_bits_count():
+    with paddle.device_guard("gpu"):
+        x = paddle.ones([(1 << 31) + 24], "uint8")
+        x[-1] = 5
+        assert (x + 1).astype("int64")[-3:].tolist() == [2, 2, 6] and x.argmax().item() == (1 << 31) + 23
+
+
+def test_threads_share_the_device():
+    weight = paddle.eye(64).cuda()
+    forward = paddle.jit.to_static(lambda x: [x := (x @ weight).abs() for _ in range(8)][-1], full_graph=True)
+    forward(weight)
+
+    def work(value):
+        return [forward(paddle.full([64, 64], float(value)).cuda()).mean().item() for _ in range(20)]
+
+    with concurrent.futures.ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(work, range(8))) == [[value] * 20 for value in range(8)]
