@@ -13,6 +13,7 @@ from paddle import base as base
 from paddle import callbacks as callbacks
 from paddle import common_ops_import as common_ops_import
 from paddle import compat as compat
+from paddle import cuda as cuda
 from paddle import dataset as dataset
 from paddle import decomposition as decomposition
 from paddle import device as device
@@ -86,7 +87,7 @@ def acosh_(x: Tensor, name: builtins.str | None = None) -> Tensor: '`acosh`, wri
 def adaptive_avg_pool1d(x: Tensor, output_size: Any, name: builtins.str | None = None, **aliases: Any) -> Tensor: 'The means of `output_size` cells that cover `x`.'
 def add(x: Tensor, y: Any, name: builtins.str | None = None, *, alpha: builtins.float = 1, out: Tensor | None = None, **aliases: Any) -> Tensor: '`x + alpha * y`.'
 def add_(x: Tensor, y: Any, name: builtins.str | None = None, *, alpha: builtins.float = 1) -> Tensor: '`add`, written to `x`, which is returned.'
-def add_n(inputs: Any, name: builtins.str | None = None, **aliases: Any) -> Tensor: 'The sum of tensors of one shape.'
+def add_n(inputs: Any, name: builtins.str | None = None, **aliases: Any) -> Tensor: 'The sum of tensors of one shape, for which [] counts as [1].'
 def addmm(input: Tensor, x: Tensor, y: Tensor, beta: builtins.float = 1.0, alpha: builtins.float = 1.0, name: builtins.str | None = None, **aliases: Any) -> Tensor: '`beta * input + alpha * (x @ y)`, for matrices.'
 def addmm_(input: Tensor, x: Tensor, y: Tensor, beta: builtins.float = 1.0, alpha: builtins.float = 1.0, name: builtins.str | None = None) -> Tensor: '`addmm`, written to `input`, which is returned.'
 def all(x: Tensor, axis: Any = None, keepdim: builtins.bool = False, name: builtins.str | None = None, *, out: Tensor | None = None, **aliases: Any) -> Tensor: 'Whether no element is zero.'
@@ -155,7 +156,7 @@ def bucketize(x: Tensor, sorted_sequence: Tensor, out_int32: builtins.bool = Fal
 def cartesian_prod(x: Any, name: builtins.str | None = None, **aliases: Any) -> Tensor: 'A row for each way to take one element of every vector. A single vector is returned as it is.'
 def cast(x: Tensor, dtype: Any, **aliases: Any) -> Tensor: '`x` in another type, or itself if it already has that one.'
 def cast_(x: Tensor, dtype: Any) -> Tensor: '`cast`, written to `x`, which is returned.'
-def cat(x: Any, axis: Any = 0, name: builtins.str | None = None, *, out: Tensor | None = None, **aliases: Any) -> Tensor: 'Join tensors along an axis that they have.'
+def cat(x: Any, axis: Any = 0, name: builtins.str | None = None, *, out: Tensor | None = None, **aliases: Any) -> Tensor: 'Join tensors along an axis that they have. One with no axes counts as a vector.'
 def cauchy_(x: Tensor, loc: Any = 0, scale: Any = 1, name: builtins.str | None = None, **aliases: Any) -> Tensor: 'Fill `x` from the Cauchy distribution.'
 def cdist(x: Tensor, y: Tensor, p: builtins.float = 2.0, compute_mode: builtins.str = 'use_mm_for_euclid_dist_if_necessary', name: builtins.str | None = None, **aliases: Any) -> Tensor: 'The distance of each row of `x` from each of `y`. A matrix product is quicker for p=2, but less exact.'
 cdouble: Any
@@ -178,8 +179,8 @@ def combinations(x: Tensor, r: builtins.int = 2, with_replacement: builtins.bool
 def complex(real: Tensor, imag: Tensor, name: builtins.str | None = None, *, out: Tensor | None = None, **aliases: Any) -> Tensor: '`real + imag * 1j`.'
 complex128: Any
 complex64: Any
-def concat(x: Any, axis: Any = 0, name: builtins.str | None = None, *, out: Tensor | None = None, **aliases: Any) -> Tensor: 'Join tensors along an axis that they have.'
-def concatenate(x: Any, axis: Any = 0, name: builtins.str | None = None, *, out: Tensor | None = None, **aliases: Any) -> Tensor: 'Join tensors along an axis that they have.'
+def concat(x: Any, axis: Any = 0, name: builtins.str | None = None, *, out: Tensor | None = None, **aliases: Any) -> Tensor: 'Join tensors along an axis that they have. One with no axes counts as a vector.'
+def concatenate(x: Any, axis: Any = 0, name: builtins.str | None = None, *, out: Tensor | None = None, **aliases: Any) -> Tensor: 'Join tensors along an axis that they have. One with no axes counts as a vector.'
 def cond(x: Tensor, p: Any = None, name: builtins.str | None = None, **aliases: Any) -> Tensor: 'The condition number in a `matrix_norm`, by default the 2-norm.'
 def conj(x: Tensor, name: builtins.str | None = None, *, out: Tensor | None = None, **aliases: Any) -> Tensor: 'The complex conjugate.'
 def conv1d(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Any = 1, padding: Any = 0, dilation: Any = 1, groups: builtins.int = 1, data_format: builtins.str = 'NCL', name: builtins.str | None = None, **aliases: Any) -> Tensor: 'Cross-correlate `x` with `weight` [out, in / groups, *window].'
@@ -311,6 +312,7 @@ def get_cudnn_version() -> builtins.int | None: 'The version of cuDNN that the `
 def get_default_device() -> Any: ...
 def get_default_dtype() -> builtins.str: ...
 def get_device(input: Any = None) -> Any: 'The name of the current device; or, for a tensor, the number of its device, which is -1 for the CPU.'
+def get_device_module(device: Any = None) -> Any: '`paddle.cuda` for a GPU, and otherwise this module.'
 def get_flags(flags: Any) -> Any: 'The values of one flag or several, by name.'
 def get_rng_state(device: Any = None) -> Any: ...
 def grad(outputs: Any, inputs: Any, grad_outputs: Any = None, retain_graph: builtins.bool | None = None, create_graph: builtins.bool = False, only_inputs: builtins.bool = True, allow_unused: builtins.bool = False, no_grad_vars: Any = None, *, dump_backward_graph_path: builtins.str | None = None) -> builtins.list[Any]: 'The gradient of `outputs` for each of `inputs`. With `create_graph`, it can be differentiated in turn.'
@@ -592,7 +594,7 @@ def stack(x: Any, axis: builtins.int = 0, name: builtins.str | None = None, *, o
 def standard_gamma(x: Tensor, name: builtins.str | None = None, **aliases: Any) -> Tensor: 'Gamma variates with the shapes `x` and scale 1.'
 def standard_normal(shape: Any, *more: Any, dtype: Any = None, name: builtins.str | None = None, out: Tensor | None = None, device: Any = None, requires_grad: builtins.bool = False, pin_memory: builtins.bool = False, **aliases: Any) -> Tensor: 'Normal, with mean 0 and variance 1.'
 def stanh(x: Tensor, scale_a: builtins.float = 0.67, scale_b: builtins.float = 1.7159, name: builtins.str | None = None, **aliases: Any) -> Tensor: '`scale_b * tanh(scale_a * x)`.'
-def std(x: Tensor, axis: Any = None, unbiased: builtins.bool = True, keepdim: builtins.bool = False, name: builtins.str | None = None, **aliases: Any) -> Tensor: 'The square root of `var`.'
+def std(x: Tensor, axis: Any = None, unbiased: builtins.bool = True, keepdim: builtins.bool = False, name: builtins.str | None = None, **aliases: Any) -> Tensor: 'The square root of `var`. Where that is 0, so is the gradient.'
 def strided_slice(x: Tensor, axes: Any, starts: Any, ends: Any, strides: Any, name: builtins.str | None = None, **aliases: Any) -> Tensor: 'A view of `start:end:stride` along each of `axes`.'
 def sub(x: Tensor, y: Any, name: builtins.str | None = None, *, alpha: builtins.float = 1, out: Tensor | None = None, **aliases: Any) -> Tensor: '`x - alpha * y`.'
 def sub_(x: Tensor, y: Any, name: builtins.str | None = None, *, alpha: builtins.float = 1) -> Tensor: '`subtract`, written to `x`, which is returned.'

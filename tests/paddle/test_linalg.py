@@ -112,6 +112,7 @@ def test_the_norm_of_zero_has_a_zero_gradient():
     [
         (lambda: linalg.inv(paddle.ones([2, 3])), "square"),
         (lambda: linalg.inv(paddle.ones([2, 2])), "singular"),
+        (lambda: linalg.svdvals(paddle.full([3, 3], np.inf)), "infinity"),
         (lambda: linalg.cholesky(-paddle.eye(2)), "positive definite"),
         (lambda: linalg.lu_unpack(paddle.eye(2), paddle.to_tensor([3, 1]))[0], "pivots"),
     ],

@@ -29,6 +29,8 @@ from yuloh.graph.tensor_array import TensorArray
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement
 
+_MOST_PARTS = 1 << 24
+
 
 @api
 def concat(x: Tensors, axis: Any = 0, name: Name = None, *, out: Tensor | None = None) -> Tensor:
@@ -163,8 +165,8 @@ def tensor_split(x: Tensor, num_or_indices: Any, axis: int = 0, name: Name = Non
     axis = existing_axis("tensor_split", x, axis)
     if isinstance(num_or_indices, (list, tuple)):
         cuts = sizes_of(num_or_indices)
-    elif not isinstance(num_or_indices, int) or num_or_indices < 1:
-        raise ArgumentError(f"tensor_split: takes a positive number of parts or a list, not {num_or_indices!r}")
+    elif not isinstance(num_or_indices, int) or not 1 <= num_or_indices <= _MOST_PARTS:
+        raise ArgumentError(f"tensor_split: takes from 1 to {_MOST_PARTS} parts, or a list, not {num_or_indices!r}")
     else:
         each = floordiv(x.dims[axis], num_or_indices)
         longer = x.dims[axis] - each * num_or_indices

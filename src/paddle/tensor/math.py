@@ -18,8 +18,8 @@ from yuloh.core.promotion import number_dtype
 from yuloh.core.sizes import Sym, is_known, unknown
 from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor
+from yuloh.ops import creation, indexing, linalg, movement, reduce, search
 from yuloh.ops import elementwise as ew
-from yuloh.ops import indexing, movement, reduce, search
 from yuloh.ops import math as functions
 
 _HOMES = {home.__name__: " ".join(home.__all__) for home in (ops, products, reduction)}
@@ -331,7 +331,9 @@ def multigammaln(x: Tensor, p: int, name: Name = None) -> Tensor:
     """
     if p < 1:
         raise ValueError(f"multigammaln: p must be at least 1, not {p}")
-    return add_n([functions.lgamma(x - i / 2) for i in range(p)]) + p * (p - 1) / 4 * math.log(math.pi)
+    x = _floats(x)
+    terms = functions.lgamma(x[..., None] - creation.iota(size=p, dtype=x.dtype) / 2)
+    return reduce.sum(terms, axis=(x.ndim,), keepdim=False) + p * (p - 1) / 4 * math.log(math.pi)
 
 
 @api
@@ -449,9 +451,11 @@ def renorm(x: Tensor, p: float, axis: int, max_norm: float) -> Tensor:
     """
     axis = spec.normalize_axis("renorm", axis, len(x.dims))
     others = tuple(i for i in range(x.ndim) if i != axis)
-    total = reduce.sum(ew.abs(x) ** p, axis=others, keepdim=True)
-    above = total > max_norm**p
-    return x * ew.where(above, max_norm / ew.where(above, total, 1) ** (1 / p), 1)
+    if not p > 0:
+        raise ValueError(f"renorm: p must be positive, not {p}")
+    norms = linalg.vector_norm(x, p=p, axis=others, keepdim=True)
+    above = norms > max_norm
+    return x * ew.where(above, max_norm / ew.where(above, norms, 1), 1)
 
 
 @api

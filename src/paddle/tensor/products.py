@@ -8,7 +8,7 @@ from paddle.base.arguments import Name, Tensors, api, export, in_place, size_of,
 from paddle.tensor.creation import meshgrid
 from yuloh.core import dtypes
 from yuloh.core.errors import ArgumentError, UnknownValueError
-from yuloh.core.sizes import is_known, provably_unequal
+from yuloh.core.sizes import is_known, provably_less, provably_unequal
 from yuloh.core.spec import normalize_axis
 from yuloh.core.tensor import Tensor
 from yuloh.ops import creation, diagonals, indexing, movement, reduce
@@ -258,6 +258,8 @@ def combinations(x: Tensor, r: int = 2, with_replacement: bool = False, name: Na
         )
     if r == 0:
         return creation.full(shape=(0,), value=0, dtype=x.dtype)
+    if not with_replacement and provably_less(x.dims[0], r):
+        return movement.reshape(x[:0], shape=(0, r))
     positions = creation.iota(size=x.dims[0], dtype=dtypes.int64)
     chosen: Any = movement.unsqueeze(positions, axis=(1,))
     for _ in range(r - 1):

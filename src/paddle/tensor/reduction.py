@@ -10,7 +10,7 @@ from paddle.base.arguments import Axes, DTypeLike, Name, api, in_place, named, s
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType, as_dtype
 from yuloh.core.errors import ArgumentError, DTypeError
-from yuloh.core.sizes import provably_unequal
+from yuloh.core.sizes import provably_less, provably_unequal
 from yuloh.core.spec import broadcast_shapes, normalize_axes, normalize_axis
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
@@ -245,7 +245,7 @@ def diff(
     axis = normalize_axis("diff", axis, x.ndim)
     if prepend is not None or append is not None:
         x = movement.concat(*[part for part in (prepend, x, append) if part is not None], axis=axis)
-    for _ in range(n):
+    for _ in range(x.dims[axis] + 1 if provably_less(x.dims[axis], size_of(n)) else n):
         before, after = _neighbours(x, axis)
         x = after ^ before if x.dtype is dtypes.bool_ else after - before
     return write_to(out, x)

@@ -257,6 +257,8 @@ def histogram(
     values = movement.flat(input)
     weights = creation.full(shape=(), value=1, dtype=dtypes.int64) if weight is None else movement.flat(weight)
     edges = _edges("histogram", input, bins, min, max)
+    if not edges._storage.symbolic and not ew.isfinite(edges).all():
+        raise ValueError("histogram: the input holds NaN or infinity, so it has no range; give min and max")
     cells = search.histogram_cells(values, edges[0], edges[-1], bins=bins)
     counts = creation.full(shape=(bins + 1,), value=0, dtype=weights.dtype)
     counts = indexing.put_at(counts, weights, cells, axis=0, combine="add", name="histogram")[:bins]

@@ -16,7 +16,7 @@ class Members:
     def acosh_(self, name: builtins.str | None = None) -> Tensor: '`acosh`, written to `x`, which is returned.'
     def add(self, y: Any, name: builtins.str | None = None, *, alpha: builtins.float = 1, out: Tensor | None = None, **aliases: Any) -> Tensor: '`x + alpha * y`.'
     def add_(self, y: Any, name: builtins.str | None = None, *, alpha: builtins.float = 1) -> Tensor: '`add`, written to `x`, which is returned.'
-    def add_n(self, name: builtins.str | None = None, **aliases: Any) -> Tensor: 'The sum of tensors of one shape.'
+    def add_n(self, name: builtins.str | None = None, **aliases: Any) -> Tensor: 'The sum of tensors of one shape, for which [] counts as [1].'
     def addmm(self, x: Tensor, y: Tensor, beta: builtins.float = 1.0, alpha: builtins.float = 1.0, name: builtins.str | None = None, **aliases: Any) -> Tensor: '`beta * input + alpha * (x @ y)`, for matrices.'
     def addmm_(self, x: Tensor, y: Tensor, beta: builtins.float = 1.0, alpha: builtins.float = 1.0, name: builtins.str | None = None) -> Tensor: '`addmm`, written to `input`, which is returned.'
     def all(self, axis: Any = None, keepdim: builtins.bool = False, name: builtins.str | None = None, *, out: Tensor | None = None, **aliases: Any) -> Tensor: 'Whether no element is zero.'
@@ -103,7 +103,7 @@ class Members:
     def combinations(self, r: builtins.int = 2, with_replacement: builtins.bool = False, name: builtins.str | None = None, **aliases: Any) -> Tensor: 'A row for each way to choose `r` elements of a vector, in the order of `itertools`.'
     def complex128(self) -> Tensor: 'The tensor as complex128.'
     def complex64(self) -> Tensor: 'The tensor as complex64.'
-    def concat(self, axis: Any = 0, name: builtins.str | None = None, *, out: Tensor | None = None, **aliases: Any) -> Tensor: 'Join tensors along an axis that they have.'
+    def concat(self, axis: Any = 0, name: builtins.str | None = None, *, out: Tensor | None = None, **aliases: Any) -> Tensor: 'Join tensors along an axis that they have. One with no axes counts as a vector.'
     def cond(self, p: Any = None, name: builtins.str | None = None, **aliases: Any) -> Tensor: 'The condition number in a `matrix_norm`, by default the 2-norm.'
     def conj(self, name: builtins.str | None = None, *, out: Tensor | None = None, **aliases: Any) -> Tensor: 'The complex conjugate.'
     def contiguous(self) -> Tensor: 'The tensor itself if its elements are in row-major order, and otherwise a copy in which they are.'
@@ -403,7 +403,7 @@ class Members:
     def pdist(self, p: builtins.float = 2.0, name: builtins.str | None = None, **aliases: Any) -> Tensor: 'The distance of each row of a matrix from each later one, as a vector.'
     def permute(self, dims: Any, *more: Any, **aliases: Any) -> Tensor: '`transpose` by a permutation.'
     persistable: Any
-    def pin_memory(self, blocking: builtins.bool = True) -> Tensor: 'The tensor in host memory, all of which devices can copy from.'
+    def pin_memory(self, blocking: builtins.bool = True) -> Tensor: 'The tensor in host memory, which is page-locked if there is an NVIDIA GPU.'
     def pinv(self, rcond: Any = 1e-15, hermitian: builtins.bool = False, name: builtins.str | None = None, **aliases: Any) -> Tensor: 'The pseudo-inverse, without the singular values below `rcond` times the largest.'
     place: Any
     placements: Any
@@ -497,7 +497,7 @@ class Members:
     def stack(self, axis: builtins.int = 0, name: builtins.str | None = None, *, out: Tensor | None = None, **aliases: Any) -> Tensor: 'Join tensors of one shape along a new axis.'
     def standard_gamma(self, name: builtins.str | None = None, **aliases: Any) -> Tensor: 'Gamma variates with the shapes `x` and scale 1.'
     def stanh(self, scale_a: builtins.float = 0.67, scale_b: builtins.float = 1.7159, name: builtins.str | None = None, **aliases: Any) -> Tensor: '`scale_b * tanh(scale_a * x)`.'
-    def std(self, axis: Any = None, unbiased: builtins.bool = True, keepdim: builtins.bool = False, name: builtins.str | None = None, **aliases: Any) -> Tensor: 'The square root of `var`.'
+    def std(self, axis: Any = None, unbiased: builtins.bool = True, keepdim: builtins.bool = False, name: builtins.str | None = None, **aliases: Any) -> Tensor: 'The square root of `var`. Where that is 0, so is the gradient.'
     def stft(self, n_fft: builtins.int, hop_length: builtins.int | None = None, win_length: builtins.int | None = None, window: Tensor | None = None, center: builtins.bool = True, pad_mode: builtins.str = 'reflect', normalized: builtins.bool = False, onesided: builtins.bool | None = None, name: builtins.str | None = None, **aliases: Any) -> Tensor: 'The spectra of windowed frames of a signal or a batch of them, as `[..., frequencies, frames]`.'
     def stride(self, dim: builtins.int | None = None) -> Any: ...
     def strided_slice(self, axes: Any, starts: Any, ends: Any, strides: Any, name: builtins.str | None = None, **aliases: Any) -> Tensor: 'A view of `start:end:stride` along each of `axes`.'

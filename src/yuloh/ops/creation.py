@@ -20,6 +20,8 @@ from yuloh.core.tensor import Tensor, from_array
 
 
 def check_shape(name: str, shape: Shape) -> Shape:
+    if any(isinstance(size, float) for size in shape):
+        raise DTypeError(f"{name}: the sizes {list(shape)} must be integers")
     if any(provably_less(size, 0) for size in shape):
         raise ValueError(f"{name}: shape {list(shape)} has a negative size")
     return shape
@@ -44,7 +46,7 @@ def filled(like: Tensor | Spec, value: Any) -> Tensor:
 @primitive()
 def iota(*, size: Dim, dtype: DType) -> Spec:
     """0, 1, ... below `size`."""
-    return Spec((maximum(size, 0),), dtype)
+    return Spec(check_shape("arange", (maximum(size, 0),)), dtype)
 
 
 @iota.kernel

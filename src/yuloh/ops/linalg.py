@@ -69,6 +69,8 @@ def _check_system(name: str, x: Spec, y: Spec) -> Spec:
 
 
 def _lapack(name: str, function: Any, *arrays: Any, **options: Any) -> Any:
+    if function is np.linalg.svd and not np.isfinite(arrays[0]).all():  # on which LAPACK may never return
+        raise ValueError(f"{name}: x holds NaN or infinity, so it has no singular values")
     try:
         return function(*arrays, **options)
     except np.linalg.LinAlgError as error:

@@ -138,8 +138,6 @@ class Subscript:
 def getitem(x: Tensor, index: Any) -> Tensor:
     if isinstance(index, Tensor) and index.dtype is dtypes.bool_ and index.dims == x.dims:
         return indexing.masked_select(x, index)
-    if type(index) is int and not x.dims and index in (0, -1):
-        index = ...  # for programs from when a loss had shape [1]
     subscript = Subscript(x, index)
     view = subscript.view(x)
     if not subscript.tensors:

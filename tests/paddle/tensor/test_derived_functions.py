@@ -168,3 +168,15 @@ def test_many_long_rows_are_added_in_one_pass():
 def test_random_draws_have_the_right_quantiles(draw, model):
     drawn, levels = draw(paddle.zeros([20000])).numpy(), model.ppf([0.05, 0.25, 0.5, 0.75, 0.95])
     np.testing.assert_allclose((drawn[:, None] <= levels).mean(0), model.cdf(levels), atol=0.015)
+
+
+def test_counts_beyond_the_data_give_nothing_at_once():
+    x = paddle.ones([3])
+    assert (x.diff(2**40).shape, x.combinations(2**40).shape) == ([0], [0, 2**40])
+
+
+def test_a_histogram_needs_a_finite_range():
+    x = paddle.to_tensor([1, np.inf])
+    assert x.histogram(2, 0, 4).tolist() == [1, 0]
+    with pytest.raises(ValueError, match="no range"):
+        x.histogram()

@@ -111,7 +111,6 @@ def test_numpy_reads_the_shape_of_a_graphs_value_but_not_its_elements():
 
 def test_a_scalar_serves_where_older_programs_expect_one_element():
     loss = paddle.to_tensor(2.0)
-    assert loss[0].item() == 2
     assert paddle.concat([loss, paddle.ones([2])]).tolist() == [2, 1, 1]
     assert paddle.add_n([loss, paddle.ones([1])]).tolist() == [3]
     assert paddle.ones([2, 3, 4]).transpose([1, 0]).shape == [3, 2, 4]

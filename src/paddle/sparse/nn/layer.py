@@ -79,7 +79,7 @@ class _Conv(nn.Layer):
         self._data_format, self._subm = one_of(name, "data_format", data_format, LAYOUTS[rank][1:]), subm
         self._in_channels, self._out_channels = channels
         self._kernel_size = list(per_axis("kernel_size", kernel_size, rank))
-        initializer = Normal(0.0, math.sqrt(2 / (channels[0] * math.prod(self._kernel_size))))
+        initializer = Normal(0.0, math.sqrt(2 / max(channels[0] * math.prod(self._kernel_size), 1)))
         self.weight = self.create_parameter([*self._kernel_size, *channels], attrs[0], default_initializer=initializer)
         self.bias = self.create_parameter(channels[1:], attrs[1], is_bias=True)
 
