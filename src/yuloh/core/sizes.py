@@ -6,6 +6,7 @@ An atom is a `Symbol` or a `Call` of one of `FUNCTIONS`. Arithmetic that cancels
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -131,6 +132,8 @@ def _normal(terms: Terms) -> Any:
     return Sym(terms) if any(terms) else terms.get((), 0)
 
 
+# A size may hold one part many times over, so what walks it remembers, and equal calls are one object.
+@functools.lru_cache(1 << 14)
 def _call(function: str, left: Dim, right: Dim) -> Sym:
     return Sym({(Call(function, left, right),): 1})
 
@@ -144,6 +147,7 @@ def is_known(*sizes: Dim) -> bool:
     return Sym not in map(type, sizes)
 
 
+@functools.lru_cache(1 << 14)
 def provably_nonnegative(size: Dim) -> bool:
     def holds(atom: Atom) -> bool:
         if isinstance(atom, Symbol):
@@ -215,7 +219,19 @@ def stretch(left: Dim, right: Dim) -> Any:
         return left
     if left == 1 or isinstance(right, int):
         return right
-    return left if isinstance(left, int) else _call("stretch", left, right)
+    if isinstance(left, int) or _stretched(right) <= _stretched(left):
+        return left
+    return right if _stretched(left) <= _stretched(right) else _call("stretch", left, right)
+
+
+@functools.lru_cache(1 << 14)
+def _stretched(size: Sym) -> frozenset[Sym]:
+    """The sizes that were broadcast together to give this one."""
+    (atoms, factor), *others = size.terms.items()
+    call = atoms[0] if not others and factor == 1 and len(atoms) == 1 else None
+    if isinstance(call, Call) and call.function == "stretch":
+        return _stretched(call.left) | _stretched(call.right)
+    return frozenset([size])
 
 
 def is_negative(size: Dim) -> Any:
@@ -235,25 +251,35 @@ def numel(shape: Iterable[Dim]) -> Any:
     return math.prod(shape)
 
 
-def substitute(value: Any, bound: Mapping[Symbol, Dim]) -> Any:
+def substitute(value: Any, bound: Mapping[Symbol, Dim], done: dict[Atom, Any] | None = None) -> Any:
     """Replace the `bound` symbols in a size, or in nested tuples that hold sizes."""
     if isinstance(value, Sym):
-        return sum(factor * numel(_atom(atom, bound) for atom in atoms) for atoms, factor in value.terms.items())
+        done = {} if done is None else done
+        return sum(factor * numel(_atom(atom, bound, done) for atom in atoms) for atoms, factor in value.terms.items())
     if isinstance(value, tuple):
-        return tuple.__new__(type(value), [substitute(item, bound) for item in value])
+        return tuple.__new__(type(value), [substitute(item, bound, done) for item in value])
     return value
 
 
-def _atom(atom: Atom, bound: Mapping[Symbol, Dim]) -> Any:
+def _atom(atom: Atom, bound: Mapping[Symbol, Dim], done: dict[Atom, Any]) -> Any:
     if isinstance(atom, Symbol):
         return bound[atom] if atom in bound else Sym({(atom,): 1})
-    return FUNCTIONS[atom.function](substitute(atom.left, bound), substitute(atom.right, bound))
+    if atom not in done:
+        done[atom] = FUNCTIONS[atom.function](substitute(atom.left, bound, done), substitute(atom.right, bound, done))
+    return done[atom]
 
 
 def symbols_in(value: Any) -> Iterator[Symbol]:
     """The symbols of a size, or of nested tuples that hold sizes, with repeats."""
     if isinstance(value, Symbol):
         yield value
-    elif isinstance(value, (Sym, tuple)):
-        for item in value.terms if isinstance(value, Sym) else value:
+    elif isinstance(value, Sym):
+        yield from _symbols_of(value)
+    elif isinstance(value, tuple):
+        for item in value:
             yield from symbols_in(item)
+
+
+@functools.lru_cache(1 << 14)
+def _symbols_of(size: Sym) -> tuple[Symbol, ...]:
+    return tuple(dict.fromkeys(symbols_in(tuple(size.terms))))

@@ -42,3 +42,11 @@ def test_symbolic_slices_are_as_long_as_pythons(bounds):
 def test_python_cannot_branch_on_an_unknown_size():
     with pytest.raises(UnknownValueError):
         bool(sizes.unknown() > 1)
+
+
+def test_a_size_that_repeats_its_parts_is_walked_once():
+    symbol = size = sizes.unknown()
+    for _ in range(60):
+        size = sizes.maximum(size // 2 + 3, size // 3)
+    assert sizes.substitute(size, {symbol.symbol: 100}) == 6
+    assert list(sizes.symbols_in(size)) == [symbol.symbol]
