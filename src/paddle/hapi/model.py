@@ -116,7 +116,9 @@ class Model:
             raise TypeError(f"prepare: loss must be a layer or a function, not {loss!r}")
         if not all(isinstance(metric, Metric) for metric in _listed(metrics)):
             raise ArgumentError(f"prepare: metrics must be of the class paddle.metric.Metric, not {metrics!r}")
-        options = {"level": amp_configs} if isinstance(amp_configs, str) else dict(amp_configs or {"level": "O0"})
+        options: dict[str, Any] = (
+            {"level": amp_configs} if isinstance(amp_configs, str) else dict(amp_configs or {"level": "O0"})
+        )
         level = one_of("prepare", "the level", options.setdefault("level", "O1"), ["O0", "O1", "O2"])
         self._optimizer, self._loss, self._metrics = optimizer, loss, _listed(metrics)
         self._casting = {} if level == "O0" else {key: x for key, x in options.items() if key in _CASTING}

@@ -33,6 +33,12 @@ def _lp_pool2d(
     return paddle.nn.functional.lp_pool2d(x, norm_type, kernel_size, strides, padding, ceil_mode, data_format)
 
 
+@reads("fractional_max_pool2d", "fractional_max_pool3d")
+def _fractional_max_pool(op: str, x: Tensor, output_size: Any, kernel_size: Any, random_u: float) -> Any:
+    out, mask = getattr(paddle.nn.functional, op)(x, output_size, kernel_size, random_u or None, True)
+    return out, mask
+
+
 @reads("spectral_norm")
 def _spectral_norm(weight: Tensor, u: Tensor, v: Tensor, dim: int, power_iters: int, eps: float) -> Tensor:
     from paddle.nn.layer.norm import spectrally_normalized

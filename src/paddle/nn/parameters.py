@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from paddle.base.framework import EagerParamBase
+from paddle.base.places import placed
 from paddle.framework import get_default_dtype
 from paddle.nn.initializer.constant import Constant
 from paddle.nn.initializer.initializer import GLOBAL
@@ -63,6 +64,9 @@ def initialize(tensor: Tensor, initializer: Callable[[Tensor], Any]) -> Tensor:
 def create_state(name: str, shape: Any, value: Any, dtype: Any) -> Tensor:
     """A named tensor that starts at `value` and keeps what each step writes to it."""
     tensor = blank(shape, dtype)
+    if program_recorder() is None:
+        with using(recorder=None):
+            tensor = placed(tensor)
     tensor.name, tensor.persistable = name, True
     return initialize(tensor, value if callable(value) else Constant(value))
 

@@ -80,6 +80,15 @@ class Program:
         twin._rates = [] if for_test else list(self._rates)
         return twin
 
+    def _prune(self, targets: Any) -> Program:
+        """A copy with only the ops and inputs that `targets` depend on."""
+        listed = targets if isinstance(targets, (list, tuple)) else [targets]
+        whole = self._builder.graph
+        graph = Graph(whole.inputs, whole.nodes, list(map(self.variable, listed)), whole.captured).pruned()
+        read = {*graph.outputs, *[var for node in graph.nodes for var in node.inputs]}
+        graph.inputs = [var for var in graph.inputs if var in read]
+        return Program.from_graph(graph, Scope())
+
     def state_dict(self, mode: str = "all", scope: Scope | None = None) -> dict[str, DenseTensor]:
         """What `scope` holds of the parameters ("param"), the optimizers' state ("opt"), or both."""
         if not isinstance(mode, str) or not isinstance(scope, (Scope, type(None))):

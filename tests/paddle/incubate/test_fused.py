@@ -215,6 +215,17 @@ def test_dispatch_serves_first_choices_first():
     assert loss.item() == pytest.approx((1.5 * 3 + 0.75 * 2 + 0.25) / 3)
 
 
+@pytest.mark.parametrize(("reverse", "kept"), [(False, [0, 1, 1, 3]), (True, [0, 1, 2, 3])])
+def test_partial_dispatch_serves_its_own_experts(reverse, kept):
+    x, choices = paddle.arange(1.0, 5.0)[:, None], paddle.to_tensor([[1, 0], [1, 2], [0, 2], [2, 1]], "int32")
+    results = fused.moe_gate_dispatch_partial_nosoftmaxtopk(
+        x, paddle.ones([4, 2]), choices, 2, 2, 3, False, 1, 3, reverse
+    )
+    sent, weights, rows, sources, demand, served = results
+    assert (sources.tolist(), demand.tolist(), served.tolist()) == (kept, [2, 3, 3], [0, 2, 2])
+    assert fused.moe_combine(sent, weights, rows.T).tolist() == (x * sources.bincount()[:, None]).tolist()
+
+
 def test_permuting_pads_each_expert_and_comes_back():
     x, routes = paddle.to_tensor([[1.0], [2.0], [3.0]]), paddle.to_tensor([[1, 0], [-1, 1], [1, -1]], "int32")
     shares = paddle.to_tensor([[0.25, 0.75], [0, 1], [0.5, 0]])

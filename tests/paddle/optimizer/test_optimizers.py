@@ -51,3 +51,10 @@ def test_master_weights_keep_steps_too_small_for_the_parameter():
         method.step()
         method.clear_grad()
     assert weight.item() == np.float16(0.998)
+
+
+def test_clipping_by_the_global_norm_shows_in_the_gradient():
+    weight = paddle.create_parameter([2], "float32", is_bias=True)
+    (weight * paddle.to_tensor([3.0, 4.0])).sum().backward()
+    paddle.optimizer.SGD(1.0, [weight], grad_clip=paddle.nn.ClipGradByGlobalNorm(2.5)).step()
+    assert (weight.grad.tolist(), weight.tolist()) == ([1.5, 2], [-1.5, -2])

@@ -27,6 +27,7 @@ def check(name, folder):
     for layer in model.sublayers():
         if hasattr(layer, "_momentum"):
             layer._momentum = 0.0  # so that one batch settles the statistics, and the outputs depend on the input
+            layer.bias.set_value(paddle.ones_like(layer.bias))  # around 0, a deep random net amplifies every rounding
     first = model.parameters()[0]
     before = first.numpy()
     sum(paddle.nn.functional.cross_entropy(out, paddle.to_tensor([1, 7])) for out in listed(model(x))).backward()
@@ -43,7 +44,7 @@ def check(name, folder):
     served = [out.numpy() for out in predictor.run([x])]
     exported = onnxruntime.InferenceSession(f"{prefix}.onnx").run(None, {"x": x.numpy()})
     gap = max(np.abs(np.subtract(found, wanted)).max() for found in (served, exported)) / np.abs(wanted).max()
-    assert gap < 2e-3, f"{name}: the outputs differ by {gap:.1e} of their largest"
+    assert gap < 1e-3, f"{name}: the outputs differ by {gap:.1e} of their largest"
     return gap
 
 

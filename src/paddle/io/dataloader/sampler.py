@@ -131,6 +131,8 @@ class SubsetRandomSampler(Sampler[int]):
 class BatchSampler(Sampler[list[int]]):
     """Lists of `batch_size` positions, of `dataset` or from `sampler`."""
 
+    _acc_steps = 1  # which subclasses in other packages read
+
     def __init__(
         self,
         dataset: Any = None,

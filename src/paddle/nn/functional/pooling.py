@@ -153,7 +153,7 @@ def _fractional(
         if not taps:
             base = size // count
             offset = phase * min((base + 2) / pitch - 1, (size + 1 - base) / pitch - (count - 1))
-        edges = ew.floor((iota(size=count + 1, dtype=dtypes.float32) + offset) * pitch)
+        edges = ew.floor((iota(size=count + 1, dtype=dtypes.float64) + offset) * pitch)
         edges = ew.cast(edges - edges[0], dtype=dtypes.int64)
         bounds.append((edges[:-1], edges[:-1] + taps if taps else edges[1:]))
     pooled = image.max_of_cells(x, bounds)

@@ -118,7 +118,7 @@ class MultiHeadAttention(Layer):
         weights = F.dropout(F.softmax(scores), self.dropout, training=self.training)
         mixed = transpose(weights @ v, perm=(0, 2, 1, 3))
         out = self.out_proj(reshape(mixed, shape=(*mixed.dims[:2], self.embed_dim)))
-        extras = [weights] * self.need_weights + caches
+        extras = [weights] * bool(self.need_weights) + caches
         return (out, *extras) if extras else out
 
 

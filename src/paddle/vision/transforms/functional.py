@@ -24,13 +24,25 @@ from yuloh.ops.image import sample_at
 Picture = Any
 
 
+def _is_pil_image(img: Picture) -> bool:
+    return isinstance(img, Image.Image)
+
+
+def _is_numpy_image(img: Picture) -> bool:
+    return isinstance(img, np.ndarray) and img.ndim in (2, 3)
+
+
+def _is_tensor_image(img: Picture) -> bool:
+    return isinstance(img, Tensor) and img.ndim in (3, 4)
+
+
 def size_of(img: Picture) -> tuple[int, int]:
     """The height and the width."""
-    if isinstance(img, Image.Image):
+    if _is_pil_image(img):
         return img.height, img.width
-    if isinstance(img, np.ndarray) and img.ndim in (2, 3):
+    if _is_numpy_image(img):
         return img.shape[0], img.shape[1]
-    if isinstance(img, Tensor) and img.ndim in (3, 4):
+    if _is_tensor_image(img):
         return img.dims[-2], img.dims[-1]
     raise DTypeError(
         f"an image must be a PIL image, an array of 2 or 3 axes or a tensor of 3 or 4, not {type(img).__name__}"

@@ -13,6 +13,7 @@ from paddle.incubate.nn.functional.experts import (
     int_bincount,
     moe_combine,
     moe_gate_dispatch,
+    moe_gate_dispatch_partial_nosoftmaxtopk,
     moe_gate_dispatch_permute,
 )
 from paddle.incubate.nn.functional.gradients import (
@@ -74,6 +75,7 @@ __all__ = [
     "masked_multihead_attention",
     "moe_combine",
     "moe_gate_dispatch",
+    "moe_gate_dispatch_partial_nosoftmaxtopk",
     "moe_gate_dispatch_permute",
     "swiglu",
     "variable_length_memory_efficient_attention",

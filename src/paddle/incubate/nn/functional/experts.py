@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import paddle
-from paddle.base.arguments import DTypeLike, Name
+from paddle.base.arguments import DTypeLike, Name, size_of
 from yuloh.core import dtypes
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
@@ -50,6 +50,41 @@ def moe_gate_dispatch_permute(
     """`moe_gate_dispatch`, with the rows as [experts of one rank, world_size, capacity, features]."""
     sent, *rest = moe_gate_dispatch(x, gate_logits, corr_bias, k, capacity, True)
     return sent.reshape([world_size, -1, capacity, x.dims[1]]).transpose([1, 0, 2, 3]), *rest
+
+
+def moe_gate_dispatch_partial_nosoftmaxtopk(
+    x: Tensor,
+    combine_weights: Tensor,
+    expert_id: Tensor,
+    k: int,
+    capacity: int,
+    num_experts: int,
+    use_pad: bool,
+    expert_start_index: int,
+    expert_end_index: int,
+    reverse_token_drop: bool,
+    name: Name = None,
+) -> tuple[Tensor, ...]:
+    """`moe_gate_dispatch` for choices [tokens, k] already made, and only to a range of the experts.
+
+    Returns the rows, by expert and then by token; the weights, which are 0 for a choice that was not served here;
+    each choice's row [k, tokens]; each row's token; and for each expert how many chose it, and how many it serves
+    here. With `reverse_token_drop`, a full expert drops the first tokens and not the last.
+    """
+    experts, tokens = iota(size=num_experts, dtype=dtypes.int64), iota(size=x.dims[0], dtype=dtypes.int64)
+    hits = ew.to(ew.equal(expert_id.T[..., None], experts), dtypes.int64)
+    waiting = hits.flip(1) if reverse_token_drop else hits
+    queued = waiting.flatten(0, 1).cumsum(0).reshape(hits.dims)
+    local = (experts >= expert_start_index) & (experts < expert_end_index)
+    served = ew.where(local & ((queued.flip(1) if reverse_token_drop else queued) <= capacity), hits, 0)
+    counts, fits = served.sum([0, 1]), served.sum(2) > 0
+    sizes = ew.where(local, capacity, 0) if use_pad else counts
+    places = served.transpose([1, 0, 2]).flatten(0, 1).cumsum(0).reshape([-1, k, num_experts]).transpose([1, 0, 2])
+    rows, total = ((sizes.cumsum() - sizes + places - 1) * served).sum(2), size_of(sizes.sum())
+    targets = ew.where(fits, rows, total).flatten()
+    sent, sources = (untake(each, targets, axis=0, size=total + 1)[:-1] for each in (x.tile([k, 1]), tokens.tile([k])))
+    weights = ew.where(fits.T, combine_weights, 0)
+    return sent, weights, ew.to(rows, dtypes.int32), ew.to(sources, dtypes.int32), hits.sum([0, 1]), counts
 
 
 def moe_combine(x: Tensor, combine_weights: Tensor, scatter_index: Tensor, name: Name = None) -> Tensor:
