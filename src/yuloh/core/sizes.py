@@ -189,6 +189,9 @@ def floordiv(left: Dim, right: Dim) -> Any:
             for atom in divisor:
                 remaining.remove(atom)
             whole[tuple(remaining)] = factor // scale
+        elif not atoms and not divisor and scale > 0:
+            # So a convolution's (s - 1) // 4 + 1 is (s + 3) // 4: one atom, which is plainly not negative.
+            whole[()], rest[()] = divmod(factor, scale)
         else:
             rest[atoms] = factor
     remainder = _normal(rest)
