@@ -56,6 +56,12 @@ def test_function(case):
     case.check()
 
 
+def test_a_maximum_survives_saving(tmp_path):
+    specs = [paddle.static.InputSpec([None]), paddle.static.InputSpec([None], "int64")]
+    paddle.jit.save(paddle.jit.to_static(lambda x, ids: geometric.segment_max(x, ids), specs), str(tmp_path / "m"))
+    assert paddle.jit.load(str(tmp_path / "m"))(-paddle.arange(1.0, 6.0), paddle.to_tensor(IDS)).tolist() == [-1, 0, -3]
+
+
 def test_bad_input():
     with pytest.raises((IndexError, ValueError), match="send_u_recv"):
         geometric.send_u_recv(paddle.ones([2]), paddle.to_tensor([0]), paddle.to_tensor([2]))

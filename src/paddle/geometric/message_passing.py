@@ -7,37 +7,26 @@ from typing import Any
 import paddle
 from paddle.base.arguments import Name, aliases, one_of, size_of
 from yuloh.core.sizes import is_known, provably_unequal
-from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops.creation import filled
-from yuloh.ops.indexing import scatter_reduce
-from yuloh.ops.lookup import checked_ids, take, untake
+from yuloh.ops import graphs
+from yuloh.ops.creation import iota
+from yuloh.ops.lookup import checked_ids, take
 
 _MESSAGES = {"add": ew.add, "sub": ew.subtract, "mul": ew.multiply, "div": ew.divide}
 
 
-def _ids(name: str, index: Tensor, size: Any) -> Tensor:
-    return checked_ids(index.flatten(), size=size, ignored=None, name=name)
-
-
 def _rows(name: str, x: Tensor, index: Tensor) -> Tensor:
-    return take(x, _ids(name, index, x.dims[0]), axis=0)
+    return take(x, checked_ids(index.flatten(), size=x.dims[0], ignored=None, name=name), axis=0)
 
 
-def _combined(name: str, rows: Tensor, index: Tensor, size: Any, reduce_op: str) -> Tensor:
-    index = _ids(name, index, size)
-    if provably_unequal(index.dims[0], rows.dims[0]):
-        raise ValueError(f"{name}: {index.dims[0]} indices do not match {rows.dims[0]} rows")
-    if one_of(name, "reduce_op", reduce_op, ["sum", "mean", "max", "min"]) in ("max", "min"):
-        empty = filled(Spec((size, *rows.dims[1:]), rows.dtype), 0)
-        return scatter_reduce(empty, rows, index, combine=reduce_op, include_self=False, name=name)
-    total = untake(ew.widened(rows), index, axis=0, size=size)
-    if reduce_op == "mean":
-        counts = ew.maximum(untake(filled(index, 1), index, axis=0, size=size), 1)
-        counts = ew.to(counts, total.dtype).reshape([size, *[1] * (rows.ndim - 1)])
-        total = total / counts if total.dtype.is_inexact else ew.sign(total) * (ew.abs(total) // counts)
-    return ew.to(total, rows.dtype)
+def _combined(name: str, x: Tensor, sources: Tensor | None, targets: Tensor, size: Any, reduce_op: str) -> Tensor:
+    """With no `sources`, each row of `x` has a target."""
+    sources = iota(size=x.dims[0], dtype=targets.dtype) if sources is None else sources
+    if provably_unequal(targets.dims[0], sources.dims[0]):
+        raise ValueError(f"{name}: {targets.dims[0]} indices do not match {sources.dims[0]} rows")
+    one_of(name, "reduce_op", reduce_op, ["sum", "mean", "max", "min"])
+    return graphs.send_u_recv(x, sources, targets, out_size=(size,), reduce_op=reduce_op.upper())[0]
 
 
 def _nodes(x: Tensor, out_size: Any) -> Any:
@@ -64,7 +53,7 @@ def send_u_recv(
     >>> paddle.geometric.send_u_recv(x, src, dst, "mean").tolist()
     [2.0, 2.5, 0.0]
     """
-    return _combined("send_u_recv", _rows("send_u_recv", x, src_index), dst_index, _nodes(x, out_size), reduce_op)
+    return _combined("send_u_recv", x, src_index, dst_index, _nodes(x, out_size), reduce_op)
 
 
 @aliases()
@@ -80,7 +69,7 @@ def send_ue_recv(
 ) -> Tensor:
     """`send_u_recv`, with each message first joined to its edge's row of `y`."""
     messages = _message("send_ue_recv", _rows("send_ue_recv", x, src_index), y, message_op)
-    return _combined("send_ue_recv", messages, dst_index, _nodes(x, out_size), reduce_op)
+    return _combined("send_ue_recv", messages, None, dst_index, _nodes(x, out_size), reduce_op)
 
 
 @aliases()
@@ -93,7 +82,7 @@ def send_uv(
 
 def _segments(data: Tensor, segment_ids: Tensor, reduce_op: str) -> Tensor:
     last = paddle.concat([segment_ids.flatten(), paddle.full([1], -1, segment_ids.dtype)]).max()
-    return _combined(f"segment_{reduce_op}", data, segment_ids, size_of(last + 1), reduce_op)
+    return _combined(f"segment_{reduce_op}", data, None, segment_ids, size_of(last + 1), reduce_op)
 
 
 def segment_sum(data: Tensor, segment_ids: Tensor, name: Name = None) -> Tensor:

@@ -82,11 +82,6 @@ def _yolo_loss(
     return paddle.vision.ops.yolo_loss(x, gt_box, gt_label, *head, gt_score, use_label_smooth, None, scale_x_y)
 
 
-@reads("send_u_recv")
-def _send_u_recv(x: Tensor, src_index: Tensor, dst_index: Tensor, reduce_op: str, out_size: Any) -> Tensor:
-    return paddle.geometric.send_u_recv(x, src_index, dst_index, reduce_op.lower(), out_size[0])
-
-
 @reads("send_ue_recv")
 def _send_ue_recv(
     x: Tensor, y: Tensor, src_index: Any, dst_index: Any, message_op: str, reduce_op: str, out_size: Any

@@ -237,6 +237,8 @@ def distribute_fpn_proposals(
     name: Name = None,
 ) -> tuple[Any, ...]:
     """The boxes of each pyramid level; where each box is among those; and each level's count for each image."""
+    if not 0 <= min_level <= max_level < 100:
+        raise ValueError(f"distribute_fpn_proposals: the levels {min_level} to {max_level} must ascend within 0 to 99")
     levels, offset = max_level - min_level + 1, refer_level - min_level
     *parts, places = box_ops.fpn_levels(
         fpn_rois, rois_num, levels=levels, scale=refer_scale, offset=offset, pixel_offset=pixel_offset
@@ -372,6 +374,8 @@ class DeformConv2D(Layer):
         if in_channels % groups or weight_attr is False:
             raise ValueError(f"DeformConv2D: needs a weight, and groups={groups} must divide {in_channels} channels")
         window = per_axis("kernel_size", kernel_size, 2)
+        if min(in_channels, *window) < 1:
+            raise ValueError(f"DeformConv2D: in_channels ({in_channels}) and kernel_size {window} must be positive")
         self._options = (stride, padding, dilation, deformable_groups, groups)
         spread = Normal(0.0, math.sqrt(2 / (math.prod(window) * in_channels)))
         shape = [out_channels, in_channels // groups, *window]

@@ -1,14 +1,41 @@
-"""Sampling and renumbering the nodes of a graph that is stored by compressed columns."""
+"""Passing messages along a graph's edges, and sampling and renumbering its nodes."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from yuloh.core import dtypes, random
-from yuloh.core.op import primitive
-from yuloh.core.sizes import unknown
+from yuloh.core.op import composite, primitive
+from yuloh.core.sizes import Shape, provably_less, unknown
 from yuloh.core.spec import Spec
+from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
+from yuloh.ops.creation import filled
+from yuloh.ops.indexing import scatter_reduce
+from yuloh.ops.lookup import checked_ids, take, untake
+from yuloh.ops.movement import reshape
+
+
+@composite(fuse=False)
+def send_u_recv(
+    x: Tensor, src_index: Tensor, dst_index: Tensor, *, out_size: Shape, reduce_op: str
+) -> tuple[Tensor, Tensor]:
+    """The SUM, MEAN, MAX or MIN of the rows that reach each node, or 0; and their number. Size 0 is that of `x`."""
+    size = x.dims[0] if provably_less(out_size[0], 1) else out_size[0]
+    sources, targets = (
+        checked_ids(reshape(index, shape=(index._spec.size,)), size=limit, ignored=None, name="send_u_recv")
+        for index, limit in ((src_index, x.dims[0]), (dst_index, size))
+    )
+    rows, counts = take(x, sources, axis=0), untake(filled(targets, 1), targets, axis=0, size=size)
+    if reduce_op in ("MAX", "MIN"):
+        empty = filled(Spec((size, *x.dims[1:]), x.dtype), 0)
+        out = scatter_reduce(empty, rows, targets, combine=reduce_op.lower(), include_self=False, name="send_u_recv")
+    else:
+        out = untake(ew.widened(rows), targets, axis=0, size=size)
+    if reduce_op == "MEAN":
+        shares = reshape(ew.to(ew.maximum(counts, 1), out.dtype), shape=(size, *[1] * (x.ndim - 1)))
+        out = out / shares if out.dtype.is_inexact else ew.sign(out) * (ew.abs(out) // shares)
+    return ew.to(out, x.dtype), ew.to(counts, dtypes.int32)
 
 
 @primitive(widen=True)

@@ -112,10 +112,11 @@ def _unpool(
         raise ValueError(f"{name}: x {list(x.dims)} in {data_format} must be {LAYOUTS[rank][0]}")
     window = per_axis("kernel_size", window, rank)
     strides = window if stride is None else per_axis("stride", stride, rank)
-    pads, chosen = per_axis("padding", padding, rank), (-1,) * rank
+    pads = per_axis("padding", padding, rank)
     sizes = [
         (count - 1) * step + taps - 2 * width for count, taps, step, width in zip(x.dims[2:], window, strides, pads)
     ]
+    chosen: Any = tuple(sizes if rank < 3 else [usual if isinstance(usual, int) else -1 for usual in sizes])
     if size is not None:
         given = sizes_of("output_size", size)
         if len(given) not in (rank, rank + 2):
