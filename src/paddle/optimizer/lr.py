@@ -168,7 +168,7 @@ class ExponentialDecay(_Gamma):
     """`learning_rate * gamma ** epoch`."""
 
     def get_lr(self) -> float:
-        return self.base_lr * self.gamma**self.last_epoch
+        return self.base_lr * float(self.gamma) ** self.last_epoch
 
 
 class MultiStepDecay(_Gamma):

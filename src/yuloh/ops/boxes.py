@@ -165,6 +165,10 @@ def deformable_conv(
     sizes = output_sizes(
         "deformable_conv", tuple(image), tuple(window), strides, tuple(zip(paddings, paddings)), dilations
     )
+    if min(groups, deformable_groups) < 1:
+        raise ValueError(
+            f"deform_conv2d: groups ({groups}) and deformable_groups ({deformable_groups}) must be positive"
+        )
     sets, taps, pixels = batch * deformable_groups, math.prod(window), math.prod(sizes)
     grid = []
     for side, moved in enumerate(unbind(reshape(offset, shape=(sets, *window, 2, *sizes)), axis=3)):

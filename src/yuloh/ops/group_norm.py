@@ -64,6 +64,7 @@ def lrn(x: Tensor, *, n: int, k: float, alpha: float, beta: float, data_format: 
     """Returns the result and its denominator before the power. `alpha` scales the sum over `n` channels."""
     channel = x.ndim - 1 if data_format.endswith("C") else 1
     wide = move_axis(ew.widened(x), channel, 0)
+    n = min(n, 2 * wide.dims[0] + 1) if isinstance(wide.dims[0], int) else n  # a wider window adds only zeros
     squares = pad(wide * wide, paddings=((n // 2, (n - 1) // 2), *[(0, 0)] * (x.ndim - 1)), pad_value=0)
     shifted = [narrow(squares, 0, start, wide.dims[0]) for start in range(n)]
     base = sum(shifted[1:], shifted[0]) * alpha + k

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 from paddle.base.arguments import aliases
@@ -33,7 +34,7 @@ def convolve(
 ) -> Tensor:
     """Any convolution. `transposed` holds the output padding and the output size of a transposed one."""
     name = f"conv{rank}d" if transposed is None else f"conv{rank}d_transpose"
-    last = channels_last(name, data_format, rank)
+    last, groups = channels_last(name, data_format, rank), operator.index(groups)
     paddings, algorithm = padding_of(name, padding, rank, last)
     attrs = {"strides": per_axis("stride", stride, rank), "dilations": per_axis("dilation", dilation, rank)}
     if transposed is not None:

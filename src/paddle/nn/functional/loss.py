@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from typing import Any
 
 from paddle.base.arguments import aliases
@@ -69,6 +70,8 @@ def softmax_with_cross_entropy(
     axis: int = -1,
 ) -> Any:
     """The cross entropy of each sample, with size 1 along `axis`; with `return_softmax`, the probabilities too."""
+    if not logits.ndim:
+        raise ValueError("softmax_with_cross_entropy: the logits need an axis of classes")
     axis = normalize_axis("softmax_with_cross_entropy", axis, logits.ndim)
     if label.ndim == logits.ndim - 1:
         label = unsqueeze(label, axis=(axis,))
@@ -105,6 +108,7 @@ def cross_entropy(
     0.6931
     """
     check_reduction("cross_entropy", reduction)
+    ignore_index = ignore_index if type(ignore_index) is int else operator.index(ignore_index)
     if not input.ndim or (soft_label and ignore_index > 0):
         raise ValueError("cross_entropy: the input needs an axis of classes, and soft labels take no ignore_index")
     axis = normalize_axis("cross_entropy", axis, input.ndim)

@@ -148,8 +148,8 @@ def multi_label_margin_loss(input: Tensor, label: Tensor, reduction: str = "mean
 
 def npair_loss(anchor: Tensor, positive: Tensor, labels: Tensor, l2_reg: float = 0.002) -> Tensor:
     """Cross entropy over the similarities of all pairs in a batch, plus a penalty on the embeddings' size."""
-    if 0 in (anchor._spec.size, positive._spec.size):
-        raise ValueError("npair_loss: anchor and positive must not be empty")
+    if 0 in (anchor._spec.size, positive._spec.size, anchor.ndim, positive.ndim):
+        raise ValueError("npair_loss: anchor and positive must be matrices that are not empty")
     column = reshape(labels, shape=(labels._spec.size, 1))
     same = ew.cast(ew.equal(column, swapped(column)), dtype=anchor.dtype)
     penalty = reduced("npair_loss", _row_sums(anchor * anchor + positive * positive), "mean") * (0.25 * l2_reg)

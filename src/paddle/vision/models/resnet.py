@@ -96,16 +96,25 @@ class ResNet(Classifier):
         if depth not in _DEPTHS:
             raise ValueError(f"ResNet: depth must be one of {list(_DEPTHS)}, not {depth}")
         self.conv1, self.bn1, self.relu = conv_bn(3, 64, 7, 2)
-        self.maxpool, inputs = nn.MaxPool2D(3, 2, 1), 64
+        self.maxpool, self._norm_layer = nn.MaxPool2D(3, 2, 1), nn.BatchNorm2D
+        self.inplanes, self.dilation, self.groups, self.base_width = 64, 1, groups, width
         for stage, count in enumerate(_DEPTHS[depth]):
-            planes, stride = 64 << stage, 2 if stage else 1
-            outputs = planes * block.expansion
-            shortcut = conv_bn(inputs, outputs, 1, stride, act=None) if stage or inputs != outputs else None
-            blocks = [block(inputs, planes, stride, shortcut, groups, width)]
-            blocks += [block(outputs, planes, 1, None, groups, width) for _ in range(count - 1)]
-            self.add_sublayer(f"layer{stage + 1}", nn.Sequential(*blocks))
-            inputs = outputs
-        self._set_head("fc", lambda: nn.Linear(inputs, num_classes))
+            self.add_sublayer(f"layer{stage + 1}", self._make_layer(block, 64 << stage, count, 2 if stage else 1))
+        self._set_head("fc", lambda: nn.Linear(self.inplanes, num_classes))
+
+    def _make_layer(self, block: Any, planes: int, blocks: int, stride: int = 1, dilate: bool = False) -> nn.Layer:
+        """The next stage, which takes `inplanes` channels. With `dilate`, it spreads its taps in place of striding."""
+        inputs, first, self.inplanes, shortcut = self.inplanes, self.dilation, planes * block.expansion, None
+        if dilate:
+            self.dilation, stride = self.dilation * stride, 1
+        if stride != 1 or inputs != self.inplanes:
+            projection = nn.Conv2D(inputs, self.inplanes, 1, stride, bias_attr=False)
+            shortcut = nn.Sequential(projection, self._norm_layer(self.inplanes))
+        shape = self.groups, self.base_width
+        return nn.Sequential(
+            block(inputs, planes, stride, shortcut, *shape, first, self._norm_layer),
+            *[block(self.inplanes, planes, 1, None, *shape, 1, self._norm_layer) for _ in range(blocks - 1)],
+        )
 
 
 resnet18 = variant("resnet18", ResNet, BasicBlock, 18)
