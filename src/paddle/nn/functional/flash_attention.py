@@ -39,7 +39,7 @@ def _by_head(query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, ...]:
         raise ValueError(
             f"attention: {query._spec}, {key._spec} and {value._spec} must be [batch, length, heads, features]"
         )
-    return tuple(_for_heads(move_axis(ew.widened(x), 1, 2), query.dims[2]) for x in (query, key, value))
+    return tuple(_for_heads(move_axis(x, 1, 2), query.dims[2]) for x in (query, key, value))
 
 
 def _weights(scores: Tensor) -> Tensor:
@@ -51,7 +51,7 @@ def _attend(
     query: Tensor, key: Tensor, value: Tensor, mask: Any, scale: float | None, rate: float, training: bool
 ) -> tuple[Tensor, Tensor]:
     """The result and the weights. `mask` is added to the scores or, if boolean, says where to attend."""
-    q, k, v = _by_head(query, key, value)
+    q, k, v = map(ew.widened, _by_head(query, key, value))
     scores = (q * (query.dims[3] ** -0.5 if scale is None else scale)) @ swapped(k)
     if mask is None:
         weights = softmax(scores, axis=3)
