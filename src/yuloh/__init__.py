@@ -1,8 +1,11 @@
 """The engine behind `import paddle`. Only `__version__` and the module `yuloh.plugin` are public."""
 
-from yuloh._clash import refuse_clash as _refuse_clash
+from yuloh import _clash
+from yuloh.collectives import job as _job
 
 __version__ = "0.1.0"
 __all__ = ["__version__"]
 
-_refuse_clash()
+if not _clash.is_command():
+    _clash.refuse_clash()
+_job.export()  # before anything counts the threads that it may use

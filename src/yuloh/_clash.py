@@ -3,8 +3,16 @@
 from __future__ import annotations
 
 import os
+import sys
 
 _DISTRIBUTIONS = "paddlepaddle paddlepaddle-gpu"
+
+
+def is_command() -> bool:
+    """Whether this process is the `yuloh` command, whose `doctor` must run in spite of a clash."""
+    program = os.path.basename(sys.argv[0]).removesuffix(".exe") if sys.argv else ""
+    started = sys.orig_argv[: len(sys.orig_argv) - len(sys.argv) + 1]
+    return program == "yuloh" or (program == "-m" and started[-1] == "yuloh")
 
 
 def refuse_clash(site: str = os.path.dirname(os.path.dirname(__file__))) -> None:

@@ -1,9 +1,6 @@
 """Training on several processes, over MPI. One process needs no MPI, and everything here works in it."""
 
 from paddle._lazy import lazy_attributes
-from yuloh.collectives import job
-
-job.export()
 
 _HOMES = {
     "auto_parallel.api": """

@@ -96,14 +96,18 @@ class Wrapper(Layer):
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         return self._layers(*inputs, **kwargs)
 
-    def state_dict(self, *args: Any, **kwargs: Any) -> Any:
-        return self._layers.state_dict(*args, **kwargs)
+    def state_dict(  # type: ignore[override]
+        self, destination: Any = None, include_sublayers: bool = True, structured_name_prefix: str = "", **kwargs: Any
+    ) -> Any:
+        if destination is None and include_sublayers and not structured_name_prefix:  # as some overrides take nothing
+            return self._layers.state_dict(**kwargs)
+        return self._layers.state_dict(destination, include_sublayers, structured_name_prefix, **kwargs)
 
     def sharded_state_dict(self, *args: Any, **kwargs: Any) -> Any:
         return self._layers.sharded_state_dict(*args, **kwargs)
 
-    def set_state_dict(self, *args: Any, **kwargs: Any) -> Any:
-        return self._layers.set_state_dict(*args, **kwargs)
+    def set_state_dict(self, state_dict: Any, use_structured_name: bool = True) -> Any:
+        return self._layers.set_state_dict(state_dict, use_structured_name)
 
     def load_state_dict(self, *args: Any, **kwargs: Any) -> Any:
         return self._layers.load_state_dict(*args, **kwargs)

@@ -29,7 +29,7 @@ _RULES: dict[str, Any] = {
     "dot": lambda x, y: paddle.dot(x, y),
     "einsum": lambda x, equation: paddle.einsum(equation, *x),
     "equal_all": lambda x, y: paddle.equal_all(x, y),
-    "eye": lambda num_rows, num_columns, dtype: paddle.eye(*_counts(num_rows, num_columns), dtype),
+    "eye": lambda num_rows, num_columns, dtype: _eye(num_rows, num_columns, dtype),
     "frobenius_norm": lambda x, axis, keep_dim, reduce_all: _norm(x, 2, None if reduce_all else axis, keep_dim),
     "frame": lambda x, frame_length, hop_length, axis: paddle.signal.frame(x, frame_length, hop_length, axis),
     "isclose": lambda x, y, rtol, atol, equal_nan: paddle.isclose(x, y, rtol, atol, equal_nan),
@@ -58,6 +58,11 @@ for _name, _rule in _RULES.items():
 def _counts(rows: Any, columns: Any) -> list[Any]:
     given = [int(count) if isinstance(count, float) else count for count in (rows, columns)]
     return [given[0], given[0] if isinstance(given[1], int) and given[1] < 0 else given[1]]
+
+
+def _eye(num_rows: Any, num_columns: Any, dtype: Any) -> Tensor:
+    rows, columns = _counts(num_rows, num_columns)
+    return paddle.eye(rows, columns, dtype)
 
 
 def _swiglu(gate: Tensor, x: Tensor) -> Tensor:

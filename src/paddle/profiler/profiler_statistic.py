@@ -6,8 +6,9 @@ import collections
 import enum
 import statistics
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
-from yuloh.runtime.timeline import Event
+from yuloh.runtime.timeline import Event, listen, stop_listening
 
 SortedKeys = enum.Enum("SortedKeys", "CPUTotal CPUAvg CPUMax CPUMin GPUTotal GPUAvg GPUMax GPUMin", start=0)
 SummaryView = enum.Enum(
@@ -30,6 +31,17 @@ _VIEWS = {
     "kernel": SummaryView.KernelView,
     "numpy": SummaryView.KernelView,
 }
+
+
+@contextmanager
+def listening() -> Iterator[list[Event]]:
+    """The events of a block."""
+    events: list[Event] = []
+    listen(events)
+    try:
+        yield events
+    finally:
+        stop_listening(events)
 
 
 def _outermost(events: Sequence[Event]) -> Iterator[Event]:

@@ -11,6 +11,8 @@ import sysconfig
 import threading
 from collections.abc import Mapping, Sequence
 
+from yuloh.collectives import job
+
 _FAILURE = re.compile(r"yuloh: rank \d+ .*, with status (\d+)")
 
 
@@ -48,7 +50,7 @@ class RunningJob:
         # Scripts read these to count ranks and hosts. MPI finds its own ports, so a rank's number stands for one.
         names = [host for host in hosts or ["127.0.0.1"] * nodes for _ in range(per_host)]
         endpoints = ",".join(f"{host}:{6170 + rank}" for rank, host in enumerate(names))
-        environment = {**os.environ, "PADDLE_TRAINER_ENDPOINTS": endpoints, **(variables or {})}
+        environment = {**os.environ, job.SUPERVISED: "1", "PADDLE_TRAINER_ENDPOINTS": endpoints, **(variables or {})}
         supervisor = [sys.executable, "-m", "yuloh.collectives.supervisor", log_dir and os.path.abspath(log_dir)]
         self.failure: str | None = None
         self._status = 0

@@ -23,8 +23,6 @@ def _copy(source: IO[bytes], log: IO[bytes] | None, shown: bool, tail: deque[byt
 
 
 def main(log_dir: str, *command: str) -> int:
-    os.environ[job.SUPERVISED] = "1"
-    job.export()
     place, log = job.current(), None
     os.environ.setdefault("PADDLE_TRAINER_ID", "0")
     os.environ.setdefault("PADDLE_TRAINERS_NUM", "1")

@@ -68,8 +68,10 @@ class Exporter:
         values |= zip(graph.inputs, inputs, strict=True)
         self._note(inputs)
         for node in graph.nodes:
-            attrs = {name: substitute(value, bound or {}) for name, value in node.attrs.items()}
-            results = [substitute(var.spec, bound or {}) for var in node.outputs]
+            attrs, results = dict(node.attrs), [var.spec for var in node.outputs]
+            if bound:
+                attrs = {name: substitute(value, bound) for name, value in attrs.items()}
+                results = [substitute(spec, bound) for spec in results]
             if not values.keys() >= set(node.inputs):
                 raise ExportError(f"{node.op} reads statistics or a mask that an op only has in training")
             values |= zip(node.outputs, self._node(node.op, [values[x] for x in node.inputs], attrs, results))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import filecmp
 import io
 import os
 import secrets
@@ -100,6 +101,24 @@ def reading(source: Source, kind: str) -> Iterator[Reader]:
         yield reader
 
 
+def _replace_together(staged: Mapping[Path, Path]) -> None:
+    """Old and new files never stand side by side: where several change, the old first become `NAME.previous`."""
+    old = [path for path in staged if len(staged) > 1 and path.exists() and not filecmp.cmp(path, staged[path], False)]
+    aside = {path: path.with_name(f"{path.name}.previous") for path in reversed(old) if len(old) > 1}
+    try:
+        for target, previous in aside.items():
+            os.replace(target, previous)
+        for target, partial in staged.items():
+            os.replace(partial, target)
+    except BaseException:
+        for target, previous in reversed(aside.items()):
+            if previous.exists():
+                os.replace(previous, target)
+        raise
+    for previous in aside.values():
+        previous.unlink()
+
+
 def save(files: Mapping[Any, Content | None]) -> None:
     """Write every file beside its path, and only then move them all into place. None removes a file."""
     staged: dict[Path, Path] = {}
@@ -120,8 +139,7 @@ def save(files: Mapping[Any, Content | None]) -> None:
                 os.fsync(stream.fileno())
             if target.exists():
                 shutil.copymode(target, staged[target])
-        for target, partial in staged.items():
-            os.replace(partial, target)
+        _replace_together(staged)
     finally:
         for partial in staged.values():
             partial.unlink(missing_ok=True)

@@ -110,6 +110,18 @@ def _untake(values: Tensor, ids: Tensor, *, axis: int, size: Any) -> Tensor:
     return indexing.put_at(zeros, values, ids, axis=axis, combine="add", name="take")
 
 
+def _last_of_equals(ids: Tensor) -> Tensor:
+    flat = mv.reshape(ids, shape=(ids._spec.size,))
+    places = iota(size=ids._spec.size, dtype=dtypes.int64)
+    ranked, order = argsort(flat * ids._spec.size + places, axis=0, descending=False)
+    ranked = ew.floor_divide(ranked, ids._spec.size)
+    following = mv.concat(ranked[1:], full(shape=(1,), value=-1, dtype=ranked.dtype), axis=0)
+    is_last = take(
+        ew.to(ew.not_equal(ranked, following), dtypes.int64), argsort(order, axis=0, descending=False)[1], axis=0
+    )
+    return mv.reshape(is_last > 0, shape=ids.dims)
+
+
 def _atan2(y: Tensor, x: Tensor) -> Tensor:
     turn = ew.where(y < 0, -math.pi, ew.to(y >= 0, y.dtype) * math.pi)
     return ew.where(ew.equal(x, 0), ew.sign(y) * (math.pi / 2), OPS["atan"](y / x) + ew.where(x < 0, turn, 0))
@@ -118,6 +130,7 @@ def _atan2(y: Tensor, x: Tensor) -> Tensor:
 LOWERINGS |= {
     "take_at": _take_at,
     "untake": _untake,
+    "last_of_equals": _last_of_equals,
     "repeat_pixels": _repeat_pixels,
     "pad": _pad_by_joining,
     "diagonal": lambda x, **where: _take_at(*_on_diagonal(x, **where)[:3], axis=x.ndim - 2, name="diagonal"),

@@ -68,7 +68,11 @@ def _interpolate(
     targets: Shape = (out_d, out_h, out_w)
     if size_tensor or out_size is not None:
         targets, scale = (-1, -1, *[maximum(size, 0) for size in sizes(size_tensor or out_size)])[-3:], ()
-    elif scale_tensor is not None and isinstance(factor := number(scale_tensor), (int, float)):
+    elif (
+        scale_tensor is not None
+        and scale_tensor._spec.size == 1
+        and isinstance(factor := number(scale_tensor), (int, float))
+    ):
         scale = (factor,)
     elif scale_tensor is not None:
         image = x.dims[1:-1] if data_format.endswith("C") else x.dims[2:]

@@ -85,6 +85,7 @@ class LegacyProgram(StoredProgram):
         every = [var for table in self.vars for var in table.values() if var.type.kind == _TENSOR]
         self.weights = {var.name: _declared(var) for var in every if var.persistable}
         self.vectors = {var.name for var in every if list(var.type.tensor.desc.dims) == [1]}
+        self.op_counts = Counter(op.type for ops in self.blocks for op in ops)
         types = {op.type for ops in self.blocks for op in ops} - _STRUCTURAL
         self.refuse(op_type for op_type in types if not legacy_ops.supports(op_type))
 

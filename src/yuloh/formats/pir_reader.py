@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -51,6 +52,7 @@ class PirProgram(StoredProgram):
         if not self._fetches:
             raise ValueError("it has no outputs, so it was not saved for inference")
         self.outputs = [op.attrs.get("name") or op.attrs["output_name"] for op in self._fetches]
+        self.op_counts = Counter(op.name[2:] for op in _walk(self.block) if op.name.startswith("1."))
         names = {op.name for op in _walk(self.block)} - _STRUCTURAL
         self.refuse(name.removeprefix("1.") for name in names if name[:2] != "1." or not dialect.supports(name[2:]))
 

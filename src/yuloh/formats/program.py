@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -28,17 +29,20 @@ class StoredProgram:
     inputs: list[Declared]
     outputs: list[str]
     weights: dict[str, Declared]
+    op_counts: Counter[str]  # by the names that the file uses
 
     def run(self, inputs: Sequence[Tensor], weights: Mapping[str, Tensor], training: bool) -> list[Tensor]:
         raise NotImplementedError
 
     def refuse(self, lacking: Iterable[str]) -> None:
         if names := sorted(set(lacking)):
-            raise UnsupportedOpsError(f"{self.label} uses ops that yuloh lacks: {', '.join(names)}")
+            error = UnsupportedOpsError(f"{self.label} uses ops that yuloh lacks: {', '.join(names)}")
+            error.names = names
+            raise error
 
 
 class UnsupportedOpsError(FormatError, NotImplementedError):
-    pass
+    names: list[str]
 
 
 def defined(value: Any, name: object) -> Any:

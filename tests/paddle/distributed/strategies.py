@@ -221,5 +221,6 @@ if __name__ == "__main__":
     expected = np.array(paddle.stack(train(alone, optimizer_for(alone))))
     assert expected[-1] < 0.8 * expected[0]
     for name in sys.argv[1:] or STRATEGIES:
-        losses = fleet.util.all_reduce([loss.item() for loss in STRATEGIES[name]()]) / SIZE
+        with paddle.utils.unique_name.guard():  # stages of a pipeline use up different names
+            losses = fleet.util.all_reduce([loss.item() for loss in STRATEGIES[name]()]) / SIZE
         print(f"{name}: {np.abs(losses - expected).max()}")

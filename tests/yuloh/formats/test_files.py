@@ -1,3 +1,4 @@
+import contextlib
 import os
 import subprocess
 import sys
@@ -36,3 +37,21 @@ def test_a_save_follows_a_link_and_keeps_the_mode(tmp_path):
     files.save({tmp_path / "link": b"new"})
     assert (tmp_path / "real").read_bytes() == b"new"
     assert (tmp_path / "real").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("stop", range(5))
+def test_old_and_new_files_never_stand_side_by_side(stop, tmp_path, monkeypatch):
+    paths, states, real = [tmp_path / "weights", tmp_path / "program"], [], files.os.replace
+    files.save(dict.fromkeys(paths, b"old"))
+
+    def replace(source, target):
+        states.append({path.read_bytes() for path in paths if path.exists()})
+        if len(states) == stop + 1:
+            raise OSError("interrupted")
+        real(source, target)
+
+    monkeypatch.setattr(files.os, "replace", replace)
+    with contextlib.suppress(OSError):
+        files.save(dict.fromkeys(paths, b"new"))
+    assert all(len(state) < 2 for state in states)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"new" if stop == 4 else b"old"] * 2

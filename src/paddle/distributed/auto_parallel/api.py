@@ -76,7 +76,7 @@ def shard_tensor(
     """`data`, which is whole and the same on every rank, as a tensor of which each keeps its part."""
     if isinstance(data, EagerParamBase):
         data.initialize()
-        out = copy.copy(data)
+        out: Tensor = copy.copy(data)
         out._node, out._grad = None, None
         lay_out(out, mesh, placements)
     else:

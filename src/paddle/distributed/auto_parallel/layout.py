@@ -47,6 +47,7 @@ class Spread(Storage):
     """This rank's part of a tensor, or None outside its mesh. Reading `array` gathers, so all its ranks must."""
 
     pinned = True
+    is_row_major = True
 
     def __init__(self, local: Tensor | None, spec: Spec, mesh: ProcessMesh, placements: Placements) -> None:
         self.local, self.spec, self.mesh, self.placements = local, spec, mesh, placements

@@ -87,7 +87,13 @@ def _common_mesh(held: list[Spread]) -> ProcessMesh:
     return ProcessMesh(sorted({rank for x in held for rank in x.mesh.process_ids}))
 
 
-def _compute(op: Op, operands: Sequence[Any], attrs: dict[str, Any], results: Sequence[Spec]) -> list[Tensor]:
+class _Meshes:
+    """Stands for a device that compiles nothing, so that each primitive comes to `_compute`."""
+
+    _plans = False
+
+
+def _compute(_: Any, op: Op, operands: Sequence[Any], attrs: dict[str, Any], results: Sequence[Spec]) -> list[Tensor]:
     tensors = [x for x in operands if x is not None]
     mesh = _common_mesh([x._storage for x in tensors if isinstance(x._storage, Spread)])
     if not all(is_known(*spec.shape) for spec in results):  # so that every rank learns the sizes
@@ -119,7 +125,7 @@ def _compute(op: Op, operands: Sequence[Any], attrs: dict[str, Any], results: Se
 
 def _route(op: Op, operands: Sequence[Any], attrs: dict[str, Any], proceed: Proceed) -> Any:
     if any(isinstance(x, Tensor) and isinstance(x._storage, Spread) for x in operands):
-        return op.run_with(_compute, operands, attrs)
+        return op.run_on(_Meshes, _compute, operands, attrs)
     return proceed(op, operands, attrs)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 
 import paddle
+from yuloh.core.errors import ArgumentError
 
 
 class _Timer:
@@ -62,7 +63,9 @@ def set_timers() -> None:
     _timers = Timers()
 
 
-def get_timers() -> Timers | None:
+def get_timers() -> Timers:
+    if _timers is None:
+        raise ArgumentError("there are no timers yet; call set_timers first")
     return _timers
 
 

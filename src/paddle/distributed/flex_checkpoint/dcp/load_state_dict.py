@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import os
 import warnings
 from collections.abc import Mapping
@@ -105,7 +106,7 @@ def load_state_dict(
     if not resolve(process_group).is_member():
         return
     shards = utils.as_shards(utils.flatten_state_dict(state_dict)[0])
-    blocks = {key: max(1, int(np.prod(x.global_shape) // max(1, np.prod(x.local_shape)))) for key, x in shards.items()}
+    blocks = {key: max(1, math.prod(x.global_shape) // max(1, math.prod(x.local_shape))) for key, x in shards.items()}
     _fill(shards, convert(_stored(path, unique_id), aoa_config, blocks), bool(aoa_config))
 
 

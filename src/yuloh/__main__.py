@@ -1,0 +1,3 @@
+from yuloh.cli import main
+
+raise SystemExit(main())

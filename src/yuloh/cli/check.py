@@ -1,0 +1,152 @@
+"""`yuloh check`. The project's code is read, and never run."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import inspect
+import json
+import os
+import re
+import types
+import warnings
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import paddle
+from yuloh.cli.models import model_paths
+from yuloh.cli.report import Report
+from yuloh.cli.uses import Use, uses_in
+from yuloh.formats.files import FormatError, MissingFileError
+from yuloh.formats.model import Model, read_program, read_weights
+from yuloh.formats.program import UnsupportedOpsError
+
+_NATIVE = re.compile(rb'#\s*include\s*[<"]paddle/extension\.h')
+
+
+class Finding(NamedTuple):
+    file: str
+    line: int | None
+    name: str
+    problem: str
+    severity: str = "error"  # or "note", for what the code seems ready to do without
+
+
+@functools.cache
+def _resolved(name: str) -> tuple[str, Any]:
+    """The longest start of `name` that exists, and its value."""
+    parent, _, last = name.rpartition(".")
+    if not parent:
+        return name, paddle
+    found, value = _resolved(parent)
+    if found != parent:
+        return found, value
+    try:
+        return name, getattr(value, last)
+    except AttributeError:
+        try:  # a function may hide the module of its name
+            module = importlib.import_module(parent if not isinstance(value, types.ModuleType) else name)
+            return name, module if module.__name__ == name else getattr(module, last)
+        except (ImportError, AttributeError):
+            return found, value
+
+
+def _problem(use: Use) -> tuple[str, str] | None:
+    found, value = _resolved(use.name)
+    if found != use.name:
+        return f"{found}.{use.name[len(found) + 1 :].partition('.')[0]}", "is not in yuloh"
+    if getattr(value, "is_out_of_scope", False) is True:
+        return use.name, "is out of yuloh's scope"
+    # A wrapper may take other names for the arguments of what it wraps.
+    if use.keywords and not hasattr(value.__init__ if isinstance(value, type) else value, "__wrapped__"):  # type: ignore[misc]
+        try:
+            parameters = inspect.signature(value).parameters
+        except (TypeError, ValueError):
+            return None
+        if all(x.kind is not x.VAR_KEYWORD for x in parameters.values()):
+            if unknown := [keyword for keyword in use.keywords if keyword not in parameters]:
+                return use.name, f"takes no argument {unknown[0]!r}"
+    return None
+
+
+def _notebook_source(content: bytes) -> str:
+    """The code cells, end to end, with IPython's own commands blanked."""
+    cells = ["".join(cell["source"]) for cell in json.loads(content)["cells"] if cell["cell_type"] == "code"]
+    return "\n".join(re.sub(r"(?m)^(\s*)[%!].*", r"\1pass", cell) for cell in cells if not cell.startswith("%%"))
+
+
+def _in_source(path: Path) -> list[Finding]:
+    content = path.read_bytes()
+    if b"paddle" not in content:
+        return []
+    try:
+        uses = uses_in(_notebook_source(content) if path.suffix == ".ipynb" else content)
+    except (SyntaxError, ValueError, KeyError, TypeError, RecursionError) as error:
+        return [Finding(str(path), getattr(error, "lineno", None), path.name, f"cannot be parsed: {error}")]
+    found: dict[tuple[str, str], Finding] = {}
+    for use in sorted(uses, key=lambda use: (use.guarded, use.line)):
+        if problem := _problem(use):
+            is_tested = any(other.guarded and other.name == problem[0] for other in uses)
+            found.setdefault(
+                problem, Finding(str(path), use.line, *problem, "note" if use.guarded or is_tested else "error")
+            )
+    return sorted(found.values())
+
+
+def _in_model(path: Path) -> list[Finding]:
+    try:
+        program, weights = read_program(path), model_paths(str(path))[1]
+        Model(program, read_weights(program, weights)).trace()
+    except UnsupportedOpsError as error:
+        return [Finding(str(path), None, name, "is an op that yuloh lacks") for name in error.names]
+    except (FormatError, MissingFileError) as error:
+        return [Finding(str(path), None, path.name, f"does not load: {error}")]
+    return []
+
+
+def _kind(path: Path) -> str | None:
+    if path.suffix in (".py", ".ipynb"):
+        return "source"
+    if path.suffix == ".json":
+        with path.open("rb") as stream:
+            is_program = b'"base_code"' in stream.read(64) or path.with_suffix(".pdiparams").exists()
+        return "model" if is_program else None
+    if path.suffix in (".cc", ".cpp", ".cu"):
+        return "native"
+    return "model" if path.suffix == ".pdmodel" or path.name == "__model__" else None
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    """Without hidden folders and virtual environments."""
+    for root, folders, names in os.walk(folder):
+        folders[:] = sorted(x for x in folders if x[0] != "." and not Path(root, x, "pyvenv.cfg").exists())
+        yield from filter(Path.is_file, [Path(root, name) for name in sorted(names)])
+
+
+def check(options: Namespace) -> Report:
+    given = Path(options.path)
+    if given.is_dir():
+        paths = list(_files(given))
+    elif given.is_file() and given.suffix != ".pdiparams":
+        paths = [given]
+    else:
+        paths = [model_paths(options.path)[0]]
+    findings, counts = list[Finding](), {"source": 0, "model": 0, "native": 0}
+    with warnings.catch_warnings(action="ignore"):
+        for path in paths:
+            if (kind := _kind(path)) is None:
+                continue
+            counts[kind] += 1
+            if kind != "native":
+                findings += _in_source(path) if kind == "source" else _in_model(path)
+            elif _NATIVE.search(path.read_bytes()):
+                findings.append(Finding(str(path), None, path.name, "is a C++ op, which yuloh cannot load"))
+    if not any(counts.values()):
+        raise ValueError(f"{given} holds no Python source, notebook or saved model")
+    errors = sum(finding.severity == "error" for finding in findings)
+    lines = [f"{x.file}{f':{x.line}' if x.line else ''}: {x.severity}: {x.name} {x.problem}" for x in findings]
+    lines.append(f"Source files: {counts['source']}. Models: {counts['model']}. Unsupported: {errors or 'nothing'}.")
+    data = {"supported": not errors, "sources": counts["source"], "models": counts["model"]}
+    return Report(data | {"findings": [finding._asdict() for finding in findings]}, lines, int(errors > 0))

@@ -1,0 +1,104 @@
+"""What `paddle.distributed` does in a process of its own."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import paddle
+import paddle.distributed as dist
+from paddle import nn
+from paddle.distributed import fleet
+from paddle.distributed.fleet import meta_parallel as mp
+from paddle.distributed.fleet.meta_parallel.pipeline_parallel import schedule
+from paddle.distributed.fleet.utils import mix_precision_utils, recompute
+from paddle.nn import functional as F
+from yuloh.collectives import job
+
+
+def test_one_rank_needs_no_mpi():
+    script = """
+import sys, paddle
+from paddle.distributed import fleet
+fleet.init(is_collective=True)
+paddle.distributed.all_reduce(paddle.ones([1]))
+sys.exit("mpi4py" in sys.modules)
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ({"PMI_RANK": 5, "PMI_SIZE": 8, "MPI_LOCALRANKID": 1, "MPI_LOCALNRANKS": 4}, (5, 8, 1, 4)),
+        ({"OMPI_COMM_WORLD_RANK": 1, "OMPI_COMM_WORLD_SIZE": 2}, (1, 2, 1, 2)),
+        (
+            {"SLURM_PROCID": 5, "SLURM_STEP_NUM_TASKS": 8, "SLURM_LOCALID": 1, "SLURM_STEP_TASKS_PER_NODE": "4(x2)"},
+            (5, 8, 1, 4),
+        ),
+        ({"SLURM_PROCID": 0, "SLURM_NTASKS": 8}, (0, 1, 0, 1)),  # a batch script, outside srun
+    ],
+)
+def test_the_place_in_the_job_comes_from_the_starter(variables, expected, monkeypatch):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, str(value))
+    assert job.current() == expected
+
+
+def test_ranks_on_a_machine_share_its_cores(monkeypatch):
+    monkeypatch.setenv(job.SUPERVISED, "1")
+    monkeypatch.setattr("yuloh.devices.cpu.host.usable_cores", lambda: 8)
+    assert [job.share_of_cores(ranks) for ranks in (1, 3, 16)] == [8, 2, 1]
+
+
+def test_split_layers_are_the_plain_ones():
+    x, labels = paddle.randn([3, 4]), paddle.to_tensor([1, -100, 5])
+    for layer in (mp.ColumnParallelLinear(4, 6, has_bias=True), mp.RowParallelLinear(4, 6)):
+        np.testing.assert_allclose(layer(x), x.numpy() @ layer.weight.numpy(), atol=1e-6)
+    expected = F.cross_entropy(layer(x), labels, reduction="none").flatten()
+    np.testing.assert_allclose(mp.ParallelCrossEntropy()(layer(x), labels).flatten(), expected, atol=1e-6)
+    with pytest.raises(ValueError, match="outside the 6 classes"):
+        mp.ParallelCrossEntropy()(layer(x), labels + 1)
+
+
+def test_recompute_runs_again_with_the_same_random_numbers():
+    layer, x, runs, grads = nn.Sequential(nn.Linear(4, 4), nn.Dropout(), nn.Tanh()), paddle.randn([8, 4]), [], []
+    layer.register_forward_pre_hook(lambda *_: runs.append(1))
+    for call in (lambda f, x: f(x), recompute):
+        paddle.seed(1)
+        grads.append((paddle.grad(call(layer, x), layer[0].weight)[0].tolist(), paddle.rand([]).item()))
+    assert (grads[0], len(runs)) == (grads[1], 3)
+
+
+def test_recompute_refuses_a_function_that_changes():
+    x, steps = paddle.ones([2]).requires_grad_(), iter([paddle.exp, lambda x: x.sin().cos()])
+    with pytest.raises(RuntimeError, match="must be repeatable"):
+        recompute(lambda x: next(steps)(x), x).backward()
+
+
+def test_main_grad_adds_up_in_float32():
+    layer = mix_precision_utils.MixPrecisionLayer(nn.Linear(1, 1, bias_attr=False).to(dtype="bfloat16"))
+    for value in (256.0, 1.0, 1.0):
+        layer(paddle.full([1, 1], value, "bfloat16")).backward()
+    assert layer._layers.weight.main_grad.item() == layer._layers.weight.grad.item() == 258
+
+
+@pytest.mark.parametrize("stage", range(4))
+def test_a_stage_holds_no_more_micro_batches_than_there_are_stages_left(stage):
+    steps = schedule(stage, 4, 1, 8)
+    assert sorted(steps) == [(forward, 0, batch) for forward in (False, True) for batch in range(8)]
+    assert np.cumsum([1 if step[0] else -1 for step in steps]).max() == 4 - stage
+
+
+def test_what_is_out_of_scope_says_so():
+    for call in (dist.InMemoryDataset, dist.rpc.init_rpc, fleet.run_server):
+        with pytest.raises(NotImplementedError, match="out of yuloh's scope"):
+            call()
+    strategy = fleet.DistributedStrategy()
+    strategy.hybrid_configs = {"mp_degree": 2}
+    with pytest.raises(ValueError, match="multiply to the number of ranks, 1"):
+        fleet.init(is_collective=True, strategy=strategy)
+    strategy.dgc = True
+    with pytest.raises(NotImplementedError, match="dgc"):
+        fleet.init(is_collective=True, strategy=strategy)

@@ -1,0 +1,41 @@
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import paddle
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def output_of(script):
+    return subprocess.run([sys.executable, EXAMPLES / script], capture_output=True, text=True, check=True).stdout
+
+
+def test_the_fluid_regression_finds_the_line():
+    assert "predicts 3.5; the truth is 3.5" in output_of("fluid/regression.py")
+
+
+def test_the_network_learns_the_oscillator():
+    example = runpy.run_path(str(EXAMPLES / "physics" / "oscillator.py"))
+    t, learned = example["solve"]()
+    np.testing.assert_allclose(learned, example["exact"](t), atol=0.03)
+
+
+def test_ocr_reads_its_page():
+    pytest.importorskip("rapidocr_paddle")
+    assert "Twelve crates of green tea" in output_of("ocr/read_page.py")
+
+
+def test_gpt2_has_the_logits_of_transformers_with_and_without_its_cache():
+    transformers, torch = pytest.importorskip("transformers"), pytest.importorskip("torch")
+    model, tokenizer = runpy.run_path(str(EXAMPLES / "text" / "generate.py"))["load"]("distilbert/distilgpt2")
+    tokens, cache = [tokenizer.encode("One oar moves a heavy boat upstream").ids], {}
+    peer = transformers.GPT2LMHeadModel.from_pretrained("distilbert/distilgpt2")
+    expected = peer(torch.tensor(tokens)).logits.detach().numpy()
+    np.testing.assert_allclose(model(paddle.to_tensor(tokens), {}), expected, atol=1e-3)
+    stepped = [model(part, cache) for part in paddle.to_tensor(tokens).split([3, -1, 1], 1)]
+    np.testing.assert_allclose(paddle.concat(stepped, 1), expected, atol=1e-3)

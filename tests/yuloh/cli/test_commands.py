@@ -1,0 +1,119 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import paddle
+import yuloh
+from yuloh.cli import main
+
+NAME = "<x> & \x1b"
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        status, text = main(arguments), capsys.readouterr()
+        assert "\x1b" not in text.out + text.err
+        assert main([*arguments, "--json"]) == status
+        return status, json.loads(capsys.readouterr().out)
+
+    return call
+
+
+@pytest.fixture
+def expected(command):
+    model = paddle.nn.Sequential(paddle.nn.Linear(3, 2), paddle.nn.ReLU())
+    paddle.jit.save(model, "net/m", [paddle.static.InputSpec([None, 3], "float32", NAME)])
+    np.save("x.npy", x := np.arange(6.0).reshape(2, 3))
+    return np.maximum(x @ model[0].weight.numpy(), 0)
+
+
+@pytest.mark.parametrize("path", ["net", "net/m", "net/m.json", "net/m.pdiparams"])
+def test_inspect_describes_and_draws(path, command, expected):
+    status, found = command("inspect", path, "--draw", "graph.svg")
+    assert (status, found["parameter_count"], found["ops"]["relu"]) == (0, 8, 1)
+    assert found["inputs"] == [{"name": NAME, "dtype": "float32", "shape": [-1, 3]}]
+    assert found["outputs"][0]["shape"] == [-1, 2]
+    assert {"relu", "<x> & \\x1b"} <= set(ElementTree.parse("graph.svg").getroot().itertext())
+
+
+def test_run_bench_and_convert(command, expected):
+    assert command("convert", "net", "copy/m.json")[0] == command("convert", "net", "m.onnx")[0] == 0
+    assert command("run", "copy", f"{NAME}=x.npy", "-o", "out", "--profile")[0] == 0
+    np.testing.assert_allclose(np.load("out/0.npy"), expected, atol=1e-6)
+    session = pytest.importorskip("onnxruntime").InferenceSession("m.onnx")
+    np.testing.assert_allclose(session.run(None, {NAME: np.load("x.npy").astype("float32")})[0], expected, atol=1e-6)
+    status, found = command("bench", "net", "--shape", "40000,3", "--runs", "2")
+    assert (status, found["inputs"][0]["shape"]) == (0, [40000, 3])
+    assert found["kernels"][0]["calls"] == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["run", "net"], "pass a .npy file"),
+        (["run", "net", "y=x.npy"], "do not fit the inputs"),
+        (["run", "net", "net/m.json"], "cannot be read as a .npy array"),
+        (["bench", "net", "--shape", "2,4"], "[2, 4]"),
+        (["inspect", "absent"], "there is no model"),
+        (["convert", "net", "net/m.json"], "part of the model being converted"),
+        (["check", "x.npy"], "holds no Python source"),
+    ],
+)
+def test_bad_input_has_status_2(arguments, words, command, expected):
+    status, found = command(*arguments)
+    assert status == 2
+    assert words in found["error"]
+
+
+def test_check_reads_scripts_notebooks_and_models(command, expected):
+    assert command("check", ".") == (0, {"supported": True, "sources": 0, "models": 1, "findings": []})
+    Path("net/m.json").write_text(Path("net/m.json").read_text().replace("1.relu", "1.mystery"))
+    cell = {"cell_type": "code", "source": ["%time 1\n", "from paddle.nn import Absent"]}
+    Path("book.ipynb").write_text(json.dumps({"cells": [cell]}))
+    script = """\ufeffimport paddle.nn.functional as F, paddle
+from paddle.distributed import rpc
+raise SystemExit(F.relu(x).anything, F.absent.more, paddle.nn.Dropout2D(speed=2), rpc.init_rpc)
+try:
+    paddle.maybe
+except AttributeError:
+    paddle.own = lambda F: F.local
+paddle.own
+"""
+    Path("train.py").write_text(script, "utf-8", newline="\r\n")
+    status, found = command("check", ".")
+    assert status == 1
+    assert {(x["name"], x["line"], x["severity"]) for x in found["findings"]} == {
+        ("paddle.nn.Absent", 2, "error"),
+        ("paddle.nn.functional.absent", 3, "error"),
+        ("paddle.nn.Dropout2D", 3, "error"),
+        ("paddle.distributed.rpc.init_rpc", 3, "error"),
+        ("paddle.maybe", 5, "note"),
+        ("mystery", None, "error"),
+    }
+
+
+def test_doctor_finds_nothing_wrong_here(command):
+    status, found = command("doctor")
+    assert (status, found["problems"], found["versions"]["yuloh"]) == (0, [], yuloh.__version__)
+    assert 1 <= found["threads"]["used"] <= os.cpu_count()
+
+
+@pytest.mark.parametrize(("core", "words"), [("libpaddle.so", "overwritten"), ("other", "which is not yuloh's")])
+def test_doctor_runs_when_paddle_was_overwritten(core, words, tmp_path):
+    shutil.copytree(Path(yuloh.__file__).parent, tmp_path / "yuloh")
+    (tmp_path / "paddle" / "base").mkdir(parents=True)
+    (tmp_path / "paddle" / "base" / core).touch()
+    (tmp_path / "paddle" / "__init__.py").write_text("raise SystemError")
+    done = subprocess.run([sys.executable, "-m", "yuloh", "doctor"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert words in done.stdout
