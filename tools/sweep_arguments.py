@@ -1,6 +1,6 @@
 """Call the functions that compute with empty, negative, huge, mistyped and out-of-range arguments, one at a time.
 
-python tools/sweep_arguments.py [--unclear] [PATTERN ...]
+python tools/sweep_arguments.py [--unclear] [--generated] [PATTERN ...]
 
 Each call must return or raise, within the caps on time and memory. It starts from a call that works: that of the
 docstring's example, or else a guess. Functions that touch files, the network or global settings are left out.
@@ -24,6 +24,7 @@ import warnings
 import numpy as np
 
 import paddle
+from yuloh.runtime import eager, planner
 
 NAMESPACES = """
     tensor fft signal sparse sparse.nn sparse.nn.functional distribution compat compat.nn compat.nn.functional nn
@@ -151,7 +152,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], help="such as 'nn.functional.*'")
     parser.add_argument("--unclear", action="store_true", help="also list the errors that name no cause")
+    parser.add_argument("--generated", action="store_true", help="run on generated kernels, however small the call")
     args = parser.parse_args()
+    if args.generated:
+        eager._SMALL = planner.LEAST_ELEMENTS = planner._LEAST_PRODUCTS = 1
+        paddle.ones([2]).exp()  # which loads LLVM
     for name in ("ml_dtypes", "scipy.linalg", "scipy.sparse", "scipy.special", "scipy.fft"):
         importlib.import_module(name)  # once, rather than in each child
     counts, seen = collections.Counter(), set()
