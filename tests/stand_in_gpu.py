@@ -26,8 +26,19 @@ class StandIn(OpenCLDevice):
                 assert nvrtc.compiled(c_text.render(program, c_text.CUDA, *counts), 90).startswith(b"\x7fELF")
         return super().launchers(launches)
 
-    def record(self, queue):
-        return lambda: queue(0)
+    def record(self, steps, bases, prerequisites):
+        """Each step runs as late as its prerequisites allow, so that one which is missing shows."""
+        order = {}
+
+        def visit(position):
+            if position not in order:
+                for earlier in prerequisites[position]:
+                    visit(earlier)
+                order[position] = steps[position]
+
+        for position in reversed(range(len(steps))):
+            visit(position)
+        return lambda: [step(bases, 0) for step in order.values()]
 
     def copy_bytes(self, target, source, nbytes):
         (to, at), (whence, start) = self._place(target), self._place(source)

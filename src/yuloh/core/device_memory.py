@@ -26,8 +26,9 @@ class Array:
         self.offset = offset
         # A plan is made for the strides and the alignment, and is given the last 16-byte boundary in the buffer.
         size = spec.dtype.itemsize
-        self._start = offset * size & -16
-        self._layout = self.strides, offset - self._start // size
+        start = offset * size & -16
+        self._layout = self.strides, offset - start // size
+        self._place = getattr(buffer, "ptr", 0) + start, self._layout
 
 
 class DeviceStorage(Storage):

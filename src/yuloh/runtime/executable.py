@@ -142,6 +142,10 @@ class Executable:
             var: x for var, x in self.graph.captured.items() if var in read
         }
         self._last: tuple[Any, dict[Symbol, Dim]] = None, {}  # the latest inputs' specs, and what they bound
+        # A segment's results are new, so the first use of each needs no copy.
+        new = {var: True for stage in self._stages if isinstance(stage, _Segment) for var in stage.outputs}
+        self._results = [(var, new.pop(var, False)) for var in (*self.graph.outputs, *self.graph.writes.values())]
+        self._written = [self.graph.captured[target] for target in self.graph.writes]
         last = self._stages[-1] if self._stages else None
         if isinstance(last, _Segment) and self.graph.writes:
             # What is also returned, or written elsewhere, must outlive the run unchanged.
@@ -163,20 +167,10 @@ class Executable:
         bound = bound.copy()
         values = self._captured.copy()
         values.update(zip(graph.inputs, inputs))
-        given = [x for x in values.values() if x is not None]
-        taken = {x._storage.base or x._storage for x in given}
         if device is WHERE_THEY_ARE:
-            device = device_of("the model", given) if Op.interceptors else None
+            device = device_of("the model", [x for x in values.values() if x is not None]) if Op.interceptors else None
         if device is not None and self._for_devices is not None:
             return self._for_devices().run(inputs, threads, device)
-
-        def owned(var: Var) -> Tensor:
-            storage = values[var]._storage
-            if storage.owner in taken:
-                storage = storage.copy()
-            taken.add(storage.owner)
-            return wrap(storage, values[var]._spec)
-
         with using(recorder=None, grad_enabled=False, autocast=None):
             if device is not None and not device._plans:
                 return op_by_op(device, graph, inputs)
@@ -186,13 +180,16 @@ class Executable:
                 stage.run(values, bound, threads, device)
             for node in self._shapes:
                 run_node(node, values, bound)
-            outputs = [owned(var) for var in graph.outputs]
-            writes = [(graph.captured[target], var) for target, var in graph.writes.items()]
-            for target, value in [(x, owned(var)) for x, var in writes if values[var]._storage is not x._storage]:
+            found = [values[var] if is_new else _copy(values[var], device) for var, is_new in self._results]
+            for target, value in zip(self._written, found[len(graph.outputs) :]):
                 mutation.store(target, value)
-            if device is not None:
-                outputs = [x if x._storage.device is device or x.dtype is int64 else moved(x, device) for x in outputs]
-                for x in outputs:
-                    if x._storage.device is None:
-                        x._storage.unplaced = True
-            return outputs
+        return found[: len(graph.outputs)]
+
+
+def _copy(x: Tensor, device: Device | None) -> Tensor:
+    """Sizes stay on the host, free to join operands anywhere."""
+    if device is None or x._storage.device is device or x.dtype is int64:
+        storage = x._storage.copy()
+        storage.unplaced = storage.device is not device
+        return wrap(storage, x._spec)
+    return moved(x, device)

@@ -43,6 +43,7 @@ class DevicePlanner:
         self.plans: dict[Hashable, tuple[Any, list[Spec]]] = {}
         self._sized = {node for node in graph.nodes if any(node.symbols_read())}
         self._derived: dict[Hashable, Any] = {}
+        self._last: tuple[Any, ...] = (None,)  # a training step finds hundreds of operands just where they were
 
     def __call__(self, operands: list[Any], into: Sequence[Storage | None] | None = None) -> list[Storage]:
         """As the kernel of an op, whose sizes are fixed."""
@@ -58,8 +59,18 @@ class DevicePlanner:
     ) -> tuple[list[Storage], list[Spec]]:
         """`sizes` must tell apart the `specs` and symbols that need different plans."""
         device = self.device
+        situation: Any
+        try:
+            situation = sizes, into is None, *TF32.values(), [x.memory._place for x in operands]
+        except AttributeError:  # one is on the host
+            situation = None
+        last = self._last
+        if situation is not None and situation == last[0]:
+            return last[1].run(operands, last[2]), last[3]
         targets = None if into is None else _targets(operands, into, device)
-        operands = [x if x.device is device else device.resident(x, spec) for x, spec in zip(operands, specs)]
+        if any(x.device is not device for x in operands):
+            situation = None
+            operands = [x if x.device is device else device.resident(x, spec) for x, spec in zip(operands, specs)]
         layouts = [storage.memory._layout for storage in operands]
         key = (sizes, targets, *TF32.values(), *layouts)
         entry = self.plans.get(key)
@@ -74,7 +85,9 @@ class DevicePlanner:
                 plan = device.plan(_expanded(graph, lambda op: True), *rest)
             entry = plan, [var.spec for var in graph.outputs]
             self.plans = dict([*list(self.plans.items())[1 - _MOST_PLANS :], (key, entry)])
-        return entry[0].run(operands), entry[1]
+        addresses = [storage.memory._place[0] for storage in operands]
+        self._last = situation, entry[0], addresses, entry[1]
+        return entry[0].run(operands, addresses), entry[1]
 
 
 class _Unroller(Builder):

@@ -25,6 +25,7 @@ Update = tuple[Op, Sequence[Tensor | None], Sequence[Tensor | None], dict[str, A
 # These round the same in NumPy and in generated code, so joining updates made of them changes no bit.
 _EXACT = {"add", "subtract", "multiply", "divide", "negative", "sqrt", "maximum", "minimum", "full", "reshape"}
 _MOST_JOINED = 64
+_LATEST: dict[int, tuple[Any, Kernel | None]] = {}  # on a device, by the number of operands
 
 
 @contextlib.contextmanager
@@ -66,18 +67,27 @@ def _run(updates: list[Update]) -> None:
 
 def _run_on_device(updates: list[Update]) -> None:
     """A device takes all the updates as one plan, which it can replay."""
-    places = {operands[0]._storage.device for _, operands, _, _ in updates if operands[0] is not None}
-    device, kernel = places.pop(), None
-    if not places and device is not None and device._plans:
-        for x in [x for _, operands, _, _ in updates for x in operands if x is not None and x._storage.device is None]:
-            if getattr(x, "persistable", False):  # the state follows a parameter that has moved
-                x._storage = storage_on(device, x)
+    tensors = [x for _, operands, _, _ in updates for x in operands if x is not None]
+    places = {x._storage.device for x in tensors}
+    if len(places) == 2 and None in places and all(x[0]._storage.device for _, x, _, _ in updates if x[0] is not None):
+        places.remove(None)
+        for x in tensors:
+            if getattr(x, "persistable", False):  # the state follows parameters that have moved
+                x._storage = storage_on(next(iter(places)), x)
+    device = places.pop()
+    if places or device is None or not device._plans:
+        _apply(None, updates)
+        return
+    # Comparing with the last step is much quicker than looking each call up.
+    signature = device, [(op, attrs) for op, _, _, attrs in updates], [x._spec for x in tensors]
+    known = _LATEST.get(len(tensors))
+    if known is None or known[0] != signature:
         calls = tuple([op.tuned_on(device, operands, attrs) for op, operands, _, attrs in updates])
         joined = _joined(calls)
         if joined.kernel is None and all(call.kernel is not None and not call.conversions for call in calls):
             joined.kernel = DevicePlanner(_traced(calls, [attrs for *_, attrs in updates]), device)
-        kernel = joined.kernel
-    _apply(kernel, updates)
+        known = _LATEST[len(tensors)] = signature, joined.kernel
+    _apply(known[1], updates)
 
 
 def _apply(kernel: Kernel | None, updates: list[Update]) -> None:

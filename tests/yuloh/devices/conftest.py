@@ -20,7 +20,8 @@ def gpu():
         plugins._registered.cache_clear()
         if not plugins.count("gpu"):
             pytest.skip("needs an OpenCL driver, such as PoCL")
-        patch.setitem(plugins.TF32, "conv", False)
+        paddle.set_flags({"FLAGS_cudnn_allow_tf32": False})
         paddle.set_device("cpu")
         yield plugins.device("gpu", 0)
+        paddle.set_flags({"FLAGS_cudnn_allow_tf32": True})
     plugins._registered.cache_clear()

@@ -21,19 +21,15 @@ def _heads(low: Lowering, var: Var) -> View:
 
 
 def _forward(low: Lowering, node: Node, keeps: bool, scale: float, causal: bool, dropout: float) -> list[View | None]:
-    """The query, key, value and mask, the result, and with `keeps` the logarithm of each row's total."""
+    """The query, key and value, the result, and with `keeps` the logarithm of each row's total."""
     q, k, v, mask = node.inputs[:4]
     dtype, shape = q.spec.dtype, q.spec.shape
-    # A library draws masks of its own, which the other way of computing the gradient could not draw again.
-    if dropout or dtype not in HALVES or any(x.spec.dtype is not dtype or not x.spec.size for x in (q, k, v)):
+    # A library's dropout draws masks of its own, which the other way of computing the gradient could not draw again.
+    if dropout or mask is not None or dtype not in HALVES:
         raise DeclinedError
-    views: list[Any] = [*[_heads(low, var) for var in (q, k, v)], None]
-    if mask is not None:
-        spread = (*(1, 1, 1, 1, *mask.spec.shape)[-4:-2], shape[2], k.spec.shape[2])
-        # The lowest float16 stands in for what is lower, so that a row that is all masked stays finite.
-        bias = low.term(mask, spread).to(dtypes.float32)
-        bias = bias.apply("maximum", -65504.0) if dtype is dtypes.float16 else bias
-        views[3] = low.stored(bias.to(dtype), spread, (0, 1, 2, 3))
+    if any(x.spec.dtype is not dtype or not x.spec.size for x in (q, k, v)):
+        raise DeclinedError
+    views: list[View | None] = [_heads(low, var) for var in (q, k, v)]
     views.append(low.temporary((*shape[:3], v.spec.shape[3]), dtype, _HEADS_INSIDE))
     views.append(low.temporary((*shape[:3], 1), dtypes.float32) if keeps else None)
     _call(low, views, scale, causal)
@@ -49,13 +45,11 @@ def _call(low: Lowering, views: list[View | None], scale: float, causal: bool) -
 
 @rule("attention", addressed=slice(3))
 def _attention(low: Lowering, node: Node, **attrs: Any) -> View | None:
-    return _forward(low, node, False, **attrs)[4]
+    return _forward(low, node, False, **attrs)[3]
 
 
 @rule("attention_grad", addressed=slice(3))
 def _attention_grad(low: Lowering, node: Node, *, needs: tuple[bool, ...], attrs: Any, **specs: Any) -> list[View]:
-    if needs[3]:
-        raise DeclinedError
     settings = dict(attrs)
     views = _forward(low, node, True, **settings)
     grads = [low.temporary(*var.spec, _HEADS_INSIDE) for var in node.inputs[:3]]

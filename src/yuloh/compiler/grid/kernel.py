@@ -70,9 +70,12 @@ class Program(NamedTuple):
 class _Place:
     """A thread's position: the offset of each walk, whether it is a real one, and the values computed there."""
 
-    def __init__(self, offsets: list[Value], live: Value) -> None:
+    def __init__(self, offsets: list[Value], live: Value, counts: Value | None = None) -> None:
         self.offsets = offsets
         self.live = live
+        self.counts = (
+            live if counts is None else counts
+        )  # towards a reduction: a repeated row's do, so that it is a true copy
         self.values: dict[int, Lanes] = {}
 
 
@@ -137,7 +140,7 @@ class _Writer:
             for walk, strides in enumerate(self.strides):
                 if self.program.walks[walk][loop] != 0:
                     offsets[walk] = offsets[walk] + at * strides[loop]
-        return _Place(offsets, inside if live is None else inside & live)
+        return _Place(offsets, inside if live is None else inside & live, inside)
 
     def write(self) -> None:
         steps, outputs, kept = self.program.steps, self.program.outputs, self.program.kept
@@ -189,7 +192,7 @@ class _Writer:
                     found = self.spread(self.value(steps[i].operands[0], place))
                     found = [functools.reduce(combine, found)] if self.tiling.along_rows else found
                     for total, value in zip(running[i], found):
-                        total.set(combine(total.get(), k.select(place.live, value, starts[i])))
+                        total.set(combine(total.get(), k.select(place.counts, value, starts[i])))
             for place, found_values in zip(places, values):
                 self.store(stores, found_values, place)
         combines = [pointwise.REDUCTIONS[steps[i].detail] for i in totals for _ in range(lanes)]

@@ -32,9 +32,12 @@ def _place(view: View) -> tuple[object, ...]:
 
 def _order(store: Store, axes: Ints) -> Ints:
     """A task goes through memory in the order of what it writes, and a reduction in that of what it reads."""
-    if axes:
-        return preferred_order(store.view.shape, store.terms, [store.view])
-    return store.view.order
+    if not axes:
+        return store.view.order
+    order = preferred_order(store.view.shape, store.terms, [store.view])
+    # An axis along which the reduction computes its addresses, or that nothing walks, is no innermost one.
+    walked = [part.view for part in _loads([store]) if part.view]
+    return tuple(sorted(order, key=lambda axis: axis not in axes or any(view.strides[axis] for view in walked)))
 
 
 class Group:

@@ -8,11 +8,13 @@ from typing import Any
 from yuloh.compiler.grid import windows
 from yuloh.compiler.grid.basics import computes
 from yuloh.compiler.grid.lowering import Lowering, rule
-from yuloh.compiler.grid.terms import Term, load
+from yuloh.compiler.grid.terms import Term, index, load, where
 from yuloh.compiler.layout import View, channels_last
 from yuloh.core import dtypes
 from yuloh.core.strides import Ints
 from yuloh.graph.ir import Node, Var
+
+_FEW = 4  # channels, as in a picture
 
 
 def _as_batch(view: View, batch: Ints) -> View | None:
@@ -91,6 +93,38 @@ def _pointwise(low: Lowering, name: str, a: View, b: View, out: View) -> bool:
     return left is not None and right is not None and _by_library(low, left, right, None, rows(out))
 
 
+def _squares(low: Lowering, x: View, sizes: Ints, pads: Ints) -> View:
+    """An image of `sizes`, each of whose pixels has as its channels those of a square of two by two in `x`."""
+    domain, steps = (x.shape[0], *sizes, 2, 2, _FEW), x.strides
+    inside = index(domain, {5: 1}) < x.shape[1]
+    for axis in (1, 2):
+        inside &= index(domain, {axis: 2, axis + 2: 1}, -pads[axis - 1]).within(x.shape[axis + 1])
+    strides = (steps[0], 2 * steps[2], 2 * steps[3], *steps[2:], steps[1])
+    source = x.restrided(domain, strides, -pads[0] * steps[2] - pads[1] * steps[3])
+    out = low.stored(where(inside, load(source, guard=inside), 0), domain, tuple(range(6)))
+    return out.reshaped((x.shape[0], *sizes, 4 * _FEW)).permuted(0, 3, 1, 2)  # type: ignore[union-attr]
+
+
+def _by_squares(low: Lowering, node: Node, window: Ints, pads: Any) -> View | None:
+    """Tensor cores want many channels, so a picture's convolution by strides of two becomes one over squares."""
+    (x, other), (shape, dtype), name = map(low.memory, node.inputs), node.outputs[0].spec, node.op.name
+    taps, pixels = tuple(-(-size // 2) for size in window), (shape if name == "conv" else other.shape)[2:]
+    image = _squares(low, x, tuple(a + b - 1 for a, b in zip(pixels, taps)), (pads[0][0], pads[1][0]))
+    order, geometry = channels_last(4), {"strides": (1, 1), "pads": ((0, 0), (0, 0)), "dilations": (1, 1)}
+    other = _squares(low, other, taps, (0, 0)) if name == "conv" else low.memory(node.inputs[1], order)
+    out = low.temporary(shape if name == "conv" else (shape[0], 4 * _FEW, *taps), dtype, order)
+    call = low.libraries.conv(name, image, other, out, geometry, low.workspace)
+    if call is None:
+        return None
+    low.steps.append(call)
+    if name == "conv":
+        return out
+    parted = out.permuted(0, 2, 3, 1).reshaped((shape[0], *taps, 2, 2, _FEW)).permuted(0, 5, 1, 3, 2, 4)  # type: ignore[union-attr]
+    whole = low.stored(load(parted), parted.shape, tuple(range(6)))
+    weights = whole.reshaped((shape[0], _FEW, 2 * taps[0], 2 * taps[1]))
+    return weights and weights.restrided(shape, weights.strides)
+
+
 @rule("conv", "conv_by_input", "conv_by_weight", addressed=slice(2))
 def _convolution(
     low: Lowering, node: Node, *, strides: Ints, pads: Any, dilations: Ints, groups: int, **sizes: Ints
@@ -101,6 +135,15 @@ def _convolution(
     geometry: dict[str, Any] = {"strides": strides, "pads": pads, "dilations": dilations}
     window = (shape if name == "conv_by_weight" else node.inputs[1].spec.shape)[2:]
     is_pointwise = {*window, *strides, groups} == {1} and not any(map(any, pads))
+    image = node.inputs[0].spec.shape
+    if (
+        name != "conv_by_input"
+        and dtype.is_narrow
+        and image[1] <= _FEW
+        and (*strides, *dilations, groups) == (2, 2, 1, 1, 1)
+    ):
+        if low.libraries.convolves(dtype) and (found := _by_squares(low, node, window, pads)):
+            return found
     if low.libraries.multiplies(dtype) if is_pointwise else low.libraries.convolves(dtype):
         order = channels_last(len(shape))
         (a, b), out = [low.memory(var, order) for var in node.inputs], low.temporary(shape, dtype, order)

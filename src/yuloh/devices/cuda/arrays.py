@@ -100,7 +100,7 @@ _OPPOSITE = {"forward": "backward", "backward": "forward", "ortho": "ortho"}
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: _special(name) for name in ("erfinv", "digamma", "i0", "i1", "i0e", "i1e")},
-    "polygamma": lambda x, n: _special("polygamma")(n, x),
+    "polygamma": lambda x, n: _special("polygamma")(cp.asarray(n), x),
     "nonzero": cp.argwhere,
     "sort_order": _order,
     "top_order": _top_order,

@@ -70,8 +70,10 @@ class _Product:
     @staticmethod
     def _preference(a: View, b: View, out: View) -> int:
         preference, names = lt.matmul_preference_create(), lt.MatmulPreferenceAttribute
+        # Only a long sum into few results gains by being split. Other uses of a workspace cost a step to clear it.
+        is_long = a.shape[1] >= 1024 and out.size < 1 << 21
         settings: dict[Any, Any] = {
-            names.MAX_WORKSPACE_BYTES: ctypes.c_uint64(_MOST_WORKSPACE),
+            names.MAX_WORKSPACE_BYTES: ctypes.c_uint64(_MOST_WORKSPACE if is_long else 0),
             # Parts of a long sum are joined in the type that they were computed in, and in a fixed order.
             names.REDUCTION_SCHEME_MASK: ctypes.c_uint32(lt.ReductionScheme.COMPUTE_TYPE),
         }

@@ -32,6 +32,7 @@ from yuloh.devices.grid.memory import Memory
 from yuloh.devices.grid.plan import Step
 from yuloh.ops import elementwise as ew
 
+_STREAMS = 4
 _launch = cp.cuda.driver.launchKernel
 
 
@@ -47,7 +48,7 @@ class CUDADevice(GridDevice):
         self.cuda_version = runtime.runtimeGetVersion()
         self.recorded_bytes = self.properties["totalGlobalMem"] // 4
         self.pool = cp.cuda.MemoryPool()
-        self._recorder = cp.cuda.Stream(non_blocking=True)
+        self._recorders = [cp.cuda.Stream(non_blocking=True) for _ in range(_STREAMS)]
 
     @classmethod
     def count(cls) -> int:
@@ -139,12 +140,30 @@ class CUDADevice(GridDevice):
 
         return step
 
-    def record(self, queue: Callable[[int], None]) -> Callable[[], None]:
-        self._recorder.begin_capture(runtime.streamCaptureModeRelaxed)
+    def record(self, steps: list[Step], bases: list[int], prerequisites: list[set[int]]) -> Callable[[], None]:
+        """Steps go to several streams, so that in the graph small kernels run beside others."""
+        streams, events = self._recorders, []
+        origin = streams[0]
+        origin.begin_capture(runtime.streamCaptureModeRelaxed)
         try:
-            queue(self._recorder.ptr)
+            start = origin.record()
+            for stream in streams[1:]:
+                stream.wait_event(start)
+            latest = dict.fromkeys(range(len(streams)), -1)
+            for position, (step, before) in enumerate(zip(steps, prerequisites)):
+                # It goes on from its latest prerequisite if it can, and else takes the stream that is longest idle.
+                chosen = max(
+                    latest, key=lambda i: (latest[i] in before, latest[i] if latest[i] in before else -latest[i])
+                )
+                for earlier in before - {latest[chosen]}:
+                    streams[chosen].wait_event(events[earlier])
+                step(bases, streams[chosen].ptr)
+                events.append(streams[chosen].record())
+                latest[chosen] = position
         finally:
-            graph = self._recorder.end_capture()
+            for stream in streams[1:]:
+                origin.wait_event(stream.record())
+            graph = origin.end_capture()
         return functools.partial(graph.launch, cp.cuda.Stream.null)
 
     # Libraries
@@ -170,7 +189,8 @@ class CUDADevice(GridDevice):
         return dtype.label in blas.TYPES and (dtype is not dtypes.bfloat16 or self.architecture >= 80)
 
     def convolves(self, dtype: DType) -> bool:
-        return dtype.is_floating_point and self.multiplies(dtype) and self._dnn is not None
+        """Through the frontend, cuDNN's float64 results are garbage."""
+        return dtype.is_floating_point and dtype.itemsize < 8 and self.multiplies(dtype) and self._dnn is not None
 
     def gemm(self, x: View, y: View, bias: View | None, out: View, work: Callable[[int], View]) -> Call | None:
         return self._blas.gemm(x, y, bias, out, work, plugins.TF32["gemm"])

@@ -20,7 +20,6 @@ TYPES = {
     "float16": cudnn.data_type.HALF,
     "bfloat16": cudnn.data_type.BFLOAT16,
     "float32": cudnn.data_type.FLOAT,
-    "float64": cudnn.data_type.DOUBLE,
 }
 _MOST_WORKSPACE = 1 << 30
 _GRAPHS_KEPT = 1024
@@ -44,12 +43,12 @@ class Dnn:
         return graph and self._call(name, graph, views[:2], views[2:], work)
 
     def attention(self, views: list[Any], scale: float, causal: bool, work: Callable[[int], View]) -> Call | None:
-        """`views` are the query, key, value, mask, result and row totals, of which the mask and the totals may be None.
+        """`views` are the query, key, value, result and row totals, of which the last may be None.
 
         For the gradient they go on with that of the result, and those of the query, key and value.
         """
         key = (scale, causal, *[view and (view.dtype, view.shape, view.strides) for view in views])
-        graph, first = self._kept(key, lambda: self._attention(views, scale, causal)), 4 if len(views) == 6 else 7
+        graph, first = self._kept(key, lambda: self._attention(views, scale, causal)), 3 if len(views) == 5 else 6
         reads, writes = list(filter(None, views[:first])), list(filter(None, views[first:]))
         return graph and self._call("attention", graph, reads, writes, work)
 
@@ -61,7 +60,7 @@ class Dnn:
         return self._graphs[key]
 
     def _graph(self, kind: Any) -> Any:
-        wide = kind if kind == cudnn.data_type.DOUBLE else cudnn.data_type.FLOAT
+        wide = cudnn.data_type.FLOAT
         return cudnn.pygraph(io_data_type=kind, intermediate_data_type=wide, compute_data_type=wide, handle=self.handle)
 
     def _attention(self, views: list[Any], scale: float, causal: bool) -> Any:
@@ -73,13 +72,13 @@ class Dnn:
                 return graph.tensor(dim=shape, stride=strides, data_type=kind).set_uid(next(numbers))
             return tensor.set_output(True).set_dim(shape).set_stride(strides).set_data_type(kind).set_uid(next(numbers))
 
-        q, k, v, mask = [view and described(view) for view in views[:4]]
-        options = {"q": q, "k": k, "v": v, "bias": mask, "attn_scale": scale, "use_causal_mask": causal}
-        if len(views) == 6:
-            results, targets = graph.sdpa(generate_stats=views[5] is not None, **options), views[4:]
+        q, k, v = map(described, views[:3])
+        options = {"q": q, "k": k, "v": v, "attn_scale": scale, "use_causal_mask": causal}
+        if len(views) == 5:
+            results, targets = graph.sdpa(generate_stats=views[4] is not None, **options), views[3:]
         else:
-            out, totals, grad = map(described, views[4:7])
-            results, targets = graph.sdpa_backward(o=out, dO=grad, stats=totals, **options), views[7:]
+            out, totals, grad = map(described, views[3:6])
+            results, targets = graph.sdpa_backward(o=out, dO=grad, stats=totals, **options), views[6:]
         for view, tensor in zip(targets, results):
             if view is not None:
                 described(view, tensor)

@@ -78,8 +78,8 @@ class GridDevice(Device):
     def enter(self) -> None:
         """Make this the device that the calling thread talks to."""
 
-    def record(self, queue: Callable[[int], None]) -> Callable[[], None]:
-        """Something that repeats all that `queue(stream)` queues, which meanwhile is not run."""
+    def record(self, steps: list[Step], bases: list[int], prerequisites: list[set[int]]) -> Callable[[], None]:
+        """Something that queues all the steps at once. Each need only wait for its prerequisites."""
         raise NotImplementedError
 
     def copy_bytes(self, target: int, source: int, nbytes: int) -> None:

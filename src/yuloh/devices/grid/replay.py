@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from yuloh.core.device_memory import Array
-from yuloh.devices.grid.memory import Memory
+from yuloh.core.storage import Storage
 
 if TYPE_CHECKING:
     from yuloh.devices.grid.plan import Plan
@@ -28,25 +28,28 @@ class _Recording:
         self.stages = {slot: device.allocate(buffers[slot].nbytes) for slot in copied_in}
         self.copied_out = set(copied_out)
         self.addresses = list(addresses)
-        self.made = [device.allocate(buffer.nbytes) for buffer in plan.outputs]
-        self.idle = list(map(sys.getrefcount, self.made))
+        self.made = plan.allocated()
+        self.watched = [*self.made, *[array.buffer for array in self.made]]  # a view holds only the buffer
+        self.idle = list(map(sys.getrefcount, self.watched))
         staged = [self.stages[slot].ptr if slot in self.stages else at for slot, at in enumerate(addresses)]
-        self.replay = device.record(lambda stream: plan.queue(staged, self.made, self.arena, stream))
+        self.replay = device.record(plan.steps, plan.bases(staged, self.made, self.arena), plan.prerequisites)
 
     def obstacles(self, addresses: list[int]) -> tuple[list[int], list[int]]:
         """The inputs that have moved, and the outputs that are still in use."""
         for slot in self.stages:
             self.addresses[slot] = addresses[slot]
-        return _differences(addresses, self.addresses), _differences(list(map(sys.getrefcount, self.made)), self.idle)
+        held = _differences(list(map(sys.getrefcount, self.watched)), self.idle)
+        return _differences(addresses, self.addresses), sorted({position % len(self.made) for position in held})
 
-    def run(self, plan: Plan, addresses: list[int]) -> list[Memory]:
+    def run(self, plan: Plan, addresses: list[int]) -> list[Array]:
         device, made = plan.device, list(self.made)
         for slot, stage in self.stages.items():
             device.copy_bytes(stage.ptr, addresses[slot], plan.schedule.buffers[slot].nbytes)
         self.replay()
         for place in self.copied_out:
-            made[place] = device.allocate(made[place].nbytes)
-            device.copy_bytes(made[place].ptr, self.made[place].ptr, made[place].nbytes)
+            own = made[place]
+            made[place] = Array(device.allocate(own.buffer.nbytes), own.spec, own.strides)
+            device.copy_bytes(made[place].buffer.ptr, own.buffer.ptr, own.buffer.nbytes)
         return made
 
 
@@ -61,7 +64,7 @@ class Replayer:
         self.copied_out: set[int] = set()
         self.runs = self.made = 0
 
-    def run(self, plan: Plan, arrays: Sequence[Array], addresses: list[int]) -> list[Memory] | None:
+    def run(self, plan: Plan, operands: Sequence[Storage], addresses: list[int]) -> list[Array] | None:
         """The outputs' memory; or None if the steps must be queued one by one, as they are the first time."""
         self.runs += 1
         found = None
@@ -72,7 +75,7 @@ class Replayer:
         # Recording costs several runs, so a plan whose operands never settle seldom tries again.
         if self.runs == 1 or self.made >= 4 + self.runs // 32:
             return None
-        if found is not None and self._can_copy(plan, arrays, *found):
+        if found is not None and self._can_copy(plan, operands, *found):
             self.copied_in.update(found[0])
             self.copied_out.update(found[1])
             self.recordings.pop()
@@ -84,14 +87,14 @@ class Replayer:
         self._account(plan)
         return fresh.run(plan, addresses)
 
-    def _can_copy(self, plan: Plan, arrays: Sequence[Array], moved: list[int], busy: list[int]) -> bool:
+    def _can_copy(self, plan: Plan, operands: Sequence[Storage], moved: list[int], busy: list[int]) -> bool:
         written = {slot for place, slot, *_ in plan.results if place is None}
         few = len({*moved, *self.copied_in}) <= _MOST_COPIED >= len({*busy, *self.copied_out})
-        return few and all(slot not in written and min(arrays[slot].strides, default=0) >= 0 for slot in moved)
+        return few and all(slot not in written and min(operands[slot].strides, default=0) >= 0 for slot in moved)
 
     def _account(self, plan: Plan) -> None:
         device = plan.device
         device.recorded.pop(plan, None)
-        device.recorded[plan] = sum(memory.nbytes for each in self.recordings for memory in each.made)
+        device.recorded[plan] = sum(array.buffer.nbytes for each in self.recordings for array in each.made)
         while len(device.recorded) > _ALWAYS_KEPT and sum(device.recorded.values()) > device.recorded_bytes:
             device.forget([next(iter(device.recorded))])

@@ -53,17 +53,14 @@ def check_near(function, arrays, dtype, tolerance):
 
 
 @pytest.mark.parametrize("compiled", [False, True])
-@pytest.mark.parametrize(("masked", "causal"), [(False, False), (False, True), (True, False)])
-def test_attention_goes_to_cudnn(gpu, masked, causal, compiled):
-    hidden = np.where(np.arange(96) < [[[[96]]], [[[50]]]], 0, -1e4) if masked else None
-
+@pytest.mark.parametrize("causal", [False, True])
+def test_attention_goes_to_cudnn(gpu, causal, compiled):
     def attend(q, k, v):
-        mask = hidden if hidden is None else paddle.to_tensor(hidden).astype(q.dtype)
-        return F.scaled_dot_product_attention(q, k, v, mask, is_causal=causal)
+        return F.scaled_dot_product_attention(q, k, v, is_causal=causal)
 
     gpu._dnn._graphs.clear()
     function = paddle.jit.to_static(attend, full_graph=True) if compiled else attend
-    check_near(function, [normal(2, 96, 4, 64) for _ in range(3)], "float16", 5e-3)
+    check_near(function, [normal(2, 96 + compiled, 4, 64) for _ in range(3)], "float16", 5e-3)
     assert built(gpu) == [True] * 3
 
 
