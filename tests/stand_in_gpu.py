@@ -12,10 +12,7 @@ class StandIn(OpenCLDevice):
     """OpenCL runs each kernel, and NVRTC compiles its CUDA form if it is installed. Recordings are Python's."""
 
     recorded_bytes = 1 << 30
-
-    def compile(self, source, name):
-        # Compiling is nearly all of these tests' time.
-        return cl.Kernel(cl.Program(self._context, source).build(["-w", "-cl-opt-disable"]), name)
+    options = (*OpenCLDevice.options, "-cl-opt-disable")  # compiling is nearly all of these tests' time
 
     def launchers(self, launches):
         if importlib.util.find_spec("cuda"):

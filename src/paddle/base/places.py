@@ -125,7 +125,9 @@ def as_place(value: Any) -> Place:
     kind, _, index = str.lower(value).partition(":") if isinstance(value, str) else ("", "", "")
     if not kind or (index and not index.isdigit()):
         raise ValueError(f'{value!r} is not a device; use a place, or a name such as "cpu" or "xpu:0"')
-    return CPUPlace() if kind == "cpu" else _place(plugins.device("gpu" if kind == "cuda" else kind, int(index or 0)))
+    kind = "gpu" if kind == "cuda" else kind
+    number = int(index) if index else plugins.own_gpu() if kind == "gpu" else 0
+    return CPUPlace() if kind == "cpu" else _place(plugins.device(kind, number))
 
 
 def _place(device: plugins.Device | None) -> Place:

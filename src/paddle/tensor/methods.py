@@ -341,7 +341,7 @@ class Conversion(Tensor):
         return plugins.moved(self, None)
 
     def cuda(self, device_id: int | None = None, blocking: bool = True) -> Tensor:
-        return self.to(f"gpu:{device_id or 0}")
+        return self.to("gpu" if device_id is None else f"gpu:{device_id}")
 
     def pin_memory(self, blocking: bool = True) -> Tensor:
         """The tensor in host memory, which is page-locked if there is an NVIDIA GPU."""

@@ -94,8 +94,13 @@ def __getattr__(name: str) -> Device | None:
     """As in Paddle, new tensors go to the first GPU if there is one. It is looked for on first need."""
     if name != "current":
         raise AttributeError(name)
-    make_current(None if cuda_problem() else device("gpu", 0))
-    return current
+    make_current(None if cuda_problem() else device("gpu", own_gpu()))
+    return globals()["current"]
+
+
+def own_gpu() -> int:
+    """The number of the GPU that a launcher gave this process."""
+    return int(os.environ.get("FLAGS_selected_gpus", "").partition(",")[0] or 0)  # noqa: SIM112
 
 
 @functools.cache
@@ -162,7 +167,7 @@ def make_current(chosen: Device | None) -> None:
 
 def _leave_gpu() -> None:
     """A forked child cannot use its parent's GPU, so a loader's workers make their tensors on the host."""
-    if any(each._plans for each in _devices.values()):
+    if any(each._plans for each in opened()) or (cuda_problem.cache_info().currsize and not cuda_problem()):
         make_current(None)
 
 

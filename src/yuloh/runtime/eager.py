@@ -74,7 +74,7 @@ def tune_on(device: Any, op: Op, operands: tuple[Spec | None, ...], attrs: dict[
     if not op.pure or op.on_tensors is not None:
         return None
     graph, _ = _traced(lambda *tensors: op(*tensors, **attrs), operands, is_split_up)
-    return graph and DevicePlanner(graph, device)
+    return None if graph is None else DevicePlanner(graph, device)
 
 
 def shorten(function: Callable[..., Any], operands: Sequence[Spec | None], may_alias: bool) -> Kernel | None:

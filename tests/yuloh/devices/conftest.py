@@ -15,6 +15,7 @@ def gpu():
         if plugins.cuda_problem():
             pytest.importorskip("pyopencl", reason="needs a GPU, or the opencl extra")
             patch.setenv("YULOH_DEVICES", "gpu=stand_in_gpu:StandIn")
+            patch.setenv("POCL_WORK_GROUP_METHOD", "loops")
             patch.setattr(plugins, "_devices", _opened)
         patch.setattr(Op, "interceptors", (route,))
         plugins._registered.cache_clear()

@@ -52,6 +52,6 @@ def _attention(low: Lowering, node: Node, **attrs: Any) -> View | None:
 def _attention_grad(low: Lowering, node: Node, *, needs: tuple[bool, ...], attrs: Any, **specs: Any) -> list[View]:
     settings = dict(attrs)
     views = _forward(low, node, True, **settings)
-    grads = [low.temporary(*var.spec, _HEADS_INSIDE) for var in node.inputs[:3]]
+    grads = [low.temporary(var.spec.shape, var.spec.dtype, _HEADS_INSIDE) for var in node.inputs[:3]]
     _call(low, [*views, low.memory(node.inputs[-1], _HEADS_INSIDE), *grads], settings["scale"], settings["causal"])
     return [grad for grad, need in zip(grads, needs) if need]

@@ -62,6 +62,9 @@ OPENCL = Dialect(
     1,
     """
 #pragma OPENCL FP_CONTRACT OFF
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 typedef char i8; typedef uchar u8; typedef short i16; typedef int i32; typedef long i64;
 typedef uint u32; typedef ulong u64; typedef float f32; typedef uint2 pair;

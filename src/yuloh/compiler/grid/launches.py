@@ -50,8 +50,8 @@ def launches(group: Group, temporary: Callable[..., View]) -> list[Launch]:
             view = partials[term]
             stacked = view.restrided(domain, (view.size, *view.strides))
             return Term("reduce", term.dtype, (load(stacked),), detail=term.detail)
-        view = term.view if term.view is None or term.name == "check" else spread(term.view)
-        return Term(term.name, term.dtype, tuple(new[operand] for operand in term.operands), view, term.detail)
+        moved = term.view if term.view is None or term.name == "check" else spread(term.view)
+        return Term(term.name, term.dtype, tuple(new[operand] for operand in term.operands), moved, term.detail)
 
     def spread(view: View) -> View:
         return view.restrided(domain, (0, *view.strides))

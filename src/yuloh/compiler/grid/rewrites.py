@@ -158,8 +158,13 @@ class _Narrower:
         match mean.node, x.node:
             case Node(ew.divide, [Var(node=Node(reduce.sum, [summed], how)), count]), Node(ew.cast, [source]):
                 divisor = self.graph.captured.get(count)
-                is_mean = summed is x and how == attrs and divisor is not None and count.spec.size == 1
-                if not is_mean or array_of(divisor) != x.spec.size // spec.size or source.spec.dtype not in HALVES:
+                is_mean = summed is x and how == attrs and count.spec.size == 1
+                if (
+                    not is_mean
+                    or divisor is None
+                    or array_of(divisor) != x.spec.size // spec.size
+                    or source.spec.dtype not in HALVES
+                ):
                     return None
             case _:
                 return None

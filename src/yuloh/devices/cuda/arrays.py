@@ -96,12 +96,41 @@ def _cholesky(x: Any, *, upper: bool) -> Any:
     return found.swapaxes(-1, -2) if upper else found
 
 
+def _searchsorted(sequence: Any, values: Any, *, right: bool, dtype: Any) -> Any:
+    """A bisection of every row at once."""
+    size, count = sequence.shape[-1], cp.zeros(values.shape, np.int64)
+    for bit in reversed(range(size.bit_length())):
+        trial = count + (1 << bit)
+        at = cp.minimum(trial, size) - 1
+        probe = sequence[at] if sequence.ndim == 1 else cp.take_along_axis(sequence, at, -1)
+        count = cp.where(
+            (trial <= size) & ((probe <= values if right else probe < values) | (values != values)), trial, count
+        )
+    return count
+
+
+def _multinomial(key: Any, weights: Any, *, num_samples: int, replacement: bool) -> Any:
+    needed, rows = 1 if replacement else num_samples, cp.atleast_2d(weights).astype(np.float64)
+    if not ((cp.isfinite(rows) & (rows >= 0)).all() & ((rows > 0).sum(1) >= needed).all()):
+        raise ValueError(f"multinomial: each row of x must be finite, not negative, and have {needed} positive weights")
+    draws = cp.random.Generator(cp.random.Philox4x3210(key.tolist(), size=4096))
+    if replacement or num_samples == 1:
+        totals = rows.cumsum(1)
+        points = (1 - draws.random((len(rows), num_samples))) * totals[:, -1:]
+        drawn = _searchsorted(totals, points, right=False, dtype=None)
+    else:
+        drawn = cp.argsort(-cp.log(draws.random(rows.shape)) / rows)[:, :num_samples]
+    return drawn.reshape(*weights.shape[:-1], num_samples)
+
+
 _OPPOSITE = {"forward": "backward", "backward": "forward", "ortho": "ortho"}
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: _special(name) for name in ("erfinv", "digamma", "i0", "i1", "i0e", "i1e")},
     "polygamma": lambda x, n: _special("polygamma")(cp.asarray(n), x),
     "nonzero": cp.argwhere,
+    "searchsorted": _searchsorted,
+    "multinomial": _multinomial,
     "sort_order": _order,
     "top_order": _top_order,
     "cumsum": _cumsum,

@@ -142,7 +142,7 @@ class CUDADevice(GridDevice):
 
     def record(self, steps: list[Step], bases: list[int], prerequisites: list[set[int]]) -> Callable[[], None]:
         """Steps go to several streams, so that in the graph small kernels run beside others."""
-        streams, events = self._recorders, []
+        streams, events = self._recorders, list[Any]()
         origin = streams[0]
         origin.begin_capture(runtime.streamCaptureModeRelaxed)
         try:

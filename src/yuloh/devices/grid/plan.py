@@ -111,7 +111,7 @@ class Plan:
     @functools.cached_property
     def prerequisites(self) -> list[set[int]]:
         """For each step, the earlier ones that write what it uses, or use what it writes."""
-        offsets, writer, readers = dict(self.offsets), dict[Any, int](), collections.defaultdict(list)
+        offsets, writer, readers = dict(self.offsets), dict[Any, int](), collections.defaultdict[Any, list[int]](list)
         # The arena is cut wherever a temporary starts, so that two which overlap share a piece.
         cuts = sorted(set(offsets.values()))
 

@@ -42,6 +42,7 @@ class OpenCLDevice(GridDevice):
     """Devices are numbered across all platforms. An address is a buffer's number, then an offset in it."""
 
     dialect = c_text.OPENCL
+    options = ("-w", "-cl-std=CL1.1")  # all that the kernels need, and the quickest to compile
 
     def __init__(self, kind: str, index: int) -> None:
         super().__init__(kind, index)
@@ -84,7 +85,7 @@ class OpenCLDevice(GridDevice):
         self._queue.finish()
 
     def compile(self, source: str, name: str) -> Any:
-        return cl.Kernel(cl.Program(self._context, source).build(["-w"]), name)
+        return cl.Kernel(cl.Program(self._context, source).build(list(self.options)), name)
 
     def launcher(self, kernel: Any, launch: Launch) -> Step:
         flags, slots = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR, [x.slot for x in launch.buffers]

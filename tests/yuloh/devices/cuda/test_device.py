@@ -125,3 +125,11 @@ def test_threads_share_the_device():
 
     with concurrent.futures.ThreadPoolExecutor(8) as pool:
         assert list(pool.map(work, range(8))) == [[value] * 20 for value in range(8)]
+
+
+@pytest.mark.filterwarnings("error:gpu has no kernel")
+def test_sampling_follows_the_weights():
+    weights = paddle.to_tensor([[0.0, 1, 3], [2, 0, 2]]).cuda()
+    counts = F.one_hot(paddle.multinomial(weights, 20_000, True), 3).mean(1)
+    np.testing.assert_allclose(counts.numpy(), [[0, 0.25, 0.75], [0.5, 0, 0.5]], atol=0.015)
+    assert paddle.multinomial(weights, 2).sort().tolist() == [[1, 2], [0, 2]]
