@@ -4,8 +4,10 @@ BIN := $(VENV)/bin
 
 # OpenCL on the CPU, for the tests of that device. Elsewhere they need an OpenCL driver from the system.
 POCL := 'pocl-binary-distribution; sys_platform == "linux" and platform_machine == "x86_64"'
+# NVIDIA's compiler, which checks the CUDA form of each kernel that OpenCL runs. It needs no GPU.
+NVRTC := 'cuda-bindings>=13; sys_platform == "linux"' 'nvidia-cuda-nvrtc>=13; sys_platform == "linux"'
 
-.PHONY: demo test
+.PHONY: demo test test-gpu fuzz stubs
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/digits/train.py
@@ -17,6 +19,19 @@ test: $(VENV)/.installed-dev
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q
 
+# The benchmark's PyTorch rows need PEERS, a Python that has it.
+test-gpu: $(VENV)/.installed-dev
+	$(BIN)/python -m pip install -q -e '.[cuda]'
+	$(BIN)/python -c "import paddle; paddle.CUDAPlace(0)"
+	$(BIN)/pytest -q tests/yuloh/devices/grid tests/yuloh/devices/cuda
+	$(BIN)/python benchmarks/gpu.py $(if $(PEERS),--peers $(PEERS),yuloh/compiled yuloh/eager)
+
+fuzz: $(VENV)/.installed
+	$(BIN)/python tools/fuzz_graphs.py --guard
+
+stubs: $(VENV)/.installed-dev
+	$(BIN)/python tools/write_stubs.py
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
@@ -25,5 +40,5 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e '.[dev,opencl]' $(POCL)
+	$(BIN)/python -m pip install -q -e '.[dev,mpi,opencl]' $(POCL) $(NVRTC)
 	touch $@

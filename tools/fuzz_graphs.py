@@ -1,0 +1,248 @@
+"""Runs seeded random graphs in every mode, and compares their values and gradients with NumPy's.
+
+python tools/fuzz_graphs.py [--first SEED] [--count N] [--place gpu] [--guard]
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import faulthandler
+import math
+import random
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from guard_pages import guard_pages
+
+import paddle
+import paddle.nn.functional as F
+from paddle import testing
+from yuloh.core.op import Op
+from yuloh.core.registry import OPS
+
+SIZES = [1, 2, 3, 4, 5, 8, 16, 17, 24, 64, 130, 600]
+MOST_ELEMENTS = 60_000
+
+
+class Step(NamedTuple):
+    """`function` takes the values at `operands`. `exact` says that every mode must round its result alike."""
+
+    name: str
+    function: Callable[..., Any]
+    operands: tuple[int, ...]
+    exact: bool
+
+
+def _written(x: Any, value: Any, index: Any) -> Any:
+    copy = x.clone()
+    earlier = copy[..., :1]  # a view, which must see the write
+    copy[index] = value[index]
+    return copy + earlier
+
+
+# These keep an exact operand exact; those round as they like; the last jump, so they take only exact operands.
+EXACT = {
+    "add": lambda x, y: x + y,
+    "subtract": lambda x, y: x - y,
+    "multiply": lambda x, y: x * y,
+    "halve": lambda x: x * 0.5 - 1,
+    "divide": lambda x, y: x / (y * y + 1),
+    "in_place": lambda x, y: (x + y).subtract_(y).scale_(2.0),
+    "double": lambda x: (x.astype("float64") + 2).astype(x.dtype),
+}
+SMOOTH = {
+    "tanh": paddle.tanh,
+    "sigmoid": F.sigmoid,
+    "gelu": F.gelu,
+    "bell": lambda x: (-x * x).exp(),
+    "cos": paddle.cos,
+}
+JUMPING = {
+    "maximum": paddle.maximum,
+    "relu": F.relu,
+    "abs": paddle.abs,
+    "where": lambda x, y: paddle.where(x > y, x, y * 2),
+    "count": lambda x, y: ((x < y).astype("int32") * 3 // 2).astype(x.dtype) + x,
+    "half": lambda x: x.detach().astype("float16").astype(x.dtype) + x,
+    "bfloat": lambda x, y: (x.detach().astype("bfloat16") * y.detach().astype("bfloat16")).astype(x.dtype) + y,
+}
+
+
+class Graph:
+    """It is drawn a step at a time, each tried on real values, so that only valid ones stay."""
+
+    def __init__(self, seed: int) -> None:
+        self.rng = rng = random.Random(seed)
+        numbers, shape = np.random.default_rng(seed), [rng.choice(SIZES) for _ in range(rng.randint(1, 4))]
+        while math.prod(shape) > MOST_ELEMENTS:
+            shape[rng.randrange(len(shape))] = rng.choice(SIZES[:5])
+        dtype, self.inputs = rng.choice(["float32"] * 3 + ["float64"]), []
+        for position in range(rng.randint(1, 3)):
+            own = [size if not position or rng.random() < 0.6 else 1 for size in shape]
+            array = (numbers.standard_normal(own[rng.randrange(len(own)) * (position == 2) :]) * 8).round() / 8
+            if rng.random() < 0.1:
+                array.flat[rng.randrange(array.size)] = rng.choice([math.nan, math.inf, -math.inf])
+            self.inputs.append(array.astype(dtype))
+        self.steps: list[Step] = []
+        self.exact = [True] * len(self.inputs)
+        with numpy_only():
+            self.values = [paddle.to_tensor(array) for array in self.inputs]
+            wanted = rng.randint(3, 12)
+            while len(self.steps) < wanted:
+                self.attempt(self.draw())
+        self.outputs = sorted({len(self.values) - 1, *rng.choices(range(len(self.inputs), len(self.values)), k=2)})
+
+    def attempt(self, step: Step) -> None:
+        operands = [self.values[at] for at in step.operands]
+        with contextlib.suppress(ValueError):
+            if (
+                step.name in (*EXACT, *JUMPING)
+                and math.prod(np.broadcast_shapes(*[x.shape for x in operands])) > MOST_ELEMENTS
+            ):
+                return
+            value = step.function(*operands)
+            if value.ndim and 0 < math.prod(value.shape) <= 2 * MOST_ELEMENTS:
+                self.steps.append(step)
+                self.values.append(value)
+                self.exact.append(step.exact and all(self.exact[at] for at in step.operands))
+
+    def pick(self) -> int:
+        return len(self.values) - 1 if self.rng.random() < 0.5 else self.rng.randrange(len(self.values))
+
+    def draw(self) -> Step:
+        rng, first, second = self.rng, self.pick(), self.pick()
+        shape, are_exact = list(self.values[first].shape), self.exact[first] and self.exact[second]
+        if rng.random() < 0.45:
+            name, function = rng.choice([*EXACT.items(), *SMOOTH.items(), *(JUMPING.items() if are_exact else ())])
+            binary = name in ("maximum",) or (function.__name__ == "<lambda>" and function.__code__.co_argcount == 2)
+            return Step(name, function, (first, second)[: 1 + binary], name not in SMOOTH)
+        axis, keep = rng.randrange(len(shape)), rng.random() < 0.7
+        size, order = shape[axis], rng.sample(range(len(shape)), len(shape))
+        axes = sorted(order[: rng.randint(1, len(shape))])
+        index = (*[slice(None)] * axis, slice(rng.choice([None, 1, 8]), None, rng.choice([1, 1, 2, -1])))
+        ids = [rng.randrange(-size, size) for _ in range(rng.choice(SIZES[:7]))]
+        part = rng.choice([n for n in (1, 2, 3, 4, 8) if size % n == 0])
+        margins = [rng.choice([0, 1, 8]) * (at // 2 == axis) for at in range(2 * len(shape))]
+        moves = {
+            "transpose": lambda x: x.transpose(order),
+            "flatten": lambda x: x.flatten(axis),
+            "split_axis": lambda x: x.reshape([*shape[:axis], size // part, part, *shape[axis + 1 :]]),
+            "slice": lambda x: x[index],
+            "expand": lambda x: x.unsqueeze(axis).expand([*shape[:axis], part, *shape[axis:]]),
+            "concat": lambda x: paddle.concat([x, x[index] * 2], axis),
+            "pad": lambda x: F.pad(x, margins, value=1.5, pad_from_left_axis=True),
+            "gather": lambda x: paddle.index_select(x, paddle.to_tensor(ids), axis),
+            "write": lambda x: _written(x, x * 2, index),
+            **({"max": lambda x: x.amax(axes, keepdim=keep)} if self.exact[first] else {}),
+        }
+        sums = {
+            "mean": lambda x: x.mean(axes, keepdim=keep),
+            "centre": lambda x: x - x.mean(axes, keepdim=True),
+            "normalize": lambda x: (x - x.mean(axes, keepdim=True)) * (x.var(axes, False, True) + 1).rsqrt(),
+            "softmax": lambda x: F.softmax(x.tanh(), axis),
+            "gram": lambda x: x.mT @ x / shape[-2] if len(shape) > 1 and shape[-1] < 200 else x + 1,
+        }
+        name, function = rng.choice([*moves.items(), *sums.items()])
+        return Step(f"{name}(axis={axis}, axes={axes})", function, (first,), name in moves)
+
+    def __call__(self, *inputs: Any) -> list[Any]:
+        values = list(inputs)
+        for step in self.steps:
+            values.append(step.function(*[values[at] for at in step.operands]))
+        return [values[at] for at in self.outputs]
+
+    def __str__(self) -> str:
+        lines = [f"  v{at} = input {x.dtype}{list(x.shape)}" for at, x in enumerate(self.inputs)]
+        for at, step in enumerate(self.steps, len(self.inputs)):
+            lines.append(f"  v{at} = {step.name} of {step.operands}: {list(self.values[at].shape)}")
+        return "\n".join([*lines, f"  returns {self.outputs}"])
+
+
+@contextlib.contextmanager
+def numpy_only() -> Iterator[None]:
+    saved = Op.tuner, {op: op.calls for op in OPS.values()}
+    Op.tuner = None
+    for op in OPS.values():
+        op.calls = {}
+    try:
+        with paddle.device_guard("cpu"):
+            yield
+    finally:
+        Op.tuner = saved[0]
+        for op in OPS.values():
+            op.calls = saved[1].get(op, {})
+
+
+def with_gradients(function: Callable[..., Any]) -> Callable[..., Any]:
+    def everything(*inputs: Any) -> list[Any]:
+        for x in inputs:
+            x.stop_gradient = False
+        outputs = function(*inputs)
+        found = paddle.grad(sum(out.tanh().sum() for out in outputs), list(inputs), allow_unused=True)
+        return [*outputs, *[paddle.zeros_like(x) if grad is None else grad for x, grad in zip(inputs, found)]]
+
+    return everything
+
+
+def reloaded(graph: Graph, folder: str) -> Callable[..., Any]:
+    specs = [paddle.static.InputSpec(x.shape, x.dtype.name) for x in graph.inputs]
+    paddle.jit.save(paddle.jit.to_static(lambda *inputs: graph(*inputs), specs, full_graph=True), f"{folder}/model")
+    model = paddle.jit.load(f"{folder}/model")
+    return lambda *inputs: found if isinstance(found := model(*inputs), (list, tuple)) else [found]
+
+
+def mismatches(seed: int, place: str = "cpu") -> Iterator[str]:
+    graph = Graph(seed)
+    with numpy_only():
+        wanted = testing.run(with_gradients(graph), graph.inputs)
+        # How far single precision strays from double is how far two ways of rounding may stray from each other.
+        precise = testing.run(with_gradients(graph), [x.astype("float64") for x in graph.inputs])
+    with tempfile.TemporaryDirectory() as folder:
+        ways: dict[str, tuple[Callable[[], Any], str]] = {
+            "eager": (lambda: graph, "eager"),
+            "Program": (lambda: graph, "static"),
+            "to_static": (lambda: paddle.jit.to_static(lambda *xs: graph(*xs)), "eager"),
+            "full_graph": (lambda: paddle.jit.to_static(lambda *xs: graph(*xs), full_graph=True), "eager"),
+            "reloaded": (lambda: reloaded(graph, folder), "eager"),
+            **({"generated": (lambda: graph, "compiled")} if place == "cpu" else {}),
+        }
+        for name, (make, mode) in ways.items():
+            try:
+                found = testing.run(with_gradients(make()), graph.inputs, mode, place)
+                for position, (a, b, c) in enumerate(zip(found, wanted, precise, strict=True)):
+                    finite = np.isfinite(b) & np.isfinite(c)
+                    usual = (1e-3 if b.dtype == "float32" else 1e-9) * np.abs(b[finite]).max(initial=1)
+                    testing.assert_close(
+                        a, b, 0, usual + 30 * np.abs(b[finite] - c[finite]).max(initial=0), f"result {position}"
+                    )
+            except Exception as error:
+                yield f"seed {seed}, {name}: {type(error).__name__}: {str(error).strip()[:600]}\n{graph}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--count", type=int, default=20_000)
+    parser.add_argument("--place", default="cpu")
+    parser.add_argument("--guard", action="store_true", help="put a page that faults beside every buffer")
+    arguments = parser.parse_args()
+    faulthandler.enable()
+    warnings.filterwarnings("ignore", "in a Program")
+    failed = 0
+    for done, seed in enumerate(range(arguments.first, arguments.first + arguments.count), 1):
+        with guard_pages(at_end=seed % 4 > 0) if arguments.guard else contextlib.nullcontext():
+            report = next(mismatches(seed, arguments.place), None)
+        failed += report is not None
+        if report is not None or done % 100 == 0:
+            print(report or f"{done} graphs, {failed} with a mismatch", flush=True)
+    print(f"{arguments.count} graphs, {failed} with a mismatch")
+    sys.exit(bool(failed))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""Puts every buffer of the CPU's plans against a page that faults, so that a kernel which strays ends the process."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import mmap
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from yuloh.core.storage import Storage
+from yuloh.runtime import native
+
+_protect = ctypes.CDLL(None).mprotect
+
+
+def _guarded(nbytes: int, at_end: bool) -> np.ndarray:
+    """Bytes that read as NaN. They touch the page after them, or else the one before."""
+    page = mmap.PAGESIZE
+    size = -(-max(nbytes, 1) // page) * page
+    whole = np.frombuffer(mmap.mmap(-1, size + 2 * page), np.uint8)
+    whole[:] = 255
+    for start in (0, page + size):
+        if _protect(ctypes.c_void_p(whole.ctypes.data + start), page, 0):
+            raise MemoryError("mprotect failed")
+    return whole[page + (size - nbytes) * at_end :][:nbytes]
+
+
+def _copied(array: np.ndarray, at_end: bool) -> np.ndarray:
+    spans = [(size - 1) * stride for size, stride in zip(array.shape, array.strides) if array.size]
+    memory = _guarded(sum(map(abs, spans)) + array.itemsize, at_end)
+    copy = np.ndarray(array.shape, array.dtype, memory, -sum(min(span, 0) for span in spans), array.strides)
+    copy[...] = array
+    return copy
+
+
+@contextlib.contextmanager
+def guard_pages(at_end: bool) -> Iterator[None]:
+    """For the plans that are made or run in the block: their operands, constants, temporaries and results."""
+    build, run = native.NativePlan.__init__, native.NativePlan.run
+
+    def guarded_build(plan: Any, schedule: Any, *views: Any) -> None:
+        build(plan, schedule, *views)
+        plan._constants = {slot: _copied(array, at_end) for slot, array in plan._constants.items()}
+        plan._constants |= {slot: _guarded(schedule.buffers[slot].nbytes, at_end) for slot, _ in plan._offsets}
+        plan._offsets = []
+        for slot, array in plan._constants.items():
+            plan._bases[slot] = array.ctypes.data
+
+    def guarded_run(plan: Any, operands: Any, into: Any = None, threads: Any = None) -> Any:
+        return run(plan, [Storage(_copied(storage.array, at_end)) for storage in operands], None, 1)
+
+    def result(nbytes: int, shape: Any, dtype: Any, strides: Any) -> tuple[np.ndarray, int]:
+        array = np.ndarray(shape, dtype, _guarded(nbytes, at_end), 0, strides if nbytes else None)
+        return array, array.ctypes.data
+
+    with mock.patch.multiple(native.NativePlan, __init__=guarded_build, run=guarded_run):
+        with mock.patch.object(native.POOL, "array", result):
+            yield
