@@ -229,7 +229,7 @@ def flash_attention_v3_varlen(
         sequence.padded(query, asking, int(max_seqlen_q)),
         *[sequence.padded(x, answering, int(max_seqlen_k)) for x in (key, value)],
     )
-    q, k, v = _by_head(*padded)
+    q, k, v = map(ew.widened, _by_head(*padded))
     rows, columns = (
         (whole if used is None else used)[:, None, None, None]
         for whole, used in ((asking, seqused_q), (answering, seqused_k))
