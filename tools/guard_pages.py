@@ -57,6 +57,6 @@ def guard_pages(at_end: bool) -> Iterator[None]:
         array = np.ndarray(shape, dtype, _guarded(nbytes, at_end), 0, strides if nbytes else None)
         return array, array.ctypes.data
 
-    with mock.patch.multiple(native.NativePlan, __init__=guarded_build, run=guarded_run):
-        with mock.patch.object(native.POOL, "array", result):
-            yield
+    plans = mock.patch.multiple(native.NativePlan, __init__=guarded_build, run=guarded_run)
+    with plans, mock.patch.object(native.POOL, "array", result):
+        yield
