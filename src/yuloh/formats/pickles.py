@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+import operator
 import pickle
 import re
 import struct
+import sys
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any, NamedTuple, cast
@@ -24,6 +26,18 @@ class StaticTensor(NamedTuple):
     """What Paddle pickles as `eval("data", {"data": array})`."""
 
     array: np.ndarray
+
+
+class _RandomState(list[int]):
+    """A seed and an offset, which `paddle.set_rng_state` takes. Paddle's own state also has a device and an engine."""
+
+    def __new__(cls, *numbers: int) -> _RandomState:
+        state = super().__new__(cls)
+        state += map(operator.index, numbers)
+        return state
+
+    def current_seed(self) -> int:
+        return self[0]
 
 
 def _refusal(what: str) -> pickle.UnpicklingError:
@@ -85,12 +99,21 @@ _GLOBALS: dict[str, Callable[..., Any]] = {
     "collections.OrderedDict": _container(OrderedDict),
     "_codecs.encode": _encode,
     **{f"{module}.{kind.__name__}": kind for module in shard_index.MODULES for kind in shard_index.RECORDS},
+    "paddle.base.libpaddle.GeneratorState": _RandomState,
+    "paddle.framework.random.GeneratorState": _RandomState,
     "numpy.dtype": _dtype,
     "numpy.ndarray": _ndarray,
     "numpy.core.multiarray._reconstruct": lambda *arguments: np.empty(0, np.int8),
     "numpy.core.multiarray.scalar": _scalar,
     "numpy.core.numeric._frombuffer": _from_buffer,
 }
+
+# Dataclasses of counters, which trainers save by `paddle.save`. A file cannot make their modules load.
+_TRAINER_STATES = {f"{package}.trainer.trainer_callback.TrainerState" for package in ("paddleformers", "paddlenlp")}
+
+
+def _full_name(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__name__}"
 
 
 class _Unpickler(pickle._Unpickler):
@@ -109,6 +132,8 @@ class _Unpickler(pickle._Unpickler):
         known = f"{module}.{name}".replace("__builtin__.", "builtins.").replace("numpy._core.", "numpy.core.")
         if self.trusted and known != "builtins.eval":
             return super().find_class(module, name)
+        if known in _TRAINER_STATES and module in sys.modules:
+            return getattr(sys.modules[module], name)
         if known not in _GLOBALS:
             raise _refusal(f"{module}.{name}")
         return _GLOBALS[known]
@@ -128,7 +153,9 @@ class _Unpickler(pickle._Unpickler):
             if min(shape, default=0) < 0 or len(shape) > 32 or math.prod(shape) * dtype.itemsize != len(data):
                 raise ValueError(f"an array of shape {list(shape)} comes with {len(data)} bytes")
             cast(Any, target).__setstate__((1, shape, dtype, bool(fortran), data))
-        elif isinstance(target, shard_index.RECORDS):
+        elif isinstance(target, _RandomState):
+            target[:] = [operator.index(number) % (1 << 63) for number in state[1:3]]
+        elif isinstance(target, shard_index.RECORDS) or _full_name(type(target)) in _TRAINER_STATES:
             vars(target).update({name: state[name] for name in target.__dataclass_fields__ if name in state})
             if isinstance(target, shard_index.LocalTensorIndex):
                 target.__post_init__()

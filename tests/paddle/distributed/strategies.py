@@ -164,7 +164,11 @@ def pipeline(stages=SIZE, virtual=1):
 def sharded(level, run=lambda block, x: block(x)):
     model = started(Model(run=run))
     model, optimizer, _ = group_sharded_parallel(model, optimizer_for(model), level, buffer_max_size=1000)
-    losses = train(model, optimizer, RANK, SIZE, range(STEPS // 2))
+    losses = train(model, optimizer, RANK, SIZE, range(2))
+    if level == "p_g_os":
+        model.get_all_parameters()
+        assert sum(x.size for x in model.parameters()) == WHOLE
+    losses += train(model, optimizer, RANK, SIZE, range(2, STEPS // 2))
     held = sum(x.size for state in optimizer._accumulators.values() for x in state.values())
     assert held < 2.5 * WHOLE / SIZE, (held, WHOLE)
     assert level != "p_g_os" or sum(x.size for x in model.parameters()) == WHOLE / SIZE

@@ -1,13 +1,17 @@
+import dataclasses
 import io
 import os
 import pickle
 import random
 import struct
+import sys
+import types
 from collections import OrderedDict
 
 import numpy as np
 import pytest
 
+import paddle
 from yuloh.formats.files import FormatError, reading
 from yuloh.formats.pickles import read_pickle
 
@@ -73,3 +77,24 @@ def test_a_damaged_pickle_loads_or_raises():
         except FormatError:
             refused += 1
     assert refused > 500
+
+
+def test_a_trainers_state_loads_only_once_its_package_is_imported(monkeypatch):
+    module = types.ModuleType("paddlenlp.trainer.trainer_callback")
+    module.TrainerState = dataclasses.make_dataclass("TrainerState", ["global_step"])
+    module.TrainerState.__module__ = module.__name__
+    with monkeypatch.context() as patch:
+        for name in ("paddlenlp", module.__name__):
+            patch.setitem(sys.modules, name, module)
+        content = pickle.dumps(module.TrainerState(7))
+        assert paddle.load(io.BytesIO(content)).global_step == 7
+    with pytest.raises(ValueError, match="could run code"):
+        paddle.load(io.BytesIO(content))
+
+
+def test_a_saved_random_state_resumes_the_numbers():
+    paddle.rand([2])
+    paddle.save({"cpu": paddle.get_rng_state()}, buffer := io.BytesIO())
+    expected = paddle.rand([3]).tolist()
+    paddle.set_rng_state(paddle.load(io.BytesIO(buffer.getvalue()))["cpu"])
+    assert paddle.rand([3]).tolist() == expected

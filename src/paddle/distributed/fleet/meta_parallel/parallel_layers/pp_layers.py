@@ -123,6 +123,7 @@ class PipelineLayer(Layer):
         self._chunks = [self._build(*span) for span in spans]
         self.run_function = [function for chunk in self._chunks for function in chunk]
         self._tied = self._tie()
+        self._synchronize_shared_weights()
 
     def _build(self, start: int, end: int) -> list[Callable[..., Any]]:
         is_virtual = self._num_virtual_pipeline_stages > 1
@@ -142,7 +143,7 @@ class PipelineLayer(Layer):
         return functions
 
     def _tie(self) -> list[tuple[list[Tensor], Group]]:
-        """Each set of tied weights, with the stages that hold it, which start from the first one's values."""
+        """Each set of tied weights, with the stages that hold it."""
         uses: dict[str, dict[int, SharedLayerDesc]] = {}
         for index, item in enumerate(self._layers_desc):
             if isinstance(item, SharedLayerDesc):
@@ -152,11 +153,14 @@ class PipelineLayer(Layer):
             if len(stages) > 1 and self._stage_id in stages:
                 group = group_of(tuple(self._stages.ranks[stage] for stage in sorted(stages)))
                 weights = [getattr(self.shared_layers[key], name) for name in stages[self._stage_id].shared_weight_attr]
-                broadcast_tensors(weights, group, 0)
                 for weight in weights:
                     weight.is_firstly_shared = group.rank == 0
                 tied.append((weights, group))
         return tied
+
+    def _synchronize_shared_weights(self) -> None:
+        for weights, group in self._tied:
+            broadcast_tensors(weights, group, 0)
 
     def get_stage_from_index(self, layer_idx: int) -> int:
         return (sum(start <= layer_idx for start in self.segment_parts) - 1) % self._num_stages

@@ -18,5 +18,8 @@ class GroupShardedStage2(DataParallel):
     def init_reducer(self) -> None:
         self._reducer = Reducer(self._shared_parameters(), self.group, self.comm_buffer_size, self._owned)
 
+    def _set_reduce_overlap(self, reduce_overlap: bool) -> None:
+        """A hint. Reduction always overlaps the backward pass."""
+
     def no_sync(self) -> None:  # type: ignore[override]
         raise NotImplementedError("sharding stage 2 has no no_sync, as ranks keep no gradients but their own")

@@ -34,6 +34,10 @@ class Slicing:
         self.group, self.copies, self.length = group, copies, -(-param._spec.size // group.nranks)
         self.latest: Any = lambda: None  # a weak reference to the whole tensor
 
+    def cut(self, param: Tensor) -> None:
+        param._slicing = self
+        overwrite(param, self.rows(outgoing(param))[self.group.rank].copy())
+
     def rows(self, whole: np.ndarray) -> np.ndarray:
         padding = self.length * self.group.nranks - whole.size
         return np.pad(whole.reshape(-1), (0, padding)).reshape(self.group.nranks, self.length)
@@ -69,6 +73,7 @@ class _Gathering(OrderedDict[str, Any]):
         whole = slicing.latest()
         if whole is None or (STATE.grad_enabled and whole.stop_gradient != param.stop_gradient):
             whole = _Gathered.apply(param)
+            vars(whole).update({key: value for key, value in vars(param).items() if key[0] != "_"})
             slicing.latest = weakref.ref(whole)
         return whole
 
@@ -100,6 +105,7 @@ class GroupShardedStage3(Wrapper):
     ) -> None:
         super().__init__(layer)
         self._group = group = resolve(group)
+        self._restored: dict[Tensor, Slicing] = {}
         kept = set(whole)
         if optimizer is not None:
             inner = innermost(optimizer)
@@ -117,8 +123,7 @@ class GroupShardedStage3(Wrapper):
         for param in layer.parameters():
             # What is frozen and small may be a running statistic, which layers write to.
             if param not in kept and (param.ndim > 1 or not param.stop_gradient) and not hasattr(param, "_slicing"):
-                param._slicing = Slicing(param, group, dp_group)
-                overwrite(param, param._slicing.rows(outgoing(param))[group.rank].copy())
+                Slicing(param, group, dp_group).cut(param)
             elif not param.stop_gradient and not hasattr(param, "_slicing"):
                 for ranks in filter(None, [group, dp_group]):
                     param.register_hook(lambda grad, ranks=ranks: summed(grad, ranks, reduction="avg"))
@@ -126,6 +131,9 @@ class GroupShardedStage3(Wrapper):
             vars(part)["_parameters"] = _Gathering(part._parameters.items())
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        while self._restored:
+            param, slicing = self._restored.popitem()
+            slicing.cut(param)
         return self._gathering(self._layers, *inputs, **kwargs)
 
     @staticmethod
@@ -166,9 +174,8 @@ class GroupShardedStage3(Wrapper):
         return shards
 
     def get_all_parameters(self, convert2cpu: bool = False) -> None:
-        """Make the parameters whole again, to save or export the model. Training cannot go on afterwards."""
+        """Make the parameters whole, in their place, until the next forward pass."""
         for param in self._layers.parameters():
             if hasattr(param, "_slicing"):
-                whole = vars(param).pop("_slicing").whole(param)
-                (whole.cpu() if convert2cpu else whole)._share_buffer_to(param)
-                param.clear_gradient(False)
+                self._restored[param] = slicing = vars(param).pop("_slicing")
+                slicing.whole(param)._share_buffer_to(param)
