@@ -50,6 +50,10 @@ def bitwise_not(x: Tensor, out: Tensor | None = None, name: Name = None) -> Tens
     return write_to(out, ew.bitwise_not(x))
 
 
+def _is_one_number(value: Any) -> bool:
+    return number_dtype(value) is not None or getattr(getattr(value, "_spec", value), "size", 0) == 1
+
+
 @api
 def isclose(
     x: Tensor, y: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False, name: Name = None
@@ -61,7 +65,7 @@ def isclose(
     """
     require_tensor("isclose", "x", x)
     require_tensor("isclose", "y", y)
-    if any(number_dtype(tolerance) is None and getattr(tolerance, "size", 0) != 1 for tolerance in (rtol, atol)):
+    if any(not _is_one_number(tolerance) for tolerance in (rtol, atol)):
         raise DTypeError(f"isclose: rtol and atol must be numbers, not {rtol!r} and {atol!r}")
     x, y = (ew.to(z, dtypes.complex128 if z.dtype.is_complex else dtypes.float64) for z in (x, y))
     close = ew.equal(x, y) | (ew.isfinite(y) & (ew.abs(x - y) <= atol + ew.abs(y) * rtol))

@@ -62,6 +62,7 @@ CASES = [
     *like_numpy("full_like", [X], 2.5, order=0),
     *like_numpy("nanquantile", [np.array([3, np.nan, 1, 2])], 0.3, order=0),
     *like_numpy("fft.fft2 fft.ifft fft.ifftn fft.rfftn fft.irfft2 fft.ihfft", [X]),
+    row("isclose", [POSITIVE, POSITIVE + 0.1, np.array([0.05])], [], np.isclose, order=0, symbolic=False),
     row("ldexp", [POSITIVE, WHOLE[:4]], [], np.ldexp),
     row("gammainc", [POSITIVE, POSITIVE[::-1]], [], special.gammainc, order=0),
     row("gammaincc", [POSITIVE, POSITIVE[::-1]], [], special.gammaincc, order=0),
