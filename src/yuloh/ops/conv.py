@@ -23,7 +23,11 @@ def conv(x: Spec, weight: Spec, *, strides: Ints, pads: Pads, dilations: Ints, g
     """x [batch, in, *sizes] with weight [out, in / groups, *window]."""
     name = f"conv{len(strides)}d"
     ew.require_kinds(name, x.dtype, "f")
-    if groups < 1 or provably_unequal(x.shape[1], weight.shape[1] * groups) or weight.shape[0] % groups != 0:
+    if (
+        groups < 1
+        or provably_unequal(x.shape[1], weight.shape[1] * groups)
+        or provably_unequal(weight.shape[0] % groups, 0)
+    ):
         raise ValueError(
             f"{name}: x has {x.shape[1]} channels and the weight has shape {list(weight.shape)}; with groups={groups} "
             "the weight must be [out_channels, in_channels / groups, ...], and groups must divide out_channels"

@@ -32,7 +32,7 @@ from yuloh.devices.grid.memory import Memory
 from yuloh.devices.grid.plan import Step
 from yuloh.ops import elementwise as ew
 
-_STREAMS = 4
+_STREAMS = 8
 _launch = cp.cuda.driver.launchKernel
 
 
