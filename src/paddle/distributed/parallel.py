@@ -8,11 +8,13 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
+from paddle.device import get_device, set_device
 from paddle.distributed import transfer
 from paddle.distributed.communication.group import Group, _get_global_group, is_initialized, resolve
 from paddle.distributed.reducer import Reducer, reduce_gradients
 from paddle.nn.layer.layers import Layer
 from yuloh.collectives import job
+from yuloh.core import plugins
 from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
 
@@ -46,7 +48,9 @@ def get_world_size(group: Group | None = None) -> int:
 
 
 def init_parallel_env(nccl_config: Any = None) -> Group:
-    """Connect the job's ranks, and return the group of all of them."""
+    """Connect the job's ranks, and return the group of all of them. Ranks on devices each move to their own."""
+    if get_world_size() > 1 and not is_initialized() and (kind := get_device().partition(":")[0]) != "cpu":
+        set_device(f"{kind}:{ParallelEnv().device_id % plugins.count(kind)}")
     return _get_global_group()
 
 

@@ -56,6 +56,8 @@ def _resolved(name: str) -> tuple[str, Any]:
 def _problem(use: Use) -> tuple[str, str] | None:
     found, value = _resolved(use.name)
     if found != use.name:
+        if not (isinstance(value, types.ModuleType) or callable(value)):  # an object may gain attributes later
+            return None
         return f"{found}.{use.name[len(found) + 1 :].partition('.')[0]}", "is not in yuloh"
     if getattr(value, "is_out_of_scope", False) is True:
         return use.name, "is out of yuloh's scope"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import NamedTuple
 
 # Rank, size, and the same two on this machine. Slurm's step variables are set by srun alone, not in a batch script.
@@ -24,9 +25,9 @@ class Job(NamedTuple):
 
 
 def _number(names: list[str], default: int) -> int:
-    """The first of the variables that is set. Slurm writes counts as in `4(x2),3`."""
-    found = next((os.environ[name] for name in names if name in os.environ), None)
-    return default if found is None else int(found.partition("(")[0].partition(",")[0])
+    """The first of the variables that holds one. Slurm writes counts as in `4(x2),3`."""
+    found = filter(None, [re.match(r"\d+", os.environ.get(name, "")) for name in names])
+    return next((int(match[0]) for match in found), default)
 
 
 def current() -> Job:

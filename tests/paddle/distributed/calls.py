@@ -127,9 +127,41 @@ def layouts():
     assert (out.placements, layer.weight.grad.flatten().tolist()) == ([dist.Shard(0)], [6, 6])
 
 
+def fully_sharded():
+    mesh, layer = dist.ProcessMesh([0, 1, 2], ["dp"]), nn.Linear(3, 1, nn.initializer.Constant(1.0), False)
+    optimizer = paddle.optimizer.SGD(1.0, dist.fsdp.fully_shard(layer, mesh=mesh).parameters())
+    layer(dist.shard_tensor(paddle.arange(9.0).reshape([3, 3]), mesh, [dist.Shard(0)])).sum().backward()
+    dist.shard_optimizer(optimizer).step()
+    assert layer.weight._local_value().tolist() == [[-8 - 3 * RANK]]
+
+
+def overflow_on_one_rank():
+    layer, scaler = nn.Linear(1, 3, nn.initializer.Constant(1.0), False), paddle.amp.GradScaler(init_loss_scaling=4.0)
+    scaler._enable = True  # as it is on a GPU
+    model, optimizer, scaler = dist.sharding.group_sharded_parallel(
+        layer, paddle.optimizer.SGD(1.0, layer.parameters()), "p_g_os", scaler
+    )
+    for factor, expected in ((np.inf, 1), (1.0, 0)):
+        scaler.scale((model(T([[1.0]])) * T([factor, 1.0, 1.0])).sum()).backward()
+        scaler.step(optimizer)
+        scaler.update()
+        optimizer.clear_grad()
+        assert layer.weight.tolist() == [expected]
+
+
+def loader_workers():
+    data = paddle.io.TensorDataset([paddle.arange(6)])
+    loader = paddle.io.DataLoader(data, batch_sampler=paddle.io.DistributedBatchSampler(data, 1), num_workers=1)
+    dist.all_reduce(total := sum(batch for (batch,) in loader))
+    assert total.item() == 15
+
+
+SCENARIOS = [reductions, movements, objects_and_groups, synchronized_norm, unused_parameters, overlap]
+SCENARIOS += [overflow_on_one_rank, loader_workers, layouts, fully_sharded]
+
 if __name__ == "__main__":
     dist.init_parallel_env()
-    for scenario in (reductions, movements, objects_and_groups, synchronized_norm, unused_parameters, overlap, layouts):
+    for scenario in SCENARIOS:
         scenario()
         dist.barrier()
         print(scenario.__name__, "passed")

@@ -14,7 +14,7 @@ from paddle.distributed.fleet.meta_optimizers.dygraph_optimizer import HybridPar
 from paddle.distributed.fleet.meta_parallel import PipelineParallel, ShardingParallel, TensorParallel
 from paddle.distributed.fleet.meta_parallel.sharding.group_sharded_utils import GroupShardedScaler
 from paddle.distributed.out_of_scope import refusal
-from paddle.distributed.parallel import DataParallel, ParallelEnv, get_rank, get_world_size
+from paddle.distributed.parallel import DataParallel, ParallelEnv, get_rank, get_world_size, init_parallel_env
 from paddle.nn import Layer, SyncBatchNorm
 from yuloh.collectives import job
 from yuloh.core.state import STATE
@@ -64,6 +64,7 @@ class Fleet:
             refusal("fleet.init without is_collective=True")()
         self._user_defined_strategy = strategy = (strategy or DistributedStrategy())._checked()
         self._role_maker = role_maker
+        init_parallel_env()
         self._hcg = HybridCommunicateGroup(_topology(strategy.hybrid_configs, get_world_size()))
         if self._hcg.get_model_parallel_world_size() > 1:
             seed = strategy.tensor_parallel_configs["tensor_init_seed"]

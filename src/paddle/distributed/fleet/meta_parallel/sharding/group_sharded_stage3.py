@@ -134,14 +134,10 @@ class GroupShardedStage3(Wrapper):
         while self._restored:
             param, slicing = self._restored.popitem()
             slicing.cut(param)
-        return self._gathering(self._layers, *inputs, **kwargs)
-
-    @staticmethod
-    def _gathering(function: Any, *inputs: Any, **kwargs: Any) -> Any:
         token = _running.set(True)
         try:
             with using(saving=(_pack, _unpack)):
-                return function(*inputs, **kwargs)
+                return self._layers(*inputs, **kwargs)
         finally:
             _running.reset(token)
 
