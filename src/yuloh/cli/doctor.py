@@ -69,7 +69,12 @@ def _devices() -> dict[str, Any]:
     from yuloh.core import plugins
 
     found = [(kind, index) for kind in plugins.kinds() for index in range(plugins.count(kind))]
-    return {"devices": {"cpu": platform.machine()} | {f"{kind}:{i}": plugins.device(kind, i).name for kind, i in found}}
+    absent = {} if any(kind == "gpu" for kind, _ in found) else {"gpu": f"none: {plugins.cuda_problem()}"}
+    return {
+        "devices": {"cpu": platform.machine()}
+        | absent
+        | {f"{kind}:{i}": plugins.device(kind, i).name for kind, i in found}
+    }
 
 
 def doctor(options: Namespace) -> Report:

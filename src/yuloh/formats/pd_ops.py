@@ -110,9 +110,14 @@ def _is_empty(x: Tensor) -> Tensor:
     return ew.equal(_numel(x), 0)
 
 
-@reads("assign", "assign_array", "assign_out_", "share_data", "memcpy", "memcpy_d2h", "memcpy_h2d", "npu_identity")
+@reads("assign", "assign_array", "assign_out_", "memcpy", "memcpy_d2h", "memcpy_h2d", "npu_identity")
 def _assign(x: Any) -> Any:
     return ew.assign(x) if isinstance(x, Tensor) else copy.copy(x)
+
+
+@reads("share_data")
+def _share_data(x: Tensor) -> Tensor:
+    return ew.detach(x)
 
 
 # Arithmetic.
@@ -155,8 +160,7 @@ def _add_n(inputs: list[Tensor]) -> Tensor:
 
 @reads("max", "min", "amax", "amin", "mean", "any", "all")
 def reduced(op: str, x: Tensor, axis: Shape, keepdim: bool) -> Tensor:
-    name = op.removeprefix("a") if op in ("amax", "amin") else op
-    return OPS[name](x, axis=normalize_axes(op, axis, x.ndim), keepdim=keepdim)
+    return OPS[op](x, axis=normalize_axes(op, axis, x.ndim), keepdim=keepdim)
 
 
 @reads("prod", "logsumexp")

@@ -253,6 +253,15 @@ def _iota(w: PirWriter, name: str, results: Results, *, size: Any, dtype: dtypes
     return w.cast(w.op("arange", [counted], start=start, end=end, step=step, dtype=dtypes.int64)[0], dtype)
 
 
+@_writes("detach")
+def _detach(w: PirWriter, name: str, results: Results, x: Ref) -> Any:
+    if not x.spec.dtype.is_inexact:
+        return x
+    written = w.op("share_data", results, x=x)
+    w.ops[-1]["OA"][0]["AT"] = write_attribute("bool", [True])
+    return written
+
+
 @_writes("reshape")
 def _reshape(w: PirWriter, name: str, results: Results, x: Ref, *, shape: Shape) -> Any:
     return x if x.spec.shape == shape else w.op(name, results, x=x, shape=reshape_target(shape))
@@ -263,7 +272,7 @@ def _along_axes(w: PirWriter, name: str, results: Results, x: Ref, *, axis: Shap
     return w.op(name, results, x=x, axis=axis) if axis else x
 
 
-@_writes("sum", "prod", "max", "min", "mean", "any", "all", "logsumexp")
+@_writes("sum", "prod", "max", "min", "amax", "amin", "mean", "any", "all", "logsumexp")
 def _reduce(w: PirWriter, name: str, results: Results, x: Ref, *, axis: Shape, keepdim: bool) -> Any:
     if name in ("any", "all", "sum"):
         x = w.cast(x, results[0].dtype)

@@ -176,3 +176,13 @@ def test_bad_exports_and_loads_say_why(tmp_path):
     (tmp_path / "model.json").write_text("[" * 100_000)
     with pytest.raises(ValueError, match=r"model\.json"):
         paddle.jit.load(tmp_path / "model")
+
+
+def test_a_loaded_model_keeps_detach_and_the_shared_gradient_of_amax(tmp_path):
+    def function(x):
+        return (x * x.detach()).sum() + x.amax()
+
+    paddle.jit.save(function, tmp_path / "m", [paddle.static.InputSpec([3])])
+    x = paddle.to_tensor([1.0, 3.0, 3.0], stop_gradient=False)
+    paddle.jit.load(tmp_path / "m")(x).backward()
+    assert x.grad.tolist() == [1, 3.5, 3.5]
