@@ -51,7 +51,7 @@ def test_resumes_exactly(tmp_path):
     for model in (first, second):
         model.fit(DATA, batch_size=5, verbose=0, shuffle=False)
     assert first.parameters()[0].tolist() == second.parameters()[0].tolist()
-    with pytest.raises(ValueError, match=r"0.weight has shape.*1.weight is not in.*2.weight is unexpected"):
+    with pytest.raises(ValueError, match=r"0.weight has shape.*1.weight is not found.*2.weight is unexpected"):
         paddle.Model(nn.Sequential(nn.Linear(3, 4), nn.Linear(4, 2))).load(tmp_path / "a")
 
 

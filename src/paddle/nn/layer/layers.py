@@ -502,7 +502,7 @@ class Layer:
         for key, tensor in own.items():
             value = state.get(key)
             if value is None:
-                faults[key] = "is not in the state dict"
+                faults[key] = "is not found in the provided dict"  # by which packages filter the warning
             elif (shape := tuple(value.dims if isinstance(value, Tensor) else np.shape(value))) != tensor.dims:
                 faults[key] = f"has shape {list(shape)} in the state dict, but {list(tensor.dims)} in the layer"
             else:

@@ -100,6 +100,7 @@ class ResNet(Classifier):
         self.inplanes, self.dilation, self.groups, self.base_width = 64, 1, groups, width
         for stage, count in enumerate(_DEPTHS[depth]):
             self.add_sublayer(f"layer{stage + 1}", self._make_layer(block, 64 << stage, count, 2 if stage else 1))
+        vars(self)["avgpool"] = nn.AdaptiveAvgPool2D(1)  # for a subclass's own forward, and so not among the features
         self._set_head("fc", lambda: nn.Linear(self.inplanes, num_classes))
 
     def _make_layer(self, block: Any, planes: int, blocks: int, stride: int = 1, dilate: bool = False) -> nn.Layer:
