@@ -30,7 +30,7 @@ def test_a_state_dict_that_does_not_fit_reports_every_key():
     del state["kept"]
     with pytest.warns(UserWarning, match="Skip loading"):
         assert net.set_state_dict(state) == (["kept", "0.weight"], ["0.weight", "extra"])
-    with pytest.raises(RuntimeError, match=r"kept is not in.*0\.weight has shape \[3, 2\].*extra is unexpected"):
+    with pytest.raises(RuntimeError, match=r"kept is not found.*0\.weight has shape \[3, 2\].*extra is unexpected"):
         net.load_state_dict(state)
 
 
