@@ -40,5 +40,5 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e '.[dev,mpi,opencl]' $(POCL) $(NVRTC)
+	$(BIN)/python -m pip install -q -e '.[dev,docs,mpi,opencl]' $(POCL) $(NVRTC)
 	touch $@
