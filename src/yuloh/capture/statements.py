@@ -16,6 +16,7 @@ from yuloh.core.sizes import provably_unequal
 from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
 from yuloh.graph import control_flow, nest
+from yuloh.graph.builder import Builder
 from yuloh.graph.control_flow import MismatchError, Undefined
 from yuloh.graph.tensor_array import TensorArray, as_tensor
 from yuloh.ops import elementwise as ew
@@ -104,7 +105,18 @@ def assert_(condition: Any, message: Block | None, text: str) -> None:
         raise AssertionError(message()) if message else AssertionError()
 
 
+def _settled(condition: Any) -> Any:
+    """A comparison of a size with itself has one answer, whatever that size turns out to be."""
+    node = getattr(condition._storage, "node", None) if _decides(condition) else None
+    if node is None or node.op.name not in ("equal", "not_equal") or not isinstance(STATE.recorder, Builder):
+        return condition
+    left, right = (STATE.recorder.content(var) for var in node.inputs)
+    is_same = left is not None and right is not None and left.size == right.size == 1 and left.item() == right.item()
+    return node.op.name == "equal" if is_same else condition
+
+
 def if_(if_true: Block, if_false: Block, condition: Any, places: Sequence[Place]) -> None:
+    condition = _settled(condition)
     if not _decides(condition):
         (if_true if condition else if_false)()
         return

@@ -178,6 +178,31 @@ def test_bad_exports_and_loads_say_why(tmp_path):
         paddle.jit.load(tmp_path / "model")
 
 
+def test_a_size_compared_with_itself_needs_no_branch(tmp_path):
+    def function(x):
+        product = x @ x.T
+        if product.shape[0] != product.shape[1]:
+            product = product[None]
+        return product
+
+    paddle.jit.save(function, tmp_path / "m", [paddle.static.InputSpec([None, 3])])
+    assert paddle.jit.load(tmp_path / "m")(paddle.ones([2, 3])).tolist() == [[3, 3], [3, 3]]
+
+
+def test_sizes_that_convolutions_give_stay_simple_and_unpooling_exports(tmp_path):
+    conv, x = paddle.nn.Conv2D(1, 1, 3, 2, 1), paddle.randn([1, 1, 40, 24])
+
+    def function(x):
+        x = conv(x)
+        for _ in range(12):
+            _, _, height, width = paddle.shape(x)
+            x = x + x.flatten(2).reshape([1, 1, height, width])
+        return paddle.nn.functional.max_unpool2d(*paddle.nn.functional.max_pool2d(x, 2, return_mask=True), 2)
+
+    paddle.jit.save(function, tmp_path / "m", [paddle.static.InputSpec([1, 1, None, None])])
+    np.testing.assert_allclose(paddle.jit.load(tmp_path / "m")(x), function(x), rtol=1e-5)
+
+
 def test_a_loaded_model_keeps_detach_and_the_shared_gradient_of_amax(tmp_path):
     def function(x):
         return (x * x.detach()).sum() + x.amax()
