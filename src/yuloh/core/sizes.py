@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -19,6 +20,7 @@ Dim: TypeAlias = "int | Sym"
 Shape: TypeAlias = tuple[Any, ...]
 
 _serials = itertools.count()
+_LONGEST_PRODUCT = 1024  # atoms by atoms; a longer one is not multiplied out, since a few in a row would never finish
 
 
 class Symbol:
@@ -78,6 +80,8 @@ class Sym:
     def __mul__(self, other: Any) -> Any:
         if not isinstance(other, (int, Sym)):
             return NotImplemented
+        if isinstance(other, Sym) and _length(self) * _length(other) > _LONGEST_PRODUCT:
+            return _call("product", self, other)
         terms: Terms = {}
         for (left, a), (right, b) in itertools.product(self.terms.items(), _terms(other).items()):
             atoms = tuple(sorted(left + right, key=hash))
@@ -125,6 +129,10 @@ class Sym:
 
 def _terms(size: Dim) -> Terms:
     return size.terms if isinstance(size, Sym) else {(): size}
+
+
+def _length(size: Sym) -> int:
+    return sum(len(atoms) or 1 for atoms in size.terms)
 
 
 def _normal(terms: Terms) -> Any:
@@ -247,6 +255,7 @@ FUNCTIONS: dict[str, Callable[[Dim, Dim], Any]] = {
     "max": maximum,
     "min": minimum,
     "stretch": stretch,
+    "product": operator.mul,
 }
 
 

@@ -22,7 +22,7 @@ from yuloh.graph.regions import Region
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement as mv
 
-_SIZE_OPS = {"floordiv": ew.floor_divide, "max": ew.maximum, "min": ew.minimum}
+_SIZE_OPS = {"product": ew.multiply, "floordiv": ew.floor_divide, "max": ew.maximum, "min": ew.minimum}
 
 
 class Ref(NamedTuple):

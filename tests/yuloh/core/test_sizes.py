@@ -50,3 +50,10 @@ def test_a_size_that_repeats_its_parts_is_walked_once():
         size = sizes.maximum(size // 2 + 3, size // 3)
     assert sizes.substitute(size, {symbol.symbol: 100}) == 6
     assert list(sizes.symbols_in(size)) == [symbol.symbol]
+
+
+def test_a_product_of_many_sums_is_not_multiplied_out():
+    symbols = [sizes.unknown() for _ in range(60)]
+    size = sizes.numel(x + 1 for x in symbols)
+    assert sizes.substitute(size, {x.symbol: 1 for x in symbols}) == 2**60
+    assert sizes.provably_nonnegative(size)
