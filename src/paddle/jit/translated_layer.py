@@ -15,6 +15,7 @@ from paddle.jit.dy2static.program_translator import StaticFunction
 from paddle.nn.layer.layers import Layer
 from paddle.static.input_spec import InputSpec
 from paddle.utils import unique_name
+from yuloh.core import plugins
 from yuloh.core.state import using
 from yuloh.core.tensor import Tensor
 from yuloh.formats import model
@@ -74,6 +75,7 @@ class TranslatedLayer(Layer):
             programs[name] = stored.program
             for key, tensor in stored.weights.items():
                 if key not in tensors:
+                    tensor._storage = plugins.storage_on(plugins.current, tensor)
                     tensors[key] = _member(tensor, stored.program.weights[key], details.get(key, {}))
         return cls(programs, tensors)
 
