@@ -167,8 +167,6 @@ class Event:
     """A moment in a device's work. Recording one waits for the device, unless that is an NVIDIA GPU."""
 
     def __init__(self, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False) -> None:
-        if interprocess:
-            raise NotImplementedError("Event: cannot be shared between processes")
         self._device: Any = None
         self._mark: Any = None  # the GPU's event, or else the time
 

@@ -42,6 +42,6 @@ def name_scope(prefix: str | None = None) -> Iterator[None]:
 @contextmanager
 def device_guard(device: str | None = None) -> Iterator[None]:
     """A hint on where to run operations. A whole Program runs on its executor's place."""
-    if device and device != "cpu" and device.partition(":")[0] not in ("gpu", "xpu"):
-        raise ValueError(f"device_guard: the device must be 'cpu', or 'gpu' or 'xpu' with any number, not {device!r}")
+    if device and device.partition(":")[0] not in ("cpu", "gpu", "xpu"):
+        raise ValueError(f"device_guard: the device must be 'cpu', 'gpu' or 'xpu', not {device!r}")
     yield

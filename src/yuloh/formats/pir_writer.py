@@ -184,7 +184,7 @@ def write_program(graph: Graph, outputs: Sequence[str] | None = None) -> tuple[b
             if x in results[:col] or any(x.id == other.id for other in inputs):
                 x = writer.apply(ew.assign, x)
             writer.op("fetch", [x.spec], x=x, name=outputs[col] if outputs else f"fetch_name_{col}", col=col)
-            writer.ops[-1]["OA"].append({"AT": write_attribute("bool", [True]), "N": "persistable"})
+            writer.ops[-1]["OA"].insert(0, {"AT": write_attribute("bool", [True]), "N": "persistable"})
         writer.ops[:0] = writer.declarations
     document = {"base_code": {"magic": "pir", "trainable": True, "version": 4}, "program": {"regions": regions}}
     text = json.dumps(document, separators=(",", ":"), ensure_ascii=False)
