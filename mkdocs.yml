@@ -22,6 +22,7 @@ nav:
   - performance.md
   - command.md
   - coverage.md
+  - reliability.md
   - adding-an-op.md
   - testing.md
   - architecture.md
