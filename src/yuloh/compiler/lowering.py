@@ -126,6 +126,7 @@ COPIES: dict[str, Callable[..., View]] = {
     "untake": _taking(True),
     "concat": _concat,
     "cumsum": scan.cumsum,
+    "running_extreme": scan.running_extreme,
     "pad": _pad,
     "unslice": _unslice,
 }

@@ -1,4 +1,4 @@
-"""Running sums. They add in the order that NumPy does, so the bits are the same."""
+"""Running sums and extremes. Sums add in the order that NumPy does, so the bits are the same."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from yuloh.compiler import loops
 from yuloh.compiler.kernels.pointwise import ELEMENTS
 from yuloh.compiler.layout import View
-from yuloh.compiler.loop_ir import BOOL, F32, F64, Kernel
+from yuloh.compiler.loop_ir import BOOL, F32, F64, I64, Kernel
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div
 from yuloh.core.spec import Spec
 
@@ -39,12 +39,37 @@ def scan_kernel(k: Kernel, element: str, is_single: bool, exclusive: bool) -> No
                 (target + at).store(before if exclusive else total.get(), mask)
 
 
-def cumsum(schedule: Schedule, spec: Spec, x: View, *, axis: int, exclusive: bool, reverse: bool) -> View:
+def extreme_kernel(k: Kernel, element: str, is_single: bool, largest: bool) -> None:
+    task, a = k.task(), k.arguments(Arguments)
+    first, lanes = task * a.lines_per_task, 1 if is_single else k.target.lanes
+    source, target = k.pointer(a.source, element), k.pointer(a.target, I64)
+    with k.loop(first, k.min(first + a.lines_per_task, a.lines)) as line:
+        for column, mask in [(k.index(0), None)] if is_single else k.vectors(0, a.width, lanes):
+            start, compared = line * a.length * a.width + column, element if element in (F32, F64) else I64
+            best = k.variable((source + start).load(lanes, mask).to(compared))
+            place = k.variable(k.constant(0, I64, lanes))
+            with k.loop(0, a.length) as i:
+                x = (source + (start + i * a.step)).load(lanes, mask).to(compared)
+                leads = (x >= best.get() if largest else x <= best.get()) | x.ne(x)
+                best.set(k.select(leads, x, best.get()))
+                place.set(k.select(leads, i, place.get()))
+                (target + (start + i * a.step)).store(place.get(), mask)
+
+
+def _scan(schedule: Schedule, spec: Spec, x: View, axis: int, reverse: bool, kernel: Any, option: bool) -> View:
     x = x if x.is_dense(None) else loops.arranged(schedule, x, None)
     out, length, width = schedule.temporary(spec.shape, spec.dtype, None), x.shape[axis], math.prod(x.shape[axis + 1 :])
     lines, per_task = x.size // (length * width), ceil_div(_TASK_ELEMENTS, length * width)
     starts = [schedule.address(view.sliced(axis, length - 1, length) if reverse else view) for view in (x, out)]
     words = [*starts, length, width, -width if reverse else width, lines, per_task]
-    function = schedule.function(scan_kernel, ELEMENTS[spec.dtype], width == 1, exclusive)
-    schedule.steps.append(Launch(f"cumsum {spec.shape}", function, words, ceil_div(lines, per_task)))
+    function = schedule.function(kernel, ELEMENTS[x.dtype], width == 1, option)
+    schedule.steps.append(Launch(f"scan {spec.shape}", function, words, ceil_div(lines, per_task)))
     return out
+
+
+def cumsum(schedule: Schedule, spec: Spec, x: View, *, axis: int, exclusive: bool, reverse: bool) -> View:
+    return _scan(schedule, spec, x, axis, reverse, scan_kernel, exclusive)
+
+
+def running_extreme(schedule: Schedule, spec: Spec, x: View, *, axis: int, largest: bool) -> View:
+    return _scan(schedule, spec, x, axis, False, extreme_kernel, largest)
