@@ -123,28 +123,6 @@ def _multinomial(key: Any, weights: Any, *, num_samples: int, replacement: bool)
     return drawn.reshape(*weights.shape[:-1], num_samples)
 
 
-def _distinct_rows(x: Any, *, consecutive: bool) -> Any:
-    order = cp.arange(len(x))
-    for column in () if consecutive else reversed(range(x.shape[1])):
-        order = order[cp.argsort(x[order, column])]
-    rows, is_new = x[order], cp.ones(len(x), bool)
-    is_new[1:] = (rows[1:] != rows[:-1]).any(1)
-    starts, inverse = cp.flatnonzero(is_new), cp.empty(len(x), np.int64)
-    inverse[order] = cp.cumsum(is_new) - 1
-    return order[starts], inverse, cp.diff(starts, append=len(x))
-
-
-def _counts(name: str, label: str, x: Any) -> Any:
-    if (least := int(x.min())) < 0:
-        raise ValueError(f"{name}: {label} holds {least}, but none may be negative")
-    return x.astype(np.int64)
-
-
-def _repeated_positions(repeats: Any) -> Any:
-    ends = _counts("repeat_interleave", "repeats", repeats).cumsum()
-    return cp.searchsorted(ends, cp.arange(int(ends[-1])), "right")
-
-
 _OPPOSITE = {"forward": "backward", "backward": "forward", "ortho": "ortho"}
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -152,9 +130,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "polygamma": lambda x, n: _special("polygamma")(cp.asarray(n), x),
     "nonzero": cp.argwhere,
     "searchsorted": _searchsorted,
-    "distinct_rows": _distinct_rows,
-    "repeated_positions": _repeated_positions,
-    "bincount": lambda x, weights, minlength: cp.bincount(_counts("bincount", "x", x), weights, minlength),
     "multinomial": _multinomial,
     "sort_order": _order,
     "top_order": _top_order,

@@ -208,13 +208,14 @@ class CUDADevice(GridDevice):
     def _by_library(
         self, op: Op, operands: Sequence[Any], attrs: dict[str, Any], results: Sequence[Spec]
     ) -> list[Tensor] | None:
-        specs = [x._spec for x in operands if x is not None]
-        function = arrays.function_for(op, [*specs, *results]) if specs else None
+        if not operands or any(x is None for x in operands):
+            return None
+        function = arrays.function_for(op, [*[x._spec for x in operands], *results])
         if function is None:
             return None
         with using(grad_enabled=False, autocast=None):
-            placed = [x if x is None else wrap(plugins.storage_on(self, x), x._spec) for x in operands]
-            given = [x if x is None else self.shared(ew.widened(x) if op.widen else x) for x in placed]
+            placed = [wrap(plugins.storage_on(self, x), x._spec) for x in operands]
+            given = [self.shared(ew.widened(x) if op.widen else x) for x in placed]
             self.enter()
             with cp.cuda.Stream.null, cp.cuda.using_allocator(self._for_cupy):
                 found = function(*given, **attrs)

@@ -133,13 +133,3 @@ def test_sampling_follows_the_weights():
     counts = F.one_hot(paddle.multinomial(weights, 20_000, True), 3).mean(1)
     np.testing.assert_allclose(counts.numpy(), [[0, 0.25, 0.75], [0.5, 0, 0.5]], atol=0.015)
     assert paddle.multinomial(weights, 2).sort().tolist() == [[1, 2], [0, 2]]
-
-
-@pytest.mark.filterwarnings("error:gpu has no kernel")
-def test_sizes_that_depend_on_the_data():
-    def function(x):
-        unique = paddle.unique(x.reshape([3, 2]), True, True, True, axis=0)
-        return *unique, x.bincount(), x.bincount(x * 0.5), x.repeat_interleave(x), x[x > 1]
-
-    x = np.array([3, 0, 1, 2, 3, 0])
-    testing.check_output(function, [x], testing.run(function, [x]), modes=["eager", "static"], place="gpu")
