@@ -196,7 +196,7 @@ class _Moved(tape.Node):
 def moved(x: Tensor, to: Device | None, keeps_free: bool = False) -> Tensor:
     """`x` on a device, or with None on the host: itself if it is there. A graph's values have no place.
 
-    Unless it `keeps_free`, one that was free to join operands anywhere is no longer.
+    One that was free to join operands anywhere is tied to that place, unless it `keeps_free`.
     """
     storage = x._storage
     if storage.device is to or storage.symbolic:
