@@ -121,6 +121,9 @@ class Graph:
             name, function = rng.choice([*EXACT.items(), *SMOOTH.items(), *(JUMPING.items() if are_exact else ())])
             binary = name in ("maximum",) or (function.__name__ == "<lambda>" and function.__code__.co_argcount == 2)
             return Step(name, function, (first, second)[: 1 + binary], name not in SMOOTH)
+        # Winograd's method spreads a NaN over its tile, so only finite graphs have windows.
+        if len(shape) > 2 and rng.random() < 0.15 and all(np.isfinite(x).all() for x in self.inputs):
+            return self.draw_window(first)
         axis, keep = rng.randrange(len(shape)), rng.random() < 0.7
         size, order = shape[axis], rng.sample(range(len(shape)), len(shape))
         axes = sorted(order[: rng.randint(1, len(shape))])
@@ -149,6 +152,30 @@ class Graph:
         }
         name, function = rng.choice([*moves.items(), *sums.items()])
         return Step(f"{name}(axis={axis}, axes={axes})", function, (first,), name in moves)
+
+    def draw_window(self, operand: int) -> Step:
+        """A convolution or a pooling of the last three axes."""
+        rng, (*_, a, b, c) = self.rng, self.values[operand].shape
+        layout = rng.choice(["NCHW", "NHWC"])
+        channels, size = a if layout == "NCHW" else c, rng.choice([1, 2, 3, 3, 3, 5])
+        window = {"stride": rng.choice([1, 1, 2]), "padding": rng.randint(0, size // 2), "data_format": layout}
+        kind = rng.choice(["conv"] * 3 + ["depthwise", "transposed", "avg_pool", *["max_pool"] * self.exact[operand]])
+        groups = channels if kind == "depthwise" else rng.choice([1, 1, math.gcd(channels, 2)])
+        filters = groups * (1 if kind == "depthwise" else rng.choice(SIZES[:9]))
+        lead = (channels, filters // groups) if kind == "transposed" else (filters, channels // groups)
+        weight = np.random.default_rng(rng.getrandbits(32)).standard_normal([*lead, size, size]) / size / channels**0.5
+        window |= {} if "pool" in kind else {"dilation": rng.choice([1, 1, 1, 2]), "groups": groups}
+        is_learned = rng.random() < 0.5
+
+        def function(x: Any) -> Any:
+            x = x.reshape([-1, a, b, c])
+            if "pool" in kind:
+                return (F.max_pool2d if kind == "max_pool" else F.avg_pool2d)(x, size, **window)
+            w = paddle.to_tensor(weight, x.dtype)
+            w = w * x.mean().cos() if is_learned else w
+            return (F.conv2d_transpose if kind == "transposed" else F.conv2d)(x, w, **window)
+
+        return Step(f"{kind}({size=}, {filters=}, {is_learned=}, {window})", function, (operand,), kind == "max_pool")
 
     def __call__(self, *inputs: Any) -> list[Any]:
         values = list(inputs)
