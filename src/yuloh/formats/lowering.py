@@ -23,8 +23,7 @@ LOWERINGS: dict[str, Callable[..., Any]] = {
     "detach": ew.assign,
     "negative": lambda x: x * -1,
     "rsqrt": lambda x: 1 / ew.sqrt(x),
-    "expm1": lambda x: ew.exp(x) - 1,
-    "log1p": lambda x: ew.log(x + 1),
+    "expm1": lambda x: ew.tanh(x * 0.5) * (ew.exp(x) + 1),  # which does not cancel near zero
     "log2": lambda x: ew.log(x) * 1.4426950408889634,
     "log10": lambda x: ew.log(x) * 0.4342944819032518,
     "trunc": lambda x: ew.sign(x) * ew.floor(ew.abs(x)),
@@ -127,6 +126,18 @@ def _atan2(y: Tensor, x: Tensor) -> Tensor:
     return ew.where(ew.equal(x, 0), ew.sign(y) * (math.pi / 2), OPS["atan"](y / x) + ew.where(x < 0, turn, 0))
 
 
+def _log1p(x: Tensor) -> Tensor:
+    rounded = x + 1
+    return ew.log(rounded) - ew.where(ew.abs(x) < 1, (rounded - 1 - x) / rounded, 0)
+
+
+def _hypot(x: Tensor, y: Tensor) -> Tensor:
+    peak = ew.detach(ew.maximum(ew.abs(x), ew.abs(y)))
+    unit = ew.where((peak > 0) & (peak < math.inf), peak, 1)
+    x, y = x / unit, y / unit
+    return ew.sqrt(x * x + y * y) * unit
+
+
 LOWERINGS |= {
     "take_at": _take_at,
     "untake": _untake,
@@ -138,6 +149,7 @@ LOWERINGS |= {
     "tensor_unfold": _windows,
     "as_strided": _strided,
     "atan2": _atan2,
-    "hypot": lambda x, y: ew.sqrt(x * x + y * y),
+    "hypot": _hypot,
+    "log1p": _log1p,
     "signbit": lambda x: (x < 0) | (1 / x < 0),
 }

@@ -115,13 +115,23 @@ def _where(w: Writer, name: str, results: Results, condition: Ref, x: Ref, y: Re
 
 @writes("remainder")
 def _remainder(w: Writer, name: str, results: Results, x: Ref, y: Ref) -> Any:
-    return w.node("Mod", results[0], x, y) if x.spec.dtype.is_integer else w.inline(lambda a, b: a - a // b * b, x, y)
+    def with_sign_of_divisor(rest: Tensor, y: Tensor) -> Tensor:
+        return ew.where(ew.sign(rest) * ew.sign(y) < 0, rest + y, rest)
+
+    if x.spec.dtype.is_integer:
+        return w.node("Mod", results[0], x, y)
+    return w.inline(with_sign_of_divisor, w.node("Mod", results[0], x, y, fmod=1), y)
 
 
 @writes("floor_divide")
 def _floor_divide(w: Writer, name: str, results: Results, x: Ref, y: Ref) -> Any:
+    def floored(a: Tensor, b: Tensor) -> Tensor:
+        """`a / b` may round up to an integer, as 1 / 0.1 does."""
+        whole = ew.rint((a - a % b) / b)
+        return ew.where(ew.isnan(whole), ew.floor(a / b), whole)
+
     if x.spec.dtype.is_inexact:
-        return w.inline(lambda a, b: ew.floor(a / b), x, y)
+        return w.inline(floored, x, y)
     return w.node("Div", results[0], w.inline(lambda a, b: a - a % b, x, y)[0], y)  # which is exact, so cannot round
 
 

@@ -7,6 +7,8 @@ import paddle
 import paddle.nn.functional as F
 from paddle import nn
 from paddle.static import InputSpec
+from yuloh.core.op import Op
+from yuloh.core.registry import OPS
 
 ROWS, IMAGES = [None, 4, 6], [None, 4, None, None]
 WEIGHT = paddle.to_tensor(np.random.default_rng(1).normal(size=(4, 4, 3, 3)).astype("float32"))
@@ -108,6 +110,31 @@ def test_an_export_computes_the_same(name, export, tmp_path):
         for got, want in zip(flat(run(x)), flat(function(paddle.to_tensor(x))), strict=True):
             assert (got.shape, got.dtype) == (want.shape, want.dtype)
             np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("export", [through_paddle, through_onnx])
+def test_an_export_is_accurate_at_extreme_values(export, tmp_path):
+    def formulas(m, x):
+        return m.expm1(x), m.log1p(x), m.hypot(x, x), x % 0.1, x % -3, x // 0.1
+
+    x = np.array([0, 1e-30, -1e-9, 1e-4, -0.7, -1, 1, 50, 1e6 + 1, 1e30, -200], "float32")
+    run = export(lambda x: formulas(paddle, x), InputSpec([None], name="x"), tmp_path / "model")
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(flat(run(x)), formulas(np, x), rtol=2e-6)
+
+
+@pytest.mark.parametrize("export", [through_paddle, through_onnx])
+def test_a_new_op_needs_no_rule_to_be_exported(export, tmp_path):
+    spec, prefix = InputSpec([None], name="x"), tmp_path / "model"
+    try:
+        parts = Op("new_composite", body=lambda x, *, power: x**power + 1)
+        run = export(lambda x: parts(x, power=2), spec, prefix)
+        assert flat(run(np.array([2, 3], "float32")))[0].tolist() == [5, 10]
+        whole = Op("new_primitive", rule=lambda x: x)
+        with pytest.raises(NotImplementedError, match=r"has no op for new_primitive\(float32\)"):
+            export(lambda x: whole(x), spec, prefix)
+    finally:
+        OPS.pop("new_composite"), OPS.pop("new_primitive", None)
 
 
 def test_an_op_that_onnx_lacks_is_named(tmp_path):
