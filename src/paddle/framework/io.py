@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import logging
 import os
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, partial
@@ -19,13 +20,11 @@ from yuloh.formats import checkpoints, files, records, safetensors
 
 Target = str | os.PathLike[str] | IO[bytes]
 
-_pending: list[Future[None]] = []
-
 
 @cache
-def _writer(process: int) -> ThreadPoolExecutor:
-    """One thread, so that saves land in order. A forked child has none of its parent's."""
-    return ThreadPoolExecutor(1, "paddle.async_save")
+def _queue(process: int) -> tuple[ThreadPoolExecutor, list[Future[None]]]:
+    """One thread, so that saves land in order, and the saves given to it. A forked child has none of its parent's."""
+    return ThreadPoolExecutor(1, "paddle.async_save"), []
 
 
 def check_options(name: str, given: dict[str, Any], known: str) -> None:
@@ -77,15 +76,16 @@ def _content(obj: Any, path: Any, protocol: int, configs: dict[str, Any]) -> fil
 def save(obj: Any, path: Target, protocol: int = 4, **configs: Any) -> None:
     """Write a state dict, or any nest of tensors and plain values. A save that fails leaves the old file as it was.
 
-    A path that ends in `.safetensors`, or `safetensors=True`, writes that format. `use_binary_format=True` writes
-    one tensor as a raw record.
+        A path that ends in `.safetensors`, or `safetensors=True`, writes that format. `use_binary_format=True` writes
+        one tensor as a raw record.
 
-    >>> import io
-    >>> buffer = io.BytesIO()
-    >>> paddle.save({"weight": paddle.ones([2]), "epoch": 3}, buffer)
-    >>> state = paddle.load(io.BytesIO(buffer.getvalue()))
-    >>> state["weight"].tolist(), state["epoch"]
-    ([1.0, 1.0], 3)
+        >>> import io
+    import logging
+        >>> buffer = io.BytesIO()
+        >>> paddle.save({"weight": paddle.ones([2]), "epoch": 3}, buffer)
+        >>> state = paddle.load(io.BytesIO(buffer.getvalue()))
+        >>> state["weight"].tolist(), state["epoch"]
+        ([1.0, 1.0], 3)
     """
     if isinstance(path, (str, os.PathLike)):
         if not os.path.basename(path) or os.path.isdir(path):
@@ -97,6 +97,11 @@ def save(obj: Any, path: Target, protocol: int = 4, **configs: Any) -> None:
         raise ValueError(f"paddle.save writes to a path or a binary stream, not to a {type(path).__name__}")
 
 
+def save_together(objects: dict[str, Any]) -> None:
+    """`save` each object at its path, all or none. List last the file that a load cannot do without."""
+    files.save({path: _content(obj, path, 4, {}) for path, obj in objects.items()})
+
+
 def async_save(obj: Any, path: Target, protocol: int = 4, sync_other_task: bool = False, **configs: Any) -> None:
     """`save` a copy of the tensors as they are now, in a thread. `clear_async_save_task_queue` waits for it."""
     if not isinstance(obj, (dict, Tensor)):
@@ -104,15 +109,26 @@ def async_save(obj: Any, path: Target, protocol: int = 4, sync_other_task: bool 
     if sync_other_task:
         clear_async_save_task_queue()
     copied = checkpoints.convert_all(
-        obj, lambda x: isinstance(x, Tensor), lambda x: _tensor(to_array(x), x.name, x.dtype)
+        obj,
+        lambda x: isinstance(x, (Tensor, np.ndarray)),
+        lambda x: _tensor(to_array(x), x.name, x.dtype) if isinstance(x, Tensor) else x.copy(),
     )
-    _pending.append(_writer(os.getpid()).submit(save, copied, path, protocol, **configs))
+
+    def report(saving: Future[None]) -> None:
+        """The caller may never wait for the queue."""
+        if error := saving.exception():
+            logging.getLogger("paddle").error("async_save did not write %s: %s", path, error)
+
+    writer, pending = _queue(os.getpid())
+    pending.append(writer.submit(save, copied, path, protocol, **configs))
+    pending[-1].add_done_callback(report)
 
 
 def clear_async_save_task_queue() -> None:
     """Wait for every `async_save`, and raise the error of one that failed."""
-    while _pending:
-        _pending.pop(0).result()
+    pending = _queue(os.getpid())[1]
+    while pending:
+        pending.pop(0).result()
 
 
 def _tensor(array: np.ndarray, name: str | None, dtype: Any = None) -> Tensor:
@@ -172,7 +188,8 @@ def _exported_weights(path: Any, configs: dict[str, Any]) -> dict[str, Tensor]:
     try:
         program, weights = model.locate(path, configs.get("model_filename"), configs.get("params_filename"))
     except FileNotFoundError:
-        raise files.MissingFileError(f"{os.fspath(path)} does not exist, as a file or as an exported model") from None
+        note = files.note_on_previous(path, f"{os.fspath(path)}.json")
+        raise files.MissingFileError(f"{path} does not exist, as a file or as an exported model{note}") from None
     details = model.read_details(weights)
     found = model.read_model(program, weights).weights
     return {details.get(name, {}).get("structured_name", name): tensor for name, tensor in found.items()}

@@ -174,7 +174,7 @@ def save(program: Program, model_path: Any, protocol: int = 4, **configs: Any) -
     if protocol not in (2, 3, 4):
         raise ValueError(f"protocol must be 2, 3 or 4, not {protocol!r}")
     prefix, written = file_prefix("paddle.static.save", model_path), {}
-    for suffix, mode in (("pdparams", "param"), ("pdopt", "opt")):
+    for suffix, mode in (("pdopt", "opt"), ("pdparams", "param")):
         state = {name: checkpoints.stored_array(x._held()) for name, x in program.state_dict(mode).items()}
         written[f"{prefix}.{suffix}"] = partial(pickle.dump, state, protocol=protocol)
     files.save(written)

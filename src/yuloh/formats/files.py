@@ -60,7 +60,20 @@ class Reader:
 
     def fill(self, buffer: Any) -> None:
         self.require(len(buffer))
-        self.stream.readinto(buffer)  # type: ignore[attr-defined]
+        rest = memoryview(buffer)
+        while rest:  # an unbuffered stream may give a part at a time
+            count = self.stream.readinto(rest)  # type: ignore[attr-defined]
+            if not count:
+                raise EOFError(f"it is truncated: {len(rest)} more bytes are needed")
+            rest = rest[count:]
+
+
+def note_on_previous(*paths: str | os.PathLike[str]) -> str:
+    """What to add to the error for a missing file, if a save was killed while it had moved one of `paths` aside."""
+    found = [previous for previous in map(_previous, paths) if previous.exists()]
+    if not found:
+        return ""
+    return f". A save was interrupted: to go back, take `.previous` off the name of {found[0]} and of any beside it"
 
 
 def in_memory(data: bytes, label: str) -> IO[bytes]:
@@ -88,7 +101,7 @@ def reading(source: Source, kind: str) -> Iterator[Reader]:
     if isinstance(source, (str, os.PathLike)):
         if not os.path.isfile(source):
             problem = "is a folder, not a file" if os.path.isdir(source) else "does not exist"
-            raise MissingFileError(f"{os.fspath(source)} {problem}")
+            raise MissingFileError(f"{os.fspath(source)} {problem}{note_on_previous(source)}")
         with open(source, "rb") as stream, reading(stream, kind) as reader:
             yield reader
         return
@@ -101,26 +114,39 @@ def reading(source: Source, kind: str) -> Iterator[Reader]:
         yield reader
 
 
+def _previous(path: str | os.PathLike[str]) -> Path:
+    return Path(f"{os.fspath(path)}.previous")
+
+
 def _replace_together(staged: Mapping[Path, Path]) -> None:
     """Old and new files never stand side by side: where several change, the old first become `NAME.previous`."""
+    fresh = [path for path in staged if not path.exists()]
     old = [path for path in staged if len(staged) > 1 and path.exists() and not filecmp.cmp(path, staged[path], False)]
-    aside = {path: path.with_name(f"{path.name}.previous") for path in reversed(old) if len(old) > 1}
+    aside = old if len(old) + len(fresh) > 1 else []
+    for target in aside:
+        _previous(target).unlink(missing_ok=True)
     try:
-        for target, previous in aside.items():
-            os.replace(target, previous)
-        for target, partial in staged.items():
-            os.replace(partial, target)
+        for target in reversed(aside):
+            os.replace(target, _previous(target))
+        # A new program comes before its weights, which an old program under another name would otherwise take.
+        for target in sorted(staged, key=aside.__contains__):
+            os.replace(staged[target], target)
     except BaseException:
-        for target, previous in reversed(aside.items()):
-            if previous.exists():
-                os.replace(previous, target)
+        moved = [target for target in aside if _previous(target).exists()]
+        for target in (*reversed(moved), *fresh):
+            target.unlink(missing_ok=True)
+        for target in moved:
+            os.replace(_previous(target), target)
         raise
-    for previous in aside.values():
-        previous.unlink()
+    for target in aside:
+        _previous(target).unlink()
 
 
 def save(files: Mapping[Any, Content | None]) -> None:
-    """Write every file beside its path, and only then move them all into place. None removes a file."""
+    """Write every file beside its path, and only then move them all into place. None removes a file.
+
+    List last the file that a load cannot do without: it is the first to go and the last to come back.
+    """
     staged: dict[Path, Path] = {}
     try:
         for path, content in files.items():

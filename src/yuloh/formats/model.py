@@ -11,7 +11,7 @@ from typing import Any
 from yuloh.core.sizes import unknown
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
-from yuloh.formats.files import MissingFileError, Source, blaming, reading
+from yuloh.formats.files import MissingFileError, Source, blaming, note_on_previous, reading
 from yuloh.formats.pdmodel import LegacyProgram
 from yuloh.formats.pickles import read_pickle
 from yuloh.formats.pir_reader import PirProgram
@@ -117,6 +117,7 @@ def locate(path: str | os.PathLike[str], program: str | None = None, weights: st
             return found, stored if weights is None else Path(path, weights)
     raise MissingFileError(
         f"there is no model at {path}: neither {path}.json nor {path}.pdmodel exists, nor is it a folder with one"
+        + note_on_previous(*[found for found, _ in options])
     )
 
 

@@ -64,10 +64,11 @@ def _ndarray(*arguments: Any) -> Any:
     raise _refusal("a call of numpy.ndarray")
 
 
-def _from_buffer(data: Any, dtype: Any, shape: Any, order: Any) -> np.ndarray:
+def _from_buffer(data: Any, dtype: Any, shape: Any, order: Any, axes: Any = None) -> np.ndarray:
     if not isinstance(data, (bytes, bytearray)) or not isinstance(dtype, np.dtype):
         raise ValueError("an array in it is malformed")
-    return np.frombuffer(bytearray(data), dtype).reshape(shape, order=order)
+    flat = np.frombuffer(bytearray(data), dtype)
+    return flat.reshape(shape, order=order) if axes is None else flat.reshape(shape).transpose(axes)
 
 
 def _scalar(dtype: Any, data: Any) -> Any:

@@ -46,7 +46,7 @@ def read_safetensors(reader: Reader) -> dict[str, Tensor]:
     table = json.loads(reader.read(struct.unpack("<Q", reader.read(8))[0]))
     table.pop("__metadata__", None)
     size, start = reader.left, reader.stream.tell()
-    if isinstance(reader.stream, io.BufferedReader):
+    if isinstance(reader.stream, io.BufferedReader) and isinstance(reader.stream.raw, io.FileIO):
         data = np.frombuffer(mmap.mmap(reader.stream.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)[start:]
     else:
         reader.fill(data := np.empty(size, np.uint8))

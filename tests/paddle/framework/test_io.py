@@ -1,7 +1,10 @@
 import datetime
 import io
 import pickle
+import tarfile
+import threading
 import tracemalloc
+import types
 
 import numpy as np
 import pytest
@@ -116,3 +119,32 @@ def test_async_save_takes_the_values_of_the_moment(tmp_path):
     weight[:] = 0
     paddle.clear_async_save_task_queue()
     assert paddle.load(tmp_path / "a")["w"].tolist() == [1, 1]
+
+
+def test_async_save_copies_arrays_and_reports_a_failure(tmp_path, caplog):
+    array, held = np.zeros(2), threading.Event()
+    paddle.async_save({"a": array}, types.SimpleNamespace(write=lambda data: held.wait()))
+    paddle.async_save({"a": array}, tmp_path / "a")
+    paddle.async_save({}, tmp_path)
+    paddle.async_save({}, tmp_path / "last")
+    array += 1
+    held.set()
+    with pytest.raises(ValueError, match="is a folder"):
+        paddle.clear_async_save_task_queue()
+    paddle.clear_async_save_task_queue()
+    assert paddle.load(tmp_path / "a")["a"].tolist() == [0, 0]
+    assert "async_save did not write" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["a.pdparams", "a.safetensors"])
+def test_a_checkpoint_loads_from_inside_an_archive(name, tmp_path):
+    paddle.save({"a": paddle.arange(3)}, tmp_path / name)
+    with tarfile.open(tmp_path / "all.tar", "w") as archive:
+        archive.add(tmp_path / name, name)
+    with tarfile.open(tmp_path / "all.tar") as archive:
+        assert paddle.load(archive.extractfile(name))["a"].tolist() == [0, 1, 2]
+
+
+def test_protocol_5_keeps_the_order_of_axes():
+    array = np.arange(24).reshape(2, 3, 4).transpose(1, 0, 2)
+    assert paddle.load(io.BytesIO(pickle.dumps([array], 5)))[0].tolist() == array.tolist()

@@ -1,4 +1,5 @@
 import contextlib
+import io
 import os
 import subprocess
 import sys
@@ -55,3 +56,30 @@ def test_old_and_new_files_never_stand_side_by_side(stop, tmp_path, monkeypatch)
         files.save(dict.fromkeys(paths, b"new"))
     assert all(len(state) < 2 for state in states)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"new" if stop == 4 else b"old"] * 2
+
+
+@pytest.mark.parametrize("stop", range(4))
+def test_an_old_program_of_another_name_does_not_get_the_new_weights_alone(stop, tmp_path, monkeypatch):
+    weights, program, states, real = tmp_path / "weights", tmp_path / "program", [], files.os.replace
+    files.save({weights: b"old"})
+
+    def replace(source, target):
+        states.append((weights.exists() and weights.read_bytes(), program.exists()))
+        if len(states) == stop + 1:
+            raise OSError("interrupted")
+        real(source, target)
+
+    monkeypatch.setattr(files.os, "replace", replace)
+    with contextlib.suppress(OSError):
+        files.save({weights: b"new", program: b"new"})
+    assert (b"new", False) not in states and (b"old", True) not in states
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == ([b"new"] * 2 if stop == 3 else [b"old"])
+
+
+def test_a_stream_may_fill_a_buffer_in_parts():
+    class Slow(io.BytesIO):
+        def readinto(self, buffer):
+            return super().readinto(memoryview(buffer)[:2])
+
+    files.Reader(Slow(b"abcde"), "slow").fill(buffer := bytearray(5))
+    assert buffer == b"abcde"

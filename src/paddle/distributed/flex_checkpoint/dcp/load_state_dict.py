@@ -48,7 +48,9 @@ def _stored(path: str | os.PathLike[str], unique_id: int | None) -> dict[str, So
     number = latest_id(folder) if unique_id is None else unique_id
     if number is not None:
         read = functools.cache(lambda name: paddle.load(folder / os.path.basename(name)))
-        return _sources(read_index(folder / f"{number}.metadata"), read)
+        index = read_index(folder / f"{number}.metadata")
+        with files.blaming(str(folder / f"{number}.metadata"), "is not a sound index"):
+            return _sources(index, read)
     found = sorted(folder.glob("*.safetensors"))
     if not found:
         raise files.MissingFileError(f"{folder} holds no checkpoint: it has no .metadata or .safetensors file")
