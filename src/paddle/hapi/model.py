@@ -13,6 +13,7 @@ import numpy as np
 
 import paddle
 from paddle.base.arguments import one_of
+from paddle.framework.io import save_together
 from paddle.hapi.callbacks import CallbackList, config_callbacks, is_first_rank
 from paddle.hapi.model_summary import summary
 from paddle.io import DataLoader, Dataset, DistributedBatchSampler, IterableDataset
@@ -368,10 +369,9 @@ class Model:
         if not training:
             self.network.eval()
             return paddle.jit.save(self.network, path, specs)
-        paddle.save(self.network.state_dict(), f"{path}.pdparams")
-        for owner, ending in ((self._optimizer, "pdopt"), (self._scaler, "pdscaler")):
-            if owner is not None and (state := owner.state_dict()):
-                paddle.save(state, f"{path}.{ending}")
+        owners = {"pdopt": self._optimizer, "pdscaler": self._scaler}
+        states = {f"{path}.{ending}": owner.state_dict() for ending, owner in owners.items() if owner is not None}
+        save_together({name: x for name, x in states.items() if x} | {f"{path}.pdparams": self.network.state_dict()})
 
     @_eagerly
     def load(self, path: Any, skip_mismatch: bool = False, reset_optimizer: bool = False) -> None:
