@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 from yuloh.compiler import loops
 from yuloh.compiler.kernels import depthwise, gemm, winograd
+from yuloh.compiler.kernels.epilogue import Epilogue, no_epilogue
 from yuloh.compiler.kernels.fused import Operation
-from yuloh.compiler.kernels.gemm import Epilogue, Matrix, no_epilogue
+from yuloh.compiler.kernels.packing import Matrix
 from yuloh.compiler.layout import View, Walk, channels_last
 from yuloh.compiler.loop_ir import F32
 from yuloh.compiler.schedule import Schedule, ceil_div
 from yuloh.core.strides import Ints
 
-_WIDEST_DEPTHWISE = 11
+_WIDEST_DEPTHWISE = 11  # window or stride, since the kernel is unrolled along both
 
 
 class Geometry(NamedTuple):
@@ -92,7 +93,8 @@ def _by_group(view: View, axis: int, groups: int) -> tuple[View, Walk]:
 def convolve(schedule: Schedule, x: View, weight: View, out: View, geometry: Geometry, epilogue: Epilogue) -> None:
     """`out` has adjacent channels, and is dense if there is an epilogue."""
     rank, groups, window = len(x.shape) - 2, geometry.groups, weight.shape[2:]
-    if rank == 2 and 1 < groups == x.shape[1] == out.shape[1] and window[1] <= _WIDEST_DEPTHWISE:
+    is_depthwise = rank == 2 and 1 < groups == x.shape[1] == out.shape[1]
+    if is_depthwise and max(window[1], geometry.strides[1]) <= _WIDEST_DEPTHWISE:
         x = with_adjacent_channels(schedule, x)
         weight = schedule.derive(weight, "depthwise", _with_adjacent_outputs).permuted(1, 0, 2, 3)
         depthwise.launch(schedule, x, weight, out, geometry.strides, geometry.before, geometry.dilations, epilogue)
@@ -156,7 +158,7 @@ def by_input(schedule: Schedule, grad: View, weight: View, out: View, geometry: 
         if max(geometry.strides) > 1 and not weight.buffer.is_lasting:
             weight = _with_either_adjacent(schedule, weight)  # once, for all the phases
         weight = weight.permuted(1, 0, *range(2, rank + 2))
-    for phases in itertools.product(*map(range, geometry.strides)):
+    for phases in itertools.product(*map(range, map(min, geometry.strides, out.shape[2:]))):
         part, taps, before, gaps = out, weight, [], []
         for axis, (phase, step, pad, gap) in enumerate(zip(phases, *geometry[:3]), 2):
             # Output `phase + step * i` meets tap `t` at input `i + (phase + pad - t * gap) / step`, if that is whole.
@@ -168,7 +170,7 @@ def by_input(schedule: Schedule, grad: View, weight: View, out: View, geometry: 
             gaps.append(spacing * gap // step)
         if taps.size == 0:
             loops.copy(schedule, schedule.number(0), part)
-        elif part.size:
+        else:
             convolve(schedule, grad, taps, part, Geometry((1,) * rank, tuple(before), tuple(gaps), groups), no_epilogue)
 
 

@@ -14,7 +14,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from yuloh.compiler import loops, lowering, recurrence
-from yuloh.compiler.kernels import fused, gemm
+from yuloh.compiler.kernels import fused
+from yuloh.compiler.kernels.epilogue import no_epilogue
 from yuloh.compiler.kernels.fused import Operation
 from yuloh.compiler.kernels.pointwise import ELEMENTS, FORMULAS, REDUCTIONS
 from yuloh.compiler.layout import VIEWS, View
@@ -98,7 +99,7 @@ class _Fuser:
         self.products: list[Var] = []
         self.destinations: dict[Var, View] = {}  # for values that must not go to a temporary
         self.open: dict[Var, _Group] = {}
-        self.uses = collections.Counter([var for node in graph.nodes for var in node.inputs] + graph.outputs)
+        self.uses = graph.uses()
         self.reducing: dict[tuple[Var, Ints], Var] = {}  # by an input and axes: a result of an open reduction of it
 
     def add(self, node: Node) -> None:
@@ -252,5 +253,5 @@ class _Fuser:
         if head is None:
             loops.launch(schedule, work, order, may_split=bool(group.axes) and not group.revisits)
         else:
-            epilogue = functools.partial(loops.epilogue, schedule, work, order) if members else gemm.no_epilogue
+            epilogue = functools.partial(loops.epilogue, schedule, work, order) if members else no_epilogue
             product.emit(schedule, self.views[raw], epilogue, *[self.views[var] for var in head.inputs], **head.attrs)

@@ -91,6 +91,12 @@ class Value:
         """The same bits in another type of equal width."""
         return self.kernel.emit("bitcast", Type(element, self.type.lanes), self)
 
+    def decoded(self, element: str) -> Value:
+        """The number that an argument holds, which for a float is its bits."""
+        if element == F32:
+            return self.to(I32).bits(F32)
+        return self.bits(F64) if element == F64 else self.to(element)
+
     def spread(self, lanes: int) -> Value:
         if lanes == self.type.lanes:
             return self

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from yuloh.compiler.kernels import fused, gemm, transpose
+from yuloh.compiler.kernels import fused, transpose
+from yuloh.compiler.kernels.epilogue import IN_REGISTERS
 from yuloh.compiler.kernels.fused import ADJACENT, IMMEDIATE, REPEATED, STRIDED, Operation, Program
 from yuloh.compiler.kernels.pointwise import COSTLY, ELEMENTS
 from yuloh.compiler.layout import View
@@ -162,7 +163,7 @@ def _bias_and_bounds(schedule: Schedule, work: Work, order: Ints) -> list[int] |
     if not (chained and in_place) or None in bounds or as_matrix(bias, work.domain, order) != (0, 1):
         return None
     unbounded = np.array([-np.inf, np.inf], np.float32).view(np.int32).tolist()
-    return [gemm.IN_REGISTERS, schedule.address(bias), *bounds, *unbounded[len(bounds) :]]
+    return [IN_REGISTERS, schedule.address(bias), *bounds, *unbounded[len(bounds) :]]
 
 
 def epilogue(schedule: Schedule, work: Work, order: Ints, in_registers: bool) -> list[int]:
@@ -195,7 +196,7 @@ def padded(schedule: Schedule, view: View, pads: Sequence[tuple[int, int]], valu
     """A dense copy inside a border of `value`. Only the border is filled."""
     shape = tuple(before + size + after for size, (before, after) in zip(view.shape, pads))
     whole = inside = schedule.temporary(shape, view.dtype, order)
-    filler = schedule.constant(np.array(value).astype(view.dtype.numpy))
+    filler = schedule.number(value, view.dtype)
     for axis in order:
         before, end = pads[axis][0], pads[axis][0] + view.shape[axis]
         copy(schedule, filler, inside.sliced(axis, 0, before))

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from yuloh.compiler import convolution, loops
 from yuloh.compiler.convolution import Geometry, with_adjacent_channels
 from yuloh.compiler.kernels import gemm, pooling, scan, take
-from yuloh.compiler.kernels.gemm import Epilogue, Matrix
+from yuloh.compiler.kernels.epilogue import Epilogue
+from yuloh.compiler.kernels.packing import Matrix
 from yuloh.compiler.layout import View, Walk, channels_last, strided_slice
 from yuloh.compiler.schedule import Schedule
 from yuloh.core.spec import Spec

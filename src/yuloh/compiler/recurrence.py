@@ -7,7 +7,7 @@ from typing import Any
 
 from yuloh.compiler import loops
 from yuloh.compiler.kernels import gemm
-from yuloh.compiler.kernels.gemm import Matrix
+from yuloh.compiler.kernels.packing import Matrix, Packed, choose_tile, packed
 from yuloh.compiler.layout import View, Walk
 from yuloh.compiler.loop_ir import Kernel
 from yuloh.compiler.schedule import Launch, Schedule
@@ -62,9 +62,9 @@ def _matrix(view: View) -> Matrix:
     return Matrix(view, Walk.over(view, 0), Walk.over(view, 1))
 
 
-def _packed(schedule: Schedule, weight: View, rows: int) -> gemm.Packed:
-    tile = gemm.choose_tile(schedule.target, 24 if weight.buffer.is_lasting else rows, weight.shape[1])
-    return gemm.packed(schedule, _matrix(weight), tile)
+def _packed(schedule: Schedule, weight: View, rows: int) -> Packed:
+    tile = choose_tile(schedule.target, 24 if weight.buffer.is_lasting else rows, weight.shape[1])
+    return packed(schedule, _matrix(weight), tile)
 
 
 def _blocks(view: View, size: int) -> list[View]:

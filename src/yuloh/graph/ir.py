@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -84,6 +85,11 @@ class Graph:
     outputs: list[Var] = field(default_factory=list)
     captured: dict[Var, Tensor] = field(default_factory=dict)
     writes: dict[Var, Var] = field(default_factory=dict)  # by captured variable
+
+    def uses(self) -> collections.Counter[Any]:
+        """How many times each variable is read, returned or written out."""
+        read = [var for node in self.nodes for var in node.inputs]
+        return collections.Counter([*read, *self.outputs, *self.writes.values()])
 
     def pruned(self) -> Graph:
         """The graph without the nodes and captured tensors that no output or write depends on."""

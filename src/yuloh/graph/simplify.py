@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -27,8 +26,7 @@ class Rewriter:
     def __init__(self, graph: Graph, constants: dict[Var, Tensor]) -> None:
         self.constants = dict(constants)
         self.nodes: list[Node] = []
-        self.uses = collections.Counter([var for node in graph.nodes for var in node.inputs])
-        self.uses.update([*graph.outputs, *graph.writes.values()])
+        self.uses = graph.uses()
 
     def value(self, var: Var) -> np.ndarray | None:
         return array_of(self.constants[var]) if var in self.constants else None

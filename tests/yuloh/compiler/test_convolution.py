@@ -110,3 +110,9 @@ def test_windows_that_tile_the_image(sizes, window, outputs):
     x_shape = (2, outputs, *[size * taps for size, taps in zip(sizes, window)])
     labels = check_all(np.random.default_rng(4), host.target(), x_shape, (11, outputs, *window), **geometry)
     assert "transposed conv" in labels
+
+
+@pytest.mark.parametrize("groups", [1, 8])
+def test_a_stride_far_beyond_the_image_costs_nothing(groups):
+    geometry = {"strides": (1 << 20, 1 << 20), "pads": ((1, 1), (1, 1)), "dilations": (1, 1), "groups": groups}
+    check_all(np.random.default_rng(0), host.target(), (2, 8, 3, 4), (8, 8 // groups, 3, 3), **geometry)

@@ -1,9 +1,11 @@
+import multiprocessing
+
 import llvmlite.binding as llvm
 import pytest
 
-from yuloh.compiler import jit
+from yuloh.compiler import cache, jit
 from yuloh.compiler.cache import cache_folder
-from yuloh.compiler.kernels import depthwise, fused, gemm, pooling, threads, transpose, winograd
+from yuloh.compiler.kernels import depthwise, fused, gemm, packing, pooling, threads, transpose, winograd
 from yuloh.compiler.kernels.fused import ADJACENT, STRIDED, Operation, Program
 from yuloh.compiler.target import Target
 from yuloh.devices.cpu import host
@@ -44,6 +46,22 @@ def test_a_cache_that_cannot_be_written_only_costs_time(compilations):
     assert len(compilations) == 2
 
 
+def rewrite_and_read(number):
+    """Each process keeps removing the one entry that the others are writing and reading."""
+    for _ in range(60):
+        if cache.cached(("shared",), lambda: bytes(range(256)) * 400) != bytes(range(256)) * 400:
+            return False
+        for path in cache_folder().glob("?" * 40):
+            path.unlink(missing_ok=True)
+    return True
+
+
+def test_processes_may_share_a_cache(compilations):
+    with multiprocessing.get_context("fork").Pool(4) as pool:
+        assert pool.map(rewrite_and_read, range(4)) == [True] * 4
+    assert not any(path.is_dir() for path in cache_folder().iterdir())
+
+
 SOFTMAX_PART = Program(
     (("f32", STRIDED), ("f32", ADJACENT)),
     (Operation("exp", (0,), "f32"), Operation("sum", (1,), "f32", True), Operation("divide", (1, 2), "f32")),
@@ -64,8 +82,8 @@ def test_every_kind_of_kernel_compiles_for_other_processors(target):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     kernels = [
-        (gemm.gemm_kernel, gemm.Tile(6, 4), "table", "int8"),
-        (gemm.pack_kernel, 4 * target.lanes, "depth"),
+        (gemm.gemm_kernel, packing.Tile(6, 4), "table", "int8"),
+        (packing.pack_kernel, 4 * target.lanes, "depth"),
         (winograd.transform_kernel, target.lanes, winograd.transforms(4).output, False),
         (fused.fused_kernel, SOFTMAX_PART),
         (pooling.unpool_kernel, "max"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 
-from yuloh.compiler.kernels import pointwise
+from yuloh.compiler.kernels import functions, pointwise
 from yuloh.compiler.loop_ir import BOOL, F32, F64, I8, I16, I32, I64, U8, Value
 from yuloh.core.dtypes import DType
 
@@ -35,16 +35,6 @@ EXACT = {"where", "maximum", "minimum", "negative", "abs", "sign", "floor", "cei
 
 def element_of(dtype: DType) -> str:
     return COMPUTED.get(dtype.label) or _BITS[dtype.itemsize]
-
-
-def _builtin(name: str) -> Callable[..., Value]:
-    return lambda *operands: operands[0].kernel.apply(name, *operands)
-
-
-def _sigmoid(x: Value) -> Value:
-    k = x.kernel
-    small = k.apply("exp", -k.apply("abs", x))
-    return k.select(x >= 0, 1, small) / (small + 1)
 
 
 def _divided(x: Value, y: Value) -> tuple[Value, Value]:
@@ -102,9 +92,9 @@ def _draw(start: Value, position: Value) -> Value:
 
 # For floats alone; for integers alone; for any type that is computed.
 _FLOATS: dict[str, Callable[..., Value]] = {
-    **{name: _builtin(name) for name in _FUNCTIONS},
+    **{name: pointwise.builtin(name) for name in _FUNCTIONS},
     **{name: pointwise.FORMULAS[name][0] for name in "divide sqrt rsqrt floor ceil trunc rint isinf isfinite".split()},
-    "sigmoid": _sigmoid,
+    "sigmoid": lambda x: functions.sigmoid(x, pointwise.builtin("exp")),
     "signbit": lambda x: x.bits(I32 if x.type.element == F32 else I64) < 0,
 }
 _INTEGERS: dict[str, Callable[..., Value]] = {

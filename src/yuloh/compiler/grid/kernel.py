@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from yuloh.compiler.grid import formulas
 from yuloh.compiler.grid.threads import THREADS, ThreadKernel
 from yuloh.compiler.kernels import pointwise
-from yuloh.compiler.loop_ir import BOOL, F32, F64, I8, I16, I32, I64, U8, Value
+from yuloh.compiler.loop_ir import BOOL, I32, I64, Value
 from yuloh.core.dtypes import BY_LABEL
 
 Lanes = list[Value]  # a single value stands for all of a thread's lanes
@@ -77,15 +77,6 @@ class _Place:
             live if counts is None else counts
         )  # towards a reduction: a repeated row's do, so that it is a true copy
         self.values: dict[int, Lanes] = {}
-
-
-_LIMITS = {U8: (0, 255), I8: (-128, 127), I16: (-(1 << 15), (1 << 15) - 1)}
-
-
-def _identity(kind: str, element: str) -> Any:
-    if kind in ("max", "min") and element in _LIMITS:
-        return _LIMITS[element][kind == "min"]
-    return pointwise.identity(kind, element)
 
 
 class _Writer:
@@ -202,7 +193,7 @@ class _Writer:
 
     def neutral(self, step: Step) -> Value:
         element = formulas.COMPUTED[step.dtype]
-        return self.k.constant(_identity(step.detail, element), element)
+        return self.k.constant(pointwise.identity(step.detail, element), element)
 
     def hoist(self, wanted: Sequence[int], seen: set[int]) -> None:
         """Compute now what these steps need that is the same all along the row."""
@@ -236,10 +227,7 @@ class _Writer:
         if step.name == "number":
             if isinstance(step.detail, bool):
                 return [k.constant(int(step.detail), element)]
-            word = k.argument(step.detail[1])
-            return [
-                word.to(I32).bits(F32) if element == F32 else word.bits(F64) if element == F64 else word.to(element)
-            ]
+            return [k.argument(step.detail[1]).decoded(element)]
         if step.name == "index":
             return [offset.to(element) for offset in self.lanes_of(step.detail, place)]
         if step.name == "load":

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from yuloh.compiler.kernels.gemm import Epilogue, Finisher, call_epilogue
+from yuloh.compiler.kernels.epilogue import Epilogue, Finisher, call_epilogue
+from yuloh.compiler.kernels.images import Image, channel_lanes
 from yuloh.compiler.layout import View
 from yuloh.compiler.loop_ir import F32, Kernel, Value
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
@@ -13,27 +14,6 @@ from yuloh.core.strides import Ints
 _PIXELS = 8
 _TASK_PRODUCTS = 1 << 16
 _EPILOGUE_ELEMENTS = 2048
-
-
-class Image(NamedTuple):
-    """A channels-last image among a kernel's arguments."""
-
-    address: Any
-    height: Any
-    width: Any
-    image_stride: Any
-    row_stride: Any
-    pixel_stride: Any
-
-    @staticmethod
-    def of(schedule: Schedule, view: View) -> Image:
-        """From a view of [batch, channels, height, width]."""
-        return Image._make((schedule.address(view), *view.shape[2:], view.strides[0], *view.strides[2:]))
-
-
-def channel_lanes(schedule: Schedule, channels: int) -> int:
-    """The widest vector that the channels fill."""
-    return min(schedule.target.lanes, 1 << channels.bit_length() - 1)
 
 
 class Arguments(NamedTuple):

@@ -100,7 +100,7 @@ def tanh(x: Value) -> Value:
     return k.apply("copysign", k.select(size < 0.7, near, far), x)
 
 
-def sigmoid(x: Value) -> Value:
+def sigmoid(x: Value, exp: Callable[[Value], Value] = exp) -> Value:
     k = x.kernel
     small = exp(-k.apply("abs", x))
     return k.select(x >= 0.0, 1.0, small) / (small + 1.0)

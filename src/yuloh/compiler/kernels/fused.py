@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from yuloh.compiler.kernels.pointwise import COSTLY, FORMULAS, REDUCTIONS, identity
-from yuloh.compiler.loop_ir import BOOL, F32, F64, I32, Kernel, Pointer, Value
+from yuloh.compiler.loop_ir import F32, Kernel, Pointer, Value
 
 # How an operand is met along the innermost axis.
 ADJACENT, STRIDED, REPEATED, IMMEDIATE = "adjacent", "strided", "repeated", "immediate"
@@ -80,7 +80,7 @@ class _Emitter:
         self.immediates: dict[int, Value] = {}
         for slot, (element, access) in enumerate(program.accesses):
             if access == IMMEDIATE:
-                self.immediates[slot] = _decode(k.word(), element)
+                self.immediates[slot] = k.word().decoded(element)
             else:
                 self.starts[slot] = k.pointer(k.word(), element)
                 self.strides[slot] = [k.word() for _ in range(loops + 1)]
@@ -233,9 +233,3 @@ class _Emitter:
             else:
                 pointer, stride = self.lane_address(self.inputs + i, pointers, place[0])
                 pointer.store(result.spread(self.lanes), place[1], stride)
-
-
-def _decode(word: Value, element: str) -> Value:
-    if element == F32:
-        return word.to(I32).bits(F32)
-    return word.bits(F64) if element == F64 else word.ne(0) if element == BOOL else word.to(element)

@@ -11,159 +11,32 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from yuloh.compiler.kernels import narrow, transpose
-from yuloh.compiler.layout import View, Walk
-from yuloh.compiler.loop_ir import BOOL, F32, I64, POINTER, Kernel, Pointer, Value, Variable
+from yuloh.compiler.kernels import narrow
+from yuloh.compiler.kernels.epilogue import Epilogue, Finisher, call_epilogue, no_epilogue
+from yuloh.compiler.kernels.packing import (
+    DEPTH_BLOCK,
+    PACKING_AT,
+    Blocks,
+    Matrix,
+    Packed,
+    Tile,
+    blocks_of,
+    choose_tile,
+    cuts,
+    depth_block_of,
+    packed,
+)
+from yuloh.compiler.layout import Walk
+from yuloh.compiler.loop_ir import BOOL, F32, I64, Kernel, Pointer, Value, Variable
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
-from yuloh.compiler.target import PACKING_BYTES, Target
+from yuloh.compiler.target import PACKING_BYTES
 
-# Returns the words of the elementwise work that follows a product. It is called just before the step is added.
-# Its flag says whether the kernel can apply a bias and bounds in registers, which the first word then tells it to.
-Epilogue = Callable[[bool], list[int]]
-IN_REGISTERS = 1
-
-_DEPTH_BLOCK = 384
 _PANEL_BLOCK_BYTES = 256 << 10  # of the right operand, which should stay in the second-level cache
 _BAND = 24  # rows between calls of the epilogue: a whole number of any tile
-_COPIED_ELEMENTS = (_DEPTH_BLOCK + 2) * _BAND  # a band of the left operand, then its rows' offsets
+_COPIED_ELEMENTS = (DEPTH_BLOCK + 2) * _BAND  # a band of the left operand, then its rows' offsets
 _MOST_FETCHED = 32 * 16  # more cache lines at once would stall the tile
 _TASK_PRODUCTS = 1 << 19
 _TASKS = 16  # to aim for. It is not the thread count, so that one plan serves any.
-
-
-class Matrix(NamedTuple):
-    """`view` gives the first element. `batches` holds the offset of each matrix of a batch."""
-
-    view: View
-    rows: Walk
-    columns: Walk
-    batches: Walk = Walk(())
-
-
-class Tile(NamedTuple):
-    rows: int
-    vectors: int
-
-
-def no_epilogue(in_registers: bool) -> list[int]:
-    return [0]
-
-
-def call_epilogue(k: Kernel, words: Pointer, *bounds: Any) -> None:
-    function = words[0]
-    with k.when(function > IN_REGISTERS):
-        k.call(function, words + 1, *bounds)
-
-
-class Finisher:
-    """Applies the epilogue that needs no call: a bias, then bounds."""
-
-    def __init__(self, k: Kernel, words: Pointer) -> None:
-        self.k = k
-        self.words = words
-        self.is_wanted = words[0].eq(IN_REGISTERS)
-        # The word after a missing epilogue is not there to read.
-        self.bias = k.pointer(k.select(self.is_wanted, words[self.is_wanted.to(I64)], 0))
-
-    def apply(self, sums: Sequence[Variable], column: Value, mask: Value | None = None) -> None:
-        """To vectors that all begin at `column`."""
-        k, lanes = self.k, sums[0].slot.type.lanes
-        bias = (self.bias + column).load(lanes, mask)
-        low, high = [Pointer((self.words + i).address, F32).load().spread(lanes) for i in (2, 3)]
-        for total in sums:
-            total.set(k.min(high, k.max(low, total.get() + bias)))
-
-
-def choose_tile(target: Target, rows: int, columns: int) -> Tile:
-    """The register tile that wastes least on these sizes. A narrow one does fewer products for each load."""
-    if target.registers == 16:
-        costs = {Tile(6, 2): 1.0, Tile(4, 3): 1.02, Tile(8, 1): 1.3}
-    else:
-        costs = {Tile(8, 3): 1.0, Tile(6, 4): 1.01, Tile(8, 2): 1.08, Tile(8, 1): 1.4}
-
-    def cost(tile: Tile) -> float:
-        area = ceil_div(rows, tile.rows) * tile.rows * ceil_div(columns, tile.vectors * target.lanes) * tile.vectors
-        return area * costs[tile]
-
-    return min(costs, key=cost)
-
-
-class Packing(NamedTuple):
-    source: Any
-    depth_table: Any
-    column_stride: Any
-
-
-def pack_kernel(k: Kernel, width: int, adjacent: str) -> None:
-    """Copy a block of the right operand to [panel][depth][width], with zeros past its last column."""
-    destination = Pointer(k.parameter(POINTER), F32)
-    offset, top, bottom, left, right = [k.parameter() for _ in range(5)]
-    a, lanes = k.arguments(Packing), k.target.lanes
-    source, table = k.pointer(a.source) + offset, k.pointer(a.depth_table, I64)
-    depth = bottom - top
-    k.is_tight = True
-
-    def row(column: Value, i: Value, whole: bool) -> None:
-        for start in range(0, width, lanes):
-            mask = None if whole else k.first(right - column - start, lanes)
-            stride = None if adjacent == "columns" else a.column_stride
-            vector = (source + table[i] + (column + start) * (1 if stride is None else stride)).load(
-                lanes, mask, stride
-            )
-            (destination + (column - left) * depth + (i - top) * width + start).store(vector)
-
-    whole = right - (right - left) % width
-    if adjacent == "columns":
-        with k.loop(top, bottom) as i, k.loop(left, whole, width) as column:
-            for line in range(0, width, 16):
-                (source + table[k.min(i + 8, bottom - 1)] + column + line).prefetch()
-            row(column, i, True)
-    else:
-        side = transpose.side(k.target)
-        turned_end = bottom - depth % side if adjacent == "depth" else top
-        with k.loop(left, whole, width) as column:
-            if adjacent == "depth":
-                with k.loop(0, width, side) as start, k.loop(top, turned_end, side) as i:
-                    corner = source + table[i] + (column + start) * a.column_stride
-                    block = [(corner + a.column_stride * c).load(side) for c in range(side)]
-                    for c in range(side, 2 * side):
-                        (corner + a.column_stride * c).prefetch()
-                    for d, vector in enumerate(transpose.turned(k, block)):
-                        (destination + (column - left) * depth + (i - top + d) * width + start).store(vector)
-            with k.loop(turned_end, bottom) as i:
-                row(column, i, True)
-    with k.when(whole < right), k.loop(top, bottom) as i:
-        row(whole, i, False)
-
-
-class Blocks(NamedTuple):
-    """How the right operand is cut up, and how to pack a block of it."""
-
-    columns: Any
-    depth: Any
-    column_block: Any
-    depth_block: Any
-    column_blocks: Any
-    padded_columns: Any
-    pack: Any  # a function, or 0 if the operand is already packed
-    source: Any
-    depth_table: Any
-    column_stride: Any
-
-
-_PACKING_AT = Blocks._fields.index("source")
-
-
-def prepack_kernel(k: Kernel) -> None:
-    """Pack a whole operand, as [batch][depth block][panel][depth][width]."""
-    task, b = k.task(), k.arguments(Blocks)
-    whole, offsets = k.pointer(k.word()), k.pointer(k.word(), I64)
-    batch, left = task // b.column_blocks, task % b.column_blocks * b.column_block
-    with k.loop(0, b.depth, b.depth_block) as top:
-        bottom = k.min(top + b.depth_block, b.depth)
-        block = whole + (batch * b.depth + top) * b.padded_columns + left * (bottom - top)
-        right = k.min(left + b.column_block, b.columns)
-        k.call(b.pack, k.words + _PACKING_AT, block, offsets[batch], top, bottom, left, right)
 
 
 class Arguments(NamedTuple):
@@ -211,7 +84,7 @@ def gemm_kernel(k: Kernel, tile: Tile, reading: str, weights: str) -> None:
     with k.flushing_subnormals(), k.loop(0, b.depth, b.depth_block) as top:
         depth = k.min(b.depth_block, b.depth - top)
         with k.when(b.pack.ne(0)):
-            k.call(b.pack, k.words + _PACKING_AT, own_panels, batch[1], top, top + depth, first_column, last_column)
+            k.call(b.pack, k.words + PACKING_AT, own_panels, batch[1], top, top + depth, first_column, last_column)
         ready = k.pointer(b.source, element) + batch[1] + top * b.padded_columns + first_column * depth
         panels = k.choose(b.pack.ne(0), own_panels, ready)
         # Packed weights come from far memory, so each tile fetches its share of the block that follows this one.
@@ -275,7 +148,7 @@ def _copy_band(
     to: Pointer,
 ) -> None:
     """Copy a band of rows to [tile][depth][row], since along the depth they lie a cache line or more apart."""
-    offsets = Pointer((to + _DEPTH_BLOCK * _BAND).address, I64)
+    offsets = Pointer((to + DEPTH_BLOCK * _BAND).address, I64)
     adjacent = k.variable(k.constant(True, BOOL))
     with k.loop(0, _BAND) as r:
         each = k.min(band + r, end - 1)
@@ -363,73 +236,6 @@ def _store(
                 finish([v], k.first(columns - v * lanes, lanes))
 
 
-def _blocks(schedule: Schedule, right: Matrix, tile: Tile, column_block: int) -> Blocks:
-    """The arguments that pack `right` as it lies."""
-    width, side = tile.vectors * schedule.target.lanes, transpose.side(schedule.target)
-    depth, columns = right.rows.size, right.columns.size
-    turns = right.rows.stride == 1 or right.rows.run % side == 0
-    adjacent = "columns" if right.columns.stride == 1 else "depth" if turns else "neither"
-    return Blocks(
-        *_cuts(depth, columns, column_block, width),
-        schedule.function(pack_kernel, width, adjacent),
-        schedule.address(right.view),
-        schedule.table(right.rows),
-        right.columns.stride,
-    )
-
-
-def _depth_block(depth: int) -> int:
-    return even_blocks(depth, _DEPTH_BLOCK, 8)
-
-
-def _cuts(depth: int, columns: int, column_block: int, width: int) -> tuple[Any, Any, Any, Any, Any, Any]:
-    padded = ceil_div(columns, width) * width
-    return columns, depth, column_block, _depth_block(depth), ceil_div(columns, column_block), padded
-
-
-class Packed(NamedTuple):
-    """A right operand in panels for `tile`."""
-
-    view: View
-    tile: Tile
-    depth: int
-    columns: int
-    batches: Walk
-    weights: str = "float32"
-    scales: View | None = None
-
-
-def prepack(schedule: Schedule, right: Matrix, tile: Tile) -> View:
-    """`right` in panels, each distinct matrix of its batch once."""
-    distinct = Walk(tuple(loop for loop in right.batches.loops if loop[1]))
-    blocks = _blocks(schedule, right, tile, 4 * tile.vectors * schedule.target.lanes)
-    panels = schedule.temporary((distinct.size, blocks.depth * blocks.padded_columns))
-    words = [*blocks, schedule.address(panels), schedule.table(distinct)]
-    label = f"pack {distinct.size}x{blocks.depth}x{blocks.columns}"
-    schedule.steps.append(Launch(label, schedule.function(prepack_kernel), words, distinct.size * blocks.column_blocks))
-    return panels
-
-
-def packed(schedule: Schedule, right: Matrix, tile: Tile) -> Packed:
-    """`right`, packed for many products: now if it is a lasting constant, and otherwise by a step."""
-    depth, columns, width = right.rows.size, right.columns.size, tile.vectors * schedule.target.lanes
-    weights = schedule.weights if right.view.buffer.is_lasting and depth >= narrow.LEAST_DEPTH else "float32"
-
-    def pack(side: Schedule, source: View) -> View:
-        return prepack(side, right._replace(view=source), tile)
-
-    def shrink(panels: np.ndarray) -> np.ndarray:
-        return narrow.convert(panels, weights, depth, _depth_block(depth), width)
-
-    view = schedule.derive(right.view, ("pack", right[1:], tile, weights), pack, shrink)
-    loops, step = [], depth * ceil_div(columns, width) * width
-    for size, stride in reversed(right.batches.loops):
-        loops.append((size, step if stride else 0))
-        step *= size if stride else 1
-    scales = view.restrided((), (), step) if weights == "int8" else None
-    return Packed(view, tile, depth, columns, Walk(tuple(reversed(loops))), weights, scales)
-
-
 def product(
     schedule: Schedule,
     left: Matrix,
@@ -449,7 +255,7 @@ def product(
     # The tile of a constant must not depend on the rows, or each new size would pack it again.
     tile = right.tile if isinstance(right, Packed) else choose_tile(schedule.target, 24 if lasting else rows, columns)
     width = tile.vectors * schedule.target.lanes
-    column_block = even_blocks(columns, max(width, _PANEL_BLOCK_BYTES // 4 // _depth_block(depth)), width)
+    column_block = even_blocks(columns, max(width, _PANEL_BLOCK_BYTES // 4 // depth_block_of(depth)), width)
     tasks = ceil_div(min(_TASKS, batches * rows * depth * columns // _TASK_PRODUCTS), batches) if shared_out else 1
     if rows <= 256:
         column_block = min(column_block, even_blocks(columns, max(64, columns // max(tasks, 1)), width))
@@ -460,9 +266,9 @@ def product(
     if isinstance(right, Matrix) and (lasting or rows > 2 * row_block):
         right = packed(schedule, right, tile)
     if isinstance(right, Packed):
-        blocks = Blocks(*_cuts(depth, columns, column_block, width), 0, schedule.address(right.view), 0, 0)
+        blocks = Blocks(*cuts(depth, columns, column_block, width), 0, schedule.address(right.view), 0, 0)
     else:
-        blocks = _blocks(schedule, right, tile, column_block)
+        blocks = blocks_of(schedule, right, tile, column_block)
         assert (_COPIED_ELEMENTS + column_block * blocks.depth_block) * 4 <= PACKING_BYTES
 
     weights, scales = right[-2:] if isinstance(right, Packed) else ("float32", None)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from yuloh.compiler.kernels import functions, trigonometry
-from yuloh.compiler.loop_ir import BOOL, F32, F64, I32, I64, U8, Value
+from yuloh.compiler.loop_ir import BOOL, F32, F64, I8, I16, I32, I64, U8, Value
 from yuloh.core import dtypes
 
 ELEMENTS = {dtypes.float32: F32, dtypes.float64: F64, dtypes.int32: I32, dtypes.int64: I64, dtypes.bool_: BOOL}
@@ -32,8 +32,8 @@ def _keeping_nan(pick: Callable[..., Value]) -> Formula:
     return formula
 
 
-def _builtin(opcode: str) -> Formula:
-    return lambda x: x.kernel.apply(opcode, x)
+def builtin(opcode: str) -> Formula:
+    return lambda *operands: operands[0].kernel.apply(opcode, *operands)
 
 
 def _abs(x: Value) -> Value:
@@ -65,7 +65,7 @@ FORMULAS: dict[str, tuple[Formula, tuple[str, ...]]] = {
     "where": (lambda condition, x, y: x.kernel.select(condition, x, y), _ALL),
     "abs": (_abs, _NUMBERS),
     "sign": (_sign, _NUMBERS),
-    **{name: (_builtin(name), _FLOATS) for name in ("sqrt", "floor", "ceil", "trunc", "rint")},
+    **{name: (builtin(name), _FLOATS) for name in ("sqrt", "floor", "ceil", "trunc", "rint")},
     "rsqrt": (lambda x: 1.0 / x.kernel.apply("sqrt", x), _FLOATS),
     **{name: (getattr(functions, name), (F32,)) for name in ("exp", "log", "tanh", "sigmoid", "erf")},
     **{name: (getattr(trigonometry, name), (F32,)) for name in ("sin", "cos")},
@@ -101,10 +101,12 @@ REDUCTIONS: dict[str, Callable[[Value, Value], Value]] = {
 }
 
 
+_LIMITS = {BOOL: (0, 1), U8: (0, 255)} | {
+    element: (-(1 << bits - 1), (1 << bits - 1) - 1) for element, bits in ((I8, 8), (I16, 16), (I32, 32), (I64, 64))
+}
+
+
 def identity(reduction: str, element: str) -> Any:
     if reduction not in ("max", "min"):
         return int(reduction in ("prod", "all"))
-    low, high = {BOOL: (0, 1), I32: (-(2**31), 2**31 - 1), I64: (-(2**63), 2**63 - 1)}.get(
-        element, (-math.inf, math.inf)
-    )
-    return low if reduction == "max" else high
+    return _LIMITS.get(element, (-math.inf, math.inf))[reduction == "min"]

@@ -15,8 +15,9 @@ import numpy as np
 
 from yuloh.compiler import loops
 from yuloh.compiler.kernels import gemm
-from yuloh.compiler.kernels.depthwise import Image, channel_lanes
-from yuloh.compiler.kernels.gemm import Epilogue, Matrix, no_epilogue
+from yuloh.compiler.kernels.epilogue import Epilogue, call_epilogue, no_epilogue
+from yuloh.compiler.kernels.images import Image, channel_lanes
+from yuloh.compiler.kernels.packing import Matrix, Packed, choose_tile, prepack
 from yuloh.compiler.kernels.transpose import turned
 from yuloh.compiler.layout import View, Walk
 from yuloh.compiler.loop_ir import F32, Kernel, Pointer, Value
@@ -130,7 +131,7 @@ def transform_kernel(k: Kernel, lanes: int, matrix: Transform, to_points: bool) 
                 begin, end = k.max(first - band * a.across, 0) * a.step, k.min(left + side, x.width)
                 with k.loop(top, k.min(top + side, x.height)) as y:
                     row = (image * x.height + y) * x.width
-                    gemm.call_epilogue(k, epilogue, row + begin, row + end, 0, a.channels)
+                    call_epilogue(k, epilogue, row + begin, row + end, 0, a.channels)
 
 
 def window_kernel(k: Kernel, lanes: int, matrix: Transform, to_points: bool, is_flipped: bool) -> None:
@@ -240,15 +241,15 @@ def convolve(schedule: Schedule, x: View, weight: View, out: View, before: Ints,
     tiles, matrices = batch * cut.down * cut.across, transforms(size)
     strides = [_point_stride(_BLOCK_TILES, channels) for channels in (inputs, outputs)]
     chained = tiles >= 4 * _BLOCK_TILES and count * sum(strides) * 4 <= min(SCRATCH_BYTES - PACKING_BYTES, 1 << 20)
-    right: Matrix | gemm.Packed
+    right: Matrix | Packed
     if chained or weight.buffer.is_lasting:
-        tile = gemm.choose_tile(schedule.target, _BLOCK_TILES, outputs)
+        tile = choose_tile(schedule.target, _BLOCK_TILES, outputs)
 
         def pack(side: Schedule, source: View) -> View:
-            return gemm.prepack(side, _weight_points(side, source, size), tile)
+            return prepack(side, _weight_points(side, source, size), tile)
 
         packed = schedule.derive(weight, ("winograd", size), pack)
-        right = gemm.Packed(packed, tile, inputs, outputs, Walk.over(packed, 0))
+        right = Packed(packed, tile, inputs, outputs, Walk.over(packed, 0))
     else:
         right = _weight_points(schedule, weight, size)
 
