@@ -55,7 +55,7 @@ def generated(function, arrays, target, constants=(), weights="float32"):
     """The results, and the label of each step: None for one that ran in NumPy."""
     executable = Executable(graph_of(function, arrays, constants), frozen=True, target=target, weights=weights)
     results = [array_of(x) for x in executable.run([from_array(array) for array in arrays])]
-    plans = [plan for stage in executable._stages for plan, _ in stage.planner.plans.values()]
+    plans = [plan for stage in executable._on_host.stages for plan, _ in stage.planners[None].plans.values()]
     return results, [label for plan in plans for part in plan.parts for label in getattr(part, "labels", [None])]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from yuloh.core.sizes import is_known
 from yuloh.core.spec import Spec
-from yuloh.core.storage import Storage
+from yuloh.core.storage import Into, Storage
 
 if TYPE_CHECKING:
     from yuloh.core.op import Op
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class Kernel(Protocol):
     """One op, made ready for operands of fixed specs."""
 
-    def __call__(self, operands: list[Any], into: Sequence[Storage | None] | None = None) -> list[Storage]:
+    def __call__(self, operands: list[Any], into: Into = None) -> list[Storage]:
         """Compute the results. Where it is safe, a result may be written straight to its storage in `into`."""
 
 

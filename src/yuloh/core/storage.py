@@ -2,9 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+import collections
+from collections.abc import Sequence
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
+
+# For each result of a kernel, the storage that it may go straight into.
+Into: TypeAlias = "Sequence[Storage | None] | None"
+
+
+class MovedError(Exception):
+    """Another thread pinned an operand after a plan was chosen for its layout. Nothing has run yet."""
 
 
 class Storage:
@@ -34,9 +43,11 @@ class Storage:
 
     @property
     def address(self) -> int:
-        if not self._address:
-            self._address = self.array.ctypes.data
-        return self._address
+        array = self.array
+        address = self._address or array.ctypes.data
+        if array is self.array:  # another thread may have pinned it meanwhile
+            self._address = address
+        return address
 
     @property
     def strides(self) -> tuple[int, ...]:
@@ -51,8 +62,9 @@ class Storage:
         """Return the array, in the order that users may see, before anything else comes to point into it."""
         if not self.pinned and self.base is None:
             if not self.array.flags.c_contiguous:
-                self.array = np.ascontiguousarray(self.array)
-                self._address = 0
+                array = np.ascontiguousarray(self.array)
+                if not self.pinned:  # nor has another thread, while the copy was made
+                    self.array, self._address = array, 0
             self.pinned = True
         return self.array
 
@@ -68,3 +80,9 @@ class Storage:
         storage = Storage(array)
         storage.base = self.base or self
         return storage
+
+
+def unshared(operands: Sequence[Storage]) -> dict[Storage, int]:
+    """The position of each operand that shares its memory with no other, so that a result may overwrite it."""
+    owners = collections.Counter([storage.base or storage for storage in operands])
+    return {storage: position for position, storage in enumerate(operands) if owners[storage.base or storage] == 1}

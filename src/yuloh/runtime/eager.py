@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from yuloh.core.device import Kernel
 from yuloh.core.op import Op
 from yuloh.core.spec import Spec
-from yuloh.core.storage import Storage
 
 if TYPE_CHECKING:
     from yuloh.graph.ir import Graph, Node
@@ -32,28 +31,14 @@ def _make_room(planner: Planner, nbytes: int) -> None:
             _planned.popleft()[0].plans = {}
 
 
-class TunedKernel:
-    def __init__(self, graph: Graph, has_gaps: bool) -> None:
-        from yuloh.runtime.planner import Planner
+def planned(graph: Graph) -> Kernel:
+    """A graph of fixed sizes as a kernel, whose plans count against the budget of eager ops."""
+    from yuloh.runtime.planner import HostPlanner
 
-        self.planner = Planner(graph)
-        self.has_gaps = has_gaps
-
-    def __call__(self, operands: list[Any], into: Sequence[Storage | None] | None = None) -> list[Storage]:
-        if self.has_gaps:
-            operands = [storage for storage in operands if storage is not None]
-        key = tuple([storage.array.strides for storage in operands])
-        planner = self.planner
-        entry = planner.plans.get(key)
-        if entry is None:
-            entry = planner.plan(key, [var.spec for var in planner.graph.inputs], operands, {})
-            _make_room(planner, entry[0].nbytes)
-        return entry[0].run(operands, into)
+    return HostPlanner(graph, on_plan=_make_room)
 
 
-def tune(
-    op: Op, operands: tuple[Spec | None, ...], attrs: dict[str, Any], results: tuple[Spec, ...]
-) -> TunedKernel | None:
+def tune(op: Op, operands: tuple[Spec | None, ...], attrs: dict[str, Any], results: tuple[Spec, ...]) -> Kernel | None:
     """A kernel for the call, if some part of it is large and can be generated."""
     if not any(operands) or not op.pure or all(spec is None or spec.size < _SMALL for spec in (*operands, *results)):
         return None
@@ -64,7 +49,7 @@ def tune(
 
     if not any(has_kernel(node) or node.op.name == "sum_to" for node in large):
         return None
-    return TunedKernel(graph, None in operands)
+    return planned(graph)
 
 
 def tune_on(device: Any, op: Op, operands: tuple[Spec | None, ...], attrs: dict[str, Any]) -> Kernel | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import itertools
 import struct
 from collections.abc import Hashable, Sequence
@@ -15,7 +14,7 @@ from yuloh.compiler.layout import View
 from yuloh.compiler.schedule import HostStep, Launch, Schedule
 from yuloh.compiler.target import Target
 from yuloh.core.device import run_reference
-from yuloh.core.storage import Storage
+from yuloh.core.storage import Into, MovedError, Storage, unshared
 from yuloh.core.tensor import array_of
 from yuloh.devices.arena import lay_out
 from yuloh.devices.cpu import host
@@ -97,6 +96,7 @@ class NativePlan:
             self._bases[slot] = array.ctypes.data
         self._pack = struct.Struct(f"{len(self._bases)}Q").pack
         self._inputs = [view.buffer.slot for view in inputs]
+        self._movable = [position for position, view in enumerate(inputs) if view.size and not view.is_dense(None)]
         self._outputs = [view.buffer.slot for view in outputs]
         # For each new array: its place among the outputs, how to allocate it, and the inputs that it may overwrite.
         self._fresh = [
@@ -109,14 +109,17 @@ class NativePlan:
         own = sum(buffer.nbytes for buffer in used if buffer.array is not None and not buffer.is_lasting)
         self.nbytes = own + 1024 * len(schedule.steps)
 
-    def run(
-        self, operands: Sequence[Storage], into: Sequence[Storage | None] | None = None, threads: int | None = None
-    ) -> list[Storage]:
+    def run(self, operands: Sequence[Storage], into: Into = None, threads: int | None = None) -> list[Storage]:
         bases = self._bases.copy()
         storages = dict(zip(self._inputs, operands))
         for slot, storage in storages.items():
             bases[slot] = storage._address or storage.address
-        writable = _writable(operands) if into else {}
+        held = []  # pinning would free these while the kernels read them
+        for position in self._movable:
+            held.append(operands[position].array)
+            if held[-1].flags.c_contiguous:
+                raise MovedError
+        writable = unshared(operands) if into else {}
         for position, slot, allocation, replaceable in self._fresh:
             target = into and into[position]
             if target and writable.get(target) in replaceable and target.array.flags.writeable:
@@ -159,12 +162,6 @@ def _replaceable(schedule: Schedule, inputs: Sequence[View], output: View) -> se
 
     layout = output[1:]
     return {position for position, view in enumerate(inputs) if view[1:] == layout and is_done(view)}
-
-
-def _writable(operands: Sequence[Storage]) -> dict[Storage, int]:
-    """The position of each operand that shares its memory with no other."""
-    owners = collections.Counter([storage.base or storage for storage in operands])
-    return {storage: position for position, storage in enumerate(operands) if owners[storage.base or storage] == 1}
 
 
 def _run_timed(part: _Stretch | HostStep, bases: list[int], table: bytes, threads: int | None) -> None:

@@ -2,30 +2,27 @@
 
 from __future__ import annotations
 
-import collections
 import dataclasses
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from yuloh.core import mutation
-from yuloh.core.dtypes import DType, float32
 from yuloh.core.op import Op
 from yuloh.core.plugins import TF32, DeclinedError, Device, moved
 from yuloh.core.sizes import Dim, Symbol
 from yuloh.core.spec import Spec
 from yuloh.core.state import using
-from yuloh.core.storage import Storage
+from yuloh.core.storage import Into, Storage, unshared
 from yuloh.core.tensor import Tensor
 from yuloh.graph.builder import Builder
-from yuloh.graph.ir import Graph, Node, Var
+from yuloh.graph.ir import Graph
 from yuloh.graph.replay import replay
-from yuloh.ops import cells, creation
+from yuloh.ops import cells
 from yuloh.ops import elementwise as ew
+from yuloh.runtime.planner import Planner
 from yuloh.runtime.specialize import specialize
 
-_MOST_PLANS = 64
 _STEPWISE: dict[str, Callable[..., list[Tensor]]] = {"recur": cells.unrolled, "recur_back": cells.unrolled_back}
-_PRODUCTS = ("gemm", "conv", "conv_by_input")
 
 
 def is_split_up(op: Op) -> bool:
@@ -33,31 +30,21 @@ def is_split_up(op: Op) -> bool:
     return op.name not in ("attention", "attention_grad")
 
 
-class DevicePlanner:
-    """The plans of one graph of primitives, whose captured tensors are constants, on one device."""
-
+class DevicePlanner(Planner):
     def __init__(self, graph: Graph, device: Any) -> None:
-        self.graph = graph
+        super().__init__(graph)
         self.device = device
-        self.specs = [var.spec for var in graph.inputs]
-        self.plans: dict[Hashable, tuple[Any, list[Spec]]] = {}
-        self._sized = {node for node in graph.nodes if any(node.symbols_read())}
-        self._derived: dict[Hashable, Any] = {}
         self._last: tuple[Any, ...] = (None,)  # a training step finds hundreds of operands just where they were
-
-    def __call__(self, operands: list[Any], into: Sequence[Storage | None] | None = None) -> list[Storage]:
-        """As the kernel of an op, whose sizes are fixed."""
-        return self.run([storage for storage in operands if storage is not None], into, self.specs, {}, ())[0]
 
     def run(
         self,
         operands: list[Any],
-        into: Sequence[Storage | None] | None,
+        into: Into,
         specs: Sequence[Spec],
         bound: dict[Symbol, Dim],
         sizes: Hashable,
+        threads: int | None = None,
     ) -> tuple[list[Storage], list[Spec]]:
-        """`sizes` must tell apart the `specs` and symbols that need different plans."""
         device = self.device
         situation: Any
         try:
@@ -83,8 +70,7 @@ class DevicePlanner:
                 plan = device.plan(graph, *rest)
             except DeclinedError:
                 plan = device.plan(_expanded(graph, lambda op: True), *rest)
-            entry = plan, [var.spec for var in graph.outputs]
-            self.plans = dict([*list(self.plans.items())[1 - _MOST_PLANS :], (key, entry)])
+            entry = self._keep(key, plan, graph)
         addresses = [storage.memory._place[0] for storage in operands]
         self._last = situation, entry[0], addresses, entry[1]
         return entry[0].run(operands, addresses), entry[1]
@@ -107,34 +93,9 @@ def _expanded(graph: Graph, expand: Callable[[Op], bool]) -> Graph:
     return specialize(builder.graph.pruned(), set(), specs, {})
 
 
-def with_narrow_products(graph: Graph, dtype: DType) -> Graph:
-    """The graph with its float32 products in `dtype`. Constant operands are converted now."""
-    nodes, captured, new = list[Node](), dict(graph.captured), dict[Any, Any]()
-
-    def converted(var: Var, to: DType) -> Var:
-        if var in captured:
-            captured[twin := Var(Spec(var.spec.shape, to))] = creation.converted(captured[var], to)
-            return twin
-        nodes.append(Node(ew.cast, [var], {"dtype": to}, [Spec(var.spec.shape, to)]))
-        return nodes[-1].outputs[0]
-
-    for node in graph.nodes:
-        inputs, specs = [new.get(var, var) for var in node.inputs], [var.spec for var in node.outputs]
-        narrows = node.op.name in _PRODUCTS and specs[0].dtype is float32
-        if narrows:
-            inputs, specs = [converted(var, dtype) for var in inputs], [Spec(specs[0].shape, dtype)]
-        nodes.append(made := Node(node.op, inputs, node.attrs, specs))
-        new.update(zip(node.outputs, [converted(made.outputs[0], float32)] if narrows else made.outputs))
-    return Graph(graph.inputs, nodes, [new.get(var, var) for var in graph.outputs], captured)
-
-
 def _targets(operands: list[Any], into: Sequence[Storage | None], device: Device) -> tuple[int | None, ...]:
-    """For each result, the operand that it may overwrite: one whose memory no other operand shares."""
-    owners = [storage.base or storage for storage in operands]
-    counts = collections.Counter(owners)
-    positions = {
-        x: at for at, (x, owner) in enumerate(zip(operands, owners)) if counts[owner] == 1 and x.device is device
-    }
+    """For each result, the operand that it may overwrite."""
+    positions: dict[Any, int] = {x: position for x, position in unshared(operands).items() if x.device is device}
     return tuple([positions.pop(target, None) for target in into])
 
 

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
+import abc
 import math
-from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
-
-import numpy as np
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from yuloh.core import dtypes
 from yuloh.core.sizes import Dim, Symbol
 from yuloh.core.spec import Spec
-from yuloh.core.storage import Storage
+from yuloh.core.storage import Into, MovedError, Storage
 from yuloh.graph.ir import Graph, Node
 from yuloh.runtime.reference import ReferencePlan
 from yuloh.runtime.specialize import specialize
@@ -24,14 +23,6 @@ LEAST_ELEMENTS = 1 << 14
 _LEAST_PRODUCTS = 1 << 17
 _PLAN_BYTES = 24 << 20
 _MOST_PLANS = 64
-
-
-class Plan(Protocol):
-    nbytes: int
-
-    def run(
-        self, operands: Sequence[Storage], into: Sequence[Storage | None] | None = None, threads: int | None = None
-    ) -> list[Storage]: ...
 
 
 def is_large(node: Node) -> bool:
@@ -51,31 +42,34 @@ def is_large(node: Node) -> bool:
     return any(spec.size >= LEAST_ELEMENTS for spec in specs)
 
 
-class Planner:
-    """The graph's captured tensors are constants. With a `target`, even a small graph gets generated kernels."""
+class Planner(abc.ABC):
+    """The graph's captured tensors are constants. If its sizes are fixed, the planner is the `Kernel` of an op."""
 
-    def __init__(self, graph: Graph, target: Target | None = None, weights: str = "float32") -> None:
+    def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.target = target
-        self.weights = weights
-        self.plans: dict[Hashable, tuple[Plan, list[Spec]]] = {}  # the oldest first
+        self.plans: dict[Hashable, tuple[Any, list[Spec]]] = {}  # each with the specs of its outputs, the oldest first
+        self._specs = [var.spec for var in graph.inputs]
         self._sized = {node for node in graph.nodes if any(node.symbols_read())}
-        self._derived: dict[Hashable, np.ndarray] = {}
+        self._derived: dict[Hashable, Any] = {}
 
-    def plan(
-        self, key: Hashable, specs: Sequence[Spec], operands: Sequence[Storage], bound: dict[Symbol, Dim]
-    ) -> tuple[Plan, list[Spec]]:
-        """A new plan and the specs of its outputs, kept under `key`, which must cover the operands' strides."""
-        graph = specialize(self.graph, self._sized, specs, bound)
-        plan: Any
-        if self.target is not None or any(map(is_large, graph.nodes)):
-            from yuloh.runtime import native  # loads LLVM
+    def __call__(self, operands: list[Any], into: Into = None) -> list[Storage]:
+        if len(operands) != len(self._specs):
+            operands = [storage for storage in operands if storage is not None]
+        return self.run(operands, into, self._specs, {}, ())[0]
 
-            strides = [storage.array.strides for storage in operands]
-            plan = native.build(graph, strides, self.graph.captured, self._derived, self.target, self.weights)
-        else:
-            plan = ReferencePlan(graph)
-        # A new dict takes the old one's place, so that other threads never see one that is changing.
+    @abc.abstractmethod
+    def run(
+        self,
+        operands: list[Any],
+        into: Into,
+        specs: Sequence[Spec],
+        bound: dict[Symbol, Dim],
+        sizes: Hashable,
+        threads: int | None = None,
+    ) -> tuple[list[Storage], list[Spec]]:
+        """The results and their specs. `sizes` must tell apart the `specs` and symbols that need different plans."""
+
+    def _keep(self, key: Hashable, plan: Any, graph: Graph) -> tuple[Any, list[Spec]]:
         entry = plan, [var.spec for var in graph.outputs]
         kept, room = [(key, entry)], _PLAN_BYTES - plan.nbytes
         for item in reversed(self.plans.items()):
@@ -83,5 +77,51 @@ class Planner:
             if room < 0 or len(kept) == _MOST_PLANS:
                 break
             kept.append(item)
+        # A new dict takes the old one's place, so that other threads never see one that is changing.
         self.plans = dict(reversed(kept))
+        return entry
+
+
+class HostPlanner(Planner):
+    """With a `target`, even a small graph gets generated kernels. `on_plan` hears the bytes of each new plan."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        target: Target | None = None,
+        weights: str | None = None,
+        on_plan: Callable[[Planner, int], None] = lambda planner, nbytes: None,
+    ) -> None:
+        super().__init__(graph)
+        self.target = target
+        self.weights = weights or "float32"
+        self.on_plan = on_plan
+
+    def run(
+        self,
+        operands: list[Any],
+        into: Into,
+        specs: Sequence[Spec],
+        bound: dict[Symbol, Dim],
+        sizes: Hashable,
+        threads: int | None = None,
+    ) -> tuple[list[Storage], list[Spec]]:
+        key = (sizes, *[storage.array.strides for storage in operands])
+        plan, results = self.plans.get(key) or self._plan(key, specs, bound)
+        try:
+            return plan.run(operands, into, threads), results
+        except MovedError:
+            return self.run(operands, into, specs, bound, sizes, threads)
+
+    def _plan(self, key: tuple[Any, ...], specs: Sequence[Spec], bound: dict[Symbol, Dim]) -> tuple[Any, list[Spec]]:
+        graph = specialize(self.graph, self._sized, specs, bound)
+        plan: Any
+        if self.target is not None or any(map(is_large, graph.nodes)):
+            from yuloh.runtime import native  # loads LLVM
+
+            plan = native.build(graph, key[1:], self.graph.captured, self._derived, self.target, self.weights)
+        else:
+            plan = ReferencePlan(graph)
+        entry = self._keep(key, plan, graph)
+        self.on_plan(self, plan.nbytes)
         return entry

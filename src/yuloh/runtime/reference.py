@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from yuloh.core.device import quietly, run_reference
-from yuloh.core.storage import Storage
+from yuloh.core.storage import Into, Storage
 from yuloh.core.tensor import array_of
 from yuloh.graph.ir import Graph, Node
 
@@ -44,9 +44,7 @@ class ReferencePlan:
         self.compute: Callable[[Sequence[Any]], list[Storage]] = scope["compute"]
         self.nbytes = 1024 * (len(graph.nodes) + 1)
 
-    def run(
-        self, operands: Sequence[Storage], into: Sequence[Storage | None] | None = None, threads: int | None = None
-    ) -> list[Storage]:
+    def run(self, operands: Sequence[Storage], into: Into = None, threads: int | None = None) -> list[Storage]:
         return quietly().run(self.compute, operands)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import functools
 import itertools
@@ -11,13 +12,13 @@ from typing import Any
 from yuloh.core import dtypes, mutation
 from yuloh.core.device import Kernel
 from yuloh.core.op import Call, Op
-from yuloh.core.plugins import storage_on
+from yuloh.core.plugins import Device, storage_on
 from yuloh.core.routing import route
 from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor
 from yuloh.graph.builder import trace
 from yuloh.graph.ir import Graph
-from yuloh.runtime.eager import TunedKernel
+from yuloh.runtime.eager import planned
 from yuloh.runtime.on_device import DevicePlanner
 
 Update = tuple[Op, Sequence[Tensor | None], Sequence[Tensor | None], dict[str, Any]]
@@ -25,7 +26,7 @@ Update = tuple[Op, Sequence[Tensor | None], Sequence[Tensor | None], dict[str, A
 # These round the same in NumPy and in generated code, so joining updates made of them changes no bit.
 _EXACT = {"add", "subtract", "multiply", "divide", "negative", "sqrt", "maximum", "minimum", "full", "reshape"}
 _MOST_JOINED = 64
-_LATEST: dict[int, tuple[Any, Kernel | None]] = {}  # on a device, by the number of operands
+_ON_DEVICES: collections.deque[tuple[Any, Kernel | None]] = collections.deque(maxlen=64)
 
 
 @contextlib.contextmanager
@@ -75,19 +76,20 @@ def _run_on_device(updates: list[Update]) -> None:
             if getattr(x, "persistable", False):  # the state follows parameters that have moved
                 x._storage = storage_on(next(iter(places)), x)
     device = places.pop()
-    if places or device is None or not device._plans:
-        _apply(None, updates)
-        return
-    # Comparing with the last step is much quicker than looking each call up.
+    _apply(None if places or device is None or not device._plans else _join_on(device, updates, tensors), updates)
+
+
+def _join_on(device: Device, updates: list[Update], tensors: list[Tensor]) -> Kernel | None:
+    # Comparing with earlier steps is much quicker than looking each call up, or hashing them.
     signature = device, [(op, attrs) for op, _, _, attrs in updates], [x._spec for x in tensors]
-    known = _LATEST.get(len(tensors))
-    if known is None or known[0] != signature:
-        calls = tuple([op.tuned_on(device, operands, attrs) for op, operands, _, attrs in updates])
-        joined = _joined(calls)
-        if joined.kernel is None and all(call.kernel is not None and not call.conversions for call in calls):
-            joined.kernel = DevicePlanner(_traced(calls, [attrs for *_, attrs in updates]), device)
-        known = _LATEST[len(tensors)] = signature, joined.kernel
-    _apply(known[1], updates)
+    for known, kernel in tuple(_ON_DEVICES):
+        if known == signature:
+            return kernel
+    calls = [op.tuned_on(device, operands, attrs) for op, operands, _, attrs in updates]
+    joins = all(call.kernel is not None and not call.conversions for call in calls)
+    kernel = DevicePlanner(_traced(calls, [attrs for *_, attrs in updates]), device) if joins else None
+    _ON_DEVICES.appendleft((signature, kernel))
+    return kernel
 
 
 def _apply(kernel: Kernel | None, updates: list[Update]) -> None:
@@ -102,13 +104,13 @@ def _apply(kernel: Kernel | None, updates: list[Update]) -> None:
             target.write(result)
 
 
-def _join(calls: Sequence[Call], attributes: Sequence[dict[str, Any]]) -> TunedKernel | None:
+def _join(calls: Sequence[Call], attributes: Sequence[dict[str, Any]]) -> Kernel | None:
     if all(call.kernel is None for call in calls) or any(call.conversions for call in calls):
         return None
     if any(spec is not None and spec.dtype is not dtypes.float32 for call in calls for spec in call.operands):
         return None
     graph = _traced(calls, attributes)
-    return TunedKernel(graph, has_gaps=False) if all(node.op.name in _EXACT for node in graph.nodes) else None
+    return planned(graph) if all(node.op.name in _EXACT for node in graph.nodes) else None
 
 
 def _traced(calls: Sequence[Call], attributes: Sequence[dict[str, Any]]) -> Graph:

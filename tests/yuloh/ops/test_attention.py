@@ -51,7 +51,7 @@ def test_memory_is_linear_in_the_length():
         arrays = [np.zeros((1, 1, length, 16), np.float32)] * 3
         executable = Executable(graph_of(both_passes, arrays))
         executable.run([from_array(array) for array in arrays])
-        ((plan, _),) = executable._stages[0].planner.plans.values()
+        ((plan, _),) = executable._on_host.stages[0].planners[None].plans.values()
         return plan._arena_bytes
 
     assert arena(4096) < 5 * arena(1024)

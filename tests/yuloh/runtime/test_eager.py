@@ -13,6 +13,7 @@ from yuloh.ops.matmul import linear
 from yuloh.ops.norm import batch_norm, layer_norm
 from yuloh.ops.softmax import softmax
 from yuloh.runtime import eager, timeline
+from yuloh.runtime.planner import HostPlanner
 
 CONV = {"paddings": (1, 1), "padding_algorithm": "EXPLICIT", "dilations": (1, 1), "groups": 1, "data_format": "NCHW"}
 NORM = {"is_test": False, "momentum": 0.9, "epsilon": 1e-5, "data_format": "NCHW"}
@@ -29,7 +30,7 @@ def test_only_large_calls_get_generated_kernels():
         return ew.exp.tuned([from_array(np.zeros(size, np.float32))], {}).kernel
 
     assert kernel(100) is None
-    assert isinstance(kernel(100_000), eager.TunedKernel)
+    assert isinstance(kernel(100_000), HostPlanner)
 
 
 def test_a_network_and_its_gradients_agree_with_float64(events):
@@ -119,5 +120,5 @@ def test_old_plans_are_dropped_beyond_the_budget(monkeypatch):
     tensors = [from_array(np.zeros(size, np.float32)) for size in range(30_000, 30_020)]
     for x in tensors:
         assert array_of(ew.exp(x)).all()
-    kept = [bool(ew.exp.tuned([x], {}).kernel.planner.plans) for x in tensors]
+    kept = [bool(ew.exp.tuned([x], {}).kernel.plans) for x in tensors]
     assert kept == [False] * 15 + [True] * 5

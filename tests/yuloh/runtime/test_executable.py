@@ -48,7 +48,7 @@ def test_a_new_size_compiles_nothing_and_old_plans_make_room(monkeypatch):
     for size in range(20_001, 20_040):
         assert (run(executable, np.zeros(size, np.float32))[0] == 2).all()
     assert len(jit._ADDRESSES) == compiled
-    assert 1 < len(executable._stages[0].planner.plans) < 12
+    assert 1 < len(executable._on_host.stages[0].planners[None].plans) < 12
 
 
 @both_paths

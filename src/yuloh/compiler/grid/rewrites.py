@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import dataclasses
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -14,8 +13,8 @@ from yuloh.core.op import Op
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import array_of
 from yuloh.graph.ir import Graph, Node, Var
+from yuloh.ops import creation, movement, reduce
 from yuloh.ops import elementwise as ew
-from yuloh.ops import movement, reduce
 
 HALVES = (dtypes.float16, dtypes.bfloat16)
 PRODUCTS = ("gemm", "conv", "conv_by_input", "conv_by_weight")
@@ -23,6 +22,27 @@ PRODUCTS = ("gemm", "conv", "conv_by_input", "conv_by_weight")
 
 def rewritten(graph: Graph) -> Graph:
     return _Narrower(_shared(graph)).result()
+
+
+def with_narrow_products(graph: Graph, dtype: DType) -> Graph:
+    """The graph with its float32 products in `dtype`. Constant operands are converted now."""
+    nodes, captured, new = list[Node](), dict(graph.captured), dict[Any, Any]()
+
+    def converted(var: Var, to: DType) -> Var:
+        if var in captured:
+            captured[twin := Var(Spec(var.spec.shape, to))] = creation.converted(captured[var], to)
+            return twin
+        nodes.append(Node(ew.cast, [var], {"dtype": to}, [Spec(var.spec.shape, to)]))
+        return nodes[-1].outputs[0]
+
+    for node in graph.nodes:
+        inputs, specs = [new.get(var, var) for var in node.inputs], [var.spec for var in node.outputs]
+        narrows = node.op.name in PRODUCTS and specs[0].dtype is dtypes.float32
+        if narrows:
+            inputs, specs = [converted(var, dtype) for var in inputs], [Spec(specs[0].shape, dtype)]
+        nodes.append(made := Node(node.op, inputs, node.attrs, specs))
+        new.update(zip(node.outputs, [converted(made.outputs[0], dtypes.float32)] if narrows else made.outputs))
+    return Graph(graph.inputs, nodes, [new.get(var, var) for var in graph.outputs], captured)
 
 
 def _shared(graph: Graph) -> Graph:
@@ -60,7 +80,7 @@ class _Narrower:
         self.nodes: list[Node] = []
         self.own: set[Var] = set()
         self.is_returned = False  # of the node at hand
-        self.uses = collections.Counter([var for node in graph.nodes for var in node.inputs] + graph.outputs)
+        self.uses = graph.uses()
 
     def result(self) -> Graph:
         new: dict[Any, Any] = {}

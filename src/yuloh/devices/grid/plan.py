@@ -34,6 +34,8 @@ _LEAST_RECORDED = 12  # steps; an eager op has fewer, and its operands are seldo
 
 
 class Plan:
+    nbytes = 0  # of the host's memory; the device limits what plans hold of its own
+
     def __init__(self, device: GridDevice, schedule: Schedule, derived: dict[Hashable, Any]) -> None:
         self.device = device
         self.schedule = schedule

@@ -2,11 +2,13 @@ import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 from kernel_checks import graph_of
 
 from yuloh.core.tensor import array_of, from_array
 from yuloh.ops import reduce
 from yuloh.ops.conv import conv, conv_by_weight
+from yuloh.runtime import eager, native  # noqa: F401  (the first gives large ops their kernels)
 from yuloh.runtime.executable import Executable
 
 GEOMETRY = {"strides": (1, 1), "pads": ((1, 1), (1, 1)), "dilations": (1, 1), "groups": 1}
@@ -48,3 +50,20 @@ def test_a_forked_child_starts_a_pool_of_its_own():
     process.start()
     process.join(60)
     assert process.exitcode == 0
+
+
+@pytest.mark.parametrize(("owner", "moment"), [(native.NativePlan, "run"), (native.THREADS, "run")])
+def test_another_thread_may_take_a_view_of_an_operand_at_any_moment(owner, moment, monkeypatch):
+    """That moves a tensor to row-major memory, and frees the old."""
+    rows = np.arange(300 * 200, dtype=np.float32).reshape(300, 200)
+    x, original = from_array(rows.T) + 0, getattr(owner, moment)
+    assert not x._storage.is_row_major
+
+    def interrupted(*arguments):
+        x._storage.pin()
+        array, _ = native.POOL.array(rows.nbytes, rows.shape, rows.dtype, rows.strides)
+        array[...] = -1
+        return original(*arguments)
+
+    monkeypatch.setattr(owner, moment, interrupted)
+    np.testing.assert_array_equal(array_of(x * 2), rows.T * 2)
