@@ -1,6 +1,6 @@
 """Runs seeded random graphs in every mode, and compares their values and gradients with NumPy's.
 
-python tools/fuzz_graphs.py [--first SEED] [--count N] [--place gpu] [--guard]
+python tools/fuzz_graphs.py [--first SEED] [--count N] [--jobs N] [--place gpu] [--guard]
 """
 
 from __future__ import annotations
@@ -9,11 +9,14 @@ import argparse
 import contextlib
 import faulthandler
 import math
+import multiprocessing
+import os
 import random
 import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +30,7 @@ from yuloh.core.registry import OPS
 
 SIZES = [1, 2, 3, 4, 5, 8, 16, 17, 24, 64, 130, 600]
 MOST_ELEMENTS = 60_000
+BATCH = 250  # graphs in one process, which a crash ends and which never frees a kernel
 
 
 class Step(NamedTuple):
@@ -131,6 +135,7 @@ class Graph:
         ids = [rng.randrange(-size, size) for _ in range(rng.choice(SIZES[:7]))]
         part = rng.choice([n for n in (1, 2, 3, 4, 8) if size % n == 0])
         margins = [rng.choice([0, 1, 8]) * (at // 2 == axis) for at in range(2 * len(shape))]
+        weight = np.random.default_rng(rng.getrandbits(32)).standard_normal([min(shape[-1], 600) + 1, len(ids)]) / 8
         moves = {
             "transpose": lambda x: x.transpose(order),
             "flatten": lambda x: x.flatten(axis),
@@ -140,14 +145,23 @@ class Graph:
             "concat": lambda x: paddle.concat([x, x[index] * 2], axis),
             "pad": lambda x: F.pad(x, margins, value=1.5, pad_from_left_axis=True),
             "gather": lambda x: paddle.index_select(x, paddle.to_tensor(ids), axis),
+            "rotate": lambda x: x.flip(axes).roll(part, axis),
+            "stack": lambda x: paddle.stack(x.split(part, axis)[::-1], axis),
+            "tile": lambda x: x.tile([1 + (at == axis) for at in range(len(shape))]),
+            "branch": lambda x: paddle.static.nn.cond(x.flatten()[0] > 0, lambda: x * 2, lambda: x.flip(axes)),
             "write": lambda x: _written(x, x * 2, index),
-            **({"max": lambda x: x.amax(axes, keepdim=keep)} if self.exact[first] else {}),
+            "max": lambda x: x.amax(axes, keepdim=keep),
         }
+        if not self.exact[first]:
+            del moves["max"], moves["branch"]
         sums = {
             "mean": lambda x: x.mean(axes, keepdim=keep),
             "centre": lambda x: x - x.mean(axes, keepdim=True),
             "normalize": lambda x: (x - x.mean(axes, keepdim=True)) * (x.var(axes, False, True) + 1).rsqrt(),
             "softmax": lambda x: F.softmax(x.tanh(), axis),
+            "running": lambda x: x.cumsum(axis) / size,
+            "layer_norm": lambda x: F.layer_norm(x, shape[axis:], epsilon=0.5),
+            "linear": lambda x: F.linear(x, *[paddle.to_tensor(each, x.dtype) for each in (weight[1:], weight[0])]),
             "gram": lambda x: x.mT @ x / shape[-2] if len(shape) > 1 and shape[-1] < 200 else x + 1,
         }
         name, function = rng.choice([*moves.items(), *sums.items()])
@@ -217,7 +231,9 @@ def with_gradients(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def reloaded(graph: Graph, folder: str) -> Callable[..., Any]:
-    specs = [paddle.static.InputSpec(x.shape, x.dtype.name) for x in graph.inputs]
+    """About half of the inputs' sizes are left open."""
+    shapes = [[graph.rng.choice([size, None]) for size in x.shape] for x in graph.inputs]
+    specs = [paddle.static.InputSpec(shape, x.dtype.name) for shape, x in zip(shapes, graph.inputs)]
     paddle.jit.save(paddle.jit.to_static(lambda *inputs: graph(*inputs), specs, full_graph=True), f"{folder}/model")
     model = paddle.jit.load(f"{folder}/model")
     return lambda *inputs: found if isinstance(found := model(*inputs), (list, tuple)) else [found]
@@ -251,23 +267,44 @@ def mismatches(seed: int, place: str = "cpu") -> Iterator[str]:
                 yield f"seed {seed}, {name}: {type(error).__name__}: {str(error).strip()[:600]}\n{graph}"
 
 
+def check(seeds: range, place: str, guard: bool) -> None:
+    """Ends its process with the number of graphs that had a mismatch."""
+    faulthandler.enable()
+    warnings.filterwarnings("ignore", "in a Program")
+    failed = 0
+    for seed in seeds:
+        with guard_pages(at_end=seed % 4 > 0) if guard else contextlib.nullcontext():
+            report = next(mismatches(seed, place), None)
+        if report is not None:
+            failed += 1
+            print(report, flush=True)
+    sys.exit(failed)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=20_000)
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="processes at once")
     parser.add_argument("--place", default="cpu")
     parser.add_argument("--guard", action="store_true", help="put a page that faults beside every buffer")
     arguments = parser.parse_args()
-    faulthandler.enable()
-    warnings.filterwarnings("ignore", "in a Program")
-    failed = 0
-    for done, seed in enumerate(range(arguments.first, arguments.first + arguments.count), 1):
-        with guard_pages(at_end=seed % 4 > 0) if arguments.guard else contextlib.nullcontext():
-            report = next(mismatches(seed, arguments.place), None)
-        failed += report is not None
-        if report is not None or done % 100 == 0:
-            print(report or f"{done} graphs, {failed} with a mismatch", flush=True)
-    print(f"{arguments.count} graphs, {failed} with a mismatch")
+    seeds = range(arguments.first, arguments.first + arguments.count)
+
+    def run(batch: range) -> int:
+        child = multiprocessing.get_context("spawn").Process(
+            target=check, args=(batch, arguments.place, arguments.guard)
+        )
+        child.start()
+        child.join()
+        status = child.exitcode or 0
+        outcome = f"{status} with a mismatch" if status >= 0 else f"ended by signal {-status}"
+        print(f"seeds {batch[0]} to {batch[-1]}: {outcome}", flush=True)
+        return status if status >= 0 else len(batch)
+
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        failed = sum(pool.map(run, [seeds[start : start + BATCH] for start in range(0, len(seeds), BATCH)]))
+    print(f"{len(seeds)} graphs, {failed} failed")
     sys.exit(bool(failed))
 
 
