@@ -29,12 +29,29 @@ class UninitializedError(RuntimeError, ValueError):
     """State that a Program reads and its scope does not hold."""
 
 
+class Rate:
+    """A learning rate among a Program's state. What is loaded into it stays until its optimizer's rate changes."""
+
+    def __init__(self, tensor: Tensor, optimizer: Any) -> None:
+        self.name = tensor.name
+        self._optimizer = optimizer
+        self._first = optimizer.get_lr()
+
+    def due(self) -> float | None:
+        """The value to write before a run, if any."""
+        value = self._optimizer.get_lr()
+        if value == self._first and not callable(self._optimizer._learning_rate):
+            return None
+        self._first = None
+        return value
+
+
 class Program:
     """A computation that is built first and run later, by an `Executor`."""
 
     def __init__(self) -> None:
         self._builder = ProgramBuilder(self)
-        self._rates: list[tuple[Tensor, Any, float]] = []  # each learning rate, its optimizer and its first value
+        self._rates: list[Rate] = []
         self._readers: list[Callable[[], dict[str, Any]]] = []  # each adds to the feed of every run
         self.random_seed = 0
 
@@ -137,7 +154,7 @@ class Program:
 
     def follow_rate(self, rate: Tensor, optimizer: Any) -> None:
         """Before each run, set `rate` to the optimizer's learning rate."""
-        self._rates.append((rate, optimizer, optimizer.get_lr()))
+        self._rates.append(Rate(rate, optimizer))
         if callable(optimizer._learning_rate):
             self.lr_scheduler = optimizer._learning_rate
 

@@ -68,6 +68,12 @@ def _fed(var: Var, feed: dict[str, Any]) -> Tensor:
         array = np.asarray(value)
         if array.dtype.kind == "f" and not dtype.is_inexact and (array % 1).any():
             raise ArgumentError(f"the input {name!r} must be {dtype.label}, but is fed fractions of type {array.dtype}")
+        if array.dtype.kind in "fiu" and dtype.is_integer and array.size:
+            limits = np.iinfo(dtype.numpy)
+            if not limits.min <= array.min().item() <= array.max().item() <= limits.max:
+                raise ArgumentError(
+                    f"the input {name!r} must be {dtype.label}, but is fed values from {array.min()} to {array.max()}"
+                )
         return constant(array, dtype)
 
 
@@ -82,7 +88,7 @@ class _Run:
         self.graph = program.to_graph(
             functools.reduce(operator.iadd, self.groups, []), scope, updates if prune and updates else None
         )
-        self.rates: list[Any] = [(scope._held(rate.name), *source) for rate, *source in program._rates]
+        self.rates = [(scope._held(rate.name), rate) for rate in program._rates]
         self.changes = scope._changes[0]
         self.executable: Executable | None = None
 
@@ -96,10 +102,9 @@ class _Run:
     def __call__(self, feed: dict[str, Any], device: Any) -> list[Tensor]:
         graph = self.graph
         inputs = [_fed(var, feed) for var in graph.inputs]
-        for rate, optimizer, first in self.rates:
-            value = optimizer.get_lr()
-            if rate is not None and (value != first or callable(optimizer._learning_rate)):
-                rate._storage.write(Storage(np.full(rate.dims, value, rate.dtype.numpy)))
+        for held, rate in self.rates:
+            if held is not None and (value := rate.due()) is not None:
+                held._storage.write(Storage(np.full(held.dims, value, held.dtype.numpy)))
         if not (graph.inputs or graph.outputs):  # a startup program is not worth planning
             with using(recorder=None, grad_enabled=False, autocast=None):
                 return replay(graph, inputs)

@@ -154,3 +154,36 @@ def test_a_loop_variable_changed_in_place_changes_for_the_caller(main):
     count, total = paddle.zeros([1], "int64"), paddle.zeros([1])
     static.nn.while_loop(lambda i, x: i < 3, lambda i, x: (paddle.increment(i), x + 1), [count, total])
     assert started().run(fetch_list=[count, total]) == [3, 0]
+
+
+def test_a_rate_may_be_set_back_to_its_first_value(main):
+    weight = static.create_parameter([], "float32", default_initializer=nn.initializer.Constant(0))
+    method = paddle.optimizer.SGD(1.0)
+    method.minimize(weight * static.data("x", []))
+    executor, found = started(), []
+    for rate in (1.0, 10.0, 1.0):
+        method.set_lr(rate)
+        found += executor.run(feed={"x": np.float32(1)}, fetch_list=[weight])
+    assert found == [-1, -11, -12]
+
+
+def test_a_feed_that_does_not_fit_its_type_is_refused(main):
+    ids = static.data("ids", [1], "int32")
+    assert started().run(feed={"ids": np.int64([7])}, fetch_list=[ids]) == [7]
+    with pytest.raises(ValueError, match="'ids' must be int32, but is fed values from 4294967303"):
+        started().run(feed={"ids": np.int64([2**32 + 7])}, fetch_list=[ids])
+
+
+def test_nce_is_finite_for_a_confident_mistake(main):
+    attr = paddle.ParamAttr(initializer=nn.initializer.Constant(-200))
+    loss = static.nn.nce(paddle.ones([1, 1]), paddle.zeros([1, 1], "int64"), 4, None, attr, False, 4)
+    np.testing.assert_allclose(started().run(fetch_list=[loss]), [[[200]]])
+
+
+def test_increment_passes_a_gradient_through_a_loop(main):
+    x = static.data("x", [1])
+    x.stop_gradient = False
+    _, y = static.nn.while_loop(
+        lambda i, y: i < 3, lambda i, y: (paddle.increment(i), paddle.increment(y) * 2), [paddle.zeros([1]), x * 1]
+    )
+    assert started().run(feed={"x": [1.0]}, fetch_list=[y, static.gradients(y, x)]) == [22, 8]

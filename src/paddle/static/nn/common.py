@@ -463,10 +463,8 @@ def nce(
     terms = []
     for ids, is_true in ((label, True), (reshape(drawn, shape=(batch, count)), False)):
         logits = (F.embedding(ids, weight) * input.unsqueeze(1)).sum(-1, keepdim=True)
-        score, prior = (
-            F.sigmoid(logits if bias is None else logits + F.embedding(ids, bias)),
-            F.embedding(ids, noise.unsqueeze(1)) * count,
-        )
-        terms.append(-ew.log((score if is_true else prior) / (score + prior)).sum(1))
+        log_score = F.log_sigmoid(logits if bias is None else logits + F.embedding(ids, bias))
+        odds = log_score - ew.log(F.embedding(ids, noise.unsqueeze(1)) * count)
+        terms.append(-F.log_sigmoid(odds if is_true else -odds).sum(1))
     loss = terms[0] + terms[1]
     return loss if sample_weight is None else loss * reshape(sample_weight, shape=loss.dims)
