@@ -198,3 +198,14 @@ def test_a_reader_feeds_each_run_until_it_ends(x):
         reader.reset()
     loader = fluid.io.DataLoader.from_generator([layers.read_file(reader)], 4).set_batch_generator(lambda: [[[[5.0]]]])
     assert [executor.run(feed=feed, fetch_list=[total])[0].item() for feed in loader()] == [5]
+
+
+def test_arguments_that_later_releases_dropped():
+    x = paddle.to_tensor([[1.0, 5.0], [2.0, 3.0]])
+    np.testing.assert_allclose(layers.swish(x, 2.0), x.numpy() * expit(2 * x.numpy()), rtol=1e-6)
+    assert layers.relu6(x, 4.0).tolist() == [[1, 4], [2, 3]]
+    assert layers.cumsum(x).tolist() == [[1, 6], [2, 5]]
+    assert layers.cumsum(x, 0, True, True).tolist() == [[2, 3], [0, 0]]
+    assert layers.smooth_l1(x * np.inf, x).tolist() == [[np.inf]] * 2
+    count = paddle.zeros([1])
+    assert (layers.increment(count, 2, False).item(), layers.increment(count, in_place=True).item()) == (2, 1)

@@ -7,7 +7,7 @@ __getattr__ = lazy_attributes(
     {
         "paddle": """
             abs acos addmm asin atan cast ceil clip cos cosh create_parameter erf exp eye floor full_like
-            gather_nd increment is_empty kron linspace log log1p logical_and logical_not logical_or logical_xor ones
+            gather_nd is_empty kron linspace log log1p logical_and logical_not logical_or logical_xor ones
             ones_like rank reciprocal round rsqrt scale scatter_nd scatter_nd_add shape sign sin sinh slice sqrt square
             stack stanh strided_slice unbind unstack zeros zeros_like
         """,
@@ -15,7 +15,7 @@ __getattr__ = lazy_attributes(
         "paddle.fluid.layers.nn": """
             accuracy adaptive_pool2d brelu cos_sim cross_entropy data dropout embedding fc hard_shrink hard_sigmoid
             hard_swish huber_loss image_resize kldiv_loss l2_normalize leaky_relu lrn one_hot pad pad2d pool2d pool3d
-            resize_bilinear resize_nearest sigmoid_cross_entropy_with_logits smooth_l1 softmax tanh_shrink
+            relu6 resize_bilinear resize_nearest sigmoid_cross_entropy_with_logits smooth_l1 softmax swish tanh_shrink
         """,
         "paddle.fluid.layers.recurrent": "crf_decoding dynamic_gru dynamic_lstm linear_chain_crf",
         "paddle.fluid.layers.schedules": """
@@ -26,15 +26,15 @@ __getattr__ = lazy_attributes(
             argmax argmin argsort assign clip_by_norm concat cumsum elementwise_add elementwise_div elementwise_floordiv
             elementwise_max elementwise_min elementwise_mod elementwise_mul elementwise_pow elementwise_sub equal expand
             fill_constant fill_constant_batch_size_like flatten gather gaussian_random greater_equal greater_than
-            less_equal less_than matmul mean mul not_equal pow range reduce_all reduce_any reduce_max reduce_mean
-            reduce_min reduce_prod reduce_sum reshape reverse scatter split squeeze sum sums topk transpose
+            increment less_equal less_than matmul mean mul not_equal pow range reduce_all reduce_any reduce_max
+            reduce_mean reduce_min reduce_prod reduce_sum reshape reverse scatter split squeeze sum sums topk transpose
             uniform_random unsqueeze where
         """,
         "paddle.fluid.reader": "create_py_reader_by_data double_buffer py_reader read_file",
         "paddle.nn.functional": """
             affine_grid dice_loss elu gelu label_smooth log_loss log_softmax logsigmoid maxout mish mse_loss npair_loss
-            pixel_shuffle relu relu6 selu sequence_mask sigmoid softmax_with_cross_entropy softplus softshrink softsign
-            square_error_cost swish tanh temporal_shift thresholded_relu unfold
+            pixel_shuffle relu selu sequence_mask sigmoid softmax_with_cross_entropy softplus softshrink softsign
+            square_error_cost tanh temporal_shift thresholded_relu unfold
         """,
         "paddle.static": "Print auc create_global_var py_func",
         "paddle.static.arrays": "array_length array_read array_write create_array tensor_array_to_tensor",

@@ -13,6 +13,7 @@ from yuloh.core.tensor import Tensor
 from yuloh.ops import dropout as dropping
 from yuloh.ops import elementwise as ew
 from yuloh.ops import interpolate, loss, random, windows
+from yuloh.ops.creation import filled
 
 Name = str | None
 
@@ -149,6 +150,14 @@ def brelu(x: Tensor, t_min: float = 0.0, t_max: float = 24.0, name: Name = None)
     return F.hardtanh(x, t_min, t_max)
 
 
+def relu6(x: Tensor, threshold: float = 6.0, name: Name = None) -> Tensor:
+    return F.relu6(x) if threshold == 6 else F.hardtanh(x, 0, threshold)
+
+
+def swish(x: Tensor, beta: float = 1.0, name: Name = None) -> Tensor:
+    return F.swish(x) if beta == 1 else x * F.sigmoid(x * beta)
+
+
 def hard_sigmoid(x: Tensor, slope: float = 0.2, offset: float = 0.5, name: Name = None) -> Tensor:
     return F.hardsigmoid(x, slope, offset)
 
@@ -263,7 +272,7 @@ def smooth_l1(
 ) -> Tensor:
     """The smooth L1 loss of each sample, [batch, 1]."""
     gap = x - y if inside_weight is None else (x - y) * inside_weight
-    terms = F.smooth_l1_loss(gap, gap * 0, "none", (sigma or 1.0) ** -2, is_huber=False)
+    terms = F.smooth_l1_loss(gap, filled(gap, 0), "none", (sigma or 1.0) ** -2, is_huber=False)
     return (terms if outside_weight is None else terms * outside_weight).flatten(1).sum(1, keepdim=True)
 
 

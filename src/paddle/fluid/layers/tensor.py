@@ -9,9 +9,10 @@ from typing import Any
 import paddle
 from paddle.base.arguments import aliases, named, write_to
 from paddle.static.nn.common import activated, layer
+from yuloh.core.spec import normalize_axis
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops import movement, optimizers
+from yuloh.ops import movement, optimizers, scan
 
 Name = str | None
 
@@ -68,13 +69,7 @@ equal, not_equal, less_than = map(_comparison, (ew.equal, ew.not_equal, ew.less_
 less_equal, greater_than, greater_equal = map(_comparison, (ew.less_equal, ew.greater_than, ew.greater_equal))
 
 assign = aliases(input="x")(paddle.assign)
-concat, cumsum, gather, scatter, transpose = (
-    paddle.concat,
-    paddle.cumsum,
-    paddle.gather,
-    paddle.scatter,
-    paddle.transpose,
-)
+concat, gather, scatter, transpose = paddle.concat, paddle.gather, paddle.scatter, paddle.transpose
 squeeze = aliases(axes="axis")(paddle.squeeze)
 unsqueeze = aliases(axes="axis")(paddle.unsqueeze)
 expand = aliases(expand_times="repeat_times")(paddle.tile)
@@ -86,6 +81,26 @@ fill_constant = paddle.tensor.fill_constant
 
 def mean(x: Tensor, name: Name = None) -> Tensor:
     return reduce_mean(x)
+
+
+def increment(x: Tensor, value: float = 1.0, in_place: bool = True, name: Name = None) -> Tensor:
+    return paddle.increment(x if in_place else ew.assign(x), value)
+
+
+def cumsum(
+    x: Tensor,
+    axis: int | None = None,
+    exclusive: bool = False,
+    reverse: bool = False,
+    *,
+    dtype: Any = None,
+    name: Name = None,
+) -> Tensor:
+    """Running sums, by default along the last axis. With `exclusive`, each leaves out its own element."""
+    x, axis = _vector(x if dtype is None else x.astype(dtype)), -1 if axis is None else axis
+    if not (exclusive or reverse):
+        return paddle.cumsum(x, axis, dtype)
+    return scan.cumsum(x, axis=normalize_axis("cumsum", axis, x.ndim), exclusive=bool(exclusive), reverse=bool(reverse))
 
 
 def sums(input: Any, out: Tensor | None = None) -> Tensor:
