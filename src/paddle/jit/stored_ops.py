@@ -25,12 +25,14 @@ _RULES: dict[str, Any] = {
     "diag": lambda x, offset, padding_value: paddle.diag(x, offset, padding_value),
     "diag_embed": lambda input, offset, dim1, dim2: paddle.diag_embed(input, offset, dim1, dim2),
     "diagonal": lambda x, offset, axis1, axis2: paddle.diagonal(x, offset, axis1, axis2),
-    "dist": lambda x, y, p: _norm(x - y, p, None, False),
+    "dist": lambda x, y, p: paddle.linalg.vector_norm(x - y, p, None, False),
     "dot": lambda x, y: paddle.dot(x, y),
     "einsum": lambda x, equation: paddle.einsum(equation, *x),
     "equal_all": lambda x, y: paddle.equal_all(x, y),
     "eye": lambda num_rows, num_columns, dtype: _eye(num_rows, num_columns, dtype),
-    "frobenius_norm": lambda x, axis, keep_dim, reduce_all: _norm(x, 2, None if reduce_all else axis, keep_dim),
+    "frobenius_norm": lambda x, axis, keep_dim, reduce_all: paddle.linalg.vector_norm(
+        x, 2, None if reduce_all else axis, keep_dim
+    ),
     "frame": lambda x, frame_length, hop_length, axis: paddle.signal.frame(x, frame_length, hop_length, axis),
     "isclose": lambda x, y, rtol, atol, equal_nan: paddle.isclose(x, y, rtol, atol, equal_nan),
     "kron": lambda x, y: paddle.kron(x, y),
@@ -39,7 +41,9 @@ _RULES: dict[str, Any] = {
     "multiplex": lambda inputs, index: paddle.multiplex(inputs, index),
     "mv": lambda x, vec: paddle.mv(x, vec),
     "overlap_add": lambda x, hop_length, axis: paddle.signal.overlap_add(x, hop_length, axis),
-    "p_norm": lambda x, porder, axis, keepdim, asvector: _norm(x, porder, None if asvector else axis, keepdim),
+    "p_norm": lambda x, porder, axis, keepdim, asvector: paddle.linalg.vector_norm(
+        x, porder, None if asvector else axis, keepdim
+    ),
     "repeat_interleave": lambda x, repeats, axis: paddle.repeat_interleave(x, repeats, axis),
     "repeat_interleave_with_tensor_index": lambda x, repeats, axis: paddle.repeat_interleave(x, repeats, axis),
     "stanh": lambda x, scale_a, scale_b: paddle.stanh(x, scale_a, scale_b),
@@ -55,26 +59,13 @@ for _name, _rule in _RULES.items():
     reads(_name)(_rule)
 
 
-def _counts(rows: Any, columns: Any) -> list[Any]:
-    given = [int(count) if isinstance(count, float) else count for count in (rows, columns)]
-    return [given[0], given[0] if isinstance(given[1], int) and given[1] < 0 else given[1]]
-
-
 def _eye(num_rows: Any, num_columns: Any, dtype: Any) -> Tensor:
-    rows, columns = _counts(num_rows, num_columns)
-    return paddle.eye(rows, columns, dtype)
+    rows, columns = (int(count) if isinstance(count, float) else count for count in (num_rows, num_columns))
+    return paddle.eye(rows, rows if isinstance(columns, int) and columns < 0 else columns, dtype)
 
 
 def _swiglu(gate: Tensor, x: Tensor) -> Tensor:
     return paddle.nn.functional.silu(gate) * x
-
-
-def _norm(x: Tensor, order: float, axis: Any, keepdim: bool) -> Tensor:
-    if abs(order) == float("inf"):
-        return (paddle.max if order > 0 else paddle.min)(x.abs(), axis, keepdim)
-    if order == 0:
-        return (x != 0).astype(x.dtype).sum(axis, keepdim=keepdim)
-    return (x.abs() ** order).sum(axis, keepdim=keepdim) ** (1 / order)
 
 
 @reads("unique")

@@ -17,9 +17,18 @@ from paddle.static.input_spec import InputSpec
 from paddle.utils import unique_name
 from yuloh.core import plugins
 from yuloh.core.state import using
-from yuloh.core.tensor import Tensor
+from yuloh.core.tensor import Tensor, array_of
 from yuloh.formats import model
 from yuloh.formats.program import StoredProgram
+
+
+def _own_name(method: str, weight: str) -> str:
+    """For a weight that differs from the one that another method knows by the same name."""
+    return f"{method}/{weight}"
+
+
+def _same(first: Tensor, second: Tensor) -> bool:
+    return first._spec == second._spec and array_of(first).tobytes() == array_of(second).tobytes()
 
 
 def _method(name: str) -> Callable[..., Any]:
@@ -33,9 +42,8 @@ def _method(name: str) -> Callable[..., Any]:
                     f"input {declared.name!r} must be a {declared.dtype.label} tensor of shape {list(declared.shape)}, "
                     f"but is {x._spec if isinstance(x, Tensor) else type(x).__name__}"
                 )
-        outputs = program.run(
-            inputs, {key: getattr(self, self._members[key]) for key in program.weights}, self.training
-        )
+        members = {key: self._members.get(_own_name(name, key)) or self._members[key] for key in program.weights}
+        outputs = program.run(inputs, {key: getattr(self, member) for key, member in members.items()}, self.training)
         return outputs[0] if len(outputs) == 1 else outputs
 
     run.__name__ = run.__qualname__ = name
@@ -63,7 +71,9 @@ class TranslatedLayer(Layer):
         found = {}
         for suffix in (".pdmodel", ".json"):
             for other in glob.glob(f"{glob.escape(path)}.*{suffix}"):
-                if (name := other[len(path) + 1 : -len(suffix)]).isidentifier() and not hasattr(Layer, name):
+                name = other[len(path) + 1 : -len(suffix)]
+                is_method = name.isidentifier() and not hasattr(Layer, name)
+                if is_method and (suffix != ".json" or model.is_program_json(Path(other))):
                     found[name] = (Path(other), Path(other).with_suffix(".pdiparams"))
         if not found or any(os.path.exists(path + suffix) for suffix in ("", ".json", ".pdmodel")):
             found = {"forward": model.locate(path, program_name, weights_name)} | found
@@ -74,9 +84,10 @@ class TranslatedLayer(Layer):
                 stored.trace()  # so that a model which cannot run is refused now
             programs[name] = stored.program
             for key, tensor in stored.weights.items():
-                if key not in tensors:
+                if key not in tensors or not _same(tensors[key], tensor):
                     tensor._storage = plugins.storage_on(plugins.current, tensor)
-                    tensors[key] = _member(tensor, stored.program.weights[key], details.get(key, {}))
+                    held_as = _own_name(name, key) if key in tensors else key
+                    tensors[held_as] = _member(tensor, stored.program.weights[key], details.get(key, {}))
         return cls(programs, tensors)
 
     def program(self, method_name: str = "forward") -> Any:

@@ -12,7 +12,8 @@ from yuloh.core.errors import UnknownValueError
 from yuloh.core.mutation import read_sizes
 from yuloh.core.sizes import Sym, floordiv, is_known, maximum, minimum
 from yuloh.core.tensor import Tensor
-from yuloh.graph.tensor_array import TensorArray
+from yuloh.graph.control_flow import require
+from yuloh.graph.tensor_array import TensorArray, as_tensor
 from yuloh.ops import elementwise as ew
 
 
@@ -61,12 +62,14 @@ def enumerate_(iterable: Any, start: Any = 0) -> Any:
     return Counted(source.length, lambda at: (at + start, source.item(at)))
 
 
-def zip_(*iterables: Any, **options: Any) -> Any:
+def zip_(*iterables: Any, strict: bool = False) -> Any:
     sources = [counted(each) for each in iterables]
     if not any(source is not None for source in sources):
-        return zip(*iterables, **options)
+        return zip(*iterables, strict=strict)
     parts = [indexable(each) if source is None else source for each, source in zip(iterables, sources)]
     shortest = functools.reduce(minimum, [part.length for part in parts])
+    for part in parts if strict else ():
+        require(ew.equal(as_tensor(part.length), shortest), "zip: with strict=True, the lengths must be equal")
     return Counted(shortest, lambda at: tuple(part.item(at) for part in parts))
 
 

@@ -20,7 +20,7 @@ from yuloh.cli.models import model_paths
 from yuloh.cli.report import Report
 from yuloh.cli.uses import Use, uses_in
 from yuloh.formats.files import FormatError, MissingFileError
-from yuloh.formats.model import Model, read_program, read_weights
+from yuloh.formats.model import Model, is_program_json, read_program, read_weights
 from yuloh.formats.program import UnsupportedOpsError
 
 _NATIVE = re.compile(rb'#\s*include\s*[<"]paddle/extension\.h')
@@ -112,9 +112,7 @@ def _kind(path: Path) -> str | None:
     if path.suffix in (".py", ".ipynb"):
         return "source"
     if path.suffix == ".json":
-        with path.open("rb") as stream:
-            is_program = b'"base_code"' in stream.read(64) or path.with_suffix(".pdiparams").exists()
-        return "model" if is_program else None
+        return "model" if is_program_json(path) else None
     if path.suffix in (".cc", ".cpp", ".cu"):
         return "native"
     return "model" if path.suffix == ".pdmodel" or path.name == "__model__" else None

@@ -52,6 +52,12 @@ def read_program(source: Source) -> StoredProgram:
         return PirProgram(data, reader.label) if is_json else LegacyProgram(data, reader.label)
 
 
+def is_program_json(path: Path) -> bool:
+    """Whether a `.json` file is meant as a program, and not as the settings or the labels that lie beside one."""
+    with path.open("rb") as stream:
+        return b'"base_code"' in stream.read(64) or path.with_suffix(".pdiparams").exists()
+
+
 def _checked(tensor: Tensor, declared: Declared, program: StoredProgram) -> Tensor:
     sizes = zip(declared.shape, tensor.dims)
     same = tensor.ndim == len(declared.shape) and all(want in (-1, got) for want, got in sizes)

@@ -211,3 +211,31 @@ def test_a_loaded_model_keeps_detach_and_the_shared_gradient_of_amax(tmp_path):
     x = paddle.to_tensor([1.0, 3.0, 3.0], stop_gradient=False)
     paddle.jit.load(tmp_path / "m")(x).backward()
     assert x.grad.tolist() == [1, 3.5, 3.5]
+
+
+def test_neighbours_of_a_model_keep_their_own_weights_or_are_ignored(tmp_path):
+    for prefix, value in (("net", 1.0), ("net.best", 2.0)):
+        attr = paddle.ParamAttr("weight", paddle.nn.initializer.Constant(value))
+        paddle.jit.save(paddle.nn.Linear(1, 1, attr, False), tmp_path / prefix, [paddle.static.InputSpec([1])])
+    (tmp_path / "net.labels.json").write_text('["cat"]')
+    loaded, x = paddle.jit.load(tmp_path / "net"), paddle.ones([1])
+    assert (loaded(x).item(), loaded.best(x).item()) == (1, 2)
+
+
+def test_a_strict_zip_checks_lengths_that_only_a_run_knows():
+    @paddle.jit.to_static(input_spec=[paddle.static.InputSpec([None])] * 2, full_graph=True)
+    def dot(x, y):
+        total = paddle.zeros([])
+        for a, b in zip(x, y, strict=True):
+            total = total + a * b
+        return total
+
+    assert dot(paddle.ones([3]), paddle.ones([3])).item() == 3
+    with pytest.raises(ValueError, match="strict=True"):
+        dot(paddle.ones([3]), paddle.ones([2]))
+
+
+def test_a_loaded_norm_has_a_gradient_at_zero():
+    x = paddle.zeros([2], requires_grad=True)
+    paddle._C_ops.p_norm(x, 2.0, 0, 1e-12, False, False).backward()
+    assert x.grad.tolist() == [0, 0]

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import copy
 import functools
 import inspect
 import os
 import types
 import weakref
+from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any
@@ -94,7 +96,7 @@ class StaticFunction:
         self.full_graph = full_graph
         self.is_property = marks.get("is_property", False)
         self._attribute = getattr(function, "__name__", "")
-        self._programs: dict[Hashable, ConcreteProgram] = {}
+        self._programs: OrderedDict[Hashable, ConcreteProgram] = OrderedDict()
         self._last_arguments: function_spec.Arguments | None = None
         self._layers: list[Any] = []  # those whose modes the last trace depended on
         self._last_outputs: list[weakref.ref[Tensor]] = []
@@ -155,7 +157,7 @@ class StaticFunction:
         """The trace for arguments that hold tensors or `InputSpec`s, in the present modes."""
         function, declared = self.dygraph_function, (self.input_spec, None)
         shapes = function_spec.cache_key(arguments, declared)
-        program = self._programs.pop(self._key(shapes), None)
+        program = self._programs.get(key := self._key(shapes))
         if program is None or not program.trace.is_current:
             owners = [x for x in (self.class_instance, *nest.leaves(arguments)) if hasattr(type(x), "sublayers")]
             self._layers = [layer for owner in owners for layer in owner.sublayers(include_self=True)]
@@ -164,10 +166,11 @@ class StaticFunction:
                 trace = function_spec.traced(function, arguments, lambda *a, **k: calls.converted(function)(*a, **k))
             if not self._training:
                 trace.graph = for_inference(trace.graph)
-            program = ConcreteProgram(trace, arguments, function)
-        self._programs[self._key(shapes)] = program
-        if len(self._programs) > _TRACES_KEPT:
-            del self._programs[next(iter(self._programs))]
+            program = self._programs[key := self._key(shapes)] = ConcreteProgram(trace, arguments, function)
+            if len(self._programs) > _TRACES_KEPT:
+                self._programs.popitem(last=False)
+        with contextlib.suppress(KeyError):  # another thread may have dropped it
+            self._programs.move_to_end(key)
         return program
 
     def _key(self, shapes: Hashable) -> Hashable:
