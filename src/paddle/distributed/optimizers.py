@@ -6,8 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 import paddle
+from paddle.base.arguments import aliases
 from paddle.distributed.communication.group import Group
 from paddle.distributed.exchanges import summed
+from paddle.distributed.reducer import tensors_in
 from paddle.nn.clip import ClipGradBase, ClipGradByGlobalNorm
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
@@ -22,7 +24,14 @@ class OptimizerWrapper:
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_inner_opt"), name)
 
-    def minimize(self, loss: Tensor, *args: Any, **kwargs: Any) -> tuple[list[Any], list[Any]]:
+    @aliases(parameter_list="parameters")
+    def minimize(
+        self, loss: Tensor, startup_program: Any = None, parameters: Any = None, no_grad_set: Any = None
+    ) -> tuple[list[Any], list[Any]]:
+        trained = {param for param in self._parameters() if not param.stop_gradient}
+        chosen = set(tensors_in(list(parameters or ())))
+        if no_grad_set or (chosen and not trained <= chosen):
+            raise NotImplementedError("minimize: a parallel optimizer steps all its parameters; use stop_gradient")
         self.step()
         return [], []
 
@@ -44,7 +53,12 @@ class SharedNormClip(ClipGradBase):
         squares = [ew.widened(grad).square().sum() for param, grad, clipped in pairs if clipped and self.counted(param)]
         local = paddle.stack(squares).sum().astype("float64") if squares else paddle.zeros([], "float64")
         factor = self.clip_norm / summed(local, self.group).sqrt().clip(min=self.clip_norm)
-        return [(p, grad * factor.astype(grad.dtype) if clipped else grad) for p, grad, clipped in pairs]
+
+        def scaled(grad: Tensor) -> Tensor:
+            wide = ew.widened(grad)
+            return ew.to(wide * factor.astype(wide.dtype), grad.dtype)
+
+        return [(param, scaled(grad) if clipped else grad) for param, grad, clipped in pairs]
 
 
 def share_norm(optimizer: Any, group: Group, counted: Callable[[Tensor], bool] = lambda _: True) -> None:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-import paddle
 from paddle.base.arguments import one_of
 from paddle.distributed.communication.group import Group, resolve
 from paddle.distributed.fleet.meta_parallel.sharding.group_sharded_optimizer_stage2 import GroupShardedOptimizerStage2
@@ -18,6 +17,7 @@ from paddle.distributed.fleet.meta_parallel.sharding.group_sharded_utils import 
 from paddle.distributed.optimizers import innermost
 from paddle.distributed.parallel import DataParallel, sync_params_buffers
 from paddle.distributed.transfer import outgoing
+from paddle.framework.io import save_together
 from paddle.nn import Layer
 from yuloh.core.tensor import Tensor, from_array
 from yuloh.formats.checkpoints import convert_all
@@ -81,9 +81,8 @@ def _whole_state(optimizer: Any, group: Group) -> dict[str, Any]:
 def save_group_sharded_model(model: Layer, output: str, optimizer: Any = None) -> None:
     """Write the whole `model.pdmodel` and `model.pdopt`, as one process would hold them. Every rank must call it."""
     group = model._group if isinstance(model, GroupShardedStage3) else model.group
-    files = {"model.pdmodel": model.state_dict()}
-    if optimizer is not None:
-        files["model.pdopt"] = _whole_state(optimizer, group)
-    for name, state in files.items() if resolve(None).rank == 0 else ():
-        paddle.save(state, os.path.join(output, name))
+    files = {} if optimizer is None else {"model.pdopt": _whole_state(optimizer, group)}
+    files["model.pdmodel"] = model.state_dict()
+    if resolve(None).rank == 0:
+        save_together({os.path.join(output, name): state for name, state in files.items()})
     group.process_group.barrier().wait()

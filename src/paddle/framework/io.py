@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import logging
 import os
+import pickle
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, partial
 from typing import IO, Any
@@ -170,7 +171,9 @@ def load(path: Target, **configs: Any) -> Any:
             if reader.left and isinstance(path, (str, os.PathLike)):
                 raise ValueError("it holds an exported model's weights, without names; load the model's prefix instead")
             return converted(tensor)
-        if reader.peek(13) == b'{"base_code":' or reader.label.endswith((".pdmodel", "__model__")):
+        # A checkpoint may be called `.pdmodel` too, as that of `save_group_sharded_model` is.
+        is_legacy = reader.label.endswith((".pdmodel", "__model__")) and reader.peek(1) != pickle.PROTO
+        if is_legacy or reader.peek(13) == b'{"base_code":':
             from paddle.static.io import deserialize_program  # which is built on this module
 
             return deserialize_program(reader.read(reader.left))

@@ -60,8 +60,10 @@ def _raw(array: np.ndarray) -> np.ndarray:
     return array.reshape(-1).view(np.uint8)
 
 
-def _reducible(array: np.ndarray) -> np.ndarray:
-    """MPI has no arithmetic on booleans or narrow floats."""
+def _reducible(array: np.ndarray, reduction: str) -> np.ndarray:
+    """MPI has no arithmetic on booleans or narrow floats, and a mean fits its type even if the sum does not."""
+    if reduction == "avg" and array.dtype.kind in "iu" and array.itemsize < 8:
+        return array.astype(np.int64)
     if array.dtype == bool:
         return array.astype(np.int32)
     return array.astype(np.float32) if array.dtype.kind not in "iu" and array.itemsize < 4 else array
@@ -106,18 +108,18 @@ class MpiCommunicator(Communicator):
         return self._started("broadcast", array, self._comm.Ibcast(_raw(array), root), array)
 
     def all_reduce(self, array: np.ndarray, reduction: str) -> Pending:
-        wide = _reducible(array)
+        wide = _reducible(array, reduction)
         request = self._comm.Iallreduce(MPI.IN_PLACE, wide, _OPS[reduction])
         return self._reduced(self._started("all_reduce", array, request, wide), reduction, array.dtype)
 
     def reduce(self, array: np.ndarray, reduction: str, root: int) -> Pending:
-        wide = _reducible(array)
+        wide = _reducible(array, reduction)
         total = np.zeros_like(wide)
         request = self._comm.Ireduce(wide, total, _OPS[reduction], root)
         return self._reduced(self._started("reduce", array, request, total, wide), reduction, array.dtype)
 
     def reduce_scatter(self, stack: np.ndarray, reduction: str) -> Pending:
-        wide = _reducible(stack)
+        wide = _reducible(stack, reduction)
         row = np.empty(wide.shape[1:], wide.dtype)
         request = self._comm.Ireduce_scatter_block(wide, row, _OPS[reduction])
         return self._reduced(self._started("reduce_scatter", stack, request, row, wide), reduction, stack.dtype)

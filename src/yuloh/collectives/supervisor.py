@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -18,8 +19,9 @@ def _copy(source: IO[bytes], log: IO[bytes] | None, shown: bool, tail: deque[byt
     while chunk := os.read(source.fileno(), 1 << 16):
         tail.extend(chunk.splitlines(keepends=True))
         for stream in filter(None, [log, sys.stdout.buffer if shown else None]):
-            stream.write(chunk)
-            stream.flush()
+            with contextlib.suppress(OSError):  # as on a full disk; a rank whose output is not taken would hang
+                stream.write(chunk)
+                stream.flush()
 
 
 def main(log_dir: str, *command: str) -> int:

@@ -24,6 +24,8 @@ def reductions():
             x = T(RANK + 1).astype(dtype)
             dist.all_reduce(x, op)
             assert (x.shape, x.dtype, float(x)) == ([], getattr(paddle, dtype), expected)
+    dist.all_reduce(x := T(200 + RANK, "uint8"), ops.AVG)
+    assert x.item() == 201
     x = T([[RANK, 0], [1, 2]])
     dist.reduce(x.T[0], 1)
     assert x.tolist() == ([[3, 0], [3, 2]] if RANK == 1 else [[RANK, 0], [1, 2]])

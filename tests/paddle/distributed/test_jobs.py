@@ -105,3 +105,11 @@ if __name__ == "__main__":
     assert "[1, 1]" in done.stdout
     assert "RuntimeError: spawn: rank 1 failed" in done.stderr
     assert done.stderr.rstrip().endswith("ZeroDivisionError: integer division or modulo by zero")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_job_goes_on_when_its_log_cannot_be_written(tmp_path):
+    (tmp_path / "log").mkdir()
+    (tmp_path / "log" / "workerlog.0").symlink_to("/dev/full")
+    done = launch(1, "print('x' * 500_000, 'finished')", tmp_path)
+    assert (done.returncode, done.stdout.split()[-1]) == (0, "finished")

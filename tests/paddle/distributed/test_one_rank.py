@@ -13,6 +13,7 @@ from paddle.distributed import fleet
 from paddle.distributed.fleet import meta_parallel as mp
 from paddle.distributed.fleet.meta_parallel.pipeline_parallel import schedule
 from paddle.distributed.fleet.utils import mix_precision_utils, recompute
+from paddle.distributed.optimizers import OptimizerWrapper, SharedNormClip
 from paddle.nn import functional as F
 from yuloh.collectives import job
 
@@ -102,3 +103,44 @@ def test_what_is_out_of_scope_says_so():
     strategy.dgc = True
     with pytest.raises(NotImplementedError, match="dgc"):
         fleet.init(is_collective=True, strategy=strategy)
+
+
+def test_a_sharded_model_loads_from_its_saved_files(tmp_path):
+    layer = nn.Linear(2, 2)
+    model, optimizer, _ = dist.sharding.group_sharded_parallel(
+        layer, paddle.optimizer.Adam(parameters=layer.parameters()), "os"
+    )
+    dist.sharding.save_group_sharded_model(model, tmp_path, optimizer)
+    assert paddle.load(tmp_path / "model.pdmodel")["weight"].tolist() == layer.weight.tolist()
+    with pytest.raises(NotImplementedError, match="steps all its parameters"):
+        optimizer.minimize(layer.weight.sum(), parameters=[layer.bias])
+
+
+def test_half_gradients_are_scaled_in_float32():
+    params = [paddle.create_parameter([1], "float16") for _ in range(2)]
+    for param in params:
+        param.grad = paddle.full([1], 32768, "float16")
+    ((_, clipped),) = SharedNormClip(2**-12, dist.get_group(), lambda _: True)._dygraph_clip(
+        [(params[0], params[0].grad)]
+    )
+    assert clipped.item() == 2**-12
+    scaler, optimizer = paddle.amp.GradScaler(), OptimizerWrapper(paddle.optimizer.SGD(1.0, params[:1]))
+    scaler._enable, scaler._scale, optimizer._parameters = True, 65536.0, lambda: params
+    fleet.distributed_scaler(scaler).unscale_(optimizer)
+    assert [param.grad.item() for param in params] == [0.5, 0.5]
+
+
+def test_a_pipeline_pairs_the_inputs_and_labels_of_a_generator():
+    strategy = fleet.DistributedStrategy()
+    strategy.pipeline_configs = {"accumulate_steps": 2}
+    groups = fleet.init(is_collective=True, strategy=strategy).get_hybrid_communicate_group()
+    model = mp.PipelineParallel(mp.PipelineLayer([nn.Identity()], 1, loss_fn=F.l1_loss), groups, strategy)
+    pairs = ((paddle.full([1], value), paddle.full([1], value + 1)) for value in (1.0, 10.0))
+    assert model.eval_batch(pairs, compute_loss=True).item() == 1
+
+
+def test_a_move_does_not_delete_its_own_source(tmp_path):
+    (tmp_path / "a").touch()
+    with pytest.raises(ValueError, match="is inside"):
+        fleet.utils.LocalFS().mv(tmp_path / "a", tmp_path, overwrite=True)
+    assert (tmp_path / "a").exists()

@@ -97,15 +97,24 @@ class PipelineParallel(ShardingParallel):
             )
         return value[index] if isinstance(value, list) else value[index * size : (index + 1) * size]
 
-    def _micro_batches(self, data: Any, column: int) -> Iterator[Any]:
-        if isinstance(data, (list, tuple)):
-            return (self._part(data[column], index) for index in range(self.accumulate_steps))
-        return (pair[column] for pair in itertools.islice(data, self.accumulate_steps))
+    def _micro_batches(self, data: Any) -> list[Iterator[Any]]:
+        """The inputs and the labels. A stage that takes neither leaves `data` unread, so it may be None there."""
+        steps = range(self.accumulate_steps)
+
+        def pairs() -> Iterator[Any]:
+            yield from itertools.islice(data, len(steps))
+
+        def column(at: int, shared: Iterator[Any]) -> Iterator[Any]:
+            if isinstance(data, (list, tuple)):
+                return (self._part(data[at], index) for index in steps)
+            return (pair[at] for pair in shared)
+
+        return list(map(column, (0, 1), itertools.tee(pairs())))
 
     def _run(self, data: Any, scaler: Any, train: bool, loss_fn_idx: int | None) -> list[Any]:
         """What the last stage gets for each micro-batch: its loss, or with no loss function its outputs."""
         chunks, count = self._layers.get_num_virtual_stages(), self.accumulate_steps
-        inputs, labels = self._micro_batches(data, 0), self._micro_batches(data, 1)
+        inputs, labels = self._micro_batches(data)
         held, results = {}, []
         for is_forward, chunk, batch in schedule(self.stage_id, self.num_stages, chunks, count):
             first = self.is_pipeline_first_stage() and chunk == 0

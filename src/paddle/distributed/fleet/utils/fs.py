@@ -50,6 +50,9 @@ class LocalFS:
             raise FSFileNotExistsError(src_path)
         if os.path.exists(dst_path) and not overwrite:
             raise FSFileExistsError(dst_path)
-        if os.path.realpath(src_path) != os.path.realpath(dst_path):
+        source, target = Path(src_path).resolve(), Path(dst_path).resolve()
+        if target in source.parents and not os.path.islink(dst_path):
+            raise ValueError(f"mv: {src_path} is inside {dst_path}, which would be deleted first")
+        if source != target:
             self.delete(dst_path)
             shutil.move(src_path, dst_path)

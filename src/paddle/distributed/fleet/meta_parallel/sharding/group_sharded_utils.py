@@ -9,6 +9,7 @@ import paddle
 from paddle.distributed.communication.group import resolve
 from paddle.distributed.exchanges import summed
 from paddle.distributed.optimizers import innermost
+from yuloh.ops import elementwise as ew
 
 
 def GroupShardedScaler(scaler: Any) -> Any:
@@ -24,9 +25,10 @@ def GroupShardedScaler(scaler: Any) -> Any:
         if summed(bad, resolve(None), reduction="max"):
             for param in own:
                 param.grad = paddle.full_like(param, math.nan)
+        scale = float(scaler.state_dict()["scale"].item())
         for param in params:
             if param not in own:  # which the scaler does not see
-                param.grad = param.grad / float(scaler.state_dict()["scale"].item())
+                param.grad = ew.to(ew.widened(param.grad) / scale, param.grad.dtype)
         unscale(optimizer)
 
     scaler.unscale_ = together
