@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from paddle.io.dataloader.dataloader_iter import _DataLoaderIterBase
 from paddle.io.dataloader.dataset import IterableDataset
 from paddle.io.dataloader.sampler import BatchSampler
@@ -16,11 +18,15 @@ def use_pinned_memory(*enabled: bool) -> bool:
     return False
 
 
+def _shuffled(count: int) -> list[int]:
+    return np.random.permutation(count).tolist()
+
+
 class DataLoader:
     """Batches of a dataset, as tensors. With `num_workers`, processes read ahead, and the order stays the same.
 
     A worker's exception or death is raised in the loop. With `batch_size=None`, samples come one by one. The buffer
-    and shared-memory arguments are hints that change nothing here.
+    arguments are hints that change nothing here.
 
     >>> [batch.tolist() for batch in paddle.io.DataLoader(range(3), batch_size=2)]
     [[0, 1], [2]]
@@ -67,6 +73,7 @@ class DataLoader:
         if batch_sampler is None and batch_size is not None and not stream:
             batch_sampler = BatchSampler(dataset, shuffle=shuffle, batch_size=batch_size, drop_last=drop_last)
         self.batch_sampler = batch_sampler
+        self._order = _shuffled if shuffle else range  # of samples that come one by one
         self._persistent_workers = persistent_workers
         self._idle_pool: Any = None
 

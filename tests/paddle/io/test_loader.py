@@ -81,3 +81,8 @@ def test_readers_combine():
     assert sorted(reader.multiprocess_reader([reader.shuffle(lambda: range(3), 2), lambda: [7]])()) == [0, 1, 2, 7]
     with pytest.raises(reader.ComposeNotAligned):
         list(reader.compose(squares, lambda: [1])())
+
+
+def test_samples_that_come_one_by_one_may_be_shuffled():
+    order = list(io.DataLoader(range(50), batch_size=None, shuffle=True))
+    assert order != sorted(order) == list(range(50))

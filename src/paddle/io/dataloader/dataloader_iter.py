@@ -59,7 +59,7 @@ class _DataLoaderIterBase:
         stream = isinstance(loader.dataset, IterableDataset)
         size = (loader.batch_size or 1) if loader.auto_collate_batch else None
         fetch = Fetcher(loader.dataset, collate, stream, size, loader.drop_last)
-        tasks = None if stream else iter(loader.batch_sampler if size else range(len(loader.dataset)))
+        tasks = None if stream else iter(loader.batch_sampler if size else loader._order(len(loader.dataset)))
         self._batches = _from_workers(loader, fetch, tasks) if loader.num_workers else _in_process(fetch, tasks)
         self._owned = bool(loader.num_workers) or collate is default_collate_fn
 
