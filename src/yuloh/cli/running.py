@@ -46,7 +46,10 @@ def _read(path: str, declared: Declared) -> np.ndarray:
     wanted = declared.dtype.numpy
     if array.dtype.kind not in "biufc" or not np.can_cast(array.dtype, wanted, "same_kind"):
         raise ValueError(f"{path} holds {array.dtype}, but the input {declared.name!r} is {declared.dtype.label}")
-    return array.astype(wanted, order="C")
+    converted = array.astype(wanted, order="C")
+    if declared.dtype.is_integer and not np.array_equal(converted, array):
+        raise ValueError(f"{path} holds values that do not fit the input {declared.name!r}, a {declared.dtype.label}")
+    return converted
 
 
 def _made_up(shape: str | None, declared: Declared) -> np.ndarray:

@@ -9,6 +9,8 @@ import pytest
 import paddle
 import paddle.distributed as dist
 from paddle.distributed.flex_checkpoint.dcp.full_param import full_param
+from yuloh.formats.files import FormatError
+from yuloh.formats.shard_index import Metadata
 
 HEADS = "num_heads=4, num_key_value_groups = 2"
 QKV = {"q": [[0, 1, 2, 3]], "k": [[4, 5]], "v": [[6, 7]]}
@@ -99,3 +101,10 @@ def test_an_index_cannot_run_code(tmp_path):
         dist.load_state_dict({}, tmp_path)
     with pytest.raises(ValueError, match="holds no checkpoint"):
         dist.load_state_dict({"w": paddle.to_tensor(np.ones(1))}, tmp_path / "absent")
+
+
+@pytest.mark.parametrize("index", [Metadata({1: []}), Metadata({"a": 3}), Metadata({"a": []}), Metadata({}, {1: 2})])
+def test_a_malformed_index_is_a_fault_of_the_file(index, tmp_path):
+    (tmp_path / "0.metadata").write_bytes(pickle.dumps(index))
+    with pytest.raises(FormatError):
+        dist.load_merged_state_dict(tmp_path)

@@ -117,3 +117,10 @@ def test_doctor_runs_when_paddle_was_overwritten(core, words, tmp_path):
     done = subprocess.run([sys.executable, "-m", "yuloh", "doctor"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1
     assert words in done.stdout
+
+
+def test_run_refuses_integers_that_overflow_the_input(tmp_path, capsys):
+    paddle.jit.save(lambda ids: ids + 1, tmp_path / "net", [paddle.static.InputSpec([1], "int32")])
+    np.save(tmp_path / "ids.npy", np.int64([2**32 + 7]))
+    assert main(["run", str(tmp_path / "net"), str(tmp_path / "ids.npy")]) == 2
+    assert "do not fit the input 'ids'" in capsys.readouterr().err

@@ -39,6 +39,8 @@ def _sources(index: metadata.Metadata, read: Any) -> dict[str, Source]:
             return utils.assemble(key, index.state_dict_metadata[key], fetch)
 
     pieces = index.state_dict_metadata
+    if not all(isinstance(key, str) for key in pieces):
+        raise ValueError("the name of a tensor in it is not text")
     return {key: Source(functools.partial(whole, key), utils.block_count(pieces[key])) for key in pieces}
 
 
