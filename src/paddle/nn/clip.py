@@ -81,7 +81,7 @@ class ClipGradByGlobalNorm(ClipGradBase):
         if not squares:
             return params_grads
         norm = ew.sqrt(reduce.sum(concat(*squares, axis=0), axis=(0,), keepdim=False))
-        factor = self.clip_norm / ew.maximum(norm, self.clip_norm)
+        factor = optimizers.shrinkage(norm, self.clip_norm)
         pairs = _clipped(params_grads, lambda grad: ew.to(ew.widened(grad) * factor, grad.dtype))
         for (param, grad), (_, clipped) in zip([pair for pair in params_grads if pair[1] is not None], pairs):
             if getattr(param, "_grad", None) is grad and not clipped._storage.symbolic:

@@ -330,7 +330,7 @@ class ReduceOnPlateau(LRScheduler):
 
     def step(self, metrics: Any, epoch: int | None = None) -> None:  # type: ignore[override]
         self._typed((int, float, np.number, np.ndarray, Tensor), metrics=metrics)
-        self._require(np.size(values := np.asarray(metrics)) == 1, "the metric must be one number")
+        self._require(np.size(values := np.asarray(metrics, float)) == 1, "the metric must be one number")
         self.last_epoch, metric = self.last_epoch + 1 if epoch is None else epoch, values.item()
         if self.cooldown_counter > 0:
             self.cooldown_counter -= 1

@@ -215,15 +215,14 @@ class Optimizer:
 
     @staticmethod
     def _saved(state: dict[str, Any], label: str) -> Any:
-        """The saved value for `label`, whose last number only counts the optimizers that a process made before."""
+        """The saved value for `label`. Its last number, and a master weight's, only count the optimizers before."""
         stem = label.rpartition("_")[0]
-        for key in (
-            label,
-            f"{stem}_0",
-            *filter(re.compile(re.escape(stem) + r"_\d+").fullmatch, () if label in state else state),
-        ):
+        for key in (label, f"{stem}_0"):
             if key in state:
                 return state[key]
+        pattern = re.compile(re.sub(r"(?<=_fp32_master_)\d+", r"\\d+", re.escape(stem)) + r"_\d+")
+        for key in filter(pattern.fullmatch, state):
+            return state[key]
         raise ArgumentError(
             f"the optimizer's saved state has no {label}; it is keyed by generated parameter names, so build the "
             "model as the saving process did, or under paddle.utils.unique_name.guard()"
@@ -252,7 +251,18 @@ class Optimizer:
             state["master_weights"] = self._master_weights
         if isinstance(self._learning_rate, LRScheduler):
             state["LR_Scheduler"] = self._learning_rate.state_dict()
-        return state if self._accumulators else {**self._accumulators_holder, **state}
+        return self._with_unclaimed(state) if self._accumulators else {**self._accumulators_holder, **state}
+
+    def _with_unclaimed(self, state: dict[str, Any]) -> dict[str, Any]:
+        """`state`, and what was loaded for the parameters that have had no gradient since."""
+        loaded = self._accumulators_holder
+        stepped = {*self._master_weights, *[name for by_param in self._accumulators.values() for name in by_param]}
+        idle = {param.name for param in self._parameters()} - stepped
+        stems = tuple(f"{name}_" for name in idle)
+        state = {key: x for key, x in loaded.items() if key.startswith(stems)} | state
+        if masters := {name: x for name, x in loaded.get("master_weights", {}).items() if name in idle}:
+            state["master_weights"] = masters | self._master_weights
+        return state
 
     def set_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Resume from a `state_dict`."""

@@ -6,6 +6,7 @@ new master weight; what was passed as None is left out. Factors that all element
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from yuloh.core.op import composite
@@ -51,10 +52,15 @@ def _norm(x: Tensor) -> Tensor:
     return sqrt(reshape(squared_l2_norm(x), shape=()))
 
 
+def shrinkage(norm: Tensor, limit: float) -> Tensor:
+    """The factor that brings a length down to `limit`, which may be 0 or infinite."""
+    within = norm <= limit
+    return ew.where(within, 1, limit / ew.where(within, 1, norm))
+
+
 @composite()
 def clip_by_norm(x: Tensor, *, max_norm: float) -> Tensor:
-    norm = _norm(x)
-    return to(widened(x) * (max_norm / ew.maximum(norm, max_norm)), x.dtype)
+    return to(widened(x) * shrinkage(_norm(x), max_norm), x.dtype)
 
 
 @composite()
@@ -189,7 +195,7 @@ def rmsprop_(
     weight, grad, rate = _begin(param, grad, learning_rate, master)
     square = _blend(mean_square, grad * grad, decay)
     mean = None if mean_grad is None else _blend(mean_grad, grad, decay)
-    spread = square if mean is None else square - mean * mean
+    spread = square if mean is None else ew.maximum(square - mean * mean, 0)  # steady gradients round it below 0
     step = widened(moment) * momentum + grad * rate / sqrt(spread + epsilon)
     return _end(param, master, weight - step, (mean_square, square), (moment, step), (mean_grad, mean))
 
@@ -241,7 +247,10 @@ def nadam_(
 ) -> Updated:
     weight, grad, rate = _begin(param, grad, learning_rate, master)
     decay_pow, power = widened(momentum_decay_pow) * 0.96, widened(beta2_pow) * beta2
-    faded = decay_pow**momentum_decay
+    elapsed = ew.log(decay_pow)
+    if beta2 > 0.96:  # 0.96^t underflows within 2,200 steps of float32, and then beta2^t still tells t
+        elapsed = ew.where(decay_pow > 1e-30, elapsed, ew.log(power) * (math.log(0.96) / math.log(beta2)))
+    faded = ew.exp(ew.maximum(elapsed, -1e30) * momentum_decay)
     mu, next_mu = (1 - faded * 0.5) * beta1, (1 - faded * (0.5 * 0.96**momentum_decay)) * beta1
     product = widened(mu_product) * mu
     mean, square = _blend(moment1, grad, beta1), _blend(moment2, grad * grad, beta2)
@@ -269,6 +278,7 @@ def radam_(
 ) -> Updated:
     """`rho` holds t * beta2^t / (1 - beta2^t), which follows from its last value without the step count t."""
     weight, grad, rate = _begin(param, grad, learning_rate, master)
+    beta2 = float(weight.dtype.numpy.type(beta2))  # as the state holds it, since `length` cancels
     power1, power2 = widened(beta1_pow) * beta1, widened(beta2_pow) * beta2
     lag = (widened(rho) * (beta2 - power2) + power2) / (1 - power2)
     limit = 2 / (1 - beta2) - 1
@@ -295,7 +305,7 @@ def rprop_(
     """`learning_rate` holds a step size for each element."""
     weight = widened(param) if master is None else master
     grad, rates = to(grad, weight.dtype), to(learning_rate, weight.dtype)
-    agreement = grad * widened(prev)
+    agreement = ew.sign(grad) * widened(prev)
     rates = ew.where(agreement > 0, rates * etas[1], ew.where(agreement < 0, rates * etas[0], rates))
     rates = ew.minimum(ew.maximum(rates, learning_rate_range[0]), learning_rate_range[1])
     grad = ew.where(agreement < 0, 0, grad)

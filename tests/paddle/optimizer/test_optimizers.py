@@ -58,3 +58,21 @@ def test_clipping_by_the_global_norm_shows_in_the_gradient():
     (weight * paddle.to_tensor([3.0, 4.0])).sum().backward()
     paddle.optimizer.SGD(1.0, [weight], grad_clip=paddle.nn.ClipGradByGlobalNorm(2.5)).step()
     assert (weight.grad.tolist(), weight.tolist()) == ([1.5, 2], [-1.5, -2])
+
+
+def test_loaded_state_is_saved_again_for_a_parameter_that_has_had_no_gradient():
+    weights = [paddle.create_parameter([1], "float16", is_bias=True) for _ in range(2)]
+
+    def stepped(used, state):
+        method = optimizer.Adam(parameters=weights, multi_precision=True)
+        method.set_state_dict(state)
+        method.clear_grad(False)
+        sum(used).backward()
+        method.step()
+        return method.state_dict()
+
+    first = stepped(weights, {})
+    second = stepped(weights[:1], first)
+    assert (len(second), second["master_weights"].keys()) == (len(first), first["master_weights"].keys())
+    powers = [x.item() for key, x in stepped(weights, second).items() if "beta1_pow" in key]
+    assert powers == pytest.approx([0.9**4, 0.9**3])
