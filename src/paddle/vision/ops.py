@@ -15,10 +15,11 @@ from paddle.nn.initializer import Normal
 from paddle.nn.layer.functional_layer import FunctionalLayer
 from paddle.nn.layer.layers import Layer
 from paddle.vision.yolo import yolo_loss
+from yuloh.core.dtypes import int64
 from yuloh.core.tensor import Tensor, array_of
 from yuloh.ops import boxes as box_ops
 from yuloh.ops import detection, indexing, roi, search
-from yuloh.ops.creation import constant
+from yuloh.ops.creation import constant, iota
 from yuloh.ops.movement import concat, reshape
 
 __all__ = [
@@ -72,7 +73,9 @@ def nms(
     [1, 2]
     """
     if scores is None:
-        return detection.nms(boxes, threshold=iou_threshold)[:top_k]
+        if category_idxs is None or categories is None:
+            return detection.nms(boxes, threshold=iou_threshold)[:top_k]
+        scores = -iota(size=boxes.dims[0], dtype=int64)
     if category_idxs is None:
         order = _best_first(scores)
         return _rows(order, nms(_rows(boxes, order), iou_threshold))[:top_k]
@@ -259,7 +262,7 @@ def roi_align(
     """Each box's part of its image, averaged onto a grid. `boxes_num` counts the boxes of each image."""
     height, width = per_axis("output_size", output_size, 2)
     sampling = {"spatial_scale": spatial_scale, "sampling_ratio": sampling_ratio, "aligned": aligned}
-    return box_ops.roi_align(x, boxes, boxes_num, pooled_height=height, pooled_width=width, **sampling)
+    return roi.roi_align(x, boxes, boxes_num, pooled_height=height, pooled_width=width, **sampling)
 
 
 class RoIAlign(Layer):

@@ -10,9 +10,9 @@ from yuloh.core import dtypes
 from yuloh.core.sizes import provably_unequal
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops.activation import logsigmoid
 from yuloh.ops.creation import constant, iota
 from yuloh.ops.indexing import put_at
+from yuloh.ops.loss import sigmoid_cross_entropy_with_logits
 
 
 def _overlap(offsets: Tensor, sizes: Tensor, others: Tensor) -> Tensor:
@@ -22,7 +22,7 @@ def _overlap(offsets: Tensor, sizes: Tensor, others: Tensor) -> Tensor:
 
 
 def _cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
-    return (1 - target) * logits - logsigmoid(logits)
+    return sigmoid_cross_entropy_with_logits(logits, target, None, normalize=False, ignore_index=-100)
 
 
 def yolo_loss(

@@ -1,16 +1,15 @@
-"""Making, decoding and sampling boxes, as the heads of detectors do."""
+"""Making, decoding and sorting boxes, and the deformable convolution: what the heads of detectors do."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from yuloh.core import dtypes
 from yuloh.core.op import composite, primitive
-from yuloh.core.sizes import Shape, unknown
+from yuloh.core.sizes import unknown
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
@@ -162,6 +161,7 @@ def deformable_conv(
 ) -> Tensor:
     """A convolution whose taps are each moved by an offset, and weighted by a mask."""
     (batch, channels, *image), (outputs, _, *window) = x.dims, filter.dims
+    offset = ew.widened(offset)  # a narrow float cannot tell apart the places in a large image
     sizes = output_sizes(
         "deformable_conv", tuple(image), tuple(window), strides, tuple(zip(paddings, paddings)), dilations
     )
@@ -172,8 +172,10 @@ def deformable_conv(
     sets, taps, pixels = batch * deformable_groups, math.prod(window), math.prod(sizes)
     grid = []
     for side, moved in enumerate(unbind(reshape(offset, shape=(sets, *window, 2, *sizes)), axis=3)):
-        start = _line(sizes[side], x, 1 - side) * strides[side] - paddings[side]
-        grid.append(((start + _line(window[side], x, 3 - side) * dilations[side] + moved) * 2 + 1) / image[side] - 1)
+        start = _line(sizes[side], offset, 1 - side) * strides[side] - paddings[side]
+        grid.append(
+            ((start + _line(window[side], offset, 3 - side) * dilations[side] + moved) * 2 + 1) / image[side] - 1
+        )
     columns = grid_sample(
         reshape(x, shape=(sets, channels // deformable_groups, *image)),
         reshape(stack(*grid[::-1], axis=5), shape=(sets, taps, pixels, 2)),
@@ -189,74 +191,6 @@ def deformable_conv(
         reshape(columns, shape=(batch, groups, inner, pixels)),
     )
     return reshape(product, shape=(batch, outputs, *sizes))
-
-
-@primitive(widen=True)
-def roi_align(
-    x: Spec,
-    boxes: Spec,
-    boxes_num: Spec | None,
-    *,
-    pooled_height: int,
-    pooled_width: int,
-    spatial_scale: float,
-    sampling_ratio: int,
-    aligned: bool,
-) -> Spec:
-    """Each box's part of its image, averaged onto a fixed grid."""
-    return Spec((boxes.shape[0], x.shape[1], pooled_height, pooled_width), x.dtype)
-
-
-@primitive(widen=True)
-def roi_unalign(grad: Spec, boxes: Spec, boxes_num: Spec | None, *, shape: Shape, **grid: Any) -> Spec:
-    """The gradient of `roi_align` for images of `shape`."""
-    return Spec(shape, grad.dtype)
-
-
-def _averaging(start: float, extent: float, cells: int, size: int, ratio: int) -> tuple[slice, np.ndarray]:
-    """Along one axis: the pixels that a box reads, and the weight of each in each cell."""
-    samples = ratio if ratio > 0 else max(math.ceil(extent / cells), 1)
-    points = start + (np.arange(cells * samples) + 0.5) * extent / (cells * samples)
-    clipped = np.clip(points, 0, size - 1)
-    pixels = np.arange(int(clipped.min()), min(int(clipped.max()) + 2, size))
-    weights = np.maximum(1 - np.abs(clipped[:, None] - pixels), 0) * ((points >= -1) & (points <= size))[:, None]
-    return slice(pixels[0], pixels[-1] + 1), weights.reshape(cells, samples, -1).mean(1) * (extent > 0 or ratio > 0)
-
-
-def _regions(shape: Shape, boxes: np.ndarray, counts: Any, grid: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
-    """For each box: the index of its part of the images, and the weights of that part's rows and columns."""
-    images = np.zeros(len(boxes), int) if counts is None else np.repeat(np.arange(len(counts)), counts)
-    for image, box in zip(images, boxes * grid["spatial_scale"] - 0.5 * grid["aligned"], strict=True):
-        width, height = box[2:] - box[:2] if grid["aligned"] else np.maximum(box[2:] - box[:2], 1)
-        rows, down = _averaging(box[1], height, grid["pooled_height"], shape[2], grid["sampling_ratio"])
-        columns, across = _averaging(box[0], width, grid["pooled_width"], shape[3], grid["sampling_ratio"])
-        yield (image, slice(None), rows, columns), down.astype(boxes.dtype), across.astype(boxes.dtype)
-
-
-@roi_align.kernel
-def _roi_align_numpy(x: np.ndarray, boxes: np.ndarray, boxes_num: Any, **grid: Any) -> np.ndarray:
-    out = np.empty((len(boxes), x.shape[1], grid["pooled_height"], grid["pooled_width"]), x.dtype)
-    for pooled, (index, down, across) in zip(out, _regions(x.shape, boxes, boxes_num, grid)):
-        pooled[...] = down @ x[index] @ across.T
-    return out
-
-
-@roi_unalign.kernel
-def _roi_unalign_numpy(grad: np.ndarray, boxes: np.ndarray, boxes_num: Any, *, shape: Shape, **grid: Any) -> np.ndarray:
-    out = np.zeros(shape, grad.dtype)
-    for pooled, (index, down, across) in zip(grad, _regions(shape, boxes, boxes_num, grid)):
-        out[index] += down.T @ pooled @ across
-    return out
-
-
-@roi_align.gradient
-def _roi_align_vjp(grad: Tensor, x: Spec, boxes: Tensor, boxes_num: Tensor | None, **grid: Any) -> ew.Grads:
-    return roi_unalign(grad, boxes, boxes_num, shape=x.shape, **grid), None, None
-
-
-@roi_unalign.gradient
-def _roi_unalign_vjp(grad: Tensor, x: Spec, boxes: Tensor, boxes_num: Any, *, shape: Shape, **grid: Any) -> ew.Grads:
-    return roi_align(grad, boxes, boxes_num, **grid), None, None
 
 
 @primitive(widen=True)

@@ -20,12 +20,19 @@ def _against(x: Tensor, values: Tensor, axis: int) -> Tensor:
     return reshape(values, shape=(*values.dims, *[1] * (x.ndim - 1 - axis % x.ndim)))
 
 
+def round_ties_out(x: Tensor) -> Tensor:
+    """To the nearest whole number, and halves away from zero."""
+    whole = ew.trunc(x)
+    return ew.where(ew.abs(x - whole) >= 0.5, whole + ew.sign(x), whole)
+
+
 def to_levels(x: Tensor, scale: Tensor, zero: Any, axis: int, low: int, top: int, ties_out: bool = False) -> Tensor:
-    steps = ew.widened(x) * top / ew.maximum(_against(x, scale, axis), 1e-30)
-    steps = ew.trunc(steps + ew.sign(steps) * 0.5) if ties_out else ew.rint(steps)
+    steps = ew.widened(x) * top / ew.maximum(_against(x, ew.widened(scale), axis), 1e-30)
+    steps = round_ties_out(steps) if ties_out else ew.rint(steps)
     return ew.to(clamp(steps if zero is None else steps + _against(x, zero, axis), low, top), x.dtype)
 
 
 def from_levels(x: Tensor, scale: Tensor, zero: Any, axis: int, top: int) -> Tensor:
-    levels = ew.to(x, scale.dtype) if zero is None else ew.to(x, scale.dtype) - _against(x, zero, axis)
-    return ew.to(levels * _against(x, scale, axis) / top, x.dtype if x.dtype.is_inexact else scale.dtype)
+    wide = ew.widened(scale)
+    levels = ew.to(x, wide.dtype) if zero is None else ew.to(x, wide.dtype) - _against(x, zero, axis)
+    return ew.to(levels * _against(x, wide, axis) / top, x.dtype if x.dtype.is_inexact else scale.dtype)

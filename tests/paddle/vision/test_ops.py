@@ -125,3 +125,19 @@ def test_a_picture_is_read_and_decoded(tmp_path):
 if __name__ == "__main__":
     results = {f"{name}.{index}": x for name, case in CASES.items() for index, x in enumerate(flat(case()))}
     np.savez_compressed(RECORDED, **results)
+
+
+def test_nms_keeps_categories_apart_without_scores():
+    same, kinds = paddle.to_tensor([[0.0, 0, 2, 2]] * 3), paddle.to_tensor([1, 0, 1])
+    assert ops.nms(same, category_idxs=kinds, categories=[0, 1]).tolist() == [0, 1]
+
+
+def test_roi_align_names_counts_that_do_not_fit():
+    with pytest.raises(ValueError, match="boxes_num"):
+        ops.roi_align(paddle.ones([1, 1, 4, 4]), paddle.ones([2, 4]), paddle.to_tensor([1, 1]), 2)
+
+
+def test_a_narrow_deformable_convolution_tells_far_pixels_apart():
+    x = (paddle.arange(600) % 2).astype("bfloat16").reshape([1, 1, 1, 600])
+    out = ops.deform_conv2d(x, paddle.zeros([1, 2, 1, 600], x.dtype), paddle.ones([1, 1, 1, 1], x.dtype))
+    assert (out - x).abs().max().item() < 1e-3

@@ -57,3 +57,15 @@ def test_random_transforms_keep_their_promised_size(kind):
 def test_to_tensor_then_normalize():
     out = T.Compose([T.ToTensor(), T.Normalize([0.5] * 3, 0.5)])(Image.fromarray(PIXELS))
     np.testing.assert_allclose(pixels_of(out), PIXELS / 127.5 - 1, atol=1e-6)
+
+
+@pytest.mark.parametrize("size", [(4, 2), (5, 9), (8, 7)])
+def test_a_center_crop_larger_than_an_array_pads_it_as_pillow_does(size):
+    pixels = np.arange(1, 13, dtype="uint8").reshape(3, 4)
+    crop = paddle.vision.transforms.CenterCrop(size)
+    np.testing.assert_array_equal(crop(pixels), crop(Image.fromarray(pixels)))
+
+
+def test_normalize_reads_the_layout_in_either_case():
+    out = paddle.vision.transforms.normalize(paddle.zeros([2, 1, 2]), [1, 2], 1, "chw")
+    assert out.tolist() == [[[-1, -1]], [[-2, -2]]]

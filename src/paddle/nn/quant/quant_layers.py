@@ -35,8 +35,8 @@ __all__ = [
 
 
 def _rounded(x: Tensor, scale: Tensor, bits: int) -> Tensor:
-    levels, fixed = (1 << (bits - 1)) - 1, ew.detach(x)
-    steps = (clamp(fixed / ew.maximum(scale, 1e-30), -1, 1) * levels).round()
+    levels, fixed, scale = (1 << (bits - 1)) - 1, ew.detach(x), ew.widened(scale)
+    steps = (clamp(ew.widened(fixed) / ew.maximum(scale, 1e-30), -1, 1) * levels).round()
     return ew.to(steps * scale / levels, x.dtype) + (x - fixed)
 
 

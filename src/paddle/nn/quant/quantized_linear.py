@@ -11,6 +11,7 @@ from paddle.nn.functional import linear
 from yuloh.core import dtypes
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
+from yuloh.ops.quantize import round_ties_out
 
 _PER_BYTE = {"weight_only_int8": 1, "weight_only_int4": 2, "llm.int8": 1}
 
@@ -40,8 +41,7 @@ def _groups(name: str, group_size: int, rows: int) -> int:
 
 
 def _nearest(x: Tensor, step: Tensor) -> Tensor:
-    x = x / ew.where(step > 0, step, 1)
-    return ew.trunc(x + ew.sign(x) * 0.5)
+    return round_ties_out(x / ew.where(step > 0, step, 1))
 
 
 def weight_quantize(

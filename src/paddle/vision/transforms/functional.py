@@ -101,7 +101,7 @@ def to_tensor(pic: Picture, data_format: str = "CHW") -> Tensor:
 
 def normalize(img: Picture, mean: Any, std: Any, data_format: str = "CHW", to_rgb: bool = False) -> Any:
     """`(img - mean) / std` for each channel, as a tensor or a float32 array. `to_rgb` first reverses the channels."""
-    shape, axis = ((-1, 1, 1), -3) if data_format == "CHW" else ((-1,), -1)
+    shape, axis = ((-1, 1, 1), -3) if data_format.upper() == "CHW" else ((-1,), -1)
     center, spread = (np.reshape(value, shape).astype(np.float32) for value in (mean, std))
     if isinstance(img, Tensor):
         return ((img.flip(axis) if to_rgb else img) - center) / spread
@@ -155,7 +155,12 @@ def crop(img: Picture, top: int, left: int, height: int, width: int) -> Picture:
 
 
 def center_crop(img: Picture, output_size: Any) -> Picture:
+    """The middle of the image, with zeros around it if it is too small."""
     sizes = (int(output_size),) * 2 if isinstance(output_size, (int, float)) else output_size
+    lack = [max(part - whole, 0) for whole, part in zip(size_of(img), sizes, strict=True)]
+    if any(lack) and not _is_pil_image(img):  # whose `crop` pads by itself
+        top, left = (round(width / 2) for width in lack)
+        img = pad(img, [left, top, lack[1] - left, lack[0] - top])
     top, left = (round((whole - part) / 2) for whole, part in zip(size_of(img), sizes, strict=True))
     return crop(img, top, left, *sizes)
 

@@ -11,6 +11,7 @@ from yuloh.core import dtypes
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops.matmul import swapped
+from yuloh.ops.quantize import round_ties_out
 
 
 def _geglu(x: Tensor) -> Tensor:
@@ -47,7 +48,7 @@ def quantized(x: Tensor, scale: float, round_type: int, high: float, low: float)
     if scale <= 0:
         return x
     x = ew.widened(x) * (scale * high)
-    return ew.to((ew.trunc(x + ew.sign(x) * 0.5) if round_type else ew.rint(x)).clip(low, high), dtypes.int8)
+    return ew.to((round_ties_out(x) if round_type else ew.rint(x)).clip(low, high), dtypes.int8)
 
 
 def fused_matmul_bias(
