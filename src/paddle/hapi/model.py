@@ -42,6 +42,11 @@ def _tensors(values: Any) -> list[Tensor]:
     return [x if isinstance(x, Tensor) else paddle.to_tensor(np.asarray(x)) for x in _listed(values)]
 
 
+def _numbers(x: Tensor) -> np.ndarray:
+    """An array to compute with, which that of bfloat16, being its bits, is not."""
+    return (x if x.dtype.is_native else x.astype("float32")).numpy()
+
+
 def _specs(given: Any) -> list[InputSpec] | None:
     specs = list(given.values()) if isinstance(given, dict) else _listed(given)
     for spec in specs:
@@ -159,8 +164,8 @@ class Model:
         return [] if self._loss is None else _listed(self._loss(*widened))
 
     def _results(self, losses: list[Tensor], fields: list[Tensor]) -> Any:
-        scores = [metric.update(*[x.numpy() for x in _listed(metric.compute(*fields))]) for metric in self._metrics]
-        values = [loss.numpy() for loss in losses]
+        scores = [metric.update(*map(_numbers, _listed(metric.compute(*fields)))) for metric in self._metrics]
+        values = [_numbers(loss) for loss in losses]
         return (values, scores) if values and scores else values or scores
 
     @_eagerly

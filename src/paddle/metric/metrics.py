@@ -21,7 +21,7 @@ from yuloh.ops.movement import reshape
 def _array(name: str, value: Any) -> np.ndarray:
     if not isinstance(value, (np.ndarray, Tensor)):
         raise ValueError(f"{name} must be an array or a Tensor, not {type(value).__name__}")
-    return np.asarray(value)
+    return np.asarray(ew.widened(value) if isinstance(value, Tensor) else value)
 
 
 def accuracy(

@@ -92,3 +92,9 @@ def test_sizes(capsys):
     assert paddle.flops(net, [1, 1, 28, 28], print_detail=True) == 347560
     assert paddle.flops(net, [1, 1, 28, 28], {nn.ReLU: lambda layer, x, y: setattr(layer, "total_ops", 1)}) == 347562
     assert net.training and "[1, 6, 28, 28]" in capsys.readouterr().out
+
+
+def test_a_bfloat16_loss_is_reported_as_its_value():
+    model, x = paddle.Model(paddle.nn.Identity()), paddle.ones([1, 1], "bfloat16")
+    model.prepare(loss=paddle.nn.MSELoss())
+    assert model.eval_batch([x * 3], [x]) == [4]

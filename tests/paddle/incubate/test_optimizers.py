@@ -66,3 +66,14 @@ def test_pruned_weights_stay_zero(algorithm):
     assert (net[0].weight.numpy().reshape(4, 2, 4, 4) != 0).sum(2).max() == 2
     assert (net[2].weight.numpy() != 0).sum(0).max() == 2
     assert asp.calculate_density(net[3].weight) == 1
+
+
+def test_an_average_of_bfloat16_weights_is_of_their_values():
+    weight = paddle.create_parameter([1], "bfloat16", is_bias=True)
+    average = paddle.incubate.ModelAverage(1.0, [weight])
+    for value in (1, 2):
+        weight.set_value(paddle.full_like(weight, value))
+        average.step()
+    with average.apply():
+        assert weight.item() == 1.5
+    assert weight.item() == 2

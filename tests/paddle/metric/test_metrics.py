@@ -25,3 +25,9 @@ def test_auc_is_the_share_of_pairs_in_order():
     scores, labels, auc = np.linspace(0, 1, 30), np.arange(30) % 4 > 1, metric.Auc()
     auc.update(np.stack([1 - scores, scores], 1), labels)
     assert auc.accumulate() == pytest.approx((scores[labels, None] > scores[~labels]).mean())
+
+
+def test_bfloat16_scores_count_as_their_values():
+    precision = paddle.metric.Precision()
+    precision.update(paddle.to_tensor([0.25, 0.75], "bfloat16"), paddle.to_tensor([0, 1]))
+    assert precision.accumulate() == 1

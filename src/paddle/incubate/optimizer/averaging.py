@@ -159,10 +159,8 @@ class ModelAverage(_Follower):
             if param.name in self._held:
                 own, *state = (np.array(stored.get(x.name, x)) for x in (param, *self._held[param.name][1:]))
                 if count := (state[3] + state[4]).item():
-                    self._saved_values[param.name], averages[param.name] = (
-                        own,
-                        (sum(state[:3]) / count).astype(own.dtype),
-                    )
+                    mean = (sum(state[:3]) / count).astype(param.dtype.numpy)
+                    self._saved_values[param.name], averages[param.name] = own, mean.view(own.dtype)
         self._assign(averages)
         try:
             yield
