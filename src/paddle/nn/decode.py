@@ -7,7 +7,7 @@ from collections import namedtuple
 from typing import Any
 
 from paddle.nn import functional as F
-from paddle.nn.layer.rnn import appended, map_states, stacked
+from paddle.nn.layer.rnn import appended, map_states, stacked, where_live
 from yuloh.core import dtypes
 from yuloh.core.tensor import Tensor
 from yuloh.graph import control_flow, nest
@@ -110,10 +110,6 @@ def _rows(rows: Tensor, x: Tensor) -> Tensor:
     return take(x, rows, axis=0)
 
 
-def _kept_where(finished: Tensor, old: Tensor, new: Tensor) -> Tensor:
-    return ew.where(reshape(finished, shape=(*finished.dims, *[1] * (new.ndim - finished.ndim))), old, new)
-
-
 def dynamic_decode(
     decoder: Any,
     inits: Any = None,
@@ -134,7 +130,7 @@ def dynamic_decode(
         if decoder.tracks_own_finished:
             finished, lengths = ended, getattr(new, "lengths", lengths)
         else:
-            new = map_states(functools.partial(_kept_where, finished), states, new) if impute_finished else new
+            new = map_states(functools.partial(where_live, ~finished), new, states) if impute_finished else new
             finished, lengths = finished | ended, lengths + ew.to(~finished, dtypes.int64)
         shape[:] = [outputs]
         going = ~finished.all() if max_step_num is None else ~finished.all() & (time[0] < max_step_num)

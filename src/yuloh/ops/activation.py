@@ -10,9 +10,9 @@ from yuloh.core.sizes import provably_unequal
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops import reduce
 from yuloh.ops.elementwise import Grads, to, where, widened
 from yuloh.ops.movement import reshape
+from yuloh.ops.pool import first_max
 
 _ROOT_HALF = math.sqrt(0.5)
 _ROOT_TWO_OVER_PI = math.sqrt(2 / math.pi)
@@ -71,7 +71,7 @@ def _hardsigmoid_vjp(grad: Tensor, x: Spec, *, slope: float, offset: float, out:
 @composite()
 def hardswish(x: Tensor) -> Tensor:
     wide = _floating("hardswish", x)
-    return to(wide * clamp(wide + 3, 0, 6) * (1 / 6), x.dtype)
+    return to(wide * (clamp(wide + 3, 0, 6) * (1 / 6)), x.dtype)
 
 
 @hardswish.gradient
@@ -123,7 +123,8 @@ def softshrink(x: Tensor, *, threshold: float) -> Tensor:
 
 @composite(promote=Promote.FLOAT)
 def tanh_shrink(x: Tensor) -> Tensor:
-    return to(widened(x) - ew.tanh(widened(x)), x.dtype)
+    wide = widened(x)
+    return to(wide - ew.tanh(wide), x.dtype)
 
 
 def _exponential_unit(wide: Tensor, alpha: float, width: float) -> Tensor:
@@ -177,7 +178,7 @@ def _gelu_vjp(grad: Tensor, x: Tensor, *, approximate: bool) -> Grads:
     square = wide * wide
     if approximate:
         odd = ew.tanh((wide + square * wide * _CUBIC) * _ROOT_TWO_OVER_PI)
-        bump = (1 - odd * odd) * (1 + square * (3 * _CUBIC))
+        bump = (1 - odd * odd) * (1 + ew.minimum(square, 1e4) * (3 * _CUBIC))  # the square may have overflowed
     else:
         odd, bump = ew.erf(wide * _ROOT_HALF), ew.exp(square * -0.5)
     return (grad * ((1 + odd + wide * bump * _ROOT_TWO_OVER_PI) * 0.5),)
@@ -213,7 +214,8 @@ def mish(x: Tensor, **attrs: float) -> Tensor:
 
 @composite(promote=Promote.FLOAT)
 def softsign(x: Tensor) -> Tensor:
-    return to(widened(x) / (1 + ew.abs(widened(x))), x.dtype)
+    wide = widened(x)
+    return to(wide / (1 + ew.abs(wide)), x.dtype)
 
 
 @composite()
@@ -222,4 +224,4 @@ def maxout(x: Tensor, *, groups: int, axis: int) -> Tensor:
     if groups < 1 or provably_unequal(x.dims[axis] % groups, 0):
         raise ValueError(f"maxout: groups={groups} must divide axis {axis} of {list(x.dims)}")
     grouped = reshape(x, shape=(*x.dims[:axis], x.dims[axis] // groups, groups, *x.dims[axis + 1 :]))
-    return reduce.max(grouped, axis=(axis + 1,), keepdim=False)
+    return first_max(grouped, axis=axis + 1)

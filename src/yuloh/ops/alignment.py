@@ -81,25 +81,25 @@ def rnnt(logs: Spec, labels: Spec, frames: Spec, counts: Spec, *, blank: int, fa
 def _rnnt_numpy(logs: np.ndarray, labels: Any, frames: Any, counts: Any, *, blank: int, fastemit_lambda: float) -> Any:
     batch, time, width, classes = logs.shape
     labels = _checked("rnnt_loss", labels, frames, counts, time, classes, blank)[:, None, :, None]
-    wait = logs[..., blank].astype(np.float64)
-    emit = np.take_along_axis(logs[:, :, :-1], labels, 3)[..., 0].astype(np.float64)
-    # Within a frame, emissions chain; dividing out their running product turns the recurrence into a running sum.
-    chain = np.concatenate([np.zeros((batch, time, 1)), emit.cumsum(2)], 2)
-    ahead, behind, after = np.full((3, batch, time + 1, width), -np.inf)
-    entering = np.where(np.arange(width) == 0, 0, -np.inf)
-    for step in range(time):
-        ahead[:, step] = np.logaddexp.accumulate(entering - chain[:, step], 1) + chain[:, step]
-        entering = ahead[:, step] + wait[:, step]
-    ending = np.where(np.arange(width) == counts[:, None], 0, -np.inf)
-    for step in reversed(range(time)):
-        after[:, step] = np.where((frames == step + 1)[:, None], ending, behind[:, step + 1])
-        leaving = after[:, step] + wait[:, step] + chain[:, step]
-        behind[:, step] = np.logaddexp.accumulate(leaving[:, ::-1], 1)[:, ::-1] - chain[:, step]
+    # The lattice has a last row and column that no path reaches, which the index -1 also reads.
+    wait, emit, ahead, behind = np.full((4, batch, time + 1, width + 1), -np.inf)
+    wait[:, :time, :width] = logs[..., blank]
+    emit[:, :time, : width - 1] = np.take_along_axis(logs[:, :, :-1], labels, 3)[..., 0]
+    frames, counts = frames.reshape(batch, 1, 1), counts.reshape(batch, 1, 1)
+    frame, place = np.ogrid[: time + 1, : width + 1]
+    wait[(frame >= frames) | (place > counts)] = emit[(frame >= frames) | (place >= counts)] = -np.inf
+    ahead[:, 0, 0] = behind[(frame == frames) & (place == counts)] = 0
+    diagonals = [(t := np.arange(max(k - width + 1, 0), min(k + 1, time)), k - t) for k in range(time + width - 1)]
+    for t, u in diagonals[1:]:
+        ahead[:, t, u] = np.logaddexp(ahead[:, t - 1, u] + wait[:, t - 1, u], ahead[:, t, u - 1] + emit[:, t, u - 1])
+    for t, u in reversed(diagonals):
+        onward = np.logaddexp(wait[:, t, u] + behind[:, t + 1, u], emit[:, t, u] + behind[:, t, u + 1])
+        behind[:, t, u] = np.maximum(behind[:, t, u], onward)  # which keeps the end of a short sample
     total = behind[:, 0, 0]
-    reach, slope = ahead[:, :time] - total[:, None, None], np.zeros(logs.shape)
-    by_emit = -(1 + fastemit_lambda) * np.exp(reach[..., :-1] + emit + behind[:, :time, 1:])
+    reach, slope = ahead - np.where(np.isfinite(total), total, 0)[:, None, None], np.zeros(logs.shape)
+    by_emit = -(1 + fastemit_lambda) * np.exp((reach + emit)[:, :time, : width - 1] + behind[:, :time, 1:width])
     np.put_along_axis(slope[:, :, :-1], labels, by_emit[..., None], 3)
-    slope[..., blank] -= np.exp(reach + wait + after[:, :time])
+    slope[..., blank] -= np.exp((reach + wait)[:, :time, :width] + behind[:, 1:, :width])
     return -total, slope
 
 

@@ -303,7 +303,7 @@ def sample_at(x: Tensor, places: list[Tensor], nearest: bool = False) -> Tensor:
     batch, channels, *sizes = x.dims
     rows = reshape(move_axis(x, 1, -1), shape=(batch * numel(sizes), channels))
     first = reshape(iota(size=batch, dtype=dtypes.int64), shape=(batch, *[1] * (places[0].ndim - 1)))
-    corners: list[tuple[Tensor, Any]] = [(first, 1)]
+    corners: list[tuple[Tensor, Any, Any]] = [(first, 1, True)]
     for at, size in zip(places, sizes, strict=True):
         low = ew.detach(ew.rint(at) if nearest else ew.floor(at))
         sides = []
@@ -311,9 +311,18 @@ def sample_at(x: Tensor, places: list[Tensor], nearest: bool = False) -> Tensor:
             [(low, ew.where(True, 1, low))] if nearest else [(low, 1 - (at - low)), (low + 1, at - low)]
         ):
             inside = (pixel >= 0) & (pixel <= size - 1)
-            sides.append((ew.cast(ew.where(inside, pixel, 0), dtype=dtypes.int64), ew.where(inside, share, 0)))
-        corners = [(row * size + pixel, weight * share) for row, weight in corners for pixel, share in sides]
-    reads = [take(rows, row, axis=0) * reshape(weight, shape=(*weight.dims, 1)) for row, weight in corners]
+            sides.append((ew.cast(ew.where(inside, pixel, 0), dtype=dtypes.int64), ew.where(inside, share, 0), inside))
+        corners = [
+            (row * size + pixel, weight * share, inside & real)
+            for row, weight, real in corners
+            for pixel, share, inside in sides
+        ]
+    # A weight of 0 would not hide a NaN or an infinity in the pixel that stands in for those outside.
+    reads = [
+        ew.where(reshape(real, shape=(*row.dims, 1)), take(rows, row, axis=0), 0)
+        * reshape(weight, shape=(*row.dims, 1))
+        for row, weight, real in corners
+    ]
     return sum(reads[1:], reads[0])
 
 

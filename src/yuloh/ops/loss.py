@@ -128,21 +128,40 @@ def _bce_loss_vjp(grad: Tensor, input: Tensor, label: Tensor, *, needs: Needs) -
     return grad * (chance - label) / ew.maximum((1 - chance) * chance, 1e-12), by_label
 
 
+def _logistic_weights(
+    logit: Tensor, label: Tensor, pos_weight: Tensor | None, normalize: bool, ignore_index: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The weights of `-log(1 - sigmoid(logit))` and of `-log(sigmoid(logit))`, and the share of each element."""
+    target = to(label, logit.dtype)
+    share = to(ew.not_equal(target, ignore_index), logit.dtype)
+    if normalize:
+        share = share / ew.maximum(reduce.sum(share, axis=tuple(range(share.ndim)), keepdim=False), 1e-5)
+    no = 1 - target
+    return no, target if pos_weight is None else to(pos_weight, logit.dtype) - no, share
+
+
 @composite()
 def sigmoid_cross_entropy_with_logits(
     x: Tensor, label: Tensor, pos_weight: Tensor | None, *, normalize: bool, ignore_index: int
 ) -> Tensor:
+    """`(1 - label) * x - pos_weight * log(sigmoid(x))`, in terms that do not cancel when `x` is confidently right."""
     require_same_shape("binary_cross_entropy_with_logits", x, label)
     logit = widened(x)
-    target = to(label, logit.dtype)
-    gain = -logsigmoid(logit)
-    if pos_weight is not None:
-        gain = gain * to(pos_weight, logit.dtype)
-    counted = ew.not_equal(target, ignore_index)
-    loss = where(counted, (1 - target) * logit + gain, 0)
-    if normalize:
-        loss = loss / ew.maximum(reduce.sum(to(counted, loss.dtype), axis=tuple(range(x.ndim)), keepdim=False), 1e-5)
-    return to(loss, x.dtype)
+    no, yes, share = _logistic_weights(logit, label, pos_weight, normalize, ignore_index)
+    wrong, size = where(logit > 0, no, yes), ew.abs(logit)
+    loss = wrong * where(ew.equal(wrong, 0), 0, size) + (no + yes) * ew.log1p(ew.exp(-size))
+    return to(where(share > 0, loss * share, 0), x.dtype)
+
+
+@sigmoid_cross_entropy_with_logits.gradient
+def _logistic_vjp(
+    grad: Tensor, x: Tensor, label: Tensor, pos_weight: Tensor | None, *, needs: Needs, **attrs: Any
+) -> Grads:
+    logit = widened(x)
+    no, yes, share = _logistic_weights(logit, label, pos_weight, **attrs)
+    grad = widened(grad) * share
+    by_x = where(share > 0, grad * (no * ew.sigmoid(logit) - yes * ew.sigmoid(-logit)), 0)
+    return by_x, -grad * logit if needs[1] else None, -grad * logsigmoid(logit) if needs[2] else None
 
 
 @composite(promote=Promote.COMMON)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from yuloh.core import dtypes
-from yuloh.core.op import Op, primitive
+from yuloh.core.op import Op, composite, primitive
 from yuloh.core.sizes import Shape, is_known, maximum, minimum, numel, provably_less
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
@@ -172,6 +172,20 @@ def _slide(x: Tensor, kind: str, window: Shape, strides: Ints, pads: Pads, ceil_
     return total / sum_pool(counted, window=window, strides=strides, pads=grown)
 
 
+@composite()
+def first_max(x: Tensor, *, axis: int) -> Tensor:
+    """The maximum along `axis`. As in `max_pool`, the first of equal elements alone gets the gradient."""
+    return reduce.max(x, axis=(axis,), keepdim=False)
+
+
+@first_max.gradient
+def _first_max_vjp(grad: Tensor, x: Tensor, *, axis: int, out: Tensor) -> Grads:
+    place = reshape(iota(size=x.dims[axis], dtype=dtypes.int32), shape=(x.dims[axis], *[1] * (x.ndim - axis - 1)))
+    ties = ew.equal(x, unsqueeze(out, axis=(axis,))) | ew.isnan(x)
+    first = reduce.min(ew.where(ties, place, x.dims[axis]), axis=(axis,), keepdim=True)
+    return (ew.where(ew.equal(place, first), unsqueeze(grad, axis=(axis,)), 0),)
+
+
 def _adapt(x: Tensor, kind: str, targets: Shape) -> Tensor:
     sizes, rank = x.dims[2:], len(targets)
     if any(provably_less(target, 1) for target in targets):
@@ -181,16 +195,14 @@ def _adapt(x: Tensor, kind: str, targets: Shape) -> Tensor:
     if is_known(*sizes, *targets) and all(size and size % target == 0 for size, target in zip(sizes, targets)):
         window = tuple(size // target for size, target in zip(sizes, targets))
         return _slide(x, kind, window, window, ((0, 0),) * rank, False, True)
-    for axis, (size, target) in enumerate(zip(sizes, targets), 2):
+    for axis, (size, target) in reversed(list(enumerate(zip(sizes, targets), 2))):
         cell = iota(size=target, dtype=dtypes.int64)
         pixel = reshape(iota(size=size, dtype=dtypes.int64), shape=(size, 1))
         start, end = cell * size // target, ((cell + 1) * size + (target - 1)) // target
         member = (pixel >= start) & (pixel < end)
         line = move_axis(x, axis, -1)
         if kind == "max":
-            line = reduce.max(
-                ew.where(member, unsqueeze(line, axis=(x.ndim,)), -math.inf), axis=(x.ndim - 1,), keepdim=False
-            )
+            line = first_max(ew.where(member, unsqueeze(line, axis=(x.ndim,)), -math.inf), axis=x.ndim - 1)
         else:
             line = gemm(line, ew.cast(member, dtype=x.dtype)) / ew.cast(end - start, dtype=x.dtype)
         x = move_axis(line, -1, axis)

@@ -28,8 +28,15 @@ def _truncated_numpy(
     key: np.ndarray, *, shape: Shape, dtype: DType, mean: float, std: float, a: float, b: float
 ) -> Any:
     special = importlib.import_module("scipy.special")
-    low, high = special.ndtr((np.array([a, b]) - mean) / std)
-    return np.clip(special.ndtri(stream(key).uniform(low, high, shape)) * std + mean, a, b)
+    bounds = (np.array([a, b]) - mean) / std
+    if a <= mean <= b:
+        low, high = special.ndtr(bounds)
+        draws = special.ndtri(stream(key).uniform(low, high, shape))
+    else:  # in logarithms and on the left, where the probabilities of a far tail do not round to 0 or 1
+        near, far = np.sort(special.log_ndtr(-np.abs(bounds)))[::-1]
+        logs = near + np.log1p(stream(key).uniform(0, 1, shape) * np.expm1(far - near))
+        draws = np.nan_to_num(special.ndtri_exp(logs)) * np.sign(mean - a)
+    return np.clip(draws * std + mean, a, b)
 
 
 @primitive(widen=True)

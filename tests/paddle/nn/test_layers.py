@@ -168,3 +168,21 @@ def test_unpooling_survives_saving(rank, tmp_path):
     paddle.jit.save(function, str(tmp_path / "m"), [paddle.static.InputSpec([None, *x.shape[1:]])])
     out = paddle.jit.load(str(tmp_path / "m"))(x)
     assert ((out == x).sum().item(), (out == 0).sum().item()) == (2 * 2**rank, x.size - 2 * 2**rank)
+
+
+def test_appending_after_a_deletion_replaces_no_layer():
+    first, *rest, last = (paddle.nn.ReLU() for _ in range(4))
+    chain = paddle.nn.Sequential(first, *rest)
+    del chain[0]
+    assert list(chain.append(last)) == [*rest, last]
+
+
+def test_same_padding_by_reflection_covers_a_dilated_window():
+    layer = paddle.nn.Conv1D(1, 1, 3, padding="SAME", dilation=2, padding_mode="reflect")
+    assert layer(paddle.ones([1, 1, 8])).shape == [1, 1, 8]
+
+
+def test_a_sequence_longer_than_its_declared_maximum_is_refused():
+    x, starts = paddle.ones([4, 1, 2]), paddle.to_tensor([0, 3, 4])
+    with pytest.raises(ValueError, match="max_seqlen"):
+        paddle.nn.functional.flash_attention.flash_attn_unpadded(x, x, x, starts, starts, 3, 2, 1.0)

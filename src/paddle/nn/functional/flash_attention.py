@@ -17,6 +17,7 @@ from yuloh.ops import random, reduce, sequence
 from yuloh.ops.attention import attention
 from yuloh.ops.creation import filled, iota
 from yuloh.ops.lookup import checked_ids, untake
+from yuloh.ops.loss import require
 from yuloh.ops.matmul import swapped
 from yuloh.ops.movement import expand, move_axis, reshape, unsqueeze
 from yuloh.ops.softmax import softmax
@@ -167,6 +168,11 @@ def flash_attn_qkvpacked(
     return flash_attention(*_unpacked(qkv), dropout, causal, return_softmax, training=training)
 
 
+def _lengths(starts: Tensor, longest: int) -> Tensor:
+    lengths = ew.to(starts[1:] - starts[:-1], dtypes.int64)
+    return require(lengths, lengths <= int(longest), message="attention: a sequence is longer than its max_seqlen")
+
+
 def flash_attn_unpadded(
     query: Tensor,
     key: Tensor,
@@ -186,7 +192,7 @@ def flash_attn_unpadded(
 ) -> tuple[Tensor, Tensor | None]:
     """`flash_attention` of sequences laid end to end, [rows, heads, features], which start at `cu_seqlens_*`."""
     _no_fixed_seed(fixed_seed_offset, rng_name)
-    asking, answering = (ew.to(starts[1:] - starts[:-1], dtypes.int64) for starts in (cu_seqlens_q, cu_seqlens_k))
+    asking, answering = _lengths(cu_seqlens_q, max_seqlen_q), _lengths(cu_seqlens_k, max_seqlen_k)
     q = sequence.padded(query, asking, int(max_seqlen_q))
     k, v = (sequence.padded(x, answering, int(max_seqlen_k)) for x in (key, value))
     allowed = iota(size=k.dims[1], dtype=dtypes.int64) < answering[:, None, None, None]
@@ -224,7 +230,7 @@ def flash_attention_v3_varlen(
     """
     if any(x is not None for x in (qv, q_descale, k_descale, v_descale)):
         raise NotImplementedError("flash_attention_v3_varlen: qv and the descales are not supported")
-    asking, answering = (ew.to(starts[1:] - starts[:-1], dtypes.int64) for starts in (cu_seqlens_q, cu_seqlens_k))
+    asking, answering = _lengths(cu_seqlens_q, max_seqlen_q), _lengths(cu_seqlens_k, max_seqlen_k)
     padded = (
         sequence.padded(query, asking, int(max_seqlen_q)),
         *[sequence.padded(x, answering, int(max_seqlen_k)) for x in (key, value)],
@@ -264,7 +270,7 @@ def flash_attn_varlen_qkvpacked(
     name: str | None = None,
 ) -> tuple[Tensor, Tensor | None]:
     """`flash_attn_unpadded` of stacked rows. If `varlen_padded`, each sequence takes up `max_seqlen_q` rows."""
-    lengths = ew.to(cu_seqlens_q[1:] - cu_seqlens_q[:-1], dtypes.int64)
+    lengths = _lengths(cu_seqlens_q, max_seqlen_q)
     if varlen_padded:
         qkv = sequence.packed(qkv.reshape([-1, max_seqlen_q, *qkv.dims[1:]]), lengths, read_sizes(lengths.sum())[0])
     layout = cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k

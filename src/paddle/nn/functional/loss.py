@@ -7,10 +7,12 @@ import operator
 from typing import Any
 
 from paddle.base.arguments import aliases
+from paddle.nn.functional.precision import rounded_once
 from yuloh.core import dtypes
 from yuloh.core.errors import ArgumentError
 from yuloh.core.sizes import provably_unequal
 from yuloh.core.spec import normalize_axis
+from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import loss as ops
@@ -20,6 +22,7 @@ from yuloh.ops.elementwise import where
 from yuloh.ops.lookup import checked_ids, matches, take
 from yuloh.ops.math import square
 from yuloh.ops.movement import reshape, squeeze, unsqueeze
+from yuloh.ops.softmax import log_softmax
 
 
 def check_reduction(name: str, reduction: str, *others: str) -> None:
@@ -60,6 +63,28 @@ def _sample_weights(name: str, label: Tensor, weight: Tensor | None, classes: An
     return where(ids >= 0, take(_class_weights(name, weight, classes), ew.maximum(ids, 0), axis=0), 0)
 
 
+def _entropies(
+    x: Tensor, label: Tensor, soft_label: bool, use_softmax: bool, ignore_index: int, axis: int
+) -> tuple[Tensor, Tensor]:
+    """The probabilities, and the loss of each sample."""
+    if soft_label and use_softmax and not label.stop_gradient:
+        # The op keeps only the probabilities, from which a label's gradient is lost where they underflow.
+        ops.require_same_shape("cross_entropy", x, label)
+        logs = log_softmax(ew.widened(x), axis=axis)
+        terms = ew.to(label, logs.dtype) * where(ew.isinf(logs) & ew.equal(label, 0), 0, logs)
+        dtype = x.dtype if STATE.autocast is None else logs.dtype
+        return ew.to(ew.exp(logs), dtype), ew.to(0 - reduce.sum(terms, axis=(axis,), keepdim=True), dtype)
+    return ops.cross_entropy_with_softmax(
+        x,
+        label,
+        soft_label=soft_label,
+        use_softmax=use_softmax,
+        numeric_stable_mode=True,
+        ignore_index=ignore_index,
+        axis=axis,
+    )
+
+
 def softmax_with_cross_entropy(
     logits: Tensor,
     label: Tensor,
@@ -75,15 +100,7 @@ def softmax_with_cross_entropy(
     axis = normalize_axis("softmax_with_cross_entropy", axis, logits.ndim)
     if label.ndim == logits.ndim - 1:
         label = unsqueeze(label, axis=(axis,))
-    chances, loss = ops.cross_entropy_with_softmax(
-        logits,
-        label,
-        soft_label=soft_label,
-        use_softmax=True,
-        numeric_stable_mode=True,
-        ignore_index=ignore_index,
-        axis=axis,
-    )
+    chances, loss = _entropies(logits, label, soft_label, True, ignore_index, axis)
     return (loss, chances) if return_softmax else loss
 
 
@@ -120,19 +137,12 @@ def cross_entropy(
         if not label.dtype.is_inexact and label.dims != input.dims:
             ids = checked_ids(label, size=classes, ignored=ignore_index, name="cross_entropy")
             label, counts, dropped = matches(ids, classes, axis), ids >= 0, False
-        label = ew.to(label, input.dtype) * (1 - label_smoothing) + ew.divide(label_smoothing, classes)
+        label = ew.to(label, dtypes.accumulation_dtype(input.dtype))
+        label = label * (1 - label_smoothing) + ew.divide(label_smoothing, classes)
         label, soft_label = label if counts is None else where(counts, label, 0), True
     if reduction == "mean" and weight is None and use_softmax and not soft_label and label.dtype.is_integer:
         return ops.mean_cross_entropy(input, label, ignore_index=ignore_index, axis=axis)
-    _, loss = ops.cross_entropy_with_softmax(
-        input,
-        label,
-        soft_label=soft_label,
-        use_softmax=use_softmax,
-        numeric_stable_mode=True,
-        ignore_index=ignore_index,
-        axis=axis,
-    )
+    _, loss = _entropies(input, label, soft_label, use_softmax, ignore_index, axis)
     if not soft_label:
         counts = _sample_weights("cross_entropy", label, weight, classes, ignore_index)
     elif weight is not None:
@@ -174,6 +184,7 @@ def nll_loss(
 
 
 @aliases(target="label")
+@rounded_once
 def binary_cross_entropy(
     input: Tensor, label: Tensor, weight: Tensor | None = None, reduction: str = "mean", name: str | None = None
 ) -> Tensor:
@@ -183,6 +194,7 @@ def binary_cross_entropy(
 
 
 @aliases(input="logit", target="label")
+@rounded_once
 def binary_cross_entropy_with_logits(
     logit: Tensor,
     label: Tensor,
@@ -197,6 +209,7 @@ def binary_cross_entropy_with_logits(
     return reduced("binary_cross_entropy_with_logits", loss if weight is None else loss * weight, reduction)
 
 
+@rounded_once
 def sigmoid_focal_loss(
     logit: Tensor,
     label: Tensor,
@@ -209,18 +222,21 @@ def sigmoid_focal_loss(
     """Binary cross entropy that plays down what is already predicted well."""
     if normalizer is not None and normalizer.ndim > 1:
         raise ValueError(f"sigmoid_focal_loss: the normalizer of shape {list(normalizer.dims)} must be one number")
-    chance = ew.sigmoid(logit)
-    miss = 1 - (chance * label + (1 - chance) * (1 - label))
+    miss = ew.sigmoid(-logit) * label + ew.sigmoid(logit) * (1 - label)
+    if gamma < 1:
+        miss = ew.maximum(miss, 1e-30)  # at 0, such a power has no slope
     loss = binary_cross_entropy_with_logits(logit, label, reduction="none")
     loss = loss * (alpha * label + (1 - alpha) * (1 - label)) * miss**gamma
     return reduced("sigmoid_focal_loss", loss if normalizer is None else loss / normalizer, reduction)
 
 
+@rounded_once
 def log_loss(input: Tensor, label: Tensor, epsilon: float = 1e-4, name: str | None = None) -> Tensor:
     """Binary cross entropy of each element, with `epsilon` inside the logarithms."""
     return ops.log_loss(input, label, epsilon=epsilon)
 
 
+@rounded_once
 def dice_loss(input: Tensor, label: Tensor, epsilon: float = 1e-5, name: str | None = None) -> Tensor:
     """One minus the Dice overlap of probabilities [batch, ..., classes] and ids [batch, ..., 1]."""
     if input.ndim < 2 or input.ndim != label.ndim or label.dims[-1] != 1:
@@ -234,15 +250,17 @@ def dice_loss(input: Tensor, label: Tensor, epsilon: float = 1e-5, name: str | N
 
 
 @aliases(target="label")
+@rounded_once
 def kl_div(
     input: Tensor, label: Tensor, reduction: str = "mean", log_target: bool = False, name: str | None = None
 ) -> Tensor:
     """The divergence of log-probabilities `input` from `label`. "batchmean" divides the sum by the batch size."""
     check_reduction("kl_div", reduction, "batchmean")
     if log_target:
-        loss = ew.exp(label) * (label - input)
+        loss = ew.exp(label) * where(ew.equal(label, -math.inf), 0, label - input)
     else:
-        loss = where(label <= 0, 0, label * (ew.log(where(label <= 0, 1, label)) - input))
+        absent = label <= 0
+        loss = where(absent, 0, label) * where(absent, 0, ew.log(where(absent, 1, label)) - input)
     if reduction == "batchmean":
         return total(loss) / (input.dims[0] if input.ndim else 1)
     return reduced("kl_div", loss, reduction)
@@ -254,18 +272,21 @@ def square_error_cost(input: Tensor, label: Tensor) -> Tensor:
 
 
 @aliases(target="label")
+@rounded_once
 def mse_loss(input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None) -> Tensor:
     """The squared error."""
     return reduced("mse_loss", square_error_cost(input, label), reduction)
 
 
 @aliases(target="label")
+@rounded_once
 def l1_loss(input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None) -> Tensor:
     """The absolute error."""
     return reduced("l1_loss", ew.abs(ew.subtract(input, label)), reduction)
 
 
 @aliases(target="label")
+@rounded_once
 def smooth_l1_loss(
     input: Tensor,
     label: Tensor,
@@ -275,11 +296,14 @@ def smooth_l1_loss(
     name: str | None = None,
 ) -> Tensor:
     """Huber's loss: quadratic within `delta` and linear beyond. Unless `is_huber`, divided by `delta`."""
+    if delta == 0 and not is_huber:
+        return l1_loss(input, label, reduction)
     loss = ops.huber_loss(input, label, delta=float(delta))[0]
     return reduced("smooth_l1_loss", loss if is_huber else loss / delta, reduction)
 
 
 @aliases(target="label", eps="epsilon")
+@rounded_once
 def poisson_nll_loss(
     input: Tensor,
     label: Tensor,
@@ -302,6 +326,7 @@ def poisson_nll_loss(
 
 
 @aliases(target="label", var="variance", eps="epsilon")
+@rounded_once
 def gaussian_nll_loss(
     input: Tensor,
     label: Tensor,
@@ -332,6 +357,7 @@ def soft_margin_loss(input: Tensor, label: Tensor, reduction: str = "mean", name
 
 
 @aliases(target="label")
+@rounded_once
 def multi_label_soft_margin_loss(
     input: Tensor, label: Tensor, weight: Tensor | None = None, reduction: str = "mean", name: str | None = None
 ) -> Tensor:

@@ -8,6 +8,7 @@ from typing import Any
 from paddle.base.arguments import aliases
 from paddle.nn.functional.loss import cross_entropy, reduced, softmax_with_cross_entropy
 from paddle.nn.functional.norm import pairwise_distance
+from paddle.nn.functional.precision import rounded_once
 from yuloh.core import dtypes
 from yuloh.core.sizes import provably_unequal
 from yuloh.core.tensor import Tensor
@@ -17,7 +18,7 @@ from yuloh.ops.activation import relu
 from yuloh.ops.elementwise import where
 from yuloh.ops.lookup import checked_ids, matches, take
 from yuloh.ops.loss import require, require_same_shape
-from yuloh.ops.math import acos
+from yuloh.ops.math import acos, clip
 from yuloh.ops.matmul import swapped
 from yuloh.ops.movement import reshape, unsqueeze
 from yuloh.ops.scan import cumsum
@@ -45,6 +46,7 @@ def hinge_embedding_loss(
 
 
 @aliases(target="label")
+@rounded_once
 def cosine_embedding_loss(
     input1: Tensor, input2: Tensor, label: Tensor, margin: float = 0, reduction: str = "mean", name: str | None = None
 ) -> Tensor:
@@ -56,7 +58,7 @@ def cosine_embedding_loss(
             f"cosine_embedding_loss: cannot take {input1.dtype.label} inputs with {label.dtype.label} labels"
         )
     left, right = (_row_sums(x * x) + 1e-11 for x in (input1, input2))
-    cosine = _row_sums(input1 * input2) / ew.sqrt(left * right)
+    cosine = _row_sums(input1 * input2) / (ew.sqrt(left) * ew.sqrt(right))
     loss = where(ew.equal(label, 1), 1 - cosine, where(ew.equal(label, -1), relu(cosine - margin), 0))
     return reduced("cosine_embedding_loss", loss, reduction)
 
@@ -86,6 +88,7 @@ def triplet_margin_with_distance_loss(
 
 
 @aliases(anchor="input", eps="epsilon")
+@rounded_once
 def triplet_margin_loss(
     input: Tensor,
     positive: Tensor,
@@ -114,6 +117,7 @@ def _labelled(name: str, scores: Tensor, label: Tensor) -> tuple[Tensor, Tensor]
 
 
 @aliases(target="label")
+@rounded_once
 def multi_margin_loss(
     input: Tensor,
     label: Tensor,
@@ -132,6 +136,7 @@ def multi_margin_loss(
 
 
 @aliases(target="label")
+@rounded_once
 def multi_label_margin_loss(input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None) -> Tensor:
     """Asks each class that a row of `label` lists, up to its first -1, to outscore each unlisted class by 1."""
     require_same_shape("multi_label_margin_loss", input, label)
@@ -146,6 +151,7 @@ def multi_label_margin_loss(input: Tensor, label: Tensor, reduction: str = "mean
     return reduced("multi_label_margin_loss", reduce.sum(loss, axis=(1, 2), keepdim=False) / input.dims[1], reduction)
 
 
+@rounded_once
 def npair_loss(anchor: Tensor, positive: Tensor, labels: Tensor, l2_reg: float = 0.002) -> Tensor:
     """Cross entropy over the similarities of all pairs in a batch, plus a penalty on the embeddings' size."""
     if 0 in (anchor._spec.size, positive._spec.size, anchor.ndim, positive.ndim):
@@ -171,7 +177,12 @@ def margin_cross_entropy(
     if getattr(group, "nranks", 1) > 1:
         raise NotImplementedError("margin_cross_entropy: classes cannot be split over a group of processes")
     ids, chosen = _labelled("margin_cross_entropy", logits, label)
-    harder = ew.cos(acos(where(chosen, logits, 0)) * margin1 + margin2) - margin3
-    loss, chances = softmax_with_cross_entropy(where(chosen, harder, logits) * scale, ids, return_softmax=True)
+    # Rounding takes the cosine of parallel vectors to 1 and past it, where the angle has no slope, and then no value.
+    harder = where(chosen, logits, 0)
+    if (margin1, margin2) != (1, 0):
+        harder = ew.to(ew.cos(acos(clip(ew.widened(harder), -1, 1)) * margin1 + margin2), logits.dtype)
+    loss, chances = softmax_with_cross_entropy(
+        where(chosen, harder - margin3, logits) * scale, ids, return_softmax=True
+    )
     loss = reduced("margin_cross_entropy", loss, reduction or "none")
     return (loss, chances) if return_softmax else loss

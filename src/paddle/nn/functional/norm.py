@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 from paddle.base.arguments import aliases
 from paddle.nn.functional.geometry import sizes_of
-from yuloh.core import mutation
+from paddle.nn.functional.precision import rounded_once
+from yuloh.core import dtypes, mutation
 from yuloh.core.sizes import provably_unequal
 from yuloh.core.spec import normalize_axis
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import group_norm as grouped
+from yuloh.ops import linalg, reduce
 from yuloh.ops import norm as ops
-from yuloh.ops import reduce
 from yuloh.ops.movement import broadcast, move_axis
 
 _LAYOUTS = {
@@ -35,16 +35,8 @@ def _layout(name: str, data_format: str) -> str:
 
 
 def vector_norm(x: Tensor, p: float, axis: int, keepdim: bool) -> Tensor:
-    """The p-norm along one axis, whose gradient at zero is zero."""
-    along = {"axis": (normalize_axis("norm", axis, x.ndim),) if x.ndim else (), "keepdim": keepdim}
-    wide = ew.widened(x)
-    if math.isinf(p):
-        return ew.to((reduce.max if p > 0 else reduce.min)(ew.abs(wide), **along), x.dtype)
-    if p == 0:
-        return ew.to(reduce.sum(ew.not_equal(x, 0), **along), x.dtype)
-    total = reduce.sum(wide * wide if p == 2 else ew.abs(wide) ** p, **along)
-    empty = ew.equal(total, 0)
-    return ew.to(ew.where(empty, 0, ew.where(empty, 1, total) ** (1 / p)), x.dtype)
+    """The p-norm along one axis."""
+    return linalg.vector_norm(x, p=p, axis=(normalize_axis("norm", axis, x.ndim),) if x.ndim else (), keepdim=keepdim)
 
 
 @aliases(input="x", dim="axis", eps="epsilon")
@@ -172,15 +164,18 @@ def local_response_norm(
 
 
 @aliases(dim="axis")
+@rounded_once
 def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-8) -> Tensor:
     """The cosine of the angle between vectors along `axis`."""
     product = x1 * x2
+    length = product.dtype if product.dtype.is_inexact else dtypes.float32
     along = {"axis": (normalize_axis("cosine_similarity", axis, product.ndim),), "keepdim": False}
-    left, right = (reduce.sum(broadcast(x * x, product.dims), **along) for x in (x1, x2))
-    return reduce.sum(product, **along) / ew.sqrt(ew.maximum(left * right, eps * eps))
+    left, right = (linalg.vector_norm(broadcast(ew.to(x, length), product.dims), p=2, **along) for x in (x1, x2))
+    return reduce.sum(product, **along) / ew.maximum(left * right, eps)
 
 
 @aliases(x1="x", x2="y", eps="epsilon")
+@rounded_once
 def pairwise_distance(
     x: Tensor, y: Tensor, p: float = 2.0, epsilon: float = 1e-6, keepdim: bool = False, name: str | None = None
 ) -> Tensor:

@@ -101,7 +101,11 @@ def _lp_pool(rank: int, x: Tensor, norm_type: float, window: Any, *sliding: Any)
         pads = windows.resolve_pads("lp_pool", *padding_of("lp_pool", padding, rank, last), *geometry)
         padding = sum(ops.ceil_pads(*geometry, pads), ())
     mean = _pool("avg", rank, ew.widened(x) ** float(norm_type), window, stride, padding, layout, exclusive=False)
-    return ew.to((mean * numel(per_axis("kernel_size", window, rank))) ** (1 / norm_type), x.dtype)
+    total = mean * numel(per_axis("kernel_size", window, rank))
+    if norm_type <= 1:
+        return ew.to(total ** (1 / norm_type), x.dtype)
+    empty = ew.equal(total, 0)  # where the root's slope is infinite, and the norm's is taken to be 0
+    return ew.to(ew.where(empty, 0, ew.where(empty, 1, total) ** (1 / norm_type)), x.dtype)
 
 
 def _unpool(

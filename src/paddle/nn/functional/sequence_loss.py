@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from paddle.nn.functional.loss import reduced
+from paddle.nn.functional.precision import rounded_once
 from yuloh.core.tensor import Tensor
 from yuloh.ops import alignment
 from yuloh.ops import elementwise as ew
@@ -10,6 +11,7 @@ from yuloh.ops.movement import reshape
 from yuloh.ops.softmax import log_softmax
 
 
+@rounded_once
 def ctc_loss(
     log_probs: Tensor,
     labels: Tensor,

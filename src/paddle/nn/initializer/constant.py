@@ -10,7 +10,7 @@ from paddle.nn.initializer.initializer import Initializer
 from yuloh.core.errors import ArgumentError
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE
-from yuloh.core.tensor import Tensor
+from yuloh.core.tensor import Tensor, array_of
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import constant, filled
 from yuloh.ops.movement import reshape
@@ -34,7 +34,7 @@ class Assign(Initializer):
     def __init__(self, value: Any, name: str | None = None) -> None:
         if not isinstance(value, (np.ndarray, list, tuple, Tensor)):
             raise TypeError(f"Assign: value must be an array, a list or a Tensor, not {type(value).__name__}")
-        self._value = np.array(value)
+        self._value = np.array(array_of(value) if isinstance(value, Tensor) else value)
 
     def forward(self, var: Tensor, block: Any = None) -> Any:
         if self._value.size == var._spec.size or STATE.recorder is not None:

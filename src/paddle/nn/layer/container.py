@@ -42,7 +42,10 @@ class _Chain(Layer):
         return iter(self._sub_layers.values())
 
     def append(self, sublayer: Layer) -> Self:
-        self.add_sublayer(str(len(self)), sublayer)
+        number = len(self)
+        while str(number) in self._sub_layers:  # a `Sequential` keeps its numbers when a layer is deleted
+            number += 1
+        self.add_sublayer(str(number), sublayer)
         return self
 
     def extend(self, sublayers: Iterable[Layer]) -> Self:
@@ -82,7 +85,10 @@ class Sequential(_Chain):
         return self._sub_layers[name if isinstance(name, str) else self._key(name)]
 
     def __setitem__(self, name: Any, layer: Layer) -> None:
-        self.add_sublayer(str(name) if isinstance(name, str) or name == len(self) else self._key(name), layer)
+        if name == len(self):
+            self.append(layer)
+        else:
+            self.add_sublayer(name if isinstance(name, str) else self._key(name), layer)
 
     def __delitem__(self, name: Any) -> None:
         del self._sub_layers[str(name) if str(name) in self._sub_layers else self._key(name)]

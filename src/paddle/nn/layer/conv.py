@@ -76,9 +76,8 @@ class _ConvNd(Layer):
         if self._padding_mode != "zeros":
             last = self._data_format.endswith("C")
             widths, algorithm = padding_of("padding", padding, rank, last)
-            pairs = resolve_pads(
-                "padding", widths, algorithm, x.dims[2 - last :][:rank], tuple(self._kernel_size), tuple(self._stride)
-            )
+            reach = tuple((taps - 1) * gap + 1 for taps, gap in zip(self._kernel_size, self._dilation))
+            pairs = resolve_pads("padding", widths, algorithm, x.dims[2 - last :][:rank], reach, tuple(self._stride))
             x, padding = F.pad(x, sum(pairs[::-1], ()), self._padding_mode, data_format=self._data_format), 0
         return convolve(
             rank, x, self.weight, self.bias, self._stride, padding, self._dilation, self._groups, self._data_format

@@ -208,8 +208,9 @@ class GRUCell(_Cell):
         return hidden, hidden
 
 
-def _where_live(live: Tensor, new: Tensor, old: Tensor) -> Tensor:
-    return ew.where(reshape(live, shape=(live.dims[0], *[1] * (new.ndim - 1))), new, old)
+def where_live(live: Tensor, new: Tensor, old: Tensor) -> Tensor:
+    """`new` for the samples that are `live`, and `old` for the others."""
+    return ew.where(reshape(live, shape=(*live.dims, *[1] * (new.ndim - live.ndim))), new, old)
 
 
 def rnn(
@@ -233,7 +234,7 @@ def rnn(
         step = count - 1 - done if is_reverse else done
         out, new = cell(map_states(operator.itemgetter((slice(None),) * time + (step,)), inputs), states, **kwargs)
         if sequence_length is not None:
-            new = map_states(partial(_where_live, sequence_length > step), new, states)
+            new = map_states(partial(where_live, sequence_length.flatten() > step), new, states)
         last[:] = [out]
         return done + 1 < count, (done + 1, new, appended(history, out))
 

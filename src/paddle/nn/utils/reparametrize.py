@@ -14,7 +14,7 @@ from yuloh.core import mutation
 from yuloh.core.errors import ArgumentError
 from yuloh.core.state import using
 from yuloh.core.tensor import Tensor
-from yuloh.ops.elementwise import assign
+from yuloh.ops.elementwise import assign, to, widened
 from yuloh.ops.movement import reshape
 
 
@@ -42,8 +42,10 @@ class WeightNorm(_Hook):
 
     def compute_weight(self, layer: Layer) -> Tensor:
         direction = getattr(layer, f"{self.name}_v")
-        norms = norm_except(direction, self.dim)
-        return direction * (reshape(getattr(layer, f"{self.name}_g"), shape=norms.dims) / (norms + 1e-12))
+        wide = widened(direction)
+        norms = norm_except(wide, self.dim)
+        length = reshape(widened(getattr(layer, f"{self.name}_g")), shape=norms.dims)
+        return to(wide * (length / (norms + 1e-12)), direction.dtype)
 
 
 def weight_norm(layer: Layer, name: str = "weight", dim: int | None = 0) -> Layer:
