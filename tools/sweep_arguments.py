@@ -3,13 +3,13 @@
 python tools/sweep_arguments.py [--unclear] [--generated] [PATTERN ...]
 
 Each call must return or raise, within the caps on time and memory. It starts from a call that works: that of the
-docstring's example, or else a guess. Functions that touch files, the network or global settings are left out.
+docstring's example, or else a guess. What it returns is then used: a result differentiated, a layer called, an
+optimizer stepped. Functions that touch files or the network, or start a job, are left out.
 """
 
 import argparse
 import collections
 import contextlib
-import doctest
 import fnmatch
 import importlib
 import inspect
@@ -22,17 +22,20 @@ import sys
 import warnings
 
 import numpy as np
+from working_calls import differentiable, from_example, guesses, uses
 
 import paddle
 from yuloh.runtime import eager, planner
 
 NAMESPACES = """
-    tensor fft signal sparse sparse.nn sparse.nn.functional distribution compat compat.nn compat.nn.functional nn
-    nn.functional nn.initializer optimizer.lr metric geometric vision.ops audio.functional incubate.nn.functional
+    tensor tensor.windows Tensor fft signal sparse sparse.nn sparse.nn.functional distribution compat compat.nn
+    compat.nn.functional nn nn.functional nn.initializer nn.utils nn.quant static.nn autograd amp optimizer optimizer.lr
+    regularizer io metric geometric vision.ops vision.transforms audio.functional audio.features text.viterbi_decode
+    incubate incubate.nn incubate.nn.functional incubate.optimizer incubate.autograd
 """.split()
-LEFT_OUT = {"MmapStorage", "set_printoptions", "set_global_initializer", "read_file", "register_kl", "seed"}
-# Any name will do, and as many iterations or layers as are asked for.
-UNBOUNDED = {"name", "niter", "power_iters", "num_layers", "num_encoder_layers", "num_decoder_layers"}
+LEFT_OUT = {"MmapStorage", "read_file"}
+# Any name will do, and as many iterations, layers or processes as are asked for.
+UNBOUNDED = "name niter power_iters num_layers num_encoder_layers num_decoder_layers num_workers".split()
 SECONDS, MEMORY = 2, 2 << 30  # of processor time, so that a busy machine does not count
 ODD = [None, -1, 0, -(2**40), 2**31, 2**40, 2**70, 1.5, np.nan, "x", [], [-7, 0], [2**40] * 2, [[1], 2], object()]
 # Exceptions that Python raised on the way, which tell the user little.
@@ -62,28 +65,6 @@ def variants(value):
         yield from (paddle.ones([0], "int64"), paddle.full([1], 2**40, "int64"), paddle.ones([2, 2]))
 
 
-def from_example(function):
-    """The arguments with which the docstring calls it."""
-    inner, found = inspect.unwrap(function.__init__ if inspect.isclass(function) else function), []
-
-    def watch(frame, event, _):
-        if event == "call" and frame.f_code is getattr(inner, "__code__", None) and not found:
-            found.append(dict(frame.f_locals))
-
-    names = {"paddle": paddle, "np": np}
-    sys.setprofile(watch)
-    with contextlib.suppress(Exception):
-        exec("".join(each.source for each in doctest.DocTestParser().get_examples(function.__doc__ or "")), names)
-    sys.setprofile(None)
-    return found
-
-
-def guesses(required):
-    for rank, index_type in itertools.product((2, 4, 3, 5, 1), ("float32", "int64")):
-        tensors = itertools.chain([paddle.rand([2] * rank)], itertools.repeat(paddle.ones([2] * rank, index_type)))
-        yield {p.name: next(tensors) if "Tensor" in str(p.annotation) else 2 for p in required}
-
-
 def attempt(function, parameters, values):
     positional, named = [], {}
     for p in parameters:
@@ -96,7 +77,12 @@ def attempt(function, parameters, values):
             positional.append(value)
     signal.setitimer(signal.ITIMER_PROF, SECONDS)
     try:
-        function(*positional, **named)
+        for use in uses(function(*map(differentiable, positional), **named)):
+            try:
+                use()
+            except Exception as error:
+                if type(error) is AssertionError:
+                    raise
     except Overtime:
         return "hang", ""
     except Exception as error:
@@ -114,16 +100,14 @@ def sweep(function, pipe):
     warnings.simplefilter("ignore")
     sys.stdout = io.StringIO()
     parameters = [p for p in inspect.signature(function).parameters.values() if p.kind is not p.VAR_KEYWORD]
-    required = [p for p in parameters if p.default is p.empty]
-    starts = [*from_example(function), *guesses(required)]
+    starts = itertools.chain(from_example(function), guesses(parameters))
     start = next((s for s in starts if attempt(function, parameters, s)[0] == "returned"), None)
     pipe.send(("started" if start is not None else "unstarted", ""))
-    start = starts[0] if start is None else start
+    start = next(guesses(parameters)) if start is None else start
     for p in parameters:
         for value in () if p.name in UNBOUNDED else variants(start.get(p.name, p.default)):
-            shown = (
-                f"{value._spec} of {value.numpy().flat[:1]}" if isinstance(value, paddle.Tensor) else repr(value)[:40]
-            )
+            is_tensor = isinstance(value, paddle.Tensor)
+            shown = f"{value._spec} of {value.numpy().flat[:1]}" if is_tensor else repr(value)[:40]
             pipe.send(("trying", f"{p.name}={shown}"))
             pipe.send(attempt(function, parameters, start | {p.name: value}))
 
@@ -148,10 +132,25 @@ def outcomes(function):
         yield "hang" if child.exitcode == -signal.SIGKILL else "crash", f"{trying}  exit status {child.exitcode}"
 
 
+def public_callables():
+    for namespace in NAMESPACES:
+        owner = paddle.Tensor if namespace == "Tensor" else importlib.import_module(f"paddle.{namespace}")
+        own = [name for name, value in vars(owner).items() if name[0] != "_" or name.endswith("__")]
+        for name in getattr(owner, "__all__", own):
+            value = getattr(owner, name)
+            is_ours = callable(value) and str(getattr(value, "__module__", "")).startswith(("paddle", "yuloh"))
+            if is_ours and name not in LEFT_OUT:
+                yield f"{namespace}.{name}", value
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], help="such as 'nn.functional.*'")
-    parser.add_argument("--unclear", action="store_true", help="also list the errors that name no cause")
+    parser.add_argument(
+        "--unclear",
+        action="store_true",
+        help="also list the errors that name no cause, and the functions that no call worked on",
+    )
     parser.add_argument("--generated", action="store_true", help="run on generated kernels, however small the call")
     args = parser.parse_args()
     if args.generated:
@@ -160,17 +159,13 @@ def main():
     for name in ("ml_dtypes", "scipy.linalg", "scipy.sparse", "scipy.special", "scipy.fft"):
         importlib.import_module(name)  # once, rather than in each child
     counts, seen = collections.Counter(), set()
-    for namespace in NAMESPACES:
-        module = importlib.import_module(f"paddle.{namespace}")
-        for name in module.__all__:
-            function, path = getattr(module, name), f"{namespace}.{name}"
-            wanted = any(fnmatch.fnmatch(path, pattern) for pattern in args.patterns)
-            if wanted and callable(function) and name not in LEFT_OUT and function not in seen:
-                seen.add(function)
-                for kind, text in outcomes(function):
-                    counts[kind] += 1
-                    if kind in ("crash", "hang", "broken") or (kind == "unclear" and args.unclear):
-                        print(f"{kind:8}{path}  {text}"[:200], flush=True)
+    for path, function in [*public_callables()]:
+        if any(fnmatch.fnmatch(path, pattern) for pattern in args.patterns) and function not in seen:
+            seen.add(function)
+            for kind, text in outcomes(function):
+                counts[kind] += 1
+                if kind in ("crash", "hang", "broken") or (kind in ("unclear", "unstarted") and args.unclear):
+                    print(f"{kind:10}{path}  {text}"[:200], flush=True)
     print(f"{len(seen)} functions and classes:", ", ".join(f"{count} {kind}" for kind, count in counts.items()))
     return int(bool(counts["crash"] + counts["hang"] + counts["broken"]))
 
