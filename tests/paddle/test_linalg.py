@@ -4,7 +4,8 @@ import scipy.linalg
 from op_cases import Case, check_refusal, each, normal
 
 import paddle
-from paddle import linalg
+from paddle import linalg, testing
+from paddle.testing.checks import finite_differences
 
 
 def system(*batch, dtype="float64"):
@@ -34,8 +35,11 @@ CASES = [
     Case("inv", linalg.inv, [system(2)], want=np.linalg.inv),
     Case("solve", linalg.solve, [system(dtype="complex128"), normal(3, dtype="complex128")], want=np.linalg.solve),
     Case("det", linalg.det, [system(2)], want=np.linalg.det),
-    Case("det-singular", linalg.det, [np.array([[1.0, 2.0], [2.0, 4.0]])], want=np.linalg.det),
-    Case("det-rank-1", linalg.det, [np.outer([1, 2, 4], [1, 2j, 4])], want=np.linalg.det),
+    Case("det-singular", linalg.det, [np.array([[1.0, 2.0], [2.0, 4.0]])], want=np.linalg.det, order=3),
+    Case("det-nearly-singular", linalg.det, [np.arange(1, 10).reshape(3, 3) / 10], want=np.linalg.det, order=3),
+    Case("det-zero", linalg.det, [np.zeros((2, 3, 3))], want=np.linalg.det, order=3),
+    Case("det-rank-2", linalg.det, [gram(normal(5, 2))], want=np.linalg.det, order=4),
+    Case("det-rank-1", linalg.det, [np.outer([1, 2, 4], [1, 2j, 4])], want=np.linalg.det, order=3),
     Case("det-complex", linalg.det, [system(dtype="complex128")], want=np.linalg.det, order=3),
     Case("slogdet", linalg.slogdet, [system(dtype="complex128")], want=lambda x: np.stack(np.linalg.slogdet(x))),
     Case("cholesky", lambda x: linalg.cholesky(gram(x)), [system(2)], want=lambda x: np.linalg.cholesky(gram(x))),
@@ -60,6 +64,13 @@ CASES = [
         "lu_solve", lambda x, b: linalg.lu_solve(b, *linalg.lu(x)), [normal(3, 3), normal(3, 2)], want=np.linalg.solve
     ),
     Case("pinv", linalg.pinv, [normal(4, 2)], want=np.linalg.pinv),
+    Case("pinv-wide", linalg.pinv, [normal(2, 2, 3, dtype="complex128")], want=np.linalg.pinv),
+    Case("pinv-orthogonal", linalg.pinv, [np.eye(3, 2)], want=np.linalg.pinv),
+    Case("pinv-hermitian", lambda x: linalg.pinv(x + x.T, hermitian=True), [np.eye(2) / 2], want=lambda x: 2 * x),
+    *[
+        Case(f"pinv-truncated-{name}", linalg.pinv, [x], {"rcond": 0.99}, want=lambda x: np.linalg.pinv(x, 0.99))
+        for name, x in SHAPES.items()
+    ],
     Case(
         "lstsq",
         lambda x, y: linalg.lstsq(x, y)[0],
@@ -100,6 +111,26 @@ CASES = [
 @each(CASES)
 def test_function(case):
     case.check()
+
+
+@pytest.mark.parametrize("scale", [1e-25, 1e25])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: svd_magnitudes(x)[0][0],
+        lambda x: linalg.lstsq(x[:, :2], x[:, 2:])[0],
+        lambda x: linalg.corrcoef(x)[0],
+        lambda x: x.norm(-20, 1) / x.norm(1.5, 1),
+    ],
+)
+def test_what_no_scale_changes_is_right_at_any(function, scale):
+    x = np.array([[2, 0.5, -1], [0.3, 3, 1], [-0.7, 0.2, 5]])
+    (value,) = testing.run(function, [x])
+    (slope,) = finite_differences(function, [x], [np.ones_like(value)], [0], 1e-6)
+    scaled = paddle.to_tensor(x * scale, "float32", stop_gradient=False)
+    found = function(scaled)
+    np.testing.assert_allclose(found, value, 1e-4)
+    np.testing.assert_allclose(paddle.grad(found, scaled)[0].numpy() * scale, slope, 1e-3, 1e-5)
 
 
 def test_the_norm_of_zero_has_a_zero_gradient():

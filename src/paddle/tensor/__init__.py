@@ -11,6 +11,7 @@ from paddle.tensor.linalg import *
 from paddle.tensor.logic import *
 from paddle.tensor.manipulation import *
 from paddle.tensor.math import *
+from paddle.tensor.norms import *
 from paddle.tensor.ops import *
 from paddle.tensor.products import *
 from paddle.tensor.random import *

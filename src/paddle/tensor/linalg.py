@@ -1,4 +1,4 @@
-"""Norms, factorizations and solvers. Matrices are the last two axes, and any before them are a batch."""
+"""Factorizations and solvers. Matrices are the last two axes, and any before them are a batch."""
 
 from __future__ import annotations
 
@@ -7,137 +7,28 @@ import math
 from typing import Any
 
 from paddle._lazy import lazy_attributes
-from paddle.base.arguments import Axes, DTypeLike, Name, Tensors, api, as_operand, one_of, tensor_list, write_to
+from paddle.base.arguments import Name, Tensors, api, as_operand, one_of, tensor_list, write_to
 from paddle.framework.dtype import finfo
 from paddle.tensor.einsum import contract
+from paddle.tensor.norms import matrix_norm, vector_norm
 from paddle.tensor.random import randn
-from paddle.tensor.reduction import in_dtype
 from yuloh.core import dtypes, sizes
 from yuloh.core.errors import ArgumentError, DTypeError
-from yuloh.core.spec import normalize_axes
-from yuloh.core.tensor import Tensor, array_of
-from yuloh.ops import creation, diagonals, linalg, movement, reduce
+from yuloh.core.tensor import Tensor
+from yuloh.ops import creation, diagonals, linalg, movement
 from yuloh.ops import elementwise as ew
 from yuloh.ops import math as functions
-from yuloh.ops.linalg import adjoint, row
+from yuloh.ops.linalg import adjoint
 
 __getattr__ = lazy_attributes(
     __name__,
     {
         "paddle.tensor": """
-            bincount bmm cross diagonal dot histogram histogram_bin_edges histogramdd matmul matrix_transpose mv t t_
-            transpose transpose_ vecdot
+            bincount bmm cdist corrcoef cov cross diagonal dist dot histogram histogram_bin_edges histogramdd matmul
+            matrix_transpose mv norm pdist t t_ transpose transpose_ vecdot
         """
     },
 )
-
-
-@api(ord="p")
-def vector_norm(
-    x: Tensor,
-    p: float = 2.0,
-    axis: Axes = None,
-    keepdim: bool = False,
-    name: Name = None,
-    *,
-    dtype: DTypeLike = None,
-    out: Tensor | None = None,
-) -> Tensor:
-    """`sum(abs(x) ** p) ** (1 / p)` over the axes. 0 counts what is not zero, and the infinities take an extreme.
-
-    >>> paddle.linalg.vector_norm(paddle.to_tensor([3.0, 4.0])).item()
-    5.0
-    """
-    if not isinstance(p, (int, float)):
-        raise DTypeError(f"vector_norm: p must be a number, not {p!r}")
-    x = in_dtype(x, dtype)
-    ew.require_kinds("vector_norm", x._spec.dtype, "fc")
-    return write_to(out, linalg.vector_norm(x, p=p, axis=normalize_axes("norm", axis, x.ndim), keepdim=bool(keepdim)))
-
-
-@api(ord="p")
-def matrix_norm(x: Tensor, p: Any = "fro", axis: Axes = (-2, -1), keepdim: bool = False, name: Name = None) -> Tensor:
-    """A norm over two axes: "fro", "nuc", or the largest (if negative, smallest) gain in the 1, 2 or infinity norm.
-
-    >>> paddle.linalg.matrix_norm(paddle.to_tensor([[1.0, 2.0], [3.0, 4.0]]), 1).item()
-    6.0
-    """
-    one_of("matrix_norm", "p", p, ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf))
-    if not isinstance(axis, (list, tuple)) or len(axis) != 2:
-        raise ValueError(f"matrix_norm: axis must name two axes, not {axis}")
-    axes = diagonals.plane("matrix_norm", len(x.dims), *axis)
-    if p == "fro":
-        return vector_norm(x, 2, axes, keepdim)
-    moved = movement.transpose(x, perm=(*[i for i in range(x.ndim) if i not in axes], *axes))
-    gains = linalg.svdvals(moved) if p in ("nuc", 2, -2) else vector_norm(moved, 1, -2 if abs(p) == 1 else -1)
-    norm = vector_norm(gains, 1 if p == "nuc" else math.copysign(math.inf, p), -1)
-    return movement.reshape(norm, shape=reduce.reduced_shape(x.dims, axes, keepdim))
-
-
-@api(ord="p", A="x")
-def norm(
-    x: Tensor,
-    p: Any = None,
-    axis: Axes = None,
-    keepdim: bool = False,
-    out: Tensor | None = None,
-    dtype: DTypeLike = None,
-    name: Name = None,
-) -> Tensor:
-    """`matrix_norm` if `axis` names two axes, and otherwise `vector_norm`. By default, the root of the squares' sum.
-
-    >>> paddle.linalg.norm(paddle.to_tensor([[3.0, 4.0], [6.0, 8.0]]), axis=1).tolist()
-    [5.0, 10.0]
-    """
-    x = in_dtype(x, dtype)
-    count = len(axis) if isinstance(axis, (list, tuple)) else 1
-    if count > 2 or (p == "nuc" and axis is not None and count != 2):
-        raise ValueError(f"norm: axis {axis} does not suit p={p!r}; name one axis for a vector, or two for a matrix")
-    if count == 2 or p == "nuc":
-        return write_to(out, matrix_norm(x, "fro" if p is None else p, axis or (-2, -1), keepdim))
-    return write_to(out, vector_norm(x, 2 if p in (None, "fro") else p, axis, keepdim))
-
-
-@api
-def dist(x: Tensor, y: Tensor, p: float = 2, name: Name = None) -> Tensor:
-    """The `vector_norm` of `x - y`.
-
-    >>> paddle.dist(paddle.to_tensor([3.0, 4.0]), paddle.zeros([2])).item()
-    5.0
-    """
-    return vector_norm(ew.subtract(x, y), p)
-
-
-@api(x1="x", x2="y")
-def cdist(
-    x: Tensor, y: Tensor, p: float = 2.0, compute_mode: str = "use_mm_for_euclid_dist_if_necessary", name: Name = None
-) -> Tensor:
-    """The distance of each row of `x` from each of `y`. A matrix product is quicker for p=2, but less exact.
-
-    >>> paddle.cdist(paddle.zeros([1, 2]), paddle.to_tensor([[3.0, 4.0], [0.0, 1.0]])).tolist()
-    [[5.0, 1.0]]
-    """
-    modes = ("use_mm_for_euclid_dist_if_necessary", "use_mm_for_euclid_dist", "donot_use_mm_for_euclid_dist")
-    one_of("cdist", "compute_mode", compute_mode, modes)
-    if min(len(x.dims), len(y.dims)) < 2 or sizes.provably_unequal(x.dims[-1], y.dims[-1]) or p < 0:
-        raise ArgumentError(f"cdist: {list(x.dims)} and {list(y.dims)} must hold equally long rows, and p={p} be >= 0")
-    few = all(sizes.provably_less(z.dims[-2], 26) for z in (x, y))
-    if p != 2 or compute_mode == modes[2] or (compute_mode == modes[0] and few):
-        return vector_norm(x[..., None, :] - y[..., None, :, :], p, -1)
-    squares = (x * x).sum(-1)[..., None] + row((y * y).sum(-1)) - 2 * (x @ adjoint(y))
-    return ew.where(squares <= 0, 0, ew.sqrt(ew.where(squares <= 0, 1, squares)))
-
-
-@api
-def pdist(x: Tensor, p: float = 2.0, name: Name = None) -> Tensor:
-    """The distance of each row of a matrix from each later one, as a vector.
-
-    >>> paddle.pdist(paddle.to_tensor([[0.0], [1.0], [3.0]])).tolist()
-    [1.0, 3.0, 2.0]
-    """
-    if len(x.dims) != 2:
-        raise ArgumentError(f"pdist: x must be a matrix, not of shape {list(x.dims)}")
-    return cdist(x, x, p, "donot_use_mm_for_euclid_dist")[diagonals.offsets(x.dims[0], x.dims[0]) > 0]
 
 
 @api
@@ -151,58 +42,6 @@ def cond(x: Tensor, p: Any = None, name: Name = None) -> Tensor:
         ratio = matrix_norm(x, 2) / matrix_norm(x, -2)
         return 1 / ratio if p == -2 else ratio
     return matrix_norm(x, p) * matrix_norm(linalg.inverse(x), p)
-
-
-def _check_weights(name: str, weights: Tensor, count: Any) -> Tensor:
-    values = None if weights._storage.symbolic else array_of(weights)
-    bad = values is not None and ((values < 0).any() or (name == "fweights" and (values % 1).any()))
-    if weights.ndim != 1 or sizes.provably_unequal(weights.dims[0], count) or bad:
-        raise ValueError(f"cov: {name} must be {count} {'whole ' * (name == 'fweights')}numbers, none negative")
-    return weights
-
-
-@api
-def cov(
-    x: Tensor,
-    rowvar: bool = True,
-    ddof: bool = True,
-    fweights: Tensor | None = None,
-    aweights: Tensor | None = None,
-    name: Name = None,
-) -> Tensor:
-    """The covariances of the rows, or columns. Each observation comes `fweights` times and counts `aweights`.
-
-    >>> paddle.linalg.cov(paddle.to_tensor([[0.0, 2.0], [4.0, 0.0]])).tolist()
-    [[2.0, -4.0], [-4.0, 8.0]]
-    """
-    if len(x.dims) not in (1, 2):
-        raise ValueError(f"cov: x must be a vector or a matrix, not of shape {list(x.dims)}")
-    x = row(x) if x.ndim == 1 else x if rowvar else x.T
-    ones = creation.full(shape=x.dims[1:], value=1, dtype=x.dtype)
-    counts, importance = (
-        ones if given is None else ew.to(_check_weights(label, given, x.dims[1]), x.dtype)
-        for label, given in (("fweights", fweights), ("aweights", aweights))
-    )
-    weights = counts * importance
-    total = weights.sum()
-    centered = x - (x * weights).sum(1, keepdim=True) / total
-    freedom = total - (weights * importance).sum() / total if ddof else total
-    return ((centered * weights) @ adjoint(centered) / ew.where(functions.real(freedom) > 0, freedom, 0)).squeeze()
-
-
-@api
-def corrcoef(x: Tensor, rowvar: bool = True, name: Name = None) -> Tensor:
-    """Pearson's correlations of the rows, or columns.
-
-    >>> paddle.linalg.corrcoef(paddle.to_tensor([[0.0, 1.0, 2.0], [4.0, 2.0, 0.0]])).tolist()
-    [[1.0, -1.0], [-1.0, 1.0]]
-    """
-    ew.require_kinds("corrcoef", x._spec.dtype, "f")
-    covariance = cov(x, rowvar)
-    if not covariance.ndim:
-        return covariance / covariance
-    spread = ew.sqrt(linalg.diagonal_of(covariance))
-    return functions.clip(covariance / spread[:, None] / spread, -1, 1)
 
 
 @api
@@ -471,10 +310,6 @@ def matrix_rank(
     return _above(ew.abs(eigvalsh(x)) if hermitian else svdvals(x), absolute, rtol).sum(-1)
 
 
-def _pseudo_inverse(u: Tensor, values: Tensor, vh: Tensor, kept: Tensor) -> Tensor:
-    return (adjoint(vh) * row(ew.where(kept, 1 / ew.where(kept, values, 1), 0))) @ adjoint(u)
-
-
 @api(A="x")
 def pinv(x: Tensor, rcond: Any = 1e-15, hermitian: bool = False, name: Name = None) -> Tensor:
     """The pseudo-inverse, without the singular values below `rcond` times the largest.
@@ -484,9 +319,12 @@ def pinv(x: Tensor, rcond: Any = 1e-15, hermitian: bool = False, name: Name = No
     """
     if hermitian:
         values, vectors = eigh(x)
-        return _pseudo_inverse(vectors, values, adjoint(vectors), _above(ew.abs(values), 0, rcond))
+        mean, lower = (x + adjoint(x)) / 2, linalg.triangle(x, False, strict=True)
+        read = lower + adjoint(lower) + linalg.identity(x) * functions.real(x)
+        x = mean - ew.detach(mean) + ew.detach(read)  # what `eigh` reads, with its Hermitian gradient
+        return linalg.pseudo_inverse(x, vectors, values, adjoint(vectors), _above(ew.abs(values), 0, rcond))
     u, s, vh = svd(x)
-    return _pseudo_inverse(u, s, vh, _above(s, 0, rcond))
+    return linalg.pseudo_inverse(x, u, s, vh, _above(s, 0, rcond))
 
 
 @api
@@ -510,11 +348,11 @@ def lstsq(
         raise ValueError(f"lstsq: x {x._spec} and y {y._spec} must be equally tall matrices of one type")
     u, s, vh = svd(x)
     kept = _above(s, 0, _usual_tolerance(x) if rcond is None else rcond)
-    solution = _pseudo_inverse(u, s, vh, kept) @ y
+    solution = linalg.pseudo_inverse(x, u, s, vh, kept) @ y
     nothing = creation.full(shape=(0,), value=0, dtype=s.dtype)
     has_residuals = driver != "gelsy" and sizes.provably_less(x.dims[-1], x.dims[-2])
     residuals = (ew.abs(x @ solution - y) ** 2).sum(-2) if has_residuals else nothing
-    rank = ew.to(nothing if driver == "gels" else kept.sum(-1), dtypes.int32)
+    rank = ew.to(nothing, dtypes.int64) if driver == "gels" else ew.to(kept.sum(-1), dtypes.int32)
     return solution, residuals, rank, s if driver in ("gelsd", "gelss") else nothing
 
 

@@ -1,32 +1,30 @@
-"""The members of `Tensor` that are no public function. `attach` adds them, and the functions, to the engine's class."""
+"""What a `Tensor` holds, and its conversions. `attach` adds these and all its other members to the engine's class."""
 
 from __future__ import annotations
 
 import copy
-import functools
 import hashlib
 import importlib
 import itertools
 import operator
-import weakref
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from paddle.base.arguments import DTypeLike, ShapeLike, as_operand, in_program, named, sizes_of, variadic
+from paddle.base.arguments import DTypeLike, ShapeLike, in_program, named, variadic
 from paddle.base.places import Place, device_at, pinned, place_of
 from paddle.tensor import attribute, creation, joining, manipulation, math, stat
+from paddle.tensor.history import GradNode, History, HookHandle  # noqa: F401
 from paddle.tensor.internals import Internals
+from paddle.tensor.memory import Memory
 from paddle.tensor.to_string import tensor_to_string
-from yuloh.core import backward, dtypes, mutation, plugins, tape, views
+from yuloh.core import dtypes, mutation, plugins
 from yuloh.core.dtypes import DType, as_dtype
 from yuloh.core.errors import ArgumentError, DTypeError
 from yuloh.core.sizes import provably_unequal
-from yuloh.core.spec import normalize_axis
 from yuloh.core.state import STATE, using
-from yuloh.core.tensor import Tensor, array_of, from_array, to_array, wrap
+from yuloh.core.tensor import Tensor, array_of, from_array, to_array
 from yuloh.graph.ir import Value
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement
@@ -61,38 +59,6 @@ class _FromModule:
 
     def __get__(self, tensor: Tensor | None, owner: type) -> Any:
         return getattr(importlib.import_module(self.module), self.name).__get__(tensor, owner)
-
-
-class HookHandle:
-    def __init__(self, hooks: list[Any], hook: Any) -> None:
-        self._hooks, self._hook = hooks, hook
-
-    def remove(self) -> bool:
-        """Stop calling the hook. Returns whether it was still being called."""
-        present = self._hook in self._hooks
-        if present:
-            self._hooks.remove(self._hook)
-        return present
-
-
-@dataclass(frozen=True)
-class GradNode:
-    """A step of the record of gradients."""
-
-    _node: tape.Node
-
-    def name(self) -> str:
-        return "GradNodeAccumulation" if self._node.is_leaf else f"{self._node.name.title().replace('_', '')}GradNode"
-
-    @property
-    def next_functions(self) -> list[GradNode]:
-        return list(map(GradNode, self._node.next_functions))
-
-
-def _keep(reference: weakref.ref[Tensor], grad: Tensor) -> None:
-    if (x := reference()) is not None:
-        x._grad = ew.assign(grad) if x._grad is None else x._grad + grad
-        x._grad_is_zero = False
 
 
 def _restore(kind: type, array: np.ndarray, state: dict[str, Any]) -> Tensor:
@@ -422,232 +388,6 @@ def _sparse_only(label: str) -> Any:
     return named(method, label, "A method of sparse tensors.")
 
 
-class Memory(Tensor):
-    """Strides, aliases, and writes that autograd does not see."""
-
-    @property
-    def strides(self) -> list[int]:
-        """The distance, in elements, between neighbours along each axis."""
-        self._storage.pin()
-        if self._storage.is_row_major:
-            return list(itertools.accumulate(reversed(self.dims), operator.mul, initial=1))[-2::-1] * bool(self.dims)
-        return list(self._storage.strides)
-
-    def get_strides(self) -> list[int]:
-        return self.strides
-
-    def stride(self, dim: int | None = None) -> Any:
-        return self.strides if dim is None else self.strides[normalize_axis("stride", dim, self.ndim)]
-
-    @property
-    def offset(self) -> int:
-        """The bytes between the start of the memory and the first element."""
-        return self.data_ptr() - self._storage.owner.address
-
-    def data_ptr(self) -> int:
-        self._storage.pin()
-        return self._storage.address
-
-    def is_contiguous(self) -> bool:
-        return self._storage.base is None or self._storage.is_row_major
-
-    def contiguous(self) -> Tensor:
-        """The tensor itself if its elements are in row-major order, and otherwise a copy in which they are."""
-        return self if self.is_contiguous() else ew.assign(self)
-
-    @property
-    def inplace_version(self) -> int:
-        return mutation.version_of(self)
-
-    def _inplace_version(self) -> int:
-        return self.inplace_version
-
-    def _is_shared_buffer_with(self, other: Tensor) -> bool:
-        return self._storage.owner is other._storage.owner
-
-    def _share_buffer_to(self, other: Tensor) -> None:
-        other._storage, other._spec, other._origin = self._storage, self._spec, None
-
-    _share_underline_tensor_to = _unsafe_share_buffer_to = _share_buffer_to
-
-    @property
-    def data(self) -> Tensor:
-        """`detach`. Assigning to it makes this tensor share the memory of another."""
-        return self.detach()
-
-    @data.setter
-    def data(self, value: Tensor) -> None:
-        value._share_buffer_to(self)
-
-    def set_value(self, value: Any) -> None:
-        """Overwrite the elements with those of an array or tensor of the same shape and type."""
-        if not isinstance(value, (Tensor, np.ndarray)):
-            raise DTypeError(f"set_value: takes a Tensor or a NumPy array, not {type(value).__name__}")
-        value = value if isinstance(value, Tensor) else from_array(value)
-        if value._spec != self._spec:
-            raise ArgumentError(f"set_value: {self.name} is {self._spec}, so it cannot take a value {value._spec}")
-        mutation.store(self, value)
-
-    def copy_(self, other: Any, blocking: bool = True, non_blocking: bool = False) -> Tensor:
-        """Overwrite the elements with those of `other`, converted and broadcast. An empty tensor takes its shape."""
-        with using(grad_enabled=False):
-            if self.dims == (0,) and isinstance(other, Tensor):
-                return mutation.rebind(self, ew.assign(other))
-            mutation.store(self, movement.broadcast(as_operand(other, self.dtype), self.dims))
-        return self
-
-    def set_(
-        self, source: Any = None, shape: Any = None, stride: Any = None, offset: int = 0, name: str | None = None
-    ) -> Tensor:
-        """Become a view of `source`, as `as_strided` takes one, or with no `source` become empty."""
-        mutation.check_writable("set_", self)
-        source = creation.empty([0], self.dtype) if source is None else source
-        if not isinstance(source, Tensor) or source.dtype is not self.dtype:
-            raise DTypeError(f"set_: source must be a {self.dtype.label} tensor")
-        if shape is not None or offset:
-            shape = source.dims if shape is None else shape
-            source = manipulation.as_strided(source, shape, stride or creation.empty(shape, "bool").strides, offset)
-        return mutation.rebind(self, wrap(source._storage, source._spec))
-
-    def resize_(self, shape: ShapeLike, fill_zero: bool = False, name: str | None = None) -> Tensor:
-        """Take a new shape, keeping the first elements in row-major order. Any new ones are zeros."""
-        mutation.check_writable("resize_", self)
-        sizes = sizes_of(shape)
-        flat, count = movement.flat(self.detach()), attribute.Size(sizes).numel()
-        flat = (
-            flat[:count]
-            if count <= flat.dims[0]
-            else movement.pad(flat, paddings=((0, count - flat.dims[0]),), pad_value=0)
-        )
-        return mutation.rebind(self, movement.reshape(flat, shape=sizes).detach())
-
-    def value(self) -> Tensor:
-        return self
-
-    def get_tensor(self) -> Any:
-        """The data, behind the interface of Paddle's `DenseTensor`."""
-        from paddle.base.core import DenseTensor  # which is built on this package
-
-        return DenseTensor(self)
-
-    def apply(self, func: Callable[[Tensor], Tensor]) -> Tensor:
-        """`func(self)`, for a tensor that needs no gradient."""
-        if not self.stop_gradient:
-            raise RuntimeError("apply: the tensor must have stop_gradient=True")
-        return func(self)
-
-    def apply_(self, func: Callable[[Tensor], Tensor]) -> Tensor:
-        """Write `func(self)` to a tensor that needs no gradient."""
-        return mutation.write("apply_", self, self.apply(func))
-
-    def __dlpack__(self, **options: Any) -> Any:
-        if not self.stop_gradient:
-            raise BufferError("a tensor that needs a gradient cannot be exported; export tensor.detach()")
-        return _exported(self).__dlpack__(**{name: value for name, value in options.items() if value is not None})
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        return _exported(self).__dlpack_device__()
-
-
-def _exported(x: Tensor) -> Any:
-    """An array on the tensor's memory; or on a copy, for a device whose memory no array library knows."""
-    array, device = x._storage.pin(), x._storage.device
-    return array if device is None else device.shared(x) if hasattr(device, "shared") else array_of(x).copy()
-
-
-class History(Tensor):
-    """Gradients."""
-
-    @property
-    def grad(self) -> Tensor | None:
-        return backward.grad_of(self)
-
-    @grad.setter
-    def grad(self, value: Tensor | None) -> None:
-        if value is not None and value.dims != self.dims:
-            raise ValueError(f"a gradient of shape {list(value.dims)} does not fit a tensor {self._spec}")
-        backward.set_grad(self, value if value is None else wrap(value._storage, value._spec).requires_grad_())
-
-    def _grad_ivar(self) -> Tensor | None:
-        return backward.grad_of(self)
-
-    _set_grad_ivar = backward.set_grad
-
-    def gradient(self) -> np.ndarray | None:
-        grad = backward.grad_of(self)
-        return None if grad is None else to_array(grad)
-
-    @property
-    def requires_grad(self) -> bool:
-        return not self.stop_gradient
-
-    @requires_grad.setter
-    def requires_grad(self, value: bool) -> None:
-        self.stop_gradient = not value
-
-    def requires_grad_(self, requires_grad: bool = True) -> Tensor:
-        self.stop_gradient = not requires_grad
-        return self
-
-    @property
-    def grad_fn(self) -> Any:
-        """The step of the record that made this tensor, or None for a leaf."""
-        if self._origin is not None:
-            views.refresh(self)
-        return None if self._node is None or self._node.is_leaf else GradNode(self._node)
-
-    @property
-    def is_leaf(self) -> bool:
-        return self.grad_fn is None
-
-    def backward(
-        self, grad_tensor: Tensor | None = None, retain_graph: bool = False, *, dump_backward_graph_path: None = None
-    ) -> None:
-        """Add the gradient of this tensor's sum, or of its product with `grad_tensor`, to `grad` of every leaf.
-
-        >>> x = paddle.to_tensor(3.0, stop_gradient=False)
-        >>> (x * x).backward()
-        >>> x.grad.item()
-        6.0
-        """
-        from paddle.autograd import backward  # which is built on this package
-
-        backward(self, grad_tensor, retain_graph, dump_backward_graph_path=dump_backward_graph_path)
-
-    def clear_gradient(self, set_to_zero: bool = True) -> None:
-        backward.clear_grad(self, set_to_zero)
-
-    clear_grad = _zero_grads = clear_gradient
-
-    def retain_grads(self) -> None:
-        """Keep this tensor's gradient in `grad`, though it is no leaf."""
-        if not self.stop_gradient:
-            backward.retain_grad(self)
-
-    def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> HookHandle:
-        """Call `hook` on each gradient of this tensor. What it returns, unless None, is used instead."""
-        if self.stop_gradient:
-            raise RuntimeError("register_hook: the tensor has stop_gradient=True, so it gets no gradient")
-        hooks = backward.hooks_of(self)
-        node = self._node
-        if node is not None and not node.is_leaf and self._index in (node.keepers or {}):
-            # As in Paddle, a gradient that was retained first is retained as it was before this hook.
-            hooks.append(functools.partial(_keep, (node.keepers or {}).pop(self._index)))
-        hooks.append(hook)
-        return HookHandle(hooks, hook)
-
-    def detach(self) -> Tensor:
-        """The same memory, with no history."""
-        if STATE.recorder is not None:
-            return ew.detach(self)
-        return wrap(self._storage, self._spec)
-
-    def detach_(self) -> Tensor:
-        """Drop the history."""
-        self._node, self._index, self._origin, self.stop_gradient = None, 0, None, True
-        return self
-
-
 def _numpy_on_value(self: Tensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
     """The functions of NumPy that only ask for a shape and a type work on a graph's value too."""
     if function in (np.zeros_like, np.ones_like, np.empty_like, np.full_like, np.shape, np.ndim) and args[0] is self:
@@ -670,7 +410,7 @@ _SHORT_NAMES = {
 
 
 def attach(functions: dict[str, Any]) -> None:
-    """Make `functions`, and the members of the classes above, members of `Tensor` and so of every graph value."""
+    """Make `functions`, and the members of each group, members of `Tensor` and so of every graph value."""
     members = dict(functions)
     members |= {name: _converter(name, dtype) for name, dtype in (dtypes.BY_LABEL | _SHORT_NAMES).items()}
     members |= {f"new_{name}": _new_filled(f"new_{name}", int(name == "ones")) for name in ("zeros", "ones", "empty")}

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from paddle.base.arguments import Axes, DTypeLike, Name, api, as_operand, one_of, size_of, write_to
 from paddle.tensor.creation import linspace
+from paddle.tensor.norms import vector_norm
 from paddle.tensor.reduction import in_dtype
 from yuloh.core import dtypes, sizes
 from yuloh.core.errors import DTypeError
 from yuloh.core.spec import normalize_axes
 from yuloh.core.tensor import Tensor, array_of
-from yuloh.ops import creation, indexing, movement, reduce, search
+from yuloh.ops import creation, indexing, linalg, movement, reduce, search
 from yuloh.ops import elementwise as ew
 from yuloh.ops import math as functions
+from yuloh.ops.linalg import adjoint, row
 
 
 @api
@@ -75,9 +78,9 @@ def std(x: Tensor, axis: Axes = None, unbiased: bool = True, keepdim: bool = Fal
     >>> paddle.std(paddle.to_tensor([1.0, 3.0]), unbiased=False).item()
     1.0
     """
-    variance = var(x, axis, unbiased, keepdim)
+    variance = var(ew.widened(x), axis, unbiased, keepdim)
     is_flat = ew.equal(variance, 0)
-    return ew.where(is_flat, 0, ew.sqrt(ew.where(is_flat, 1, variance)))
+    return ew.to(ew.where(is_flat, 0, ew.sqrt(ew.where(is_flat, 1, variance))), dtypes.real_dtype(x.dtype))
 
 
 class _Ranked:
@@ -112,7 +115,8 @@ def _median(op: str, x: Tensor, axis: Axes, keepdim: bool, mode: str) -> Any:
     low = (ranked.count - 1) // 2
     if one_of(op, "mode", mode, ("avg", "min")) == "avg":
         dtype = x.dtype if x.dtype is dtypes.float64 or op == "nanmedian" else dtypes.float32
-        first, second = (ew.widened(ranked.at(rank)) for rank in (low, ranked.count // 2))
+        wide = dtypes.accumulation_dtype(x.dtype) if x.dtype.is_inexact else dtypes.float64
+        first, second = (ew.to(ranked.at(rank), wide) for rank in (low, ranked.count // 2))
         return movement.reshape(ew.to(first / 2 + second / 2, dtype), shape=ranked.shape)
     values = movement.reshape(ranked.at(low), shape=ranked.shape)
     if axis is None or isinstance(axis, (list, tuple)):
@@ -152,8 +156,12 @@ def _quantile(op: str, x: Tensor, q: Any, axis: Axes, keepdim: bool, interpolati
     rank = ew.maximum(ranked.count - 1, 0) * movement.flat(levels)
     low, high = (ranked.at(ew.to(rounded(rank), dtypes.int64)) for rounded in (ew.floor, ew.ceil))
     if interpolation in ("linear", "midpoint"):
-        weight = ew.to(rank - ew.floor(rank), x.dtype) if interpolation == "linear" else 0.5
-        found = ew.where(ew.equal(low, high), low, functions.lerp(low, high, weight))
+        dtype = x.dtype if x.dtype.is_inexact else dtypes.float32
+        low, high = (ew.to(end, dtypes.accumulation_dtype(dtype)) for end in (low, high))
+        weight = ew.to(rank - ew.floor(rank), low.dtype) if interpolation == "linear" else 0.5
+        # The distance between the two may be infinite.
+        found = ew.where(ew.isinf(high - low), low * (1 - weight) + high * weight, functions.lerp(low, high, weight))
+        found = ew.to(ew.where(ew.equal(low, high), low, found), dtype)
     else:
         found = {"lower": low, "higher": high}.get(interpolation, ranked.at(ew.to(ew.rint(rank), dtypes.int64)))
     several = levels.dims if levels._spec.size != 1 else ()
@@ -299,3 +307,61 @@ def histogramdd(
     ]
     weights = creation.filled(columns[0], 1) if weights is None else movement.flat(ew.to(weights, x.dtype))
     return _tally(columns, edges, weights, density), edges
+
+
+def _check_weights(name: str, weights: Tensor, count: Any) -> Tensor:
+    values = None if weights._storage.symbolic else array_of(weights)
+    bad = values is not None and ((values < 0).any() or (name == "fweights" and (values % 1).any()))
+    if weights.ndim != 1 or sizes.provably_unequal(weights.dims[0], count) or bad:
+        raise ValueError(f"cov: {name} must be {count} {'whole ' * (name == 'fweights')}numbers, none negative")
+    return weights
+
+
+@api
+def cov(
+    x: Tensor,
+    rowvar: bool = True,
+    ddof: bool = True,
+    fweights: Tensor | None = None,
+    aweights: Tensor | None = None,
+    name: Name = None,
+) -> Tensor:
+    """The covariances of the rows, or columns. Each observation comes `fweights` times and counts `aweights`.
+
+    >>> paddle.linalg.cov(paddle.to_tensor([[0.0, 2.0], [4.0, 0.0]])).tolist()
+    [[2.0, -4.0], [-4.0, 8.0]]
+    """
+    if len(x.dims) not in (1, 2):
+        raise ValueError(f"cov: x must be a vector or a matrix, not of shape {list(x.dims)}")
+    if x.dtype.is_narrow:
+        return ew.to(cov(ew.widened(x), rowvar, ddof, fweights, aweights), x.dtype)
+    x = row(x) if x.ndim == 1 else x if rowvar else x.T
+    ones = creation.full(shape=x.dims[1:], value=1, dtype=x.dtype)
+    counts, importance = (
+        ones if given is None else ew.to(_check_weights(label, given, x.dims[1]), x.dtype)
+        for label, given in (("fweights", fweights), ("aweights", aweights))
+    )
+    weights = counts * importance
+    total = weights.sum()
+    centered = x - (x * weights).sum(1, keepdim=True) / total
+    freedom = total - (weights * importance).sum() / total if ddof else total
+    return ((centered * weights) @ adjoint(centered) / ew.where(functions.real(freedom) > 0, freedom, 0)).squeeze()
+
+
+@api
+def corrcoef(x: Tensor, rowvar: bool = True, name: Name = None) -> Tensor:
+    """Pearson's correlations of the rows, or columns.
+
+    >>> paddle.linalg.corrcoef(paddle.to_tensor([[0.0, 1.0, 2.0], [4.0, 2.0, 0.0]])).tolist()
+    [[1.0, -1.0], [-1.0, 1.0]]
+    """
+    ew.require_kinds("corrcoef", x._spec.dtype, "f")
+    wide = ew.widened(x)
+    if x.ndim in (1, 2):  # the scale of a variable cancels, and its square might overflow
+        peak = ew.detach(vector_norm(wide, math.inf, -1 if rowvar else 0, keepdim=True))
+        wide = wide / ew.where(peak > 0, peak, 1)
+    covariance = cov(wide, rowvar)
+    if not covariance.ndim:
+        return ew.to(covariance / covariance, x.dtype)
+    spread = ew.sqrt(linalg.diagonal_of(covariance))
+    return ew.to(functions.clip(covariance / spread[:, None] / spread, -1, 1), x.dtype)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import importlib
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ import numpy as np
 from yuloh.core import dtypes
 from yuloh.core.errors import ArgumentError, DTypeError
 from yuloh.core.op import composite, primitive
-from yuloh.core.sizes import minimum, provably_unequal
+from yuloh.core.sizes import minimum, provably_less, provably_unequal
 from yuloh.core.spec import Spec, broadcast_shapes
 from yuloh.core.tensor import Tensor
 from yuloh.ops import diagonals, reduce
@@ -20,7 +22,6 @@ from yuloh.ops.creation import filled
 from yuloh.ops.elementwise import Grads, Needs
 from yuloh.ops.matmul import swapped
 from yuloh.ops.movement import concat, pad, unsqueeze
-from yuloh.ops.scan import products_along
 
 
 def require_matrices(name: str, x: Spec, *, square: bool) -> None:
@@ -178,41 +179,67 @@ def _det_vjp(grad: Tensor, x: Tensor) -> Grads:
 
 
 @primitive(widen=True)
-def cofactors(x: Spec) -> Spec:
-    """The derivative of `det`, which a singular matrix has too."""
+def cofactors(x: Spec, *directions: Spec) -> Spec:
+    """The derivative of `det`, which a singular matrix has too; differentiated once more along each direction."""
     return x
 
 
+def _diagonal_adjugate(values: np.ndarray, directions: Sequence[np.ndarray]) -> np.ndarray:
+    """The derivative of the adjugate at `diag(values)`, over the determinant there, by the product rule.
+
+    `x @ adjugate == det * I` gives the derivative along a set of directions from those along its subsets.
+    """
+    eye = np.eye(values.shape[-1])
+    found: dict[tuple[int, ...], np.ndarray] = {(): eye / values[..., None]}
+    for count in range(1, len(directions) + 1):
+        for subset in itertools.combinations(range(len(directions)), count):
+            terms = [directions[i] @ found[tuple(j for j in subset if j != i)] for i in subset]
+            found[subset] = (terms[0].trace(0, -2, -1)[..., None, None] * eye - sum(terms)) / values[..., None]
+    return found[tuple(range(len(directions)))]
+
+
+def _cofactors_by_svd(x: np.ndarray, *directions: np.ndarray) -> np.ndarray:
+    """The result is a polynomial in the singular values, so it is its own mean over a circle around the smallest.
+
+    With the next larger one as the radius, nothing on that circle is near enough to singular for its terms to cancel.
+    """
+    small, large = len(directions) + 1, x.shape[-1] - len(directions) - 1
+    if large < 0:
+        return np.zeros_like(x)
+    finite = np.isfinite(x).all((-2, -1), keepdims=True)
+    u, s, vh = np.linalg.svd(np.where(finite, x, 0))
+    v, uh = vh.conj().swapaxes(-1, -2), u.conj().swapaxes(-1, -2)
+    radius = s[..., max(large - 1, 0), None]
+    relative, turned, total = s / np.where(radius == 0, 1, radius), [uh @ each @ v for each in directions], 0
+    for point in 2 * np.exp(2j * np.pi * np.arange(small + 1) / (small + 1)):
+        moved = relative[..., large:] + point
+        values = np.concatenate([np.maximum(relative[..., :large], 1), moved], -1)
+        total = total + moved.prod(-1)[..., None, None] * _diagonal_adjugate(values, turned)
+    factor = np.linalg.det(u @ vh) * s[..., :large].prod(-1) / (small + 1)
+    out = (factor[..., None, None] * (v @ total @ uh)).swapaxes(-1, -2)
+    return np.where(finite, out if x.dtype.kind == "c" else out.real, np.nan)
+
+
 @cofactors.kernel
-def _cofactors_numpy(x: np.ndarray) -> Any:
-    determinants, eye = np.linalg.det(x)[..., None, None], np.eye(x.shape[-1], dtype=x.dtype)
-    out = determinants * np.linalg.inv(np.where(determinants == 0, eye, x)).swapaxes(-1, -2)
-    singular = determinants[..., 0, 0] == 0
-    if singular.any():
-        # In the basis of the singular vectors, each cofactor is the product of all the other singular values.
-        u, s, vh = np.linalg.svd(x[singular])
-        others = np.where(eye == 1, 1, s[:, None, :]).prod(-1)
-        out[singular] = np.linalg.det(u @ vh)[:, None, None] * ((u * others[:, None, :]) @ vh).conj()
+def _cofactors_numpy(x: np.ndarray, *directions: np.ndarray) -> Any:
+    x = x.astype(np.promote_types(x.dtype, np.float64))
+    if directions:
+        return _cofactors_by_svd(x, *directions)
+    determinants = np.linalg.det(x)
+    awkward = (abs(determinants) < np.finfo(np.float64).tiny) | np.isinf(determinants)
+    inverted = np.linalg.inv(np.where(awkward[..., None, None], np.eye(x.shape[-1]), x))
+    out = determinants[..., None, None] * inverted.swapaxes(-1, -2)
+    if awkward.any():
+        out[awkward] = _cofactors_by_svd(x[awkward])
     return out
 
 
 @cofactors.gradient
-def _cofactors_vjp(grad: Tensor, x: Tensor) -> Grads:
-    """The second derivative is symmetric, so this is its product with `grad`. At a singular matrix, it is the last."""
-    x, eye = ew.conjugated(x), identity(x)
-    singular = _scalars(ew.equal(det(x), 0))
-    inverted = inverse(ew.where(singular, eye, x))
-    change = inverted @ grad
-    regular = _scalars(det(x)) * swapped(
-        _scalars(reduce.sum(diagonal_of(change), axis=(x.ndim - 2,), keepdim=False)) * inverted - change @ inverted
-    )
-    u, s, vh = svd(ew.where(singular, ew.detach(x), eye), full_matrices=False)
-    on_diagonal, change = ew.equal(eye, 1), adjoint(u) @ grad @ adjoint(vh)
-    # The products of all singular values but two, from those before and those after the second of them.
-    rest, last = ew.where(on_diagonal, 1, row(s)), x.ndim - 1
-    others = ew.where(on_diagonal, 0, products_along(rest, last, True, False) * products_along(rest, last, True, True))
-    inner = eye * (others @ diagonal_of(change)[..., None]) - others * swapped(change)
-    return (ew.where(singular, _scalars(det(u @ vh)) * (ew.conjugated(u) @ inner @ ew.conjugated(vh)), regular),)
+def _cofactors_vjp(grad: Tensor, x: Tensor, *directions: Tensor, needs: Needs) -> Grads:
+    """A derivative is symmetric in its directions, so `grad` joins them, or takes the place of one."""
+    kept = [directions, *[directions[:i] + directions[i + 1 :] for i in range(len(directions))]]
+    along = ew.conjugated(grad)
+    return tuple(ew.conjugated(cofactors(x, *rest, along)) if need else None for rest, need in zip(kept, needs))
 
 
 @primitive(widen=True)
@@ -228,6 +255,10 @@ sign_and_logdet.kernel(lambda x: tuple(np.linalg.slogdet(x)))
 def _sign_and_logdet_vjp(grads: tuple[Tensor, ...], x: Tensor, *, out: tuple[Tensor, ...]) -> Grads:
     scale = functions.complex(grads[1], functions.imag(grads[0] * ew.conj(out[0]))) if x.dtype.is_complex else grads[1]
     return (_scalars(scale) * adjoint(inverse(x)),)
+
+
+def _nonzero(x: Tensor) -> Tensor:
+    return ew.where(ew.equal(x, 0), 1, x)
 
 
 def _over_gaps(x: Tensor, values: Tensor) -> Tensor:
@@ -293,9 +324,9 @@ def _svd_vjp(grads: tuple[Tensor, ...], x: Spec, *, out: tuple[Tensor, ...], ful
     k = s.dims[-1]
     u, by_u, v, by_v = out[0][..., :k], grads[0][..., :k], adjoint(out[2])[..., :k], adjoint(grads[2])[..., :k]
     left, right = adjoint(u) @ by_u, adjoint(v) @ by_v
-    inner = _over_gaps(left - adjoint(left), s * s) * row(s) + s[..., None] * _over_gaps(right - adjoint(right), s * s)
-    safe = row(ew.where(ew.equal(s, 0), 1, s))
-    inner = inner + identity(u) * (row(grads[1]) + (left - adjoint(left)) / (2 * safe))
+    turn_u, turn_v, safe = left - adjoint(left), right - adjoint(right), row(_nonzero(s))
+    inner = (_over_gaps(turn_u + turn_v, s) + (turn_u - turn_v) / _nonzero(row(s) + s[..., None])) / 2
+    inner = inner + identity(u) * row(grads[1])
     return ((u @ inner + (by_u - u @ left) / safe) @ adjoint(v) + u @ adjoint((by_v - v @ right) / safe),)
 
 
@@ -311,6 +342,39 @@ svdvals.kernel(lambda x: _lapack("svdvals", np.linalg.svd, x, compute_uv=False))
 def _svdvals_vjp(grad: Tensor, x: Tensor) -> Grads:
     u, _, vh = svd(x, full_matrices=False)
     return ((u * row(grad)) @ vh,)
+
+
+def _inverted(values: Tensor, kept: Tensor) -> Tensor:
+    return ew.where(kept, 1 / ew.where(kept, values, 1), 0)
+
+
+@composite(fuse=False)
+def pseudo_inverse(x: Tensor, u: Tensor, s: Tensor, vh: Tensor, kept: Tensor) -> Tensor:
+    """From the `svd` of `x`, and which values count. Unlike theirs, its gradient is finite where two are equal."""
+    return (adjoint(vh) * row(_inverted(s, kept))) @ adjoint(u)
+
+
+@pseudo_inverse.gradient
+def _pseudo_inverse_vjp(
+    grad: Tensor, x: Tensor, u: Tensor, s: Tensor, vh: Tensor, kept: Tensor, *, out: Tensor
+) -> Grads:
+    """Golub and Pereyra's, for a constant rank; and what that lacks if the values left out are not 0."""
+
+    def chain(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
+        return (a @ b) @ c if provably_less(*x.dims[-2:]) else a @ (b @ c)
+
+    # It holds the square of the inverse, so it is worked out where the smallest value kept is 1.
+    inverted = _inverted(s, kept)[..., None]
+    unit = _nonzero(ew.detach(vector_norm(inverted, p=float("inf"), axis=(x.ndim - 2,), keepdim=True)))
+    x, s, out, inverted = x * unit, row(s) * unit, out / unit, inverted / unit
+    flipped, by_flipped = adjoint(out), adjoint(grad)
+    left, right = chain(by_flipped, out, flipped), chain(flipped, out, by_flipped)
+    found = left - chain(x, out, left) + right - chain(right, out, x) - chain(flipped, grad, flipped)
+    turned = adjoint(u) @ by_flipped @ adjoint(vh)
+    ratio = ew.where(row(kept), 0, inverted * s)
+    weights = inverted * inverted * ratio / ((1 - ratio) * (1 + ratio))
+    across = [weights * (ratio * part + adjoint(part)) for part in (turned, adjoint(turned))]
+    return (found + u @ (across[0] + adjoint(across[1])) @ vh) * unit * unit, None, None, None, None
 
 
 @primitive(widen=True)
@@ -425,12 +489,14 @@ def vector_norm(x: Tensor, *, p: float, axis: tuple[int, ...], keepdim: bool) ->
     if p in (0, 1):
         return ew.to(reduce.sum(size if p else ew.sign(size), **over), dtype)
     unit: Any = 1
-    if p > 2 and x._spec.size != 0:  # a high power overflows for everyday numbers, unless they are scaled
-        peak = ew.detach(reduce.max(size, **over))
+    is_scaled = p != 2 and not 0 < p < 1 and x._spec.size != 0
+    if is_scaled:  # a high power overflows for everyday numbers
+        peak = ew.detach((reduce.max if p > 0 else reduce.min)(size, **over))
         unit = ew.where(ew.isfinite(peak) & (peak > 0), peak, 1)
         size = size / reduce.with_axes(unit, x.dims, axis)
     is_zero = ew.equal(size, 0)
     powers = size**p if p > 1 else ew.where(is_zero, 0 if p > 0 else float("inf"), ew.where(is_zero, 1, size) ** p)
     total = reduce.sum(powers, **over)
-    root = ew.where(ew.equal(total, 0), 0, ew.where(ew.equal(total, 0), 1, total) ** (1 / p))
-    return ew.to(root * unit if p > 2 else root, dtype)
+    limit = float("inf") if p < 0 and is_scaled else 0
+    root = ew.where(ew.equal(total, 0), limit, ew.where(ew.equal(total, 0), 1, total) ** (1 / p))
+    return ew.to(root * unit if is_scaled else root, dtype)
