@@ -7,6 +7,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from paddle._lazy import lazy_attributes
 from paddle.base.arguments import Name, Tensors, api, export, in_place, one_of, require_tensor, tensor_list, write_to
 from paddle.framework.dtype import finfo
@@ -94,6 +96,8 @@ def pow(x: Tensor, y: Any, name: Name = None, *, out: Tensor | None = None) -> T
         return write_to(out, ew.elementwise_pow(x, y))
     if number_dtype(y) is None:
         raise DTypeError(f"pow: y must be a number or a Tensor, not {type(y).__name__}")
+    if x.dtype.is_integer and isinstance(y, (float, np.floating)):  # in which float32 would round the result
+        return write_to(out, ew.to(x ** int(y) if y in range(64) else ew.to(x, dtypes.float64) ** y, x.dtype))
     return write_to(out, x**y if isinstance(y, complex) else ew.to(x**y, x.dtype))
 
 
@@ -114,8 +118,10 @@ def _ldexp(x: Tensor, y: Tensor) -> Tensor:
     require_tensor("ldexp", "y", y)
     dtype = dtypes.float64 if dtypes.float64 in (x.dtype, y.dtype) else dtypes.float32
     power = ew.to(y, dtypes.float64)
-    part = functions.clip(ew.floor(power / 2), -1022, 1023)  # the whole power of 2 might overflow
-    return ew.to(ew.to(x, dtypes.float64) * ew.elementwise_pow(2, part) * ew.elementwise_pow(2, power - part), dtype)
+    power = functions.clip(power, -2200, 2200)  # which is more than the range of float64
+    third = ew.trunc(power / 3)  # the whole power of 2 might overflow
+    factor = ew.elementwise_pow(2, third)
+    return ew.to(ew.to(x, dtypes.float64) * factor * factor * ew.elementwise_pow(2, power - 2 * third), dtype)
 
 
 multiply = binary(ew.multiply, "`x * y`.", "[1, 5], [3] -> [3, 15]")
@@ -250,11 +256,12 @@ def scale(
     [3.0, 5.0]
     """
     if isinstance(scale, (Tensor, Sym)):
-        scale = movement.reshape(scale, shape=()) if isinstance(scale, Tensor) else scale
-        out = ew.to(x * scale + bias if bias_after_scale else (x + bias) * scale, x.dtype)
+        scale, wide = movement.reshape(scale, shape=()) if isinstance(scale, Tensor) else scale, ew.widened(x)
+        if x.dtype.is_integer:  # which float32 would round
+            is_whole = bias % 1 == 0 and (isinstance(scale, Sym) or not scale.dtype.is_inexact)
+            wide, bias = (x, int(bias)) if is_whole else (ew.to(x, dtypes.float64), bias)
+        out = ew.to(wide * scale + bias if bias_after_scale else (wide + bias) * scale, x.dtype)
     else:
-        if x._spec.dtype.is_integer and scale == int(scale) and bias == int(bias):
-            scale, bias = int(scale), int(bias)
         out = ew.scale(x, scale=scale, bias=bias, bias_after_scale=bool(bias_after_scale))
     if act is None:
         return out
@@ -284,6 +291,9 @@ def clip(x: Tensor, min: Any = None, max: Any = None, name: Name = None, *, out:
     if isinstance(min, (int, float)) and isinstance(max, (int, float)) and min > max:
         raise ValueError(f"clip: min ({min}) must not be above max ({max})")
     bounds = [movement.reshape(b, shape=()) if isinstance(b, Tensor) and b.dims == (1,) else b for b in (min, max)]
+    if x.dtype.is_integer:  # a bound that the type cannot hold would wrap around
+        ends = np.iinfo(x.dtype.numpy)
+        bounds = [sorted((ends.min, int(b), ends.max))[1] if isinstance(b, (int, np.integer)) else b for b in bounds]
     return write_to(out, functions.clip(x, *bounds))
 
 
@@ -345,7 +355,10 @@ def nan_to_num(
     >>> paddle.nan_to_num(paddle.to_tensor([paddle.nan, paddle.inf]), posinf=9.0).tolist()
     [0.0, 9.0]
     """
-    if not x._spec.dtype.is_floating_point:
+    if x._spec.dtype.is_complex:
+        parts = functions.real(x), functions.imag(x)
+        return functions.complex(*[nan_to_num(part, nan, posinf, neginf) for part in parts])
+    if not x.dtype.is_floating_point:
         return ew.assign(x)
     limits = finfo(x.dtype)
     ends = ew.where(x > 0, ew.where(True, limits.max if posinf is None else posinf, x), x)
@@ -453,9 +466,10 @@ def renorm(x: Tensor, p: float, axis: int, max_norm: float) -> Tensor:
     others = tuple(i for i in range(x.ndim) if i != axis)
     if not p > 0:
         raise ValueError(f"renorm: p must be positive, not {p}")
-    norms = linalg.vector_norm(x, p=p, axis=others, keepdim=True)
+    norms = linalg.vector_norm(ew.widened(x), p=p, axis=others, keepdim=True)
     above = norms > max_norm
-    return x * ew.where(above, max_norm / ew.where(above, norms, 1), 1)
+    scaled = x * ew.where(above, max_norm / ew.where(above, norms, 1), 1)
+    return ew.to(scaled, x.dtype) if x.dtype.is_narrow else scaled
 
 
 @api

@@ -8,6 +8,7 @@ from paddle.base.arguments import Name, Tensors, api, export, in_place, size_of,
 from paddle.tensor.creation import meshgrid
 from yuloh.core import dtypes
 from yuloh.core.errors import ArgumentError, UnknownValueError
+from yuloh.core.promotion import promote_types
 from yuloh.core.sizes import is_known, provably_less, provably_unequal
 from yuloh.core.spec import normalize_axis
 from yuloh.core.tensor import Tensor
@@ -84,8 +85,8 @@ def dot(x: Tensor, y: Tensor, name: Name = None, *, out: Tensor | None = None) -
     _require_ranks("dot", x, y, (1, 1), (2, 2))
     if any(map(provably_unequal, x.dims, y.dims)):
         raise ArgumentError(f"dot: the shapes {list(x.dims)} and {list(y.dims)} must be equal")
-    product = ew.multiply(x, y)
-    return write_to(out, ew.to(reduce.sum(product, axis=(x.ndim - 1,), keepdim=False), product.dtype))
+    total = reduce.sum(ew.multiply(ew.widened(x), ew.widened(y)), axis=(x.ndim - 1,), keepdim=False)
+    return write_to(out, ew.to(total, promote_types(x.dtype, y.dtype)))
 
 
 @api

@@ -89,6 +89,8 @@ def kaiser_window(
     """
 
     def shape(x: Tensor) -> Tensor:
-        return functions.i0(ew.sqrt(ew.maximum(1 - x * x, 0)) * beta) / functions.i0(creation.filled(x, beta))
+        peak = creation.filled(x, abs(beta))
+        height = ew.sqrt(ew.maximum(1 - x * x, 0)) * peak
+        return functions.i0e(height) / functions.i0e(peak) * ew.exp(height - peak)
 
     return _sampled(shape, window_length, periodic, dtype, device, requires_grad, pin_memory)

@@ -187,8 +187,11 @@ def _remainder_vjp(grad: Tensor, x: Tensor, y: Tensor, *, needs: Needs) -> Grads
 @elementwise_pow.gradient
 def _elementwise_pow_vjp(grad: Tensor, x: Tensor, y: Tensor, *, needs: Needs) -> Grads:
     by_base = by_exponent = None
+    x, y = widened(x), widened(y)
     if needs[0]:
-        by_base = grad * conjugated(y * elementwise_pow(x, where(equal(y, 0), 1, y - 1)))
+        # A power of 0 has no slope, even where 1 / x overflows. Elsewhere, that slope still changes with y.
+        is_flat = equal(y, 0) & isinf(1 / x) if needs[1] else equal(y, 0)
+        by_base = grad * conjugated(y * elementwise_pow(x, where(is_flat, 1, y - 1)))
     if needs[1]:
         by_exponent = grad * conjugated(elementwise_pow(x, y) * log(where(equal(x, 0), 1, x)))
     return by_base, by_exponent
@@ -272,7 +275,8 @@ def _abs_vjp(grad: Tensor, x: Tensor) -> Grads:
 
 def _sigmoid(x: np.ndarray) -> Any:
     if x.dtype.kind == "c":
-        return 1 / (1 + np.exp(-x))
+        small = np.exp(np.where(x.real >= 0, -x, x))
+        return np.where(x.real >= 0, 1, small) / (1 + small)
     small = np.exp(-np.abs(x))
     return np.where(x >= 0, 1, small) / (1 + small)
 
@@ -317,7 +321,8 @@ def _sqrt_vjp(grad: Tensor, x: Spec, *, out: Tensor) -> Grads:
 
 @rsqrt.gradient
 def _rsqrt_vjp(grad: Tensor, x: Spec, *, out: Tensor) -> Grads:
-    return (grad * conjugated(out * out * out * -0.5),)
+    slope = conjugated(out)
+    return (grad * -0.5 * slope * slope * slope,)  # in this order, as the cube alone may underflow
 
 
 @sin.gradient
@@ -369,6 +374,11 @@ bitwise_not = elementwise("bitwise_not", np.invert, kinds="biu")
 def scale(x: Tensor, *, scale: float, bias: float, bias_after_scale: bool) -> Tensor:
     """`x * scale + bias`, or `(x + bias) * scale`, in the type of `x`."""
     wide = widened(x)
+    if x.dtype.is_integer:  # which float32 would round
+        if all(number % 1 == 0 and -(1 << 63) <= number < 1 << 63 for number in (scale, bias)):
+            scale, bias = int(scale), int(bias)
+        else:
+            wide = to(x, dtypes.float64)
     if bias == 0:
         return to(wide * scale, x.dtype)
     return to(wide * scale + bias if bias_after_scale else (wide + bias) * scale, x.dtype)

@@ -35,6 +35,20 @@ def _over(numerator: Tensor, x: Tensor, limit: float) -> Tensor:
     return ew.where(is_zero, limit, numerator / ew.where(is_zero, 1, x))
 
 
+def xlogy(x: Any, y: Tensor) -> Tensor:
+    """`x * log(y)`, which is 0 where both are."""
+    return x * ew.log(ew.where(ew.equal(x, 0) & ew.equal(y, 0), 1, y))
+
+
+def _in_float64(slope: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    """For a slope that is the small difference of large terms."""
+    return lambda x: slope(ew.to(x, dtypes.float64))
+
+
+def _asinh_slope(x: Tensor) -> Tensor:
+    return ew.rsqrt(1 + 1j * x) * ew.rsqrt(1 - 1j * x) if x.dtype.is_complex else 1 / hypot(x, 1)
+
+
 def _incomplete_gamma(name: str) -> Callable[..., Any]:
     def kernel(x: np.ndarray, y: np.ndarray) -> Any:
         if (x < 0).any() or (y < 0).any():
@@ -47,10 +61,10 @@ def _incomplete_gamma(name: str) -> Callable[..., Any]:
 tan: Op = _smooth("tan", np.tan, lambda x: 1 + tan(x) ** 2)
 asin = _smooth("asin", np.arcsin, lambda x: ew.rsqrt((1 - x) * (1 + x)))
 acos = _smooth("acos", np.arccos, lambda x: -ew.rsqrt((1 - x) * (1 + x)))
-atan = _smooth("atan", np.arctan, lambda x: 1 / (1 + x * x))
+atan = _smooth("atan", np.arctan, lambda x: 1 / (x + 1j) / (x - 1j) if x.dtype.is_complex else 1 / (1 + x * x))
 sinh: Op = _smooth("sinh", np.sinh, lambda x: cosh(x))
 cosh: Op = _smooth("cosh", np.cosh, lambda x: sinh(x))
-asinh = _smooth("asinh", np.arcsinh, lambda x: ew.rsqrt(x * x + 1) if x.dtype.is_complex else 1 / hypot(x, 1))
+asinh = _smooth("asinh", np.arcsinh, _asinh_slope)
 acosh = _smooth("acosh", np.arccosh, lambda x: ew.rsqrt(x - 1) * ew.rsqrt(x + 1))
 atanh = _smooth("atanh", np.arctanh, lambda x: 1 / ((1 - x) * (1 + x)))
 log2 = _smooth("log2", np.log2, lambda x: 1 / (x * math.log(2)))
@@ -60,8 +74,10 @@ lgamma = _smooth("lgamma", special("gammaln"), lambda x: digamma(x), "f")
 digamma: Op = _smooth("digamma", special("digamma"), lambda x: polygamma(x, n=1), "f")
 i0: Op = _smooth("i0", special("i0"), lambda x: i1(x), "f")
 i1: Op = _smooth("i1", special("i1"), lambda x: i0(x) - _over(i1(x), x, 0.5), "f")
-i0e: Op = _smooth("i0e", special("i0e"), lambda x: i1e(x) - ew.sign(x) * i0e(x), "f")
-i1e: Op = _smooth("i1e", special("i1e"), lambda x: i0e(x) - ew.sign(x) * i1e(x) - _over(i1e(x), x, 0.5), "f")
+i0e: Op = _smooth("i0e", special("i0e"), _in_float64(lambda x: i1e(x) - ew.sign(x) * i0e(x)), "f")
+i1e: Op = _smooth(
+    "i1e", special("i1e"), _in_float64(lambda x: i0e(x) - ew.sign(x) * i1e(x) - _over(i1e(x), x, 0.5)), "f"
+)
 polygamma: Op = elementwise("polygamma", lambda x, n: special("polygamma")(n, x), Promote.FLOAT, "f")
 gammaincc = elementwise("gammaincc", _incomplete_gamma("gammaincc"), Promote.FLOAT, "f")
 gammainc = elementwise("gammainc", _incomplete_gamma("gammainc"), Promote.FLOAT, "f")
@@ -86,7 +102,8 @@ def _polygamma_vjp(grad: Tensor, x: Tensor, *, n: int) -> Grads:
 @gammainc.gradient
 def _gammainc_vjp(grad: Tensor, x: Tensor, y: Tensor) -> Grads:
     """As in Paddle, only the limit of the integral has a gradient."""
-    return None, grad * ew.exp((x - 1) * ew.log(y) - y - lgamma(x))
+    x, y = ew.to(x, dtypes.float64), ew.to(y, dtypes.float64)  # as the terms cancel
+    return None, grad * ew.exp(xlogy(x - 1, y) - y - lgamma(x))
 
 
 @gammaincc.gradient
@@ -96,6 +113,7 @@ def _gammaincc_vjp(grad: Tensor, x: Tensor, y: Tensor) -> Grads:
 
 @atan2.gradient
 def _atan2_vjp(grad: Tensor, x: Tensor, y: Tensor) -> Grads:
+    x, y = ew.widened(x), ew.widened(y)
     radius = hypot(x, y)
     scaled = _over(grad, radius, 0)
     return scaled * _over(y, radius, 0), -scaled * _over(x, radius, 0)
@@ -140,11 +158,21 @@ def reciprocal(x: Tensor) -> Tensor:
     return 1 / x
 
 
+def _round_integers(x: Tensor, digits: int) -> Tensor:
+    if digits > 18:
+        return x * 0
+    wide, step = x if x.dtype.itemsize == 8 else ew.to(x, dtypes.int64), 10**digits
+    steps, rest = wide // step, wide % step
+    return ew.to((steps + ew.to(rest + steps % 2 > step // 2, wide.dtype)) * step, x.dtype)
+
+
 @composite()
 def round(x: Tensor, *, decimals: int) -> Tensor:
     """To the nearest, and halves to the even neighbour."""
     if not decimals or (decimals > 0 and not x.dtype.is_inexact):
         return ew.rint(x)
+    if x.dtype.is_integer:
+        return _round_integers(x, -decimals)
     wide, factor = ew.widened(x), 10.0 ** abs(decimals) if abs(decimals) < 309 else math.inf
     if decimals < 0:
         steps = ew.rint(wide / factor)
@@ -192,10 +220,21 @@ def heaviside(x: Tensor, y: Tensor) -> Tensor:
     return ew.where(ew.equal(x, 0), y, ew.maximum(ew.sign(x), 0))
 
 
+def _lead(x: Tensor, y: Tensor) -> Tensor:
+    """`x - y`, which is 0 for equal infinities too."""
+    return ew.where(ew.equal(x, y) & ew.isinf(x), 0, ew.widened(x) - y)
+
+
 @composite(promote=Promote.FLOAT)
 def logaddexp(x: Tensor, y: Tensor) -> Tensor:
-    gap = ew.where(ew.equal(x, y) & ew.isinf(x), 0, ew.abs(x - y))
-    return ew.maximum(x, y) + ew.log1p(ew.exp(-gap))
+    return ew.to(ew.maximum(x, y) + ew.log1p(ew.exp(-ew.abs(_lead(x, y)))), x.dtype)
+
+
+@logaddexp.gradient
+def _logaddexp_vjp(grad: Tensor, x: Tensor, y: Tensor) -> Grads:
+    """The parts have corners where `x` equals `y`, which would hide the second derivative."""
+    lead = _lead(x, y)
+    return grad * ew.sigmoid(lead), grad * ew.sigmoid(-lead)
 
 
 hypot: Op = elementwise("hypot", np.hypot, Promote.FLOAT, "f")
@@ -209,19 +248,23 @@ def _hypot_vjp(grad: Tensor, x: Tensor, y: Tensor, *, out: Tensor) -> Grads:
 @composite(promote=Promote.FLOAT)
 def logit(x: Tensor, *, eps: float | None) -> Tensor:
     wide = ew.widened(x) if not eps else clip(ew.widened(x), eps, 1 - eps)
-    return ew.to(ew.log(wide / (1 - wide)), x.dtype)
+    rest = ew.maximum(1 - wide, eps) if eps else 1 - wide  # as `1 - eps` may round to 1
+    return ew.to(ew.log(wide / rest), x.dtype)
 
 
 @composite(promote=Promote.FLOAT)
 def sinc(x: Tensor) -> Tensor:
-    turned = ew.widened(x) * math.pi
+    wide = ew.widened(x)
+    turned = wide * math.pi
     # Near 0 the quotient's derivatives cancel, so its series takes over.
     is_near = ew.abs(turned) < 0.3
-    near, far = ew.where(is_near, turned, 0), ew.where(is_near, 1, turned)
+    near, far = ew.where(is_near, turned, 0), ew.where(is_near, 1, wide)
+    # Whole periods are taken off while that is exact.
+    phase = far if x.dtype.is_complex else far - 2 * ew.detach(ew.rint(far / 2))
     series: Any = 1
     for n in (12, 10, 8, 6, 4, 2):
         series = 1 - series * near * near / (n * (n + 1))
-    return ew.to(ew.where(is_near, series, ew.sin(far) / far), x.dtype)
+    return ew.to(ew.where(is_near, series, ew.sin(phase * math.pi) / math.pi / far), x.dtype)
 
 
 @composite(promote=Promote.COMMON)

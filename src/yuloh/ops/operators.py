@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from yuloh.core.dtypes import float16
 from yuloh.core.op import Op
 from yuloh.core.sizes import Sym
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops.matmul import matmul
 
-_OPERANDS = (Tensor, float, int, complex, np.number, np.bool_, np.ndarray, Sym, list, tuple)
+_OPERANDS = (float, int, complex, np.number, np.bool_, np.ndarray, Sym, list, tuple, Tensor)
 
 _ARITHMETIC = {
     "add": ew.add,
@@ -37,20 +38,36 @@ _COMPARISONS = {
 }
 
 
+def _with_half(call: Callable[[Any, Any], Tensor], x: Tensor, y: Any) -> Tensor:
+    """A number that float16 would turn to infinity or 0, or round coarsely, meets the tensor in float32."""
+    if not isinstance(y, (float, int, np.floating, np.integer)) or y == 0 or 2.0**-14 <= abs(float(y)) <= 65504:
+        return call(x, y)
+    out = call(ew.widened(x), y)
+    return ew.to(out, float16) if out.dtype.is_inexact else out
+
+
 def _forward(op: Op) -> Callable[[Tensor, Any], Any]:
     call, on_pair = op.__call__, op.on_pair
 
     def operator(x: Tensor, y: Any) -> Any:
         if isinstance(y, Tensor):
             return on_pair(x, y)
-        return call(x, y) if isinstance(y, _OPERANDS) else NotImplemented
+        if not isinstance(y, _OPERANDS):
+            return NotImplemented
+        return call(x, y) if x._spec.dtype is not float16 else _with_half(call, x, y)
 
     return operator
 
 
 def _reflected(op: Op) -> Callable[[Tensor, Any], Any]:
     call = op.__call__
-    return lambda x, y: call(y, x) if isinstance(y, _OPERANDS) else NotImplemented
+
+    def operator(x: Tensor, y: Any) -> Any:
+        if not isinstance(y, _OPERANDS):
+            return NotImplemented
+        return call(y, x) if x._spec.dtype is not float16 else _with_half(lambda x, y: call(y, x), x, y)
+
+    return operator
 
 
 def _power(x: Tensor, y: Any) -> Any:

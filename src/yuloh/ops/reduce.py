@@ -14,9 +14,10 @@ from yuloh.core.sizes import Shape, numel
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
+from yuloh.ops import scan
 from yuloh.ops.creation import filled
 from yuloh.ops.elementwise import Grads
-from yuloh.ops.movement import expand, reshape
+from yuloh.ops.movement import expand, flip, reshape, transpose
 
 Axes = tuple[int, ...]
 
@@ -64,15 +65,34 @@ def _sum_vjp(grad: Tensor, x: Spec, *, axis: Axes, keepdim: bool) -> Grads:
 
 @prod.gradient
 def _prod_vjp(grad: Tensor, x: Tensor, *, axis: Axes, keepdim: bool) -> Grads:
-    # Dividing the product by an element fails at a zero, so the zeros are multiplied apart from the rest.
+    return (with_axes(grad, x.dims, axis) * ew.conjugated(_product_of_others(ew.widened(x), axis=axis)),)
+
+
+@composite("product_of_others")
+def _product_of_others(x: Tensor, *, axis: Axes) -> Tensor:
+    """Dividing the product by an element fails at a zero, so the zeros are counted apart from the rest."""
     is_zero = ew.equal(x, 0)
     rest = ew.where(is_zero, 1, x)
-    zeros = sum(is_zero, axis=axis, keepdim=True) - ew.cast(is_zero, dtype=dtypes.int64)
-    zeroed = ew.where(is_zero, x, 0)
-    other_zero = sum(zeroed, axis=axis, keepdim=True) - zeroed
-    factor = ew.where(ew.equal(zeros, 0), 1, ew.where(ew.equal(zeros, 1), other_zero, 0))
-    others = prod(rest, axis=axis, keepdim=True) / rest * factor
-    return (with_axes(grad, x.dims, axis) * ew.conjugated(others),)
+    alone = ew.equal(sum(is_zero, axis=axis, keepdim=True), ew.cast(is_zero, dtype=dtypes.int64))
+    return ew.where(alone, prod(rest, axis=axis, keepdim=True) / rest, 0)
+
+
+@_product_of_others.gradient
+def _product_of_others_vjp(grad: Tensor, x: Tensor, *, axis: Axes) -> Grads:
+    """It is the product of those before times that of those after, and its derivative is symmetric."""
+    kept = tuple(i for i in range(x.ndim) if i not in axis)
+    perm, last = kept + axis, len(kept)
+    shape = (*[x.dims[i] for i in kept], numel(x.dims[i] for i in axis))
+    factors, changes = (reshape(transpose(z, perm=perm), shape=shape) for z in (ew.conjugated(x), grad))
+
+    def earlier(factors: Tensor, changes: Tensor) -> tuple[Tensor, Tensor]:
+        products = scan.products_along(factors, last, True, False)
+        return products, scan.shifted(scan.linear_recurrence(factors, products * changes, axis=last), last, 0)
+
+    before, by_before = earlier(factors, changes)
+    after, by_after = (flip(z, axis=(last,)) for z in earlier(*[flip(z, axis=(last,)) for z in (factors, changes)]))
+    found = reshape(by_before * after + before * by_after, shape=tuple(x.dims[i] for i in perm))
+    return (transpose(found, perm=tuple(map(perm.index, range(x.ndim)))),)
 
 
 @max.gradient

@@ -110,17 +110,20 @@ def logcumsumexp(x: Spec, *, axis: int) -> Spec:
     return x
 
 
-logcumsumexp.kernel(lambda x, axis: np.logaddexp.accumulate(x, axis))
+# In float32, the late terms of a long sum would be lost to rounding.
+logcumsumexp.kernel(lambda x, axis: np.logaddexp.accumulate(x, axis, np.float64))
 
 
 @logcumsumexp.gradient
-def _logcumsumexp_vjp(grad: Tensor, x: Tensor, *, axis: int, out: Tensor) -> Grads:
+def _logcumsumexp_vjp(grad: Tensor, x: Tensor, *, axis: int) -> Grads:
     """Each result passes its gradient back to the one before, by that one's share of its sum."""
+    x, grad = ew.to(x, dtypes.float64), ew.to(grad, dtypes.float64)
+    out = logcumsumexp(x, axis=axis)  # again, as a rounded one is too coarse for the shares of large numbers
 
     def share(part: Tensor) -> Tensor:
-        return ew.exp(ew.where(ew.isinf(out) & ew.equal(part, out), 0, ew.widened(part) - out))
+        return ew.exp(ew.where(ew.isinf(out) & ew.equal(part, out), 0, part - out))
 
-    return (share(x) * _recurrence_back(share(shifted(out, axis, 0)), ew.widened(grad), axis),)
+    return (share(x) * _recurrence_back(share(shifted(out, axis, 0)), grad, axis),)
 
 
 @primitive(widen=True)

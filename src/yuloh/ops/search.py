@@ -117,12 +117,12 @@ def searchsorted(sequence: Spec, values: Spec, *, right: bool, dtype: DType) -> 
 def _searchsorted_numpy(sequence: np.ndarray, values: np.ndarray, *, right: bool, dtype: DType) -> Any:
     if sequence.ndim == 1:
         return np.searchsorted(sequence, values, "right" if right else "left")
-    size = sequence.shape[-1]
+    size, missing = sequence.shape[-1], values != values  # NaN sorts last
     count = np.zeros(values.shape, np.int64)
     for bit in reversed(range(size.bit_length())):
         trial = count + (1 << bit)
         probe = np.take_along_axis(sequence, np.minimum(trial, size) - 1, -1)
-        passed = ~(probe > values) if right else ~(probe >= values)
+        passed = (probe <= values) | missing if right else (probe < values) | (missing & (probe == probe))
         count = np.where(passed & (trial <= size), trial, count)
     return count
 
