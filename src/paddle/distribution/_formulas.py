@@ -12,18 +12,21 @@ from yuloh.ops import elementwise as ew
 from yuloh.ops import movement, random, reduce
 
 
-def xlogy(x: Any, y: Tensor) -> Tensor:
-    """`x * log(y)`, which is 0 where both are."""
-    return x * ew.log(ew.where(ew.equal(x, 0) & ew.equal(y, 0), 1, y))
+def doubles(*tensors: Tensor) -> list[Tensor]:
+    """In float64, for a formula whose large terms cancel, as logarithms of the gamma function do."""
+    return [ew.to(x, dtypes.float64) for x in tensors]
+
+
+def log1p_square(x: Tensor) -> Tensor:
+    """`log(1 + x * x)`, without overflow on the way."""
+    is_large = ew.abs(x) > 100
+    large, small = ew.where(is_large, ew.abs(x), 1), ew.where(is_large, 0, x)
+    return ew.where(is_large, 2 * ew.log(large) + ew.log1p(large**-2), ew.log1p(small * small))
 
 
 def xlog1py(x: Any, y: Tensor) -> Tensor:
     """`x * log(1 + y)`, which is 0 where `x` and `1 + y` are."""
     return x * ew.log1p(ew.where(ew.equal(x, 0) & ew.equal(y, -1), 0, y))
-
-
-def log_sigmoid(x: Tensor) -> Tensor:
-    return ew.minimum(x, 0) - ew.log1p(ew.exp(-ew.abs(x)))
 
 
 def log_beta(concentration: Tensor) -> Tensor:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 import paddle
-from paddle.distribution._formulas import log_beta, xlog1py, xlogy
+from paddle.distribution._formulas import doubles, log_beta, xlog1py
 from paddle.distribution.dirichlet import Dirichlet
 from paddle.distribution.distribution import Sizes
 from paddle.distribution.exponential_family import ExponentialFamily
 from paddle.distribution.kl import own_kl
 from yuloh.core.tensor import Tensor
+from yuloh.ops.math import xlogy
 
 
 @own_kl
@@ -39,7 +40,8 @@ class Beta(ExponentialFamily):
 
     def log_prob(self, value: Tensor) -> Tensor:
         value = self._value(value)
-        return xlogy(self.alpha - 1, value) + xlog1py(self.beta - 1, -value) - log_beta(self._dirichlet.concentration)
+        both, x = doubles(self._dirichlet.concentration, value)
+        return self._narrowed(xlogy(both[..., 0] - 1, x) + xlog1py(both[..., 1] - 1, -x) - log_beta(both), value)
 
     def entropy(self) -> Tensor:
         return self._dirichlet.entropy()

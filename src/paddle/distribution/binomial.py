@@ -6,12 +6,13 @@ import math
 from typing import Any
 
 import paddle
-from paddle.distribution._formulas import xlog1py, xlogy
+from paddle.distribution._formulas import doubles, xlog1py
 from paddle.distribution.distribution import Distribution, Sizes
 from paddle.distribution.kl import own_kl
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement
+from yuloh.ops.math import xlogy
 
 
 @own_kl
@@ -42,7 +43,7 @@ class Binomial(Distribution):
 
     def _log_mass(self, value: Tensor) -> Tensor:
         """In float64, as the logarithms of large factorials cancel."""
-        n, k, p = (x.astype("float64") for x in (self.total_count, value, self.probs))
+        n, k, p = doubles(self.total_count, value, self.probs)
         ways = (n + 1).lgamma() - (k + 1).lgamma() - (n - k + 1).lgamma()
         return ew.where((k < 0) | (k > n), -math.inf, ways + xlogy(k, p) + xlog1py(n - k, -p))
 

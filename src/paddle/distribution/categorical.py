@@ -12,6 +12,7 @@ from yuloh.core.sizes import numel, provably_unequal
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement
+from yuloh.ops.softmax import log_softmax
 
 
 def draw_categories(weights: Tensor, count: Any) -> Tensor:
@@ -44,7 +45,7 @@ class Categorical(Distribution):
         return movement.reshape(drawn.T, shape=sizes)
 
     def _log_softmax(self) -> Tensor:
-        return self.logits - self.logits.logsumexp(-1, keepdim=True)
+        return log_softmax(self.logits, axis=self.logits.ndim - 1)
 
     def _mean_of(self, logs: Tensor, keepdim: bool) -> Tensor:
         mass = self.logits.softmax(-1)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from paddle.distribution._formulas import open_uniform
+from paddle.distribution._formulas import log1p_square, open_uniform
 from paddle.distribution.distribution import Distribution, Sizes
 from paddle.distribution.kl import own_kl
 from yuloh.core.tensor import Tensor
@@ -43,7 +43,7 @@ class Cauchy(Distribution):
         return (self._value(value) - self.loc) / self.scale
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return -self._standard(value).square().log1p() - (math.pi * self.scale).log()
+        return -log1p_square(self._standard(value)) - (math.pi * self.scale).log()
 
     def cdf(self, value: Tensor) -> Tensor:
         """The probability of a draw that is at most `value`."""
@@ -54,5 +54,5 @@ class Cauchy(Distribution):
 
     def kl_divergence(self, other: Any) -> Tensor:
         other = self._peer(other, Cauchy)
-        gap = (self.scale - other.scale).square() + (self.loc - other.loc).square()
-        return (gap / (4 * self.scale * other.scale)).log1p()
+        unit = 2 * self.scale.sqrt() * other.scale.sqrt()
+        return (((self.scale - other.scale) / unit).square() + ((self.loc - other.loc) / unit).square()).log1p()

@@ -4,11 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle.distribution._formulas import log_beta, log_gamma_variates, xlogy
+from paddle.distribution._formulas import doubles, log_beta, log_gamma_variates
 from paddle.distribution.distribution import Sizes
 from paddle.distribution.exponential_family import ExponentialFamily
 from paddle.distribution.kl import own_kl
 from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
+from yuloh.ops.math import xlogy
+
+
+def _mean_logs(concentration: Tensor) -> Tensor:
+    return concentration.digamma() - concentration.sum(-1, keepdim=True).digamma()
 
 
 @own_kl
@@ -27,33 +33,30 @@ class Dirichlet(ExponentialFamily):
         super().__init__(dims[:-1], dims[-1:])
 
     @property
-    def _total(self) -> Tensor:
-        return self.concentration.sum(-1, keepdim=True)
-
-    @property
     def mean(self) -> Tensor:
-        return self.concentration / self._total
+        return self.concentration / self.concentration.sum(-1, keepdim=True)
 
     @property
     def variance(self) -> Tensor:
-        total = self._total
-        return self.concentration * (total - self.concentration) / (total.square() * (total + 1))
+        (own,) = doubles(self.concentration)
+        total = own.sum(-1, keepdim=True)
+        return ew.to(own / total * ((total - own) / total) / (total + 1), self.dtype)
 
     def rsample(self, shape: Sizes = []) -> Tensor:
         return log_gamma_variates(self.concentration, self._extend_shape(shape)).softmax(-1)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return xlogy(self.concentration - 1, self._value(value)).sum(-1) - log_beta(self.concentration)
-
-    def _mean_logs(self) -> Tensor:
-        return self.concentration.digamma() - self._total.digamma()
+        value = self._value(value)
+        own, x = doubles(self.concentration, value)
+        return self._narrowed(xlogy(own - 1, x).sum(-1) - log_beta(own), value)
 
     def entropy(self) -> Tensor:
-        return log_beta(self.concentration) - ((self.concentration - 1) * self._mean_logs()).sum(-1)
+        (own,) = doubles(self.concentration)
+        return ew.to(log_beta(own) - ((own - 1) * _mean_logs(own)).sum(-1), self.dtype)
 
     def kl_divergence(self, other: Any) -> Tensor:
-        own, others = self.concentration, self._peer(other, Dirichlet).concentration
-        return log_beta(others) - log_beta(own) + ((own - others) * self._mean_logs()).sum(-1)
+        own, others = doubles(self.concentration, self._peer(other, Dirichlet).concentration)
+        return self._narrowed(log_beta(others) - log_beta(own) + ((own - others) * _mean_logs(own)).sum(-1), other)
 
     @property
     def _natural_parameters(self) -> tuple[Tensor, ...]:

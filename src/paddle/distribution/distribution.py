@@ -14,9 +14,9 @@ from paddle.framework.dtype import dtype_or_default
 from paddle.tensor.attribute import shown
 from yuloh.core.dtypes import real_dtype
 from yuloh.core.errors import DTypeError
-from yuloh.core.promotion import promote_types
+from yuloh.core.promotion import promote_types, result_dtype
 from yuloh.core.sizes import Shape
-from yuloh.core.spec import broadcast_shapes
+from yuloh.core.spec import Spec, broadcast_shapes
 from yuloh.core.tensor import Tensor, array_of
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement
@@ -117,6 +117,11 @@ class Distribution:
         """A point to evaluate at, which must be a tensor."""
         require_tensor(type(self).__name__, "value", value)
         return value if value.dtype.is_inexact else ew.to(value, self.dtype)
+
+    def _narrowed(self, wide: Tensor, other: Any) -> Tensor:
+        """A result in float64, in the type that the parameters give with a value, or with another distribution's."""
+        specs = [x._spec if isinstance(x, Tensor) else Spec(x._extend_shape(()), x.dtype) for x in (self, other)]
+        return ew.to(wide, result_dtype(specs))
 
     def _peer(self, other: Any, kind: type[Kind]) -> Kind:
         if not isinstance(other, kind):

@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 import paddle
-from paddle.distribution._formulas import xlogy
+from paddle.distribution._formulas import doubles
 from paddle.distribution.distribution import Sizes
 from paddle.distribution.exponential_family import ExponentialFamily
 from paddle.distribution.kl import own_kl
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement
+from yuloh.ops.math import xlogy
 
 
 @own_kl
@@ -39,17 +40,19 @@ class Gamma(ExponentialFamily):
         return ew.maximum(drawn / self.rate, paddle.finfo(self.dtype).tiny)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        shape, scaled = self.concentration, self.rate * self._value(value)
-        return xlogy(shape - 1, scaled) - scaled + self.rate.log() - shape.lgamma()
+        value = self._value(value)
+        shape, rate, x = doubles(self.concentration, self.rate, value)
+        return self._narrowed(xlogy(shape - 1, x) - rate * x + shape * rate.log() - shape.lgamma(), value)
 
     def entropy(self) -> Tensor:
-        shape = self.concentration
-        return shape - self.rate.log() + shape.lgamma() + (1 - shape) * shape.digamma()
+        shape, rate = doubles(self.concentration, self.rate)
+        return ew.to(shape - rate.log() + shape.lgamma() + (1 - shape) * shape.digamma(), self.dtype)
 
     def kl_divergence(self, other: Any) -> Tensor:
-        a, b = self.concentration, self._peer(other, Gamma).concentration
-        by_rate = b * (self.rate / other.rate).log() + (other.rate - self.rate) * self.mean
-        return by_rate + b.lgamma() - a.lgamma() + (a - b) * a.digamma()
+        other = self._peer(other, Gamma)
+        a, b, own, others = doubles(self.concentration, other.concentration, self.rate, other.rate)
+        by_rate = b * (own / others).log() + (others - own) * a / own
+        return self._narrowed(by_rate + b.lgamma() - a.lgamma() + (a - b) * a.digamma(), other)
 
     @property
     def _natural_parameters(self) -> tuple[Tensor, ...]:

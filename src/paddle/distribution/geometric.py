@@ -6,11 +6,12 @@ import numbers
 from typing import Any
 
 from paddle.base.arguments import as_operand
-from paddle.distribution._formulas import open_uniform, xlog1py, xlogy
+from paddle.distribution._formulas import open_uniform, xlog1py
 from paddle.distribution.distribution import Distribution, Sizes
 from paddle.distribution.kl import own_kl
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
+from yuloh.ops.math import xlogy
 
 
 @own_kl
@@ -29,7 +30,7 @@ class Geometric(Distribution):
 
     @property
     def mean(self) -> Tensor:
-        return 1 / self.probs - 1
+        return (1 - self.probs) / self.probs
 
     @property
     def variance(self) -> Tensor:

@@ -46,7 +46,8 @@ class Gumbel(Distribution):
 
     def cdf(self, value: Tensor) -> Tensor:
         """The probability of a draw that is at most `value`."""
-        return (-((self.loc - self._value(value)) / self.scale).exp()).exp()
+        # Beyond the bound it is 0 in every type, and the inner exponential would overflow in the gradient.
+        return (-((self.loc - self._value(value)) / self.scale).clip(max=8).exp()).exp()
 
     def entropy(self) -> Tensor:
         return self.scale.log() + (1 + np.euler_gamma)

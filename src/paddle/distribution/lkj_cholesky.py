@@ -7,6 +7,7 @@ from typing import Any
 
 import paddle
 from paddle.base.arguments import one_of
+from paddle.distribution._formulas import doubles
 from paddle.distribution.beta import Beta
 from paddle.distribution.distribution import Distribution, Sizes
 from yuloh.core.tensor import Tensor
@@ -54,8 +55,9 @@ class LKJCholesky(Distribution):
             return self._onion(sample_shape) if self.sample_method == "onion" else self._vine(sample_shape)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        count = self.dim - 1
-        powers = 2 * self.concentration[..., None] + count - 3 - paddle.arange(count, dtype=self.dtype)
-        alpha = self.concentration + count / 2
+        count, value = self.dim - 1, self._value(value)
+        concentration, diagonal = doubles(self.concentration, linalg.diagonal_of(value))
+        powers = 2 * concentration[..., None] + count - 3 - paddle.arange(count, dtype="float64")
+        alpha = concentration + count / 2
         log_volume = count / 2 * math.log(math.pi) + (alpha - 0.5).multigammaln(count) - count * alpha.lgamma()
-        return (powers * linalg.diagonal_of(self._value(value))[..., 1:].log()).sum(-1) - log_volume
+        return self._narrowed((powers * diagonal[..., 1:].log()).sum(-1) - log_volume, value)

@@ -30,7 +30,7 @@ class LogNormal(TransformedDistribution):
 
     @property
     def variance(self) -> Tensor:
-        return self.scale.square().expm1() * self.mean.square()
+        return -(-self.scale.square()).expm1() * (2 * (self.loc + self.scale.square())).exp()
 
     def entropy(self) -> Tensor:
         return self._base.entropy() + self.loc

@@ -6,13 +6,14 @@ import math
 from typing import Any
 
 import paddle
-from paddle.distribution._formulas import xlogy
+from paddle.distribution._formulas import doubles
 from paddle.distribution.binomial import Binomial
 from paddle.distribution.categorical import draw_categories
 from paddle.distribution.distribution import Distribution, Sizes
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement
+from yuloh.ops.math import xlogy
 
 
 class Multinomial(Distribution):
@@ -48,9 +49,9 @@ class Multinomial(Distribution):
         return movement.reshape(counts, shape=sizes).astype(self.dtype)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        counts = self._value(value).astype("float64")
+        counts, probs = doubles(self._value(value), self.probs)
         ways = (counts.sum(-1) + 1).lgamma() - (counts + 1).lgamma().sum(-1)
-        return ew.to(ways + xlogy(counts, self.probs).sum(-1), self.dtype)
+        return ew.to(ways + xlogy(counts, probs).sum(-1), self.dtype)
 
     def entropy(self) -> Tensor:
         n, probs = self.total_count, self.probs.astype("float64")

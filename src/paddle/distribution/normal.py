@@ -74,5 +74,5 @@ class Normal(Distribution):
         other = self._peer(other, Normal)
         if self._half_dimension != other._half_dimension:
             raise ValueError("Normal.kl_divergence: both must be real, or both complex")
-        ratio = (self.scale / other.scale).square()
-        return self._half_dimension * (ratio + _squared((self.loc - other.loc) / other.scale) - 1 - ratio.log())
+        ratio, gap = self.scale / other.scale, _squared((self.loc - other.loc) / other.scale)
+        return self._half_dimension * ((ratio - 1) * (ratio + 1) - 2 * abs(ratio).log() + gap)

@@ -6,10 +6,13 @@ import math
 from typing import Any
 
 import paddle
+from paddle.distribution._formulas import log1p_square
 from paddle.distribution.chi2 import Chi2
 from paddle.distribution.distribution import Distribution, Sizes
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
+
+_MANY = 1e4  # degrees of freedom, from which a series beats differences of gamma functions
 
 
 class StudentT(Distribution):
@@ -43,12 +46,15 @@ class StudentT(Distribution):
     def _log_volume(self) -> Tensor:
         df = self.df.astype("float64")
         standard = 0.5 * (math.pi * df).log() + (df / 2).lgamma() - ((df + 1) / 2).lgamma()
-        return ew.to(standard, self.dtype) + self.scale.log()
+        series = 0.5 * math.log(2 * math.pi) + 1 / (4 * df) - 1 / (24 * df**3)
+        return ew.to(ew.where(df < _MANY, standard, series), self.dtype) + self.scale.log()
 
     def log_prob(self, value: Tensor) -> Tensor:
         z = (self._value(value) - self.loc) / self.scale
-        return -(self.df + 1) / 2 * (z.square() / self.df).log1p() - self._log_volume()
+        return -(self.df + 1) / 2 * log1p_square(z / self.df.sqrt()) - self._log_volume()
 
     def entropy(self) -> Tensor:
         half = self.df.astype("float64") / 2
-        return self._log_volume() + ew.to((half + 0.5) * ((half + 0.5).digamma() - half.digamma()), self.dtype)
+        exact = (half + 0.5) * ((half + 0.5).digamma() - half.digamma())
+        series = 0.5 + 3 / (8 * half) + 1 / (16 * half**2)
+        return self._log_volume() + ew.to(ew.where(self.df < _MANY, exact, series), self.dtype)

@@ -10,13 +10,16 @@ from typing import Any
 import paddle
 from paddle.base.arguments import require_tensor
 from paddle.distribution import constraint, variable
-from paddle.distribution._formulas import log_sigmoid, sum_last
+from paddle.distribution._formulas import sum_last
 from paddle.distribution.distribution import Distribution, Sizes
 from paddle.distribution.variable import Variable
 from yuloh.core.sizes import provably_unequal
 from yuloh.core.spec import broadcast_shapes
 from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
 from yuloh.ops import movement, scan
+from yuloh.ops.activation import logsigmoid
+from yuloh.ops.math import xlogy
 
 __all__ = [
     "AbsTransform",
@@ -211,7 +214,7 @@ class PowerTransform(Transform):
         return y ** (1 / self.power)
 
     def _forward_log_det_jacobian(self, x: Tensor) -> Tensor:
-        return abs(self.power * x ** (self.power - 1)).log()
+        return abs(self.power).log() + xlogy(self.power - 1, abs(x))
 
     def _forward_shape(self, shape: Sizes) -> Sizes:
         return broadcast_shapes("PowerTransform", tuple(shape), self.power.dims)
@@ -231,7 +234,7 @@ class SigmoidTransform(Transform):
         return y.log() - (-y).log1p()
 
     def _forward_log_det_jacobian(self, x: Tensor) -> Tensor:
-        return log_sigmoid(x) + log_sigmoid(-x)
+        return logsigmoid(x) + logsigmoid(-x)
 
 
 class TanhTransform(Transform):
@@ -247,7 +250,7 @@ class TanhTransform(Transform):
         return y.atanh()
 
     def _forward_log_det_jacobian(self, x: Tensor) -> Tensor:
-        return 2 * (math.log(2) - x + log_sigmoid(2 * x))
+        return 2 * (math.log(2) - x + logsigmoid(2 * x))
 
 
 class SoftmaxTransform(Transform):
@@ -278,16 +281,19 @@ class StickBreakingTransform(Transform):
     def _log_pieces(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The logarithms of each piece that is broken off, and of the share of the stick that it spares."""
         logits = x - self._offsets(x)
-        spared = log_sigmoid(-logits)
-        return log_sigmoid(logits) + scan.cumsum(spared, axis=x.ndim - 1, exclusive=True, reverse=False), spared
+        spared = logsigmoid(-logits)
+        return logsigmoid(logits) + scan.cumsum(spared, axis=x.ndim - 1, exclusive=True, reverse=False), spared
 
     def _forward(self, x: Tensor) -> Tensor:
         pieces, spared = self._log_pieces(x)
         return paddle.concat([pieces, spared.sum(-1, keepdim=True)], -1).exp()
 
     def _inverse(self, y: Tensor) -> Tensor:
-        pieces = y[..., :-1]
-        return pieces.log() - (1 - pieces.cumsum(-1)).log() + self._offsets(pieces)
+        # What is left of the stick is summed from its far end, and a total that is 1 but for rounding counts as 1.
+        pieces, missing = y[..., :-1], 1 - y.sum(-1, keepdim=True)
+        rounding = ew.where(abs(missing) < 16 * paddle.finfo(y.dtype).eps, ew.detach(missing), 0)
+        left = scan.cumsum(y[..., 1:], axis=y.ndim - 1, exclusive=False, reverse=True) + (missing - rounding)
+        return pieces.log() - left.log() + self._offsets(pieces)
 
     def _forward_log_det_jacobian(self, x: Tensor) -> Tensor:
         pieces, spared = self._log_pieces(x)

@@ -1,0 +1,61 @@
+"""float32 distributions at extreme parameters and points, against SciPy's float64."""
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import paddle
+from paddle import distribution as D
+from paddle import testing
+
+HALF = np.full(2, 0.5)
+# The call, its operands, and the true result.
+TABLE = {
+    "gamma": (lambda a, x: D.Gamma(a, 1.0).log_prob(x), [1e7, 1e7], stats.gamma.logpdf(1e7, 1e7)),
+    "gamma-tiny": (lambda x: D.Gamma(2.0, x).log_prob(x), [1e-30], stats.gamma.logpdf(1e-30, 2, scale=1e30)),
+    "gamma-entropy": (lambda a: D.Gamma(a, 1.0).entropy(), [1e7], stats.gamma.entropy(1e7)),
+    "gamma-kl": (
+        lambda a: D.Gamma(a, 1.0).kl_divergence(D.Gamma(a + 1000, 1.0)),
+        [1e6],
+        special.gammaln(1001000) - special.gammaln(1e6) - 1000 * special.digamma(1e6),
+    ),
+    "beta": (lambda a, x: D.Beta(a, a).log_prob(x), [1e6, 0.5], stats.beta.logpdf(0.5, 1e6, 1e6)),
+    "beta-entropy": (lambda a: D.Beta(a, a).entropy(), [1e6], stats.beta.entropy(1e6, 1e6)),
+    "beta-variance": (lambda a: D.Beta(a, a).variance, [1e15], stats.beta.var(1e15, 1e15)),
+    "dirichlet": (lambda x: D.Dirichlet(2e6 * x).log_prob(x), [HALF], stats.dirichlet.logpdf(HALF, 2e6 * HALF)),
+    "multinomial": (
+        lambda x: D.Multinomial(10**7, x).log_prob(1e7 * x),
+        [HALF],
+        stats.multinomial.logpmf(1e7 * HALF, 10**7, HALF),
+    ),
+    "lkj": (
+        lambda a, x: D.LKJCholesky(2, a).log_prob(x),
+        [1e6, np.eye(2)],
+        stats.beta.logpdf(0.5, 1e6, 1e6) - np.log(2),
+    ),
+    "cauchy": (lambda x: D.Cauchy(0.0, 1.0).log_prob(x), [1e30], stats.cauchy.logpdf(1e30)),
+    "cauchy-kl": (lambda s: D.Cauchy(0.0, s).kl_divergence(D.Cauchy(2 * s, s)), [1e-30], np.log(2)),
+    "t": (lambda x: D.StudentT(3.0, 0.0, 1.0).log_prob(x), [1e30], stats.t.logpdf(1e30, 3)),
+    "t-normal": (lambda df, x: D.StudentT(df, 0.0, 1.0).log_prob(x), [1e20, 2], stats.norm.logpdf(2)),
+    "t-entropy": (lambda df: D.StudentT(df, 0.0, 1.0).entropy(), [[1e4, 1e20]], stats.t.entropy([1e4, np.inf])),
+    "normal-kl": (lambda s: D.Normal(0.0, s).kl_divergence(D.Normal(0.0, 1.0)), [1e-30], np.log(1e30) - 0.5),
+    "lognormal": (lambda s: D.LogNormal(-100.0, s).variance, [10], 1),
+    "geometric": (lambda p: D.Geometric(p).mean, [1 - 2.0**-24], 2.0**-24),
+    "categorical": (lambda x: D.Categorical(x).entropy(), [[1e9, 1e9]], np.log(2)),
+    "gumbel-slope": (lambda x: paddle.grad(D.Gumbel(0.0, 1.0).cdf(x.requires_grad_()), x), [-200], 0),
+    "power": (lambda x: D.PowerTransform(x * 0 + 3).forward_log_det_jacobian(x), [1e-30], np.log(3e-60)),
+    "stick": (lambda x: D.StickBreakingTransform().inverse(D.StickBreakingTransform()(x)), [[20, 3]], [20, 3]),
+}
+
+
+@pytest.mark.parametrize("name", TABLE)
+def test_formula(name):
+    function, operands, wanted = TABLE[name]
+    (found,) = testing.run(function, [np.array(x, "float32") for x in operands])
+    assert found.dtype == "float32"
+    np.testing.assert_allclose(found, wanted, 3e-6)
+
+
+@pytest.mark.parametrize("transform", [D.SigmoidTransform(), D.TanhTransform()], ids=["sigmoid", "tanh"])
+def test_a_log_determinant_is_smooth_at_zero(transform):
+    testing.check_gradients(transform.forward_log_det_jacobian, [np.zeros(1)], order=2, modes=["eager"])
