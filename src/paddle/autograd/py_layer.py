@@ -73,6 +73,10 @@ def _tensors(values: Sequence[Any]) -> list[Tensor]:
     return [x for group in nested for x in group if isinstance(x, Tensor)]
 
 
+def _like(sequence: Any, items: list[Any]) -> Any:
+    return type(sequence)(*items) if hasattr(sequence, "_fields") else type(sequence)(items)
+
+
 class _LayerNode(tape.Node):
     def __init__(self, layer: type[PyLayer], context: PyLayerContext, inputs: list[Tensor], groups: list[Any]) -> None:
         super().__init__([None if x.stop_gradient else tape.edge_of(x) for x in inputs])
@@ -157,7 +161,7 @@ class PyLayer:
 
         def connected(value: Any, nested: bool = True) -> Any:
             if isinstance(value, (list, tuple)) and nested:
-                return type(value)(connected(item, False) for item in value)
+                return _like(value, [connected(item, False) for item in value])
             if not isinstance(value, Tensor):
                 return value
             out, edge = wrap(value._storage, value._spec), (node, next(positions))
@@ -166,4 +170,4 @@ class PyLayer:
             return out
 
         outputs = [connected(value) for value in outputs]
-        return type(returned)(outputs) if isinstance(returned, (list, tuple)) else outputs[0]
+        return _like(returned, outputs) if isinstance(returned, (list, tuple)) else outputs[0]

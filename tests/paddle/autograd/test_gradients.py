@@ -1,3 +1,4 @@
+from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -133,3 +134,12 @@ def test_integers_pass_a_gradient_through_a_wider_sum():
     x = paddle.ones([2], "int32", requires_grad=True)
     (x * 3).sum().backward()
     assert (x.grad.dtype, x.grad.tolist()) == (paddle.int32, [3, 3])
+
+
+def test_a_py_layer_may_return_a_named_tuple():
+    class Both(PyLayer):
+        forward = staticmethod(lambda ctx, x: namedtuple("Pair", "double triple")(2 * x, 3 * x))
+        backward = staticmethod(lambda ctx, first, second: 2 * first + 3 * second)
+
+    x = paddle.ones([], requires_grad=True)
+    assert paddle.grad(Both.apply(x).triple, x)[0].item() == 3
