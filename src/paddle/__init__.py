@@ -5,6 +5,7 @@ from math import e, inf, nan, pi
 import yuloh.runtime.eager
 from paddle import autograd, version
 from paddle._lazy import lazy_attributes as _lazy_attributes
+from paddle._lazy import lazy_dir as _lazy_dir
 from paddle.autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
 from paddle.base.framework import in_dynamic_mode
 from paddle.base.places import CPUPlace, CUDAPinnedPlace, CUDAPlace, CustomPlace, XPUPinnedPlace, XPUPlace
@@ -77,3 +78,6 @@ __getattr__ = _lazy_attributes(
         "paddle.utils.dlpack": "from_dlpack to_dlpack",
     },
 )
+__dir__ = _lazy_dir(__name__)
+# As in Paddle, `from paddle import *` leaves Python's `int` alone.
+__all__ = sorted({name for name in (*globals(), *vars(__getattr__)["names"]) if name[0] != "_"} - {"core", "int"})

@@ -29,6 +29,19 @@ def lazy_attributes(package: str, homes: dict[str, str] | None = None) -> Callab
     return find
 
 
+def lazy_dir(package: str) -> Callable[[], list[str]]:
+    """A module `__dir__` that also lists what `lazy_attributes` has yet to load."""
+
+    def names() -> list[str]:
+        import pkgutil  # which only this needs
+
+        owner = sys.modules[package]
+        modules = [found.name for found in pkgutil.iter_modules(owner.__path__) if not found.name.startswith("__")]
+        return sorted({*vars(owner), *vars(owner)["__getattr__"].names, *modules})
+
+    return names
+
+
 def _exists(module: str) -> bool:
     parent = module.rpartition(".")[0]
     return module in sys.modules or (_exists(parent) and importlib.util.find_spec(module) is not None)

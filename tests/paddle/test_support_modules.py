@@ -101,3 +101,12 @@ def test_raw_ops_store_their_state():
     np.testing.assert_allclose([param, squares, steps], [[1 - 2**0.5] * 2, [2, 2], [1, 1]], 1e-6)
     x, y = paddle.ones([2, 3]), paddle.full([3, 4], 2.0)
     assert [g.mean().item() for g in paddle._C_ops.matmul_grad(x, y, paddle.ones([2, 4]), False, False)] == [8, 2]
+
+
+def test_a_star_import_and_dir_have_the_names_that_load_late():
+    names = {}
+    exec("from paddle import *", names)
+    assert names["save"] is paddle.save
+    assert {"Model", "ParamAttr", "to_tensor", "float32"} <= names.keys()
+    assert "int" not in names
+    assert {"geometric", "flops", "int"} <= set(dir(paddle))
