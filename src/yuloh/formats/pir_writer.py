@@ -257,7 +257,8 @@ def _iota(w: PirWriter, name: str, results: Results, *, size: Any, dtype: dtypes
 def _detach(w: PirWriter, name: str, results: Results, x: Ref) -> Any:
     if not x.spec.dtype.is_inexact:
         return x
-    written = w.op("share_data", results, x=x)
+    # Of a copy, since Paddle's executor overwrites what it takes for a dead operand, although an alias is alive.
+    written = w.op("share_data", results, x=w.op("assign", results, x=x)[0])
     w.ops[-1]["OA"][0]["AT"] = write_attribute("bool", [True])
     return written
 
