@@ -77,16 +77,15 @@ def _content(obj: Any, path: Any, protocol: int, configs: dict[str, Any]) -> fil
 def save(obj: Any, path: Target, protocol: int = 4, **configs: Any) -> None:
     """Write a state dict, or any nest of tensors and plain values. A save that fails leaves the old file as it was.
 
-        A path that ends in `.safetensors`, or `safetensors=True`, writes that format. `use_binary_format=True` writes
-        one tensor as a raw record.
+    A path that ends in `.safetensors`, or `safetensors=True`, writes that format. `use_binary_format=True` writes
+    one tensor as a raw record.
 
-        >>> import io
-    import logging
-        >>> buffer = io.BytesIO()
-        >>> paddle.save({"weight": paddle.ones([2]), "epoch": 3}, buffer)
-        >>> state = paddle.load(io.BytesIO(buffer.getvalue()))
-        >>> state["weight"].tolist(), state["epoch"]
-        ([1.0, 1.0], 3)
+    >>> import io
+    >>> buffer = io.BytesIO()
+    >>> paddle.save({"weight": paddle.ones([2]), "epoch": 3}, buffer)
+    >>> state = paddle.load(io.BytesIO(buffer.getvalue()))
+    >>> state["weight"].tolist(), state["epoch"]
+    ([1.0, 1.0], 3)
     """
     if isinstance(path, (str, os.PathLike)):
         if not os.path.basename(path) or os.path.isdir(path):

@@ -204,6 +204,8 @@ def test_arguments_that_later_releases_dropped():
     x = paddle.to_tensor([[1.0, 5.0], [2.0, 3.0]])
     np.testing.assert_allclose(layers.swish(x, 2.0), x.numpy() * expit(2 * x.numpy()), rtol=1e-6)
     assert layers.relu6(x, 4.0).tolist() == [[1, 4], [2, 3]]
+    assert layers.cumsum(x, 0, "float64", "sums").numpy().tobytes() == x.numpy().cumsum(0, "float64").tobytes()
+    assert layers.relu6(x, "name").tolist() == x.tolist()
     assert layers.cumsum(x).tolist() == [[1, 6], [2, 5]]
     assert layers.cumsum(x, 0, True, True).tolist() == [[2, 3], [0, 0]]
     assert layers.smooth_l1(x * np.inf, x).tolist() == [[np.inf]] * 2

@@ -150,12 +150,17 @@ def brelu(x: Tensor, t_min: float = 0.0, t_max: float = 24.0, name: Name = None)
     return F.hardtanh(x, t_min, t_max)
 
 
+def _is_default(number: Any, default: float) -> bool:
+    """In `paddle.nn.functional`, a name stands where that number does here."""
+    return number is None or isinstance(number, str) or number == default
+
+
 def relu6(x: Tensor, threshold: float = 6.0, name: Name = None) -> Tensor:
-    return F.relu6(x) if threshold == 6 else F.hardtanh(x, 0, threshold)
+    return F.relu6(x) if _is_default(threshold, 6) else F.hardtanh(x, 0, threshold)
 
 
 def swish(x: Tensor, beta: float = 1.0, name: Name = None) -> Tensor:
-    return F.swish(x) if beta == 1 else x * F.sigmoid(x * beta)
+    return F.swish(x) if _is_default(beta, 1) else x * F.sigmoid(x * beta)
 
 
 def hard_sigmoid(x: Tensor, slope: float = 0.2, offset: float = 0.5, name: Name = None) -> Tensor:

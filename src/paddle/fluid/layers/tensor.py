@@ -6,6 +6,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 import paddle
 from paddle.base.arguments import aliases, named, write_to
 from paddle.static.nn.common import activated, layer
@@ -84,23 +86,31 @@ def mean(x: Tensor, name: Name = None) -> Tensor:
 
 
 def increment(x: Tensor, value: float = 1.0, in_place: bool = True, name: Name = None) -> Tensor:
-    return paddle.increment(x if in_place else ew.assign(x), value)
+    return paddle.increment(x if in_place or in_place is None else ew.assign(x), value)
 
 
+@aliases(input="x", dim="axis")
 def cumsum(
     x: Tensor,
     axis: int | None = None,
-    exclusive: bool = False,
-    reverse: bool = False,
+    exclusive: Any = False,
+    reverse: Any = False,
     *,
     dtype: Any = None,
     name: Name = None,
+    out: Tensor | None = None,
 ) -> Tensor:
-    """Running sums, by default along the last axis. With `exclusive`, each leaves out its own element."""
+    """Running sums, by default along the last axis. With `exclusive`, each leaves out its own element.
+
+    As in `paddle.cumsum`, a data type and a name may follow the axis instead.
+    """
+    if not isinstance(exclusive, (int, np.bool_, type(None))):
+        exclusive, dtype = False, exclusive
     x, axis = _vector(x if dtype is None else x.astype(dtype)), -1 if axis is None else axis
-    if not (exclusive or reverse):
-        return paddle.cumsum(x, axis, dtype)
-    return scan.cumsum(x, axis=normalize_axis("cumsum", axis, x.ndim), exclusive=bool(exclusive), reverse=bool(reverse))
+    order = {"exclusive": bool(exclusive), "reverse": bool(reverse) and not isinstance(reverse, str)}
+    if not any(order.values()):
+        return paddle.cumsum(x, axis, dtype, out=out)
+    return write_to(out, scan.cumsum(x, axis=normalize_axis("cumsum", axis, x.ndim), **order))
 
 
 def sums(input: Any, out: Tensor | None = None) -> Tensor:
