@@ -7,6 +7,7 @@ python tools/fuzz_readers.py READER CORPUS_FOLDER [-max_total_time=600]
 from __future__ import annotations
 
 import contextlib
+import functools
 import io
 import sys
 import tempfile
@@ -16,9 +17,10 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["yuloh.formats"]):
+with atheris.instrument_imports(include=["yuloh.formats", "paddle.distributed.flex_checkpoint"]):
     import paddle
     import paddle.jit.stored_ops
+    from paddle.distributed.flex_checkpoint.dcp.load_state_dict import load_merged_state_dict
     from yuloh.formats import files, model, records, safetensors
 
 from yuloh.core.shapes_only import placeholder
@@ -41,6 +43,22 @@ def _through(read: Callable[..., object]) -> Callable[[bytes], None]:
     return reader
 
 
+def _checkpoint(data: bytes) -> None:
+    """The index of a sharded checkpoint, beside sound shards."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "0_0.distcp").write_bytes(_shards())
+        Path(folder, "0.metadata").write_bytes(data)
+        load_merged_state_dict(folder)
+
+
+@functools.cache
+def _shards() -> bytes:
+    paddle.save(_STATE, buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+_STATE = {"weight": paddle.ones([2, 3]), "bias": paddle.ones([3])}
+
 # Each with the suffix of its files.
 READERS: dict[str, tuple[Callable[[bytes], object], str]] = {
     "pickle": (lambda data: paddle.load(io.BytesIO(data)), ".pdparams"),
@@ -48,6 +66,7 @@ READERS: dict[str, tuple[Callable[[bytes], object], str]] = {
     "safetensors": (_through(safetensors.read_safetensors), ".safetensors"),
     "json": (lambda data: _program(data, "model.json"), ".json"),
     "pdmodel": (lambda data: _program(data, "model.pdmodel"), ".pdmodel"),
+    "checkpoint": (_checkpoint, ".metadata"),
 }
 
 
@@ -58,6 +77,7 @@ def _seed(corpus: Path, suffix: str) -> None:
         paddle.save(layer.state_dict(), f"{folder}/seed.pdparams")
         paddle.save(layer.state_dict(), f"{folder}/seed.safetensors", safetensors=True)
         paddle.jit.save(layer, f"{folder}/seed", [paddle.static.InputSpec([None, 1, 4, 4])])
+        paddle.distributed.save_state_dict(_STATE, folder)
         corpus.mkdir(parents=True, exist_ok=True)
         for path in Path(folder).glob(f"*{suffix}"):
             (corpus / path.name).write_bytes(path.read_bytes())
