@@ -53,13 +53,14 @@ class device_guard(contextlib.ContextDecorator):
 
     def __init__(self, device: Any) -> None:
         self._device = device_at(device)
+        self._before: list[plugins.Device | None] = []  # a function that it decorates may call itself
 
     def __enter__(self) -> None:
-        self._before = plugins.current
+        self._before.append(plugins.current)
         plugins.make_current(self._device)
 
     def __exit__(self, *error: object) -> None:
-        plugins.make_current(self._before)
+        plugins.make_current(self._before.pop())
 
 
 class device(str):
@@ -75,7 +76,7 @@ class device(str):
         return self
 
     def __enter__(self) -> None:
-        self._guard = device_guard(self)
+        self._guard = getattr(self, "_guard", None) or device_guard(self)
         self._guard.__enter__()
 
     def __exit__(self, *error: object) -> None:

@@ -12,7 +12,7 @@ from yuloh.core.errors import UnknownValueError
 from yuloh.core.mutation import read_sizes
 from yuloh.core.sizes import Sym, floordiv, is_known, maximum, minimum
 from yuloh.core.tensor import Tensor
-from yuloh.graph.control_flow import require
+from yuloh.graph.control_ops import require
 from yuloh.graph.tensor_array import TensorArray, as_tensor
 from yuloh.ops import elementwise as ew
 

@@ -18,6 +18,7 @@ from yuloh.core.tensor import Tensor
 from yuloh.graph import control_flow, nest
 from yuloh.graph.builder import Builder
 from yuloh.graph.control_flow import MismatchError, Undefined
+from yuloh.graph.control_ops import require
 from yuloh.graph.tensor_array import TensorArray, as_tensor
 from yuloh.ops import elementwise as ew
 
@@ -100,7 +101,7 @@ def _holds_sizes(left: Any, right: Any) -> bool:
 
 def assert_(condition: Any, message: Block | None, text: str) -> None:
     if _decides(condition):
-        control_flow.require(condition, f"an assertion failed at {text}")
+        require(condition, f"an assertion failed at {text}")
     elif not condition:
         raise AssertionError(message()) if message else AssertionError()
 
@@ -129,7 +130,7 @@ def if_(if_true: Block, if_false: Block, condition: Any, places: Sequence[Place]
             if not _is_own_raise(error):
                 raise
             # The path ends in a `raise` of the user's, so it fails when it is taken.
-            control_flow.require(as_tensor(False), f"{type(error).__name__}: {error}")
+            require(as_tensor(False), f"{type(error).__name__}: {error}")
             return state.first
         return state.read()
 

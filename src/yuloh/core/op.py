@@ -50,6 +50,9 @@ class Call:
         self.pullbacks: dict[tuple[Any, ...], Any] = {}  # the tape's shortcuts for the gradient
 
     def infer(self, attrs: dict[str, Any]) -> None:
+        for name, value in attrs.items():
+            if isinstance(value, Tensor) and self.op.body is None and value._spec.size != 1:
+                raise DTypeError(f"{self.op.name}: {name} must be a plain value, not a tensor {value._spec}")
         inferred = self.op.infer(*self.operands, **attrs)
         self.many = not isinstance(inferred, Spec)
         self.results = tuple(inferred) if self.many else (inferred,)

@@ -317,7 +317,7 @@ def _derive(
     assert op.body is not None
     again = STATE.grad_enabled
     with using(grad_enabled=True):
-        twins = [_twin(x, again) if need and x is not None else x for x, need in zip(operands, needs, strict=True)]
+        twins = [twin(x, again) if need and x is not None else x for x, need in zip(operands, needs, strict=True)]
         returned = op.body(*twins, **attrs)
     outputs = [returned] if isinstance(returned, Tensor) else returned
     seeds = [(out, g) for out, g in zip(outputs, grads, strict=True) if g is not None and not out.stop_gradient]
@@ -333,11 +333,11 @@ class Identity(Node):
         return [grads[0]]
 
 
-def _twin(x: Tensor, connected: bool) -> Tensor:
+def twin(x: Tensor, connected: bool) -> Tensor:
     """`x` under a node of its own, so that one tensor passed as two operands has two gradients."""
-    twin = wrap(x._storage, x._spec)
-    attach(twin, (Identity([edge_of(x) if connected and not x.stop_gradient else None]), 0))
-    return twin
+    other = wrap(x._storage, x._spec)
+    attach(other, (Identity([edge_of(x) if connected and not x.stop_gradient else None]), 0))
+    return other
 
 
 def gradient_body(op: Op) -> Callable[..., tuple[Tensor, ...]]:

@@ -14,6 +14,7 @@ from yuloh.formats.pir_types import read_attribute, read_type
 from yuloh.formats.program import Declared, StoredProgram, defined
 from yuloh.formats.signatures import signature
 from yuloh.graph import control_flow
+from yuloh.graph.control_ops import require
 from yuloh.graph.regions import held_by, put_in
 from yuloh.ops import elementwise as ew
 
@@ -124,7 +125,7 @@ class PirProgram(StoredProgram):
             case "1.pylayer":
                 return run(0)
             case "1.assert":
-                control_flow.require(operands[0], f"an assertion of {self.label} fails")
+                require(operands[0], f"an assertion of {self.label} fails")
                 return []
             case "0.combine":
                 return [operands]

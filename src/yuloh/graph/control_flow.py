@@ -7,30 +7,25 @@ a list whose length differs a `TensorArray`. In-place changes to outer tensors a
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from yuloh.core import dtypes, tape
-from yuloh.core.backward import gradients
 from yuloh.core.dtypes import DType
-from yuloh.core.errors import ArgumentError
-from yuloh.core.op import Op, primitive
 from yuloh.core.promotion import number_dtype, result_dtype
-from yuloh.core.sizes import Shape, Sym, is_known, provably_unequal, substitute, symbols_in, unknown
+from yuloh.core.sizes import Sym, unknown
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE, using
-from yuloh.core.tensor import Tensor, array_of, from_array, wrap
+from yuloh.core.tensor import Tensor
 from yuloh.graph import nest
-from yuloh.graph.regions import Region, RegionBuilder, held_by, put_in
-from yuloh.graph.replay import replay
+from yuloh.graph.control_ops import if_, predicate, truth, while_
+from yuloh.graph.regions import RegionBuilder, held_by, put_in
 from yuloh.graph.tensor_array import EMPTY, TensorArray, as_tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import full
 from yuloh.ops.movement import reshape
 
 _MOST_TRACES = 12  # of one loop's body, while the types of what it carries settle
-_KEY_STEP = 0x9E3779B97F4A7C15 >> 2
 
 
 class Undefined:
@@ -42,111 +37,6 @@ class Undefined:
 
 class MismatchError(ValueError, TypeError):
     """Two paths give values that no one tensor can stand for."""
-
-
-def _truth(x: Any) -> bool:
-    return bool(array_of(_predicate(x)).item()) if isinstance(x, Tensor) else bool(x)
-
-
-def _predicate(value: Any) -> Tensor:
-    x = as_tensor(value)
-    if provably_unequal(x._spec.size, 1):
-        raise ValueError(f"a condition must have one element, but this one is {x._spec}; reduce it with any() or all()")
-    return ew.to(x if is_known(*x.dims) else reshape(x, shape=()), dtypes.bool_)
-
-
-# The ops.
-
-
-def _seen_outside(region: Region, shape: Shape) -> list[Any]:
-    """`shape` in the sizes of the caller, with None for those that only the region knows."""
-    bound = region.bound
-    return [substitute(size, bound) if bound.keys() >= set(symbols_in(size)) else None for size in shape]
-
-
-@primitive("if")
-def if_(condition: Spec, *operands: Spec, regions: tuple[Region, Region]) -> list[Spec]:
-    """Runs the first region or the second. The operands are the inputs of one, then those of the other."""
-    results = []
-    for pair in zip(regions[0].graph.outputs, regions[1].graph.outputs, strict=True):
-        sizes = zip(*[_seen_outside(region, var.spec.shape) for region, var in zip(regions, pair)])
-        results.append(Spec(tuple(a if a == b and a is not None else unknown() for a, b in sizes), pair[0].spec.dtype))
-    return results
-
-
-@primitive("while")
-def while_(condition: Spec, *operands: Spec, regions: tuple[Region]) -> list[Spec]:
-    """The region takes the operands, and returns the next condition and the next values of the first few."""
-    (body,) = regions
-    carried = [var.spec for var in body.graph.inputs[: len(body.graph.outputs) - 1]]
-    shapes = [tuple(unknown() if size is None else size for size in _seen_outside(body, x.shape)) for x in carried]
-    return [Spec(shape, x.dtype) for shape, x in zip(shapes, carried)]
-
-
-def _run_if(condition: Tensor, *operands: Tensor, regions: tuple[Region, Region]) -> list[Tensor]:
-    split = len(regions[0].graph.inputs)
-    region, inputs = (regions[0], operands[:split]) if _truth(condition) else (regions[1], operands[split:])
-    return replay(region.graph, inputs, region.bound)
-
-
-def _run_while(condition: Tensor, *operands: Tensor, regions: tuple[Region]) -> list[Tensor]:
-    (body,) = regions
-    values, count = list(operands), len(body.graph.outputs) - 1
-    while _truth(condition):
-        condition, *values[:count] = replay(body.graph, values, body.bound)
-        for position in body.graph.keys:
-            seed, drawn = array_of(values[position]).tolist()
-            values[position] = from_array(np.array([(seed + _KEY_STEP) % (1 << 63), drawn], np.int64))
-    return values[:count]
-
-
-class _Bound(NamedTuple):
-    """A function of tensors, with its attributes where `substitute` finds their sizes."""
-
-    function: Callable[..., list[Tensor]]
-    attrs: tuple[tuple[str, Any], ...]
-
-
-@primitive()
-def pull_back_by_rerun(*tensors: Spec, of: _Bound, wanted: tuple[bool, ...]) -> list[Spec]:
-    """The wanted gradients of a function, from its operands and those of its inexact results, found on the tape."""
-    return [x for x, need in zip(tensors, wanted) if need]
-
-
-def _run_pull_back(*tensors: Tensor, of: _Bound, wanted: tuple[bool, ...]) -> list[Tensor]:
-    again = STATE.grad_enabled
-    operands, twins = list(tensors[: len(wanted)]), []
-    for position in np.flatnonzero(wanted):
-        x = operands[position]
-        operands[position] = twin = wrap(x._storage, x._spec)
-        tape.attach(twin, (tape.Identity([None if x.stop_gradient else tape.edge_of(x)]), 0))
-        twins.append(twin)
-    with using(grad_enabled=True):
-        results = [x for x in of.function(*operands, **dict(of.attrs)) if x.dtype.is_inexact]
-    seeds = [(x, grad) for x, grad in zip(results, tensors[len(wanted) :], strict=True) if not x.stop_gradient]
-    found = gradients(seeds, twins, retain=again, create_graph=again)
-    return [tape.zeros(x._spec) if grad is None else grad for x, grad in zip(twins, found)]
-
-
-def define_by_function(op: Op, function: Callable[..., list[Tensor]]) -> None:
-    """Give a primitive its kernel, and gradients of any order, from a function of real tensors."""
-    op.on_tensors = function
-
-    @op.kernel
-    def kernel(*arrays: np.ndarray, **attrs: Any) -> list[np.ndarray]:
-        with using(recorder=None, grad_enabled=False, autocast=None):
-            return [np.array(array_of(x), order="C") for x in function(*map(from_array, arrays), **attrs)]
-
-    @op.gradient
-    def vjp(grads: Sequence[Any], *operands: Tensor, needs: tuple[bool, ...], **attrs: Any) -> list[Tensor | None]:
-        given = [grad for grad in grads if grad is not None and grad.dtype.is_inexact]
-        found = iter(pull_back_by_rerun(*operands, *given, of=_Bound(function, tuple(attrs.items())), wanted=needs))
-        return [next(found) if need else None for need in needs]
-
-
-define_by_function(if_, _run_if)
-define_by_function(while_, _run_while)
-define_by_function(pull_back_by_rerun, _run_pull_back)
 
 
 # Making two paths agree.
@@ -250,8 +140,8 @@ def _settled(merged: Any, results: Sequence[Tensor], holders: Sequence[Any]) -> 
 def cond(condition: Any, if_true: Callable[[], Any], if_false: Callable[[], Any], *, loose: bool = False) -> Any:
     """What one of the two functions returns."""
     if STATE.recorder is None or not isinstance(condition, Tensor):
-        return if_true() if _truth(condition) else if_false()
-    condition = held_by(_predicate(condition))
+        return if_true() if truth(condition) else if_false()
+    condition = held_by(predicate(condition))
     builders, returned, after = [RegionBuilder(), RegionBuilder()], [], []
     for builder, branch in zip(builders, (if_true, if_false)):
         with builder.recording():
@@ -298,10 +188,10 @@ def loop(condition: Any, step: Callable[[Any], tuple[Any, Any]], state: Any, *, 
     Under a recorder `step` is traced again whenever it changes a type, a size or a Python value that it was given.
     """
     if STATE.recorder is None:
-        while _truth(condition):
+        while truth(condition):
             condition, state = step(state)
         return state
-    condition = held_by(_predicate(condition))
+    condition = held_by(predicate(condition))
     holders: list[Any] = []
     start: list[Any] = [_carried(state), []]
     for _ in range(_MOST_TRACES):
@@ -314,7 +204,7 @@ def loop(condition: Any, step: Callable[[Any], tuple[Any, Any]], state: Any, *, 
             for holder, value in zip(holders, held):
                 put_in(holder, value)
             again, returned = step(own)
-            again = held_by(_predicate(again))
+            again = held_by(predicate(again))
             after = [_frozen(returned, builder), [builder.holds(holder) for holder in holders]]
         fresh = [holder for holder, _ in builder.written.values() if not any(holder is known for known in holders)]
         if fresh:
@@ -375,20 +265,3 @@ def while_loop(test: Callable[..., Any], body: Callable[..., Any], values: Seque
         return test(*state), state
 
     return loop(test(*values), step, list(values))
-
-
-@primitive("assert", pure=False)
-def assert_(condition: Spec, *, message: str) -> list[Spec]:
-    return []
-
-
-@assert_.kernel
-def _assert_numpy(condition: np.ndarray, *, message: str) -> list[np.ndarray]:
-    if not condition.all():
-        raise ArgumentError(message)
-    return []
-
-
-def require(condition: Tensor, message: str) -> None:
-    """Raise when the graph runs, unless every element of `condition` holds."""
-    assert_(condition, message=message)

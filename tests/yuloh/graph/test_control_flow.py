@@ -8,7 +8,8 @@ from yuloh.core.spec import Spec
 from yuloh.core.state import using
 from yuloh.core.tensor import from_array, to_array
 from yuloh.graph.builder import Builder, trace
-from yuloh.graph.control_flow import MismatchError, cond, require, while_loop
+from yuloh.graph.control_flow import MismatchError, cond, while_loop
+from yuloh.graph.control_ops import require
 from yuloh.graph.replay import replay
 from yuloh.graph.tensor_array import TensorArray, as_tensor
 from yuloh.ops import elementwise as ew

@@ -14,7 +14,7 @@ from yuloh.core.sizes import substitute
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor
-from yuloh.graph.control_flow import define_by_function, while_
+from yuloh.graph.control_ops import define_by_function, while_
 from yuloh.graph.regions import Region, RegionBuilder, held_by, put_in
 from yuloh.graph.replay import replay
 from yuloh.ops import sequence

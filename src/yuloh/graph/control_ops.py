@@ -1,0 +1,140 @@
+"""The ops that hold regions, `if` and `while`, with their gradients; and `assert`."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from yuloh.core import dtypes, tape
+from yuloh.core.backward import gradients
+from yuloh.core.errors import ArgumentError
+from yuloh.core.op import Op, primitive
+from yuloh.core.sizes import Shape, is_known, provably_unequal, substitute, symbols_in, unknown
+from yuloh.core.spec import Spec
+from yuloh.core.state import STATE, using
+from yuloh.core.tensor import Tensor, array_of, from_array
+from yuloh.graph.regions import Region
+from yuloh.graph.replay import replay
+from yuloh.graph.tensor_array import as_tensor
+from yuloh.ops import elementwise as ew
+from yuloh.ops.movement import reshape
+
+_KEY_STEP = 0x9E3779B97F4A7C15 >> 2
+
+
+def truth(x: Any) -> bool:
+    return bool(array_of(predicate(x)).item()) if isinstance(x, Tensor) else bool(x)
+
+
+def predicate(value: Any) -> Tensor:
+    x = as_tensor(value)
+    if provably_unequal(x._spec.size, 1):
+        raise ValueError(f"a condition must have one element, but this one is {x._spec}; reduce it with any() or all()")
+    return ew.to(x if is_known(*x.dims) else reshape(x, shape=()), dtypes.bool_)
+
+
+def _seen_outside(region: Region, shape: Shape) -> list[Any]:
+    """`shape` in the sizes of the caller, with None for those that only the region knows."""
+    bound = region.bound
+    return [substitute(size, bound) if bound.keys() >= set(symbols_in(size)) else None for size in shape]
+
+
+@primitive("if")
+def if_(condition: Spec, *operands: Spec, regions: tuple[Region, Region]) -> list[Spec]:
+    """Runs the first region or the second. The operands are the inputs of one, then those of the other."""
+    results = []
+    for pair in zip(regions[0].graph.outputs, regions[1].graph.outputs, strict=True):
+        sizes = zip(*[_seen_outside(region, var.spec.shape) for region, var in zip(regions, pair)])
+        results.append(Spec(tuple(a if a == b and a is not None else unknown() for a, b in sizes), pair[0].spec.dtype))
+    return results
+
+
+@primitive("while")
+def while_(condition: Spec, *operands: Spec, regions: tuple[Region]) -> list[Spec]:
+    """The region takes the operands, and returns the next condition and the next values of the first few."""
+    (body,) = regions
+    carried = [var.spec for var in body.graph.inputs[: len(body.graph.outputs) - 1]]
+    shapes = [tuple(unknown() if size is None else size for size in _seen_outside(body, x.shape)) for x in carried]
+    return [Spec(shape, x.dtype) for shape, x in zip(shapes, carried)]
+
+
+def _run_if(condition: Tensor, *operands: Tensor, regions: tuple[Region, Region]) -> list[Tensor]:
+    split = len(regions[0].graph.inputs)
+    region, inputs = (regions[0], operands[:split]) if truth(condition) else (regions[1], operands[split:])
+    return replay(region.graph, inputs, region.bound)
+
+
+def _run_while(condition: Tensor, *operands: Tensor, regions: tuple[Region]) -> list[Tensor]:
+    (body,) = regions
+    values, count = list(operands), len(body.graph.outputs) - 1
+    while truth(condition):
+        condition, *values[:count] = replay(body.graph, values, body.bound)
+        for position in body.graph.keys:
+            seed, drawn = array_of(values[position]).tolist()
+            values[position] = from_array(np.array([(seed + _KEY_STEP) % (1 << 63), drawn], np.int64))
+    return values[:count]
+
+
+class _Bound(NamedTuple):
+    """A function of tensors, with its attributes where `substitute` finds their sizes."""
+
+    function: Callable[..., list[Tensor]]
+    attrs: tuple[tuple[str, Any], ...]
+
+
+@primitive()
+def pull_back_by_rerun(*tensors: Spec, of: _Bound, wanted: tuple[bool, ...]) -> list[Spec]:
+    """The wanted gradients of a function, from its operands and those of its inexact results, found on the tape."""
+    return [x for x, need in zip(tensors, wanted) if need]
+
+
+def _run_pull_back(*tensors: Tensor, of: _Bound, wanted: tuple[bool, ...]) -> list[Tensor]:
+    again = STATE.grad_enabled
+    operands = [tape.twin(x, True) if need else x for x, need in zip(tensors, wanted)]
+    twins = list(itertools.compress(operands, wanted))
+    with using(grad_enabled=True):
+        results = [x for x in of.function(*operands, **dict(of.attrs)) if x.dtype.is_inexact]
+    seeds = [(x, grad) for x, grad in zip(results, tensors[len(wanted) :], strict=True) if not x.stop_gradient]
+    found = gradients(seeds, twins, retain=again, create_graph=again)
+    return [tape.zeros(x._spec) if grad is None else grad for x, grad in zip(twins, found)]
+
+
+def define_by_function(op: Op, function: Callable[..., list[Tensor]]) -> None:
+    """Give a primitive its kernel, and gradients of any order, from a function of real tensors."""
+    op.on_tensors = function
+
+    @op.kernel
+    def kernel(*arrays: np.ndarray, **attrs: Any) -> list[np.ndarray]:
+        with using(recorder=None, grad_enabled=False, autocast=None):
+            return [np.array(array_of(x), order="C") for x in function(*map(from_array, arrays), **attrs)]
+
+    @op.gradient
+    def vjp(grads: Sequence[Any], *operands: Tensor, needs: tuple[bool, ...], **attrs: Any) -> list[Tensor | None]:
+        given = [grad for grad in grads if grad is not None and grad.dtype.is_inexact]
+        found = iter(pull_back_by_rerun(*operands, *given, of=_Bound(function, tuple(attrs.items())), wanted=needs))
+        return [next(found) if need else None for need in needs]
+
+
+define_by_function(if_, _run_if)
+define_by_function(while_, _run_while)
+define_by_function(pull_back_by_rerun, _run_pull_back)
+
+
+@primitive("assert", pure=False)
+def assert_(condition: Spec, *, message: str) -> list[Spec]:
+    return []
+
+
+@assert_.kernel
+def _assert_numpy(condition: np.ndarray, *, message: str) -> list[np.ndarray]:
+    if not condition.all():
+        raise ArgumentError(message)
+    return []
+
+
+def require(condition: Tensor, message: str) -> None:
+    """Raise when the graph runs, unless every element of `condition` holds."""
+    assert_(condition, message=message)
