@@ -26,7 +26,8 @@ class DataLoader:
     """Batches of a dataset, as tensors. With `num_workers`, processes read ahead, and the order stays the same.
 
     A worker's exception or death is raised in the loop. With `batch_size=None`, samples come one by one. The buffer
-    arguments are hints that change nothing here.
+    arguments are hints that change nothing here. Batches go to the first of `places`; without any, they stay on the
+    host until an op meets them with a device's tensor.
 
     >>> [batch.tolist() for batch in paddle.io.DataLoader(range(3), batch_size=2)]
     [[0, 1], [2]]

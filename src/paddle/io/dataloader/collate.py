@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from yuloh.core.plugins import Device, moved
 from yuloh.core.tensor import Tensor, from_array
 from yuloh.ops.movement import stack
 
@@ -39,10 +40,20 @@ def default_convert_fn(batch: Any) -> Any:
     return batch
 
 
-def as_tensors(batch: Any, owned: bool) -> Any:
-    """`batch` with tensors for its arrays, and lists for its tuples. Arrays are copied unless they are `owned`."""
+def _free(x: Tensor) -> Tensor:
+    x._storage.unplaced = True
+    return x
+
+
+def as_tensors(batch: Any, owned: bool, device: Device | None) -> Any:
+    """`batch` with tensors for its arrays, and lists for its tuples. Arrays are copied unless they are `owned`.
+
+    Given a `device`, the tensors go there. Those made here are free to join operands on any other.
+    """
     if isinstance(batch, np.ndarray) and batch.dtype.kind in "biufc":
-        return from_array(batch if owned and batch.flags.writeable else batch.copy())
+        return _free(moved(from_array(batch if owned and batch.flags.writeable else batch.copy()), device))
+    if isinstance(batch, Tensor) and device is not None and batch._storage.device is not device:
+        return _free(moved(batch, device))
     if isinstance(batch, Mapping):
-        return {key: as_tensors(value, owned) for key, value in batch.items()}
-    return [as_tensors(item, owned) for item in batch] if isinstance(batch, (list, tuple)) else batch
+        return {key: as_tensors(value, owned, device) for key, value in batch.items()}
+    return [as_tensors(item, owned, device) for item in batch] if isinstance(batch, (list, tuple)) else batch

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import itertools
+import warnings
 from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
+from paddle.base.places import device_at
 from paddle.io.dataloader.collate import as_tensors, default_collate_fn, default_convert_fn
 from paddle.io.dataloader.dataset import IterableDataset
 from paddle.io.dataloader.worker import Exhausted, Fetcher, Pool
+from yuloh.core.plugins import Device
 from yuloh.core.state import using
 
 
@@ -52,9 +55,18 @@ def _from_workers(loader: Any, fetch: Fetcher, tasks: Any) -> Iterator[Any]:
             pool.close()
 
 
+def _first_device(places: Any) -> Device | None:
+    place = next(iter(places), None) if isinstance(places, (list, tuple)) else places
+    try:
+        return None if place is None else device_at(place)
+    except ValueError as error:
+        warnings.warn(f"DataLoader: batches stay on the host, since {error}", stacklevel=4)
+        return None
+
+
 class _DataLoaderIterBase:
     def __init__(self, loader: Any) -> None:
-        self._loader = loader
+        self._loader, self._device = loader, _first_device(loader.places)
         collate = loader.collate_fn or (default_collate_fn if loader.auto_collate_batch else default_convert_fn)
         stream = isinstance(loader.dataset, IterableDataset)
         size = (loader.batch_size or 1) if loader.auto_collate_batch else None
@@ -70,7 +82,7 @@ class _DataLoaderIterBase:
         return len(self._loader)
 
     def __next__(self) -> Any:
-        batch = as_tensors(next(self._batches), self._owned)
+        batch = as_tensors(next(self._batches), self._owned, self._device)
         if self._loader.return_list or not self._loader.feed_list:
             return batch
         fields = batch if isinstance(batch, list) else [batch]
