@@ -3,8 +3,9 @@
 python tools/sweep_arguments.py [--unclear] [--generated] [PATTERN ...]
 
 Each call must return or raise, within the caps on time and memory. It starts from a call that works: that of the
-docstring's example, or else a guess. What it returns is then used: a result differentiated, a layer called, an
-optimizer stepped. Functions that touch files or the network, or start a job, are left out.
+docstring's example, one written out in working_calls.py, or else a guess. What it returns is then used: a result
+differentiated, a layer called, an optimizer stepped. Functions that touch files or the network, or start a job, are
+left out.
 """
 
 import argparse
@@ -14,15 +15,15 @@ import fnmatch
 import importlib
 import inspect
 import io
-import itertools
 import multiprocessing
 import resource
 import signal
 import sys
+import traceback
 import warnings
 
 import numpy as np
-from working_calls import differentiable, from_example, guesses, uses
+from working_calls import differentiable, guesses, on_sequences, starts, uses
 
 import paddle
 from yuloh.runtime import eager, planner
@@ -35,7 +36,9 @@ NAMESPACES = """
 """.split()
 LEFT_OUT = {"MmapStorage", "read_file"}
 # Any name will do, and as many iterations, layers or processes as are asked for.
-UNBOUNDED = "name niter power_iters num_layers num_encoder_layers num_decoder_layers num_workers".split()
+UNBOUNDED = """
+    name niter power_iters max_step_num loop_vars num_layers num_encoder_layers num_decoder_layers num_workers
+""".split()
 SECONDS, MEMORY = 2, 2 << 30  # of processor time, so that a busy machine does not count
 ODD = [None, -1, 0, -(2**40), 2**31, 2**40, 2**70, 1.5, np.nan, "x", [], [-7, 0], [2**40] * 2, [[1], 2], object()]
 # Exceptions that Python raised on the way, which tell the user little.
@@ -48,6 +51,10 @@ class Overtime(BaseException):
 
 def interrupt(*_):
     raise Overtime
+
+
+def is_unclear(error):
+    return isinstance(error, UNCLEAR) and not traceback.extract_tb(error.__traceback__)[-1].line.startswith("raise ")
 
 
 def variants(value):
@@ -87,21 +94,23 @@ def attempt(function, parameters, values):
         return "hang", ""
     except Exception as error:
         # The engine's own invariants are plain assertions.
-        kind = "broken" if type(error) is AssertionError else "unclear" if isinstance(error, UNCLEAR) else "raised"
+        kind = "broken" if type(error) is AssertionError else "unclear" if is_unclear(error) else "raised"
         return kind, f"{type(error).__name__}: {error}"
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
     return "returned", ""
 
 
-def sweep(function, pipe):
+def sweep(path, function, pipe):
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
     signal.signal(signal.SIGPROF, interrupt)
     warnings.simplefilter("ignore")
     sys.stdout = io.StringIO()
     parameters = [p for p in inspect.signature(function).parameters.values() if p.kind is not p.VAR_KEYWORD]
-    starts = itertools.chain(from_example(function), guesses(parameters))
-    start = next((s for s in starts if attempt(function, parameters, s)[0] == "returned"), None)
+    function = on_sequences(function) if path.startswith("static.nn.sequence_") else function
+    start = next(
+        (s for s in starts(path, function, parameters) if attempt(function, parameters, s)[0] == "returned"), None
+    )
     pipe.send(("started" if start is not None else "unstarted", ""))
     start = next(guesses(parameters)) if start is None else start
     for p in parameters:
@@ -112,10 +121,10 @@ def sweep(function, pipe):
             pipe.send(attempt(function, parameters, start | {p.name: value}))
 
 
-def outcomes(function):
+def outcomes(path, function):
     """Each outcome, with its arguments. The calls run in a process of their own, so that a crash is seen."""
     ours, theirs = multiprocessing.Pipe(duplex=False)
-    child = multiprocessing.get_context("fork").Process(target=sweep, args=(function, theirs))
+    child = multiprocessing.get_context("fork").Process(target=sweep, args=(path, function, theirs))
     child.start()
     theirs.close()
     trying = ""
@@ -162,7 +171,7 @@ def main():
     for path, function in [*public_callables()]:
         if any(fnmatch.fnmatch(path, pattern) for pattern in args.patterns) and function not in seen:
             seen.add(function)
-            for kind, text in outcomes(function):
+            for kind, text in outcomes(path, function):
                 counts[kind] += 1
                 if kind in ("crash", "hang", "broken") or (kind in ("unclear", "unstarted") and args.unclear):
                     print(f"{kind:10}{path}  {text}"[:200], flush=True)

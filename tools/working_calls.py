@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import doctest
+import functools
 import inspect
+import io
 import random
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 import paddle
 
@@ -33,6 +36,82 @@ def from_example(function: Any) -> list[dict[str, Any]]:
         exec(source, {"paddle": paddle, "np": np})
     sys.setprofile(None)
     return found
+
+
+def _jpeg() -> paddle.Tensor:
+    Image.new("RGB", (2, 2)).save(encoded := io.BytesIO(), "jpeg")
+    return paddle.to_tensor(np.frombuffer(encoded.getvalue(), "uint8"))
+
+
+def _sparse_convolution(rank: int) -> list[Any]:
+    return [paddle.ones([1, *[3] * rank, 2]).to_sparse_coo(rank + 1), paddle.ones([*[2] * rank, 2, 2])]
+
+
+def _transformer_stack() -> list[Any]:
+    shapes = [[4], [4], [3, 2, 2, 4], [3, 2, 2], [4, 4], [4], [4], [4], [4, 8], [8], [8, 4], [4]]
+    return [paddle.rand([1, 3, 4]), *[[paddle.rand(shape)] for shape in shapes]]
+
+
+def _paged_prompt() -> list[Any]:
+    caches = [paddle.zeros([1, 1, 64, 2]) for _ in range(2)]
+    layout = [[2], [0], [2], [0, 0], [0], [0, 2], [0, 2], [[0]]]
+    return [paddle.rand([2, 6]), *caches, *map(paddle.to_tensor, layout)]
+
+
+# The leading arguments of functions that no guess fits, and whose example would be noise or can run only once.
+WRITTEN_OUT: dict[str, Callable[[], list[Any]]] = {
+    "tensor.where_": lambda: [paddle.rand([2, 2]) > 0.5, paddle.rand([2, 2]), paddle.rand([2, 2])],
+    **{f"Tensor.{name}": lambda: [paddle.eye(2, dtype="int64"), lambda x: x * 2] for name in ("apply", "apply_")},
+    "Tensor.__format__": lambda: [paddle.ones([]), ".2f"],
+    "Tensor.__deepcopy__": lambda: [paddle.eye(2, dtype="int64"), {}],
+    "sparse.nn.functional.attention": lambda: [*paddle.rand([3, 1, 1, 2, 2]), paddle.ones([1, 2, 2]).to_sparse_csr()],
+    "sparse.nn.functional.conv2d": lambda: _sparse_convolution(2),
+    "sparse.nn.functional.conv3d": lambda: _sparse_convolution(3),
+    "distribution.register_kl": lambda: [paddle.distribution.Normal, paddle.distribution.Beta],
+    "nn.initializer.set_global_initializer": lambda: [paddle.nn.initializer.Constant()],
+    "nn.utils.remove_weight_norm": lambda: [paddle.nn.utils.weight_norm(paddle.nn.Linear(2, 2))],
+    "static.nn.py_func": lambda: [np.exp, paddle.rand([2]), paddle.zeros([2])],
+    "static.nn.sequence_pool": lambda: [paddle.rand([3, 2]), "max"],
+    "io.ChainDataset": lambda: [[paddle.io.IterableDataset()]],
+    "vision.ops.decode_jpeg": lambda: [_jpeg()],
+    "incubate.nn.functional.block_multihead_attention": _paged_prompt,
+    "incubate.nn.functional.fused_multi_transformer": _transformer_stack,
+}
+
+
+def starts(path: str, function: Any, parameters: Sequence[inspect.Parameter]) -> Iterator[dict[str, Any]]:
+    """Arguments that may work, the likeliest first."""
+    if path in WRITTEN_OUT:
+        yield {p.name: value for p, value in zip(parameters, WRITTEN_OUT[path]())}
+    else:
+        yield from from_example(function)
+    yield from guesses(parameters)
+
+
+def on_sequences(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function` run in a Program of its own. Each tensor is fed as two sequences: its first row, and the rest."""
+
+    @functools.wraps(function)
+    def run(*arguments: Any) -> Any:
+        feed = {}
+
+        def declared(name: str, x: Any) -> Any:
+            if not isinstance(x, paddle.Tensor):
+                return x
+            feed[name] = paddle.fluid.create_lod_tensor(x.numpy(), [[min(len(x), 1), max(len(x) - 1, 0)]], "cpu")
+            return paddle.static.data(name, [None, *x.shape[1:]], x.dtype, lod_level=1)
+
+        main, startup, executor = paddle.static.Program(), paddle.static.Program(), paddle.static.Executor()
+        paddle.enable_static()
+        try:
+            with paddle.static.program_guard(main, startup):
+                out = function(*[declared(f"x{i}", x) for i, x in enumerate(arguments)])
+            executor.run(startup)
+            return executor.run(main, feed, [out], return_numpy=False)
+        finally:
+            paddle.disable_static()
+
+    return run
 
 
 def guesses(parameters: Sequence[inspect.Parameter]) -> Iterator[dict[str, Any]]:
@@ -77,7 +156,7 @@ def uses(result: Any) -> list[Callable[[], object]]:
     if isinstance(result, paddle.Tensor):
         return [] if result.stop_gradient else [lambda: result.backward(retain_graph=True)]
     if isinstance(result, paddle.nn.Layer):
-        return [lambda rank=rank: result(paddle.rand([2] * rank)).backward() for rank in (2, 3, 4, 5)]
+        return [lambda rank=rank: [use() for use in uses(result(paddle.rand([2] * rank)))] for rank in (2, 3, 4, 5)]
     if isinstance(result, paddle.distribution.Distribution):
         return [lambda: result.log_prob(result.sample([2])), lambda: result.entropy()]
     if isinstance(result, paddle.vision.transforms.BaseTransform):
