@@ -104,7 +104,12 @@ class Jacobian(autograd.Jacobian):
 
 
 class Hessian(Jacobian):
-    """The `Jacobian` of the gradient of a function that gives one number, or one for each item of a batch."""
+    """The `Jacobian` of the gradient of a function that gives one number, or one for each item of a batch.
+
+    >>> x = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
+    >>> paddle.incubate.autograd.Hessian(lambda x: (x**3).sum(), x)[:].tolist()
+    [[6.0, 0.0], [0.0, 12.0]]
+    """
 
     def __init__(self, func: Callable[..., Any], xs: Any, is_batched: bool = False) -> None:
         def gradient(*inputs: Tensor) -> list[Tensor]:

@@ -120,7 +120,14 @@ def dynamic_decode(
     return_length: bool = False,
     **kwargs: Any,
 ) -> tuple[Any, ...]:
-    """Step `decoder` until every sequence has ended, or past `max_step_num`. Returns the outputs and last states."""
+    """Step `decoder` until every sequence has ended, or past `max_step_num`. Returns the outputs and last states.
+
+    >>> cell, embed = paddle.nn.GRUCell(4, 4), paddle.nn.Embedding(4, 4)
+    >>> search = paddle.nn.BeamSearchDecoder(cell, start_token=0, end_token=1, beam_size=2, embedding_fn=embed)
+    >>> tokens, _ = paddle.nn.dynamic_decode(search, paddle.zeros([3, 4]), max_step_num=1)
+    >>> list(tokens.shape)  # batch, steps, beams
+    [3, 2, 2]
+    """
     inputs, states, finished = decoder.initialize(inits)
     shape: list[Any] = []  # the nest that one step outputs
 

@@ -76,7 +76,7 @@ def new_parameter(prefix: str, shape: Any, attr: Any, dtype: Any, is_bias: bool,
     if attr is False:
         return None
     dtype = as_dtype(get_default_dtype() if dtype is None else dtype)
-    initializer = attr.initializer or GLOBAL[is_bias] or default_initializer
+    initializer = attr.initializer or GLOBAL[bool(is_bias)] or default_initializer
     if initializer is None:
         if not (is_bias or dtype.is_inexact or dtype.itemsize == 1):
             raise TypeError(f"a parameter of type {dtype.label} has no default initializer; pass one")

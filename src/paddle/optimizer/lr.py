@@ -119,6 +119,8 @@ class NoamDecay(LRScheduler):
         self, d_model: int, warmup_steps: int, learning_rate: float = 1.0, last_epoch: int = -1, verbose: bool = False
     ) -> None:
         self._require(d_model > 0, f"d_model ({d_model}) must be positive")
+        if warmup_steps == 0:
+            raise ZeroDivisionError("NoamDecay: warmup_steps must not be 0")
         self.d_model, self.warmup_steps = d_model, warmup_steps
         super().__init__(learning_rate, last_epoch, verbose)
 
@@ -444,6 +446,8 @@ class OneCycleLR(LRScheduler):
         self._require(
             anneal_strategy in ("cos", "linear"), f"anneal_strategy must be 'cos' or 'linear', not {anneal_strategy!r}"
         )
+        if divide_factor == 0:
+            raise ZeroDivisionError("OneCycleLR: divide_factor must not be 0")
         first, rise = max_learning_rate / divide_factor, phase_pct * total_steps
         self.total_steps, self.anneal_func = total_steps, _cosine if anneal_strategy == "cos" else _between
         self._knots = [

@@ -37,7 +37,10 @@ def auc(
     slide_steps: int = 1,
     ins_tag_weight: Any = None,
 ) -> tuple[Tensor, Tensor, list[Tensor]]:
-    """The area under the curve over all runs, that over the last `slide_steps`, and the counts behind the two."""
+    """The area under the curve over all runs, that over the last `slide_steps`, and the counts behind the two.
+
+    The score is the last column of `input`. As in Paddle, `topk` is not read.
+    """
     scores = input[:, -1]
     buckets = checked_ids(
         ew.to(scores * num_thresholds, dtypes.int64), size=num_thresholds + 1, ignored=None, name="auc"

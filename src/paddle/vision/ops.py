@@ -101,7 +101,13 @@ def matrix_nms(
     return_rois_num: bool = True,
     name: Name = None,
 ) -> tuple[Any, ...]:
-    """Rows of [class, score, *box], with scores lowered by overlap; each image's count; and the boxes' positions."""
+    """Rows of [class, score, *box], with scores lowered by overlap; each image's count; and the boxes' positions.
+
+    >>> boxes, scores = paddle.to_tensor([[[0.0, 0, 2, 2], [0, 0, 2, 1]]]), paddle.to_tensor([[[1.0, 0.5]]])
+    >>> rows, _, _ = paddle.vision.ops.matrix_nms(boxes, scores, 0.0, 0.0, -1, -1, background_label=-1)
+    >>> rows[:, 1].tolist()
+    [1.0, 0.25]
+    """
     rows, positions, counts = detection.matrix_nms(
         bboxes,
         scores,
@@ -130,7 +136,13 @@ def yolo_box(
     iou_aware: bool = False,
     iou_aware_factor: float = 0.5,
 ) -> tuple[Tensor, Tensor]:
-    """The boxes, in pixels, and the class scores that a YOLO head predicts."""
+    """The boxes, in pixels, and the class scores that a YOLO head predicts.
+
+    >>> head, size = paddle.zeros([1, 6, 1, 1]), paddle.to_tensor([[32, 32]])  # one anchor and one class
+    >>> boxes, scores = paddle.vision.ops.yolo_box(head, size, [8, 16], 1, conf_thresh=0.1, downsample_ratio=32)
+    >>> boxes.tolist(), scores.tolist()
+    ([[[12.0, 8.0, 20.0, 24.0]]], [[[0.25]]])
+    """
     return box_ops.yolo_box(
         x,
         img_size,
@@ -162,6 +174,8 @@ def prior_box(
     """SSD's default boxes for each cell of `input`, as fractions of `image`, and their variances."""
     if len(_floats(steps)) != 2:
         raise ValueError(f"prior_box: steps must be [width, height], not {steps}")
+    if any(ratio <= 0 for ratio in _floats(aspect_ratios)):
+        raise ValueError(f"prior_box: aspect_ratios {aspect_ratios} must be positive")
     return box_ops.prior_box(
         input,
         image,
@@ -187,7 +201,12 @@ def box_coder(
     axis: int = 0,
     name: Name = None,
 ) -> Tensor:
-    """Boxes as offsets from prior boxes, or with "decode_center_size" back. The variance is a tensor or 4 numbers."""
+    """Boxes as offsets from prior boxes, or with "decode_center_size" back. The variance is a tensor or 4 numbers.
+
+    >>> prior, box = paddle.to_tensor([[0.0, 0.0, 2.0, 2.0]]), paddle.to_tensor([[1.0, 0.0, 3.0, 2.0]])
+    >>> paddle.vision.ops.box_coder(prior, [1.0, 1.0, 1.0, 1.0], box).tolist()  # half a width to the right
+    [[[0.5, 0.0, 0.0, 0.0]]]
+    """
     if code_type not in ("encode_center_size", "decode_center_size"):
         raise ValueError(
             f"box_coder: code_type must be 'encode_center_size' or 'decode_center_size', not {code_type!r}"
@@ -259,7 +278,12 @@ def roi_align(
     aligned: bool = True,
     name: Name = None,
 ) -> Tensor:
-    """Each box's part of its image, averaged onto a grid. `boxes_num` counts the boxes of each image."""
+    """Each box's part of its image, averaged onto a grid. `boxes_num` counts the boxes of each image.
+
+    >>> x, box = paddle.arange(4.0).reshape([1, 1, 2, 2]), paddle.to_tensor([[0.0, 0, 2, 2]])
+    >>> paddle.vision.ops.roi_align(x, box, paddle.to_tensor([1]), 1).tolist()
+    [[[[1.5]]]]
+    """
     height, width = per_axis("output_size", output_size, 2)
     sampling = {"spatial_scale": spatial_scale, "sampling_ratio": sampling_ratio, "aligned": aligned}
     return roi.roi_align(x, boxes, boxes_num, pooled_height=height, pooled_width=width, **sampling)
@@ -292,7 +316,12 @@ def roi_pool(
 def psroi_pool(
     x: Tensor, boxes: Tensor, boxes_num: Tensor, output_size: Any, spatial_scale: float = 1.0, name: Name = None
 ) -> Tensor:
-    """The mean in each cell of a grid over each box, where each cell reads channels of its own, as in R-FCN."""
+    """The mean in each cell of a grid over each box, where each cell reads channels of its own, as in R-FCN.
+
+    >>> x, box = paddle.arange(4.0).reshape([1, 4, 1, 1]).tile([2, 2]), paddle.to_tensor([[0.0, 0, 1, 1]])
+    >>> paddle.vision.ops.psroi_pool(x, box, paddle.to_tensor([1]), 2).tolist()
+    [[[[0.0, 1.0], [2.0, 3.0]]]]
+    """
     height, width = per_axis("output_size", output_size, 2)
     channels = x.dims[1] // max(height * width, 1) if x.ndim == 4 else 0
     grid = {"pooled_height": height, "pooled_width": width, "spatial_scale": spatial_scale}
@@ -374,6 +403,8 @@ class DeformConv2D(Layer):
         bias_attr: Any = None,
     ) -> None:
         super().__init__()
+        if groups == 0:
+            raise ZeroDivisionError("DeformConv2D: groups must not be 0")
         if in_channels % groups or weight_attr is False:
             raise ValueError(f"DeformConv2D: needs a weight, and groups={groups} must divide {in_channels} channels")
         window = per_axis("kernel_size", kernel_size, 2)

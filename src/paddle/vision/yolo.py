@@ -42,6 +42,10 @@ def yolo_loss(
     """Each image's loss for the head `x`, which predicts for the `anchors` that `anchor_mask` numbers.
 
     `gt_box` is [batch, boxes, 4]: centres and sizes as fractions of the image. Boxes of no size are padding.
+
+    >>> head, boxes, labels = paddle.zeros([1, 6, 1, 1]), paddle.full([1, 1, 4], 0.5), paddle.to_tensor([[0]])
+    >>> list(paddle.vision.ops.yolo_loss(head, boxes, labels, [8, 16], [0], 1, 0.7, 32).shape)
+    [1]
     """
     count, dtype = len(anchor_mask), x.dtype
     if x.ndim != 4 or gt_box.ndim != 3 or provably_unequal(x.dims[1], count * (5 + class_num)):

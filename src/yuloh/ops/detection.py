@@ -135,6 +135,10 @@ def matrix_nms(
 
 @matrix_nms.kernel
 def _matrix_nms_numpy(bboxes: np.ndarray, scores: np.ndarray, **limits: Any) -> Any:
+    if scores.ndim != 3 or len(bboxes) < len(scores) or bboxes.shape[1] < scores.shape[2]:
+        raise ValueError(
+            f"matrix_nms: boxes {list(bboxes.shape)} and scores {list(scores.shape)} do not belong together"
+        )
     found = []
     for image, (boxes, by_class) in enumerate(zip(bboxes, scores)):
         parts = [np.empty((0, 7))]

@@ -55,11 +55,17 @@ def packed(x: Tensor, lengths: Tensor, rows: Dim) -> Tensor:
     return take(reshape(x, shape=(numel(x.dims[:2]), *x.dims[2:])), owners * x.dims[1] + steps, axis=0)
 
 
+def neighbours(x: Tensor, lengths: Tensor, start: int, count: int, fill: Any = 0) -> Tensor:
+    """[rows, count, ...]: for each row, those from `start` steps later in its sequence, or `fill`."""
+    owners, steps = (unsqueeze(each, axis=(1,)) for each in row_places(lengths, rows=x.dims[0]))
+    by = iota(size=count, dtype=dtypes.int64) + start
+    valid = (steps + by >= 0) & (steps + by < take(lengths, owners, axis=0))
+    return rows_at(x, unsqueeze(iota(size=x.dims[0], dtype=dtypes.int64), axis=(1,)) + by, valid, fill)
+
+
 def shifted(x: Tensor, lengths: Tensor, by: int, fill: Any = 0) -> Tensor:
     """For each row, the one `by` steps later in its sequence, or `fill`."""
-    owners, steps = row_places(lengths, rows=x.dims[0])
-    valid = (steps + by >= 0) & (steps + by < take(lengths, owners, axis=0))
-    return rows_at(x, iota(size=x.dims[0], dtype=dtypes.int64) + by, valid, fill)
+    return reshape(neighbours(x, lengths, by, 1, fill), shape=x.dims)
 
 
 def backwards(x: Tensor, lengths: Tensor) -> Tensor:

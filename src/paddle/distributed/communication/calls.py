@@ -30,6 +30,7 @@ class Task:
             pending.wait()
 
     def wait(self, timeout: Any = None) -> bool:
+        """As on Paddle's NCCL and Gloo backends, `timeout` is not read. The group's own limit holds."""
         self._pending.wait()
         return True
 

@@ -28,7 +28,7 @@ def _for_heads(x: Tensor, heads: int) -> Tensor:
     batch, own, *rest = x.dims
     if own in (1, heads):
         return x
-    if provably_unequal(heads % own, 0):
+    if own == 0 or provably_unequal(heads % own, 0):
         raise ValueError(f"attention: {own} heads of keys do not divide the {heads} heads of queries")
     return reshape(
         expand(unsqueeze(x, axis=(2,)), shape=(batch, own, heads // own, *rest)), shape=(batch, heads, *rest)
@@ -43,6 +43,11 @@ def _by_head(query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, ...]:
     return tuple(_for_heads(move_axis(x, 1, 2), query.dims[2]) for x in (query, key, value))
 
 
+def _scale(query: Tensor, given: float | None) -> float:
+    """With no features, every score is 0 at any scale."""
+    return given if given is not None else 1.0 if query.dims[-1] == 0 else query.dims[-1] ** -0.5
+
+
 def _weights(scores: Tensor) -> Tensor:
     blind = reduce.all_(ew.equal(scores, -math.inf), axis=(3,), keepdim=True)  # such a query gets zeros, not NaN
     return ew.where(blind, 0, softmax(ew.where(blind, 0, scores), axis=3))
@@ -53,7 +58,7 @@ def _attend(
 ) -> tuple[Tensor, Tensor]:
     """The result and the weights. `mask` is added to the scores or, if boolean, says where to attend."""
     q, k, v = map(ew.widened, _by_head(query, key, value))
-    scores = (q * (query.dims[3] ** -0.5 if scale is None else scale)) @ swapped(k)
+    scores = (q * _scale(query, scale)) @ swapped(k)
     if mask is None:
         weights = softmax(scores, axis=3)
     else:
@@ -66,7 +71,7 @@ def _attend(
 def _fused(query: Tensor, key: Tensor, value: Tensor, causal: bool, scale: float | None, rate: float) -> Tensor:
     """Unmasked or causal attention, in memory that grows only with the length."""
     q, k, v = _by_head(query, key, value)
-    scale = query.dims[3] ** -0.5 if scale is None else scale
+    scale = _scale(query, scale)
     out = attention(
         q, k, v, None, random.key() if rate else None, scale=scale, causal=bool(causal), dropout=float(rate)
     )
@@ -227,6 +232,11 @@ def flash_attention_v3_varlen(
     """`flash_attn_unpadded` with a window and a soft cap on the scores. Also returns their log-sum-exp [heads, rows].
 
     `seqused_*` count the rows of each sequence that take part.
+
+    >>> x, starts = paddle.ones([3, 2, 4]), paddle.to_tensor([0, 1, 3])
+    >>> out, totals = paddle.nn.functional.flash_attention_v3_varlen(x, x, x, starts, starts, 2, 2)
+    >>> list(out.shape), list(totals.shape)
+    ([3, 2, 4], [2, 3])
     """
     if any(x is not None for x in (qv, q_descale, k_descale, v_descale)):
         raise NotImplementedError("flash_attention_v3_varlen: qv and the descales are not supported")
@@ -246,7 +256,7 @@ def flash_attention_v3_varlen(
     lead = _lead(padded[0], padded[1], False) - (columns - rows)
     for reach, sign in ((window_size[0], -1), (0 if causal else window_size[1], 1)):
         allowed = allowed & (lead * sign <= reach) if reach >= 0 else allowed
-    scores = (q * (query.dims[2] ** -0.5 if softmax_scale is None else softmax_scale)) @ swapped(k)
+    scores = (q * _scale(query, softmax_scale)) @ swapped(k)
     scores = ew.where(allowed, ew.tanh(scores / softcap) * softcap if softcap > 0 else scores, -math.inf)
     out = ew.to(move_axis(_weights(scores) @ v, 1, 2), query.dtype)
     totals = move_axis(ew.detach(scores).logsumexp(3), 1, 2)
@@ -350,6 +360,10 @@ def sparse_attention(
 
     It computes all the scores, so it saves no memory.
     """
+    if (query.ndim, key.ndim, value.ndim) != (4, 4, 4):
+        raise ValueError(
+            f"sparse_attention: {query._spec}, {key._spec} and {value._spec} must be [batch, heads, length, features]"
+        )
     batch, heads, length, _ = query.dims
     entries = iota(size=sparse_csr_columns.dims[-1], dtype=dtypes.int64)
     rows = (entries.unsqueeze(1) >= sparse_csr_offset[..., None, 1:]).sum(-1)  # `length` for an entry past the last

@@ -32,6 +32,11 @@ def hsigmoid_loss(
     """The logistic losses along each label's path in a binary tree: the complete one, or that of `path_table`.
 
     As in Paddle, each step by which a path is shorter than the longest adds the constant log 2.
+
+    >>> nodes = paddle.zeros([3, 2])  # four classes need three nodes, and each lies two choices deep
+    >>> loss = paddle.nn.functional.hsigmoid_loss(paddle.ones([1, 2]), paddle.to_tensor([3]), 4, nodes)
+    >>> round(loss.exp().item(), 3)
+    4.0
     """
     if num_classes < 2 or input.ndim != 2 or 0 in input.dims or (path_table is None) != (path_code is None):
         raise ValueError(
@@ -60,7 +65,16 @@ def adaptive_log_softmax_with_loss(
     head_bias: Tensor | None = None,
     name: str | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Each label's log-probability, and their negated mean. Rare classes are scored in clusters, only when labelled."""
+    """Each label's log-probability, and their negated mean. Rare classes are scored in clusters, only when labelled.
+
+    Here class 0 shares the head with one cluster, which holds classes 1 and 2:
+
+    >>> x, head, tail = paddle.ones([2, 4]), paddle.zeros([4, 2]), [paddle.zeros([4, 1]), paddle.zeros([1, 2])]
+    >>> labels = paddle.to_tensor([0, 2])
+    >>> logs, _ = paddle.nn.functional.adaptive_log_softmax_with_loss(x, labels, head, [tail], [1, 3])
+    >>> logs.exp().numpy().round(3)
+    array([0.5 , 0.25], dtype=float32)
+    """
     if (
         label.ndim > 1
         or input.ndim != label.ndim + 1

@@ -34,6 +34,8 @@ def moe_permute(
     """
     if override_buffer_size != -1:
         raise NotImplementedError("moe_permute: takes its size from tokens_per_expert, not override_buffer_size")
+    if padding_alignment == 0:
+        raise ValueError("moe_permute: padding_alignment must not be 0; pass 1 for no padding")
     room = [-(-count // padding_alignment) * padding_alignment for count in tokens_per_expert]
     sizes, total, experts = constant(room, dtypes.int64), sum(room), iota(size=num_experts, dtype=dtypes.int64)
     chosen = ew.equal(expert_routemap_topk[..., None], experts)

@@ -25,6 +25,11 @@ def ctc_loss(
     """Connectionist temporal classification of scores [time, batch, classes], which it normalizes itself.
 
     "mean" first divides each loss by its number of labels. `norm_by_times` divides only the gradients, by the frames.
+
+    >>> frames, count = paddle.to_tensor([2]), paddle.to_tensor([1])
+    >>> loss = paddle.nn.functional.ctc_loss(paddle.zeros([2, 1, 2]), paddle.to_tensor([[1]]), frames, count)
+    >>> round((-loss).exp().item(), 3)  # three of the four paths spell the label
+    0.75
     """
     logs = log_softmax(log_probs, axis=log_probs.ndim - 1)
     loss = alignment.ctc(logs, labels, input_lengths, label_lengths, blank=blank)[0]
@@ -48,6 +53,12 @@ def rnnt_loss(
     reduction: str = "mean",
     name: str | None = None,
 ) -> Tensor:
-    """The transducer loss of log-probabilities [batch, time, labels + 1, classes]."""
+    """The transducer loss of log-probabilities [batch, time, labels + 1, classes].
+
+    >>> logs, one = paddle.full([1, 1, 2, 2], 0.5).log(), paddle.to_tensor([1])
+    >>> loss = paddle.nn.functional.rnnt_loss(logs, paddle.to_tensor([[1]]), one, one)
+    >>> round((-loss).exp().item(), 3)  # the label, then a blank
+    0.25
+    """
     loss = alignment.rnnt(input, label, input_lengths, label_lengths, blank=blank, fastemit_lambda=fastemit_lambda)[0]
     return reduced("rnnt_loss", loss, reduction)

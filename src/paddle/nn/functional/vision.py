@@ -198,7 +198,11 @@ def fold(
     dilations: Any = 1,
     name: str | None = None,
 ) -> Tensor:
-    """Sum the patches that `unfold` makes back into images."""
+    """Sum the patches that `unfold` makes back into images.
+
+    >>> paddle.nn.functional.fold(paddle.ones([1, 4, 2]), output_sizes=[2, 3], kernel_sizes=2).tolist()
+    [[[[1.0, 2.0, 1.0], [1.0, 2.0, 1.0]]]]
+    """
     sizes = per_axis("output_sizes", output_sizes, 2)
     return image.fold(x, output_sizes=sizes, **_patches(kernel_sizes, strides, paddings, dilations))
 

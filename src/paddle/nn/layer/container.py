@@ -194,7 +194,11 @@ class ParameterList(Layer):
 
 
 class ParameterDict(Layer):
-    """An ordered dict whose parameters are members."""
+    """An ordered dict whose parameters are members.
+
+    >>> list(paddle.nn.ParameterDict({"gain": paddle.create_parameter([2], "float32")}).state_dict())
+    ['gain']
+    """
 
     def __init__(self, parameters: Any = None) -> None:
         super().__init__()

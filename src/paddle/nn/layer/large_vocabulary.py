@@ -51,6 +51,8 @@ class AdaptiveLogSoftmaxWithLoss(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
+        if div_value == 0 and len(cutoffs):
+            raise ZeroDivisionError("AdaptiveLogSoftmaxWithLoss: div_value must not be 0")
         edges = [0, *cutoffs, n_classes]
         if any(low >= high or high % 1 for low, high in itertools.pairwise(edges)):
             raise ValueError(

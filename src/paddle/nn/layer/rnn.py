@@ -261,7 +261,12 @@ class RNN(Layer):
 
 
 class BiRNN(Layer):
-    """Runs one cell forwards and another backwards, and joins their outputs."""
+    """Runs one cell forwards and another backwards, and joins their outputs.
+
+    >>> both = paddle.nn.BiRNN(paddle.nn.GRUCell(2, 3), paddle.nn.GRUCell(2, 3))
+    >>> list(both(paddle.ones([1, 5, 2]))[0].shape)
+    [1, 5, 6]
+    """
 
     def __init__(self, cell_fw: Any, cell_bw: Any, time_major: bool = False) -> None:
         super().__init__()

@@ -89,7 +89,12 @@ def _widened(name: str, x: Tensor, scale: Tensor | None, algo: str, arch: int | 
 def weight_dequantize(
     x: Tensor, scale: Tensor, algo: str = "weight_only_int8", out_dtype: DTypeLike = "float16", group_size: int = -1
 ) -> Tensor:
-    """The [inputs, outputs] weight again. As in Paddle, it takes the type of `scale`, and not `out_dtype`."""
+    """The [inputs, outputs] weight again. As in Paddle, it takes the type of `scale`, and not `out_dtype`.
+
+    >>> packed, scale = paddle.nn.quant.weight_quantize(paddle.full([64, 4], 127.0))
+    >>> paddle.nn.quant.weight_dequantize(packed, scale)[0].tolist()
+    [127.0, 127.0, 127.0, 127.0]
+    """
     return ew.to(_widened("weight_dequantize", x, scale, algo, None, group_size), scale.dtype)
 
 
@@ -102,7 +107,12 @@ def weight_only_linear(
     arch: int | None = None,
     group_size: int = -1,
 ) -> Tensor:
-    """`x @ weight + bias`, for a weight from `weight_quantize`."""
+    """`x @ weight + bias`, for a weight from `weight_quantize`.
+
+    >>> packed, scale = paddle.nn.quant.weight_quantize(paddle.ones([64, 4]))
+    >>> paddle.nn.quant.weight_only_linear(paddle.ones([1, 64]), packed, weight_scale=scale).round().tolist()
+    [[64.0, 64.0, 64.0, 64.0]]
+    """
     algo = f"weight_only_{one_of('weight_only_linear', 'weight_dtype', weight_dtype, ['int8', 'int4'])}"
     return linear(x, ew.to(_widened("weight_only_linear", weight, weight_scale, algo, arch, group_size), x.dtype), bias)
 
@@ -110,7 +120,12 @@ def weight_only_linear(
 def llm_int8_linear(
     x: Tensor, weight: Tensor, bias: Tensor | None = None, weight_scale: Tensor | None = None, threshold: float = 6.0
 ) -> Tensor:
-    """LLM.int8 (Dettmers et al., 2022): each row of `x` is rounded to int8, but for features that pass `threshold`."""
+    """LLM.int8 (Dettmers et al., 2022): each row of `x` is rounded to int8, but for features that pass `threshold`.
+
+    >>> packed, scale = paddle.nn.quant.weight_quantize(paddle.ones([3, 2]), "llm.int8")
+    >>> paddle.nn.quant.llm_int8_linear(paddle.ones([1, 3]), packed, weight_scale=scale).round().tolist()
+    [[3.0, 3.0]]
+    """
     wide = ew.widened(x)
     outlier = (wide.abs() > threshold).reshape([-1, x.dims[-1]]).any(0)
     step = ew.where(outlier, 0, wide).abs().max(-1, keepdim=True) / 127

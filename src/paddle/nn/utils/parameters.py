@@ -20,7 +20,13 @@ def parameters_to_vector(parameters: Iterable[Tensor], name: str | None = None) 
 
 
 def vector_to_parameters(vec: Tensor, parameters: Iterable[Tensor], name: str | None = None) -> None:
-    """Fill the parameters from what `parameters_to_vector` gave."""
+    """Fill the parameters from what `parameters_to_vector` gave.
+
+    >>> layer = paddle.nn.Linear(1, 2)
+    >>> paddle.nn.utils.vector_to_parameters(paddle.arange(4.0), layer.parameters())
+    >>> layer.bias.tolist()
+    [2.0, 3.0]
+    """
     params = list(parameters)
     with using(grad_enabled=False):
         for param, part in zip(params, split(vec, sections=tuple(x._spec.size for x in params), axis=0)):

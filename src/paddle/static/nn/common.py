@@ -143,9 +143,10 @@ def _convolution(
             pads = windows.resolve_pads(
                 kind, padding_of(kind, padding, rank, last)[0], "EXPLICIT", sizes, sizes, strides
             )
-            spans = zip(
-                per_axis("output_size", output_size, rank), sizes, strides, pads, per_axis("dilation", dilation, rank)
-            )
+            gaps = per_axis("dilation", dilation, rank)
+            if min(gaps) < 1:
+                raise ValueError(f"{kind}: dilation {list(gaps)} must be positive")
+            spans = zip(per_axis("output_size", output_size, rank), sizes, strides, pads, gaps)
             window = [(out - (size - 1) * step + sum(pair) - 1) // gap + 1 for out, size, step, pair, gap in spans]
         weight = make.weight([channels, filters // groups, *per_axis("filter_size", window, rank)], attrs[0])
     transposed = None if output_size is False else (0, output_size)
@@ -349,9 +350,9 @@ def spectral_norm(
     weight: Tensor, dim: int = 0, power_iters: int = 1, eps: float = 1e-12, name: str | None = None
 ) -> Tensor:
     """`weight` over an estimate of its largest singular value, with `dim` as its rows."""
-    if dim not in (0, 1) or weight.ndim < 2:
+    if dim not in (0, 1) or weight.ndim < 2 or weight.dims[dim] == 0:
         raise ValueError(
-            f"spectral_norm: the weight {list(weight.dims)} needs 2 axes or more, and dim ({dim}) to be 0 or 1"
+            f"spectral_norm: the weight {list(weight.dims)} needs rows and 2 axes or more, and dim ({dim}) to be 0 or 1"
         )
     make, attr = Maker("spectral_norm", name, weight.dtype), ParamAttr(initializer=Normal(), trainable=False)
     u, v = (make.weight([size], attr) for size in (weight.dims[dim], weight._spec.size // weight.dims[dim]))
@@ -360,7 +361,11 @@ def spectral_norm(
 
 @layer
 def prelu(x: Tensor, mode: str, param_attr: Any = None, data_format: str = "NCHW", name: str | None = None) -> Tensor:
-    """A leaky ReLU that learns one slope for "all", for each "channel", or for each "element" of a sample."""
+    """A leaky ReLU that learns one slope for "all", for each "channel", or for each "element" of a sample.
+
+    >>> paddle.static.nn.prelu(paddle.to_tensor([[-4.0, 4.0]]), "channel").tolist()
+    [[-1.0, 4.0]]
+    """
     if mode not in ("all", "channel", "element") or not data_format.startswith("N") or "C" not in data_format:
         raise ValueError(f"prelu: mode ({mode!r}) must be 'all', 'channel' or 'element', and {data_format!r} a layout")
     shape = (

@@ -51,7 +51,12 @@ def cond(
 
 
 def case(pred_fn_pairs: Sequence[tuple[Tensor, Branch]], default: Branch | None = None, name: str | None = None) -> Any:
-    """The result of the first function whose condition holds, or else of `default`, or else of the last one."""
+    """The result of the first function whose condition holds, or else of `default`, or else of the last one.
+
+    >>> x = paddle.to_tensor(5)
+    >>> paddle.static.nn.case([(x < 0, lambda: -x), (x > 3, lambda: x * 2)], default=lambda: x).item()
+    10
+    """
     if not isinstance(pred_fn_pairs, (list, tuple)) or not all(
         isinstance(p, tuple) and len(p) == 2 for p in pred_fn_pairs
     ):
@@ -68,7 +73,11 @@ def case(pred_fn_pairs: Sequence[tuple[Tensor, Branch]], default: Branch | None 
 
 
 def switch_case(branch_index: Tensor, branch_fns: Any, default: Branch | None = None, name: str | None = None) -> Any:
-    """The result of the function at `branch_index`, or else of `default`, or else of the one with the highest index."""
+    """The result of the function at `branch_index`, or else of `default`, or else of the one with the highest index.
+
+    >>> paddle.static.nn.switch_case(paddle.to_tensor(1), [lambda: paddle.zeros([]), lambda: paddle.ones([])]).item()
+    1.0
+    """
     _require_condition("switch_case", branch_index)
     ew.require_kinds("switch_case", branch_index.dtype, "iu")
     if not isinstance(branch_fns, (list, tuple, dict)):
@@ -100,7 +109,11 @@ def while_loop(
     is_test: bool = False,
     name: str | None = None,
 ) -> list[Any]:
-    """`while cond(*loop_vars): loop_vars = body(*loop_vars)`."""
+    """`while cond(*loop_vars): loop_vars = body(*loop_vars)`.
+
+    >>> paddle.static.nn.while_loop(lambda n: n < 3, lambda n: [n + 1], [paddle.to_tensor(0)])[0].item()
+    3
+    """
     _require_functions("while_loop", cond, body)
     if not isinstance(loop_vars, (list, tuple)):
         raise TypeError(f"while_loop: loop_vars must be a list, not {type(loop_vars).__name__}")

@@ -81,7 +81,16 @@ def lod_reset(x: Tensor, y: Tensor | None = None, target_lod: Any = None) -> Ten
 
 @layer
 def sequence_pool(input: Tensor, pool_type: str, is_test: bool = False, pad_value: float = 0.0) -> Tensor:
-    """One row for each sequence: its "sum", "average", "sqrt" (sum / sqrt(length)), "max", "first" or "last"."""
+    """One row for each sequence: its "sum", "average", "sqrt" (sum / sqrt(length)), "max", "first" or "last".
+
+    >>> paddle.enable_static()
+    >>> rows = paddle.fluid.create_lod_tensor([[1.0, 2.0], [5.0]], [[2, 1]], paddle.CPUPlace())
+    >>> with paddle.static.program_guard(paddle.static.Program()):
+    ...     x = paddle.static.data("x", [None, 1], lod_level=1)
+    ...     totals = paddle.static.nn.sequence_pool(x, "sum")
+    ...     paddle.static.Executor().run(feed={"x": rows}, fetch_list=[totals])[0].tolist()
+    [[3.0], [5.0]]
+    """
     *outer, lengths = levels_of("sequence_pool", input)
     kind, counts = pool_type.lower(), reshape(lengths, shape=(*lengths.dims, *[1] * (input.ndim - 1)))
     if kind in ("first", "last"):
@@ -129,11 +138,13 @@ def sequence_conv(
     name: str | None = None,
 ) -> Tensor:
     """A linear map of each row's `filter_size` neighbours from `padding_start` on, with zeros beyond its sequence."""
-    if filter_stride != 1:
-        raise ValueError(f"sequence_conv: filter_stride must be 1, not {filter_stride}")
+    if filter_stride != 1 or filter_size < 1:
+        raise ValueError(
+            f"sequence_conv: filter_stride ({filter_stride}) must be 1, and filter_size ({filter_size}) positive"
+        )
     lengths, make = lengths_of("sequence_conv", input), Maker("sequence_conv", name, input.dtype)
     start = -(filter_size // 2) if padding_start is None else padding_start
-    context = concat(*[ops.shifted(input, lengths, start + tap) for tap in range(filter_size)], axis=1)
+    context = ops.neighbours(input, lengths, start, filter_size).flatten(1)
     return activated(
         F.linear(context, make.weight([context.dims[1], num_filters], param_attr), make.bias([num_filters], bias_attr)),
         act,
@@ -146,10 +157,10 @@ def row_conv(input: Tensor, future_context_size: int, param_attr: Any = None, ac
     weight = Maker("row_conv", None, input.dtype).weight([future_context_size + 1, input.dims[-1]], param_attr)
     if input.ndim == 3:
         longer = pad(input, paddings=((0, 0), (0, future_context_size), (0, 0)), pad_value=0)
-        ahead = [narrow(longer, 1, tap, input.dims[1]) for tap in range(future_context_size + 1)]
+        ahead = stack(*[narrow(longer, 1, tap, input.dims[1]) for tap in range(future_context_size + 1)], axis=2)
     else:
-        ahead = [ops.shifted(input, lengths_of("row_conv", input), tap) for tap in range(future_context_size + 1)]
-    return activated((stack(*ahead, axis=input.ndim - 1) * weight).sum(-2), act)
+        ahead = ops.neighbours(input, lengths_of("row_conv", input), 0, future_context_size + 1)
+    return activated((ahead * weight).sum(-2), act)
 
 
 @layer
@@ -230,7 +241,7 @@ def sequence_reshape(input: Tensor, new_dim: int) -> Tensor:
 def sequence_enumerate(input: Tensor, win_size: int, pad_value: int = 0, name: str | None = None) -> Tensor:
     """For each id, itself and the next ones in its sequence."""
     lengths, ids = lengths_of("sequence_enumerate", input), reshape(input, shape=input.dims[:1])
-    return stack(*[ops.shifted(ids, lengths, step, pad_value) for step in range(win_size)], axis=1)
+    return ops.neighbours(ids, lengths, 0, win_size, pad_value)
 
 
 @layer

@@ -31,7 +31,7 @@ class _Residual(nn.Layer):
 
 
 class BasicBlock(_Residual):
-    """Two 3x3 convolutions."""
+    """Two 3x3 convolutions. As in Paddle, `groups` and `base_width` are not read: they shape a `BottleneckBlock`."""
 
     expansion = 1
 

@@ -300,7 +300,12 @@ def affine(
     fill: Any = 0,
     center: Any = None,
 ) -> Picture:
-    """Shear, scale, turn clockwise by `angle` degrees, then move by `translate` (x, y)."""
+    """Shear, scale, turn clockwise by `angle` degrees, then move by `translate` (x, y).
+
+    >>> row = paddle.to_tensor([[[1.0, 2.0, 3.0]]])
+    >>> paddle.vision.transforms.affine(row, angle=0, translate=[1, 0], scale=1.0, shear=0).tolist()
+    [[[0.0, 1.0, 2.0]]]
+    """
     shears = [shear, 0] if isinstance(shear, (int, float)) else shear
     if not isinstance(angle, (int, float)) or not all(isinstance(x, (list, tuple)) for x in (translate, shears)):
         raise TypeError(
@@ -327,12 +332,19 @@ def rotate(
 def perspective(
     img: Picture, startpoints: Any, endpoints: Any, interpolation: str = "nearest", fill: Any = 0
 ) -> Picture:
-    """The projective map that takes four points (x, y) to four others."""
+    """The projective map that takes four points (x, y) to four others.
+
+    >>> corners, mirrored = [[0, 0], [3, 0], [3, 1], [0, 1]], [[3, 0], [0, 0], [0, 1], [3, 1]]
+    >>> paddle.vision.transforms.perspective(paddle.to_tensor([[[1.0, 2.0, 3.0]]]), corners, mirrored).tolist()
+    [[[3.0, 2.0, 1.0]]]
+    """
     pairs = list(zip(endpoints, startpoints, strict=True))
     equations = [
         row
         for (x, y), (u, v) in pairs
         for row in ([x, y, 1, 0, 0, 0, -u * x, -u * y], [0, 0, 0, x, y, 1, -v * x, -v * y])
     ]
+    if not np.isfinite(np.array(equations, float)).all():
+        raise ValueError(f"perspective: the points {startpoints} and {endpoints} must be finite")
     solved = np.linalg.lstsq(np.array(equations, float), np.ravel(startpoints), rcond=None)[0]
     return _warp(img, np.append(solved, 1).reshape(3, 3), size_of(img), interpolation, fill)

@@ -63,6 +63,11 @@ def decode(q: Tensor, k: Tensor, v: Tensor, cache: Tensor, steps: Tensor, mask: 
     return attend(q, keys, values, positions(cache.dims[3]) <= per_sequence(steps), mask)
 
 
+def _require_cache(name: str, cache: Tensor, *axes: str) -> None:
+    if cache.ndim != len(axes) or cache.dims[-1] == 0:
+        raise ValueError(f"{name}: the cache {list(cache.dims)} must be [{', '.join(axes)}], with a feature or more")
+
+
 def variable_length_memory_efficient_attention(
     query: Tensor,
     key: Tensor,
@@ -74,7 +79,12 @@ def variable_length_memory_efficient_attention(
     causal: bool = False,
     pre_cache_length: int = 0,
 ) -> Tensor:
-    """Attention on padded [batch, heads, length, features]. The first `pre_cache_length` keys are not counted."""
+    """Attention on padded [batch, heads, length, features]. The first `pre_cache_length` keys are not counted.
+
+    >>> x, length = paddle.to_tensor([[[[1.0], [9.0]]]]), paddle.to_tensor([1])
+    >>> paddle.incubate.nn.functional.variable_length_memory_efficient_attention(x, x, x, length, length).tolist()
+    [[[[1.0], [0.0]]]]
+    """
     rows, columns = positions(query.dims[2])[:, None], positions(key.dims[2]) - pre_cache_length
     allowed = (rows < per_sequence(seq_lens)) & (columns < per_sequence(kv_seq_lens))
     allowed = allowed & (columns <= rows) if causal else allowed
@@ -105,12 +115,18 @@ def masked_multihead_attention(
     """One step of decoding, from each sequence's query, key and value side by side. Returns the result and the cache.
 
     `cache_kv` is [2, batch, heads, capacity, features]. The step is `sequence_lengths`, or else the last of `src_mask`.
+
+    >>> qkv, cache = paddle.to_tensor([[0.0, 0, 0, 0, 2, 4]]), paddle.zeros([2, 1, 1, 4, 2])
+    >>> step = paddle.to_tensor([1])  # so it attends evenly to its own value and one of zeros
+    >>> paddle.incubate.nn.functional.masked_multihead_attention(qkv, cache, sequence_lengths=step)[0].tolist()
+    [[1.0, 2.0]]
     """
     name = "masked_multihead_attention"
     refuse(name, cum_offsets=cum_offsets, beam_cache_offset=beam_cache_offset)
     if cache_kv is None or (sequence_lengths is None and src_mask is None):
         raise ValueError(f"{name}: needs cache_kv, and sequence_lengths or src_mask")
     x = plus(dequantized(name, x, qkv_out_scale, compute_dtype), None if bias is None else bias.flatten())
+    _require_cache(name, cache_kv, "2", "batch", "heads", "capacity", "features")
     shared, width = cache_kv.dims[2], cache_kv.dims[4]
     q, k, v = x.reshape([x.dims[0], 1, x.dims[1] // width, width]).split([-1, shared, shared], 2)
     if rotary_tensor is not None and rotary_emb_dims:
@@ -169,6 +185,7 @@ def block_multihead_attention(
 
     Each sequence brings `seq_lens_this_time` tokens: a prompt if its `seq_lens_encoder` is positive, and else those
     that follow its `seq_lens_decoder` cached ones. The offsets and greatest lengths are implied, and not read.
+    Nor is `rope_theta`: every token turns by `rope_emb`, whose angles Paddle's decoding steps compute again from it.
     """
     name = "block_multihead_attention"
     refuse(
@@ -181,6 +198,7 @@ def block_multihead_attention(
         cache_v_dequant_scales=cache_v_dequant_scales,
         use_dynamic_cachekv_quant=use_dynamic_cachekv_quant or None,
     )
+    _require_cache(name, key_cache, "blocks", "heads", "block_size", "features")
     _, shared, size, width = key_cache.dims
     if size != block_size:
         raise ValueError(

@@ -108,6 +108,10 @@ def fused_multi_head_attention(
     """Self-attention with a residual and a norm. Given `cache_kv`, it also returns that, with this call's appended.
 
     `qkv_weight` is [3, heads, width, features], or with `transpose_qkv_wb` and `num_heads` [features, 3 * features].
+
+    >>> x, qkv, out = paddle.ones([1, 3, 4]), paddle.ones([3, 2, 2, 4]), paddle.eye(4)
+    >>> list(paddle.incubate.nn.functional.fused_multi_head_attention(x, qkv, out, training=False).shape)
+    [1, 3, 4]
     """
     require_one_rank("fused_multi_head_attention", ring_id)
     if x.ndim != 3 or qkv_weight.ndim != (2 if transpose_qkv_wb else 4) or (transpose_qkv_wb and num_heads < 1):

@@ -236,7 +236,12 @@ class FusedTransformerEncoderLayer(Layer):
 
 
 class FusedMultiTransformer(Layer):
-    """A stack of layers: see `fused_multi_transformer`. As in Paddle, there is a bias only where it has attributes."""
+    """A stack of layers: see `fused_multi_transformer`. As in Paddle, there is a bias only where it has attributes.
+
+    >>> stack = paddle.incubate.nn.FusedMultiTransformer(embed_dim=2, num_heads=1, dim_feedforward=4, num_layers=2)
+    >>> list(stack(paddle.ones([1, 3, 2])).shape)
+    [1, 3, 2]
+    """
 
     _KINDS = """
         ln_scales ln_biases qkv_weights qkv_biases linear_weights linear_biases
