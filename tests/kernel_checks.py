@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from yuloh.core.device import run_reference
+from yuloh.core.kernels import run_reference
 from yuloh.core.sizes import is_known
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import array_of, from_array

@@ -77,7 +77,6 @@ __getattr__ = _lazy_attributes(
         "paddle.tensor.windows": "bartlett_window blackman_window hamming_window hann_window kaiser_window",
         "paddle.utils.dlpack": "from_dlpack to_dlpack",
     },
+    unexported="core int",  # as in Paddle, a star import leaves Python's `int` alone
 )
 __dir__ = _lazy_dir(__name__)
-# As in Paddle, `from paddle import *` leaves Python's `int` alone.
-__all__ = sorted({name for name in (*globals(), *vars(__getattr__)["names"]) if name[0] != "_"} - {"core", "int"})

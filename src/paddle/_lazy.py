@@ -10,12 +10,19 @@ from collections.abc import Callable
 from typing import Any
 
 
-def lazy_attributes(package: str, homes: dict[str, str] | None = None) -> Callable[[str], Any]:
-    """A module `__getattr__` for the submodules of `package`, and for `homes`: modules, each with its names."""
+def lazy_attributes(
+    package: str, homes: dict[str, str] | None = None, unexported: str | None = None
+) -> Callable[[str], Any]:
+    """A module `__getattr__` for the submodules of `package`, and for `homes`: modules, each with its names.
+
+    Given the `unexported` names, a star import takes all the others, and the submodules that have been loaded.
+    """
     home_of = {name: module for module, names in (homes or {}).items() for name in names.split()}
 
     def find(name: str) -> Any:
         owner = sys.modules[package]
+        if name == "__all__" and unexported is not None:
+            return sorted({each for each in (*vars(owner), *home_of) if each[0] != "_"} - {*unexported.split()})
         if name in home_of and _exists(home_of[name]):
             value = getattr(importlib.import_module(home_of[name]), name)
         elif not name.startswith("__") and hasattr(owner, "__path__") and _exists(f"{package}.{name}"):

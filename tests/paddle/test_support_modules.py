@@ -104,8 +104,9 @@ def test_raw_ops_store_their_state():
 
 
 def test_a_star_import_and_dir_have_the_names_that_load_late():
-    names = {}
+    names, loaded = {}, paddle.nn
     exec("from paddle import *", names)
+    assert names["nn"] is loaded
     assert names["save"] is paddle.save
     assert {"Model", "ParamAttr", "to_tensor", "float32"} <= names.keys()
     assert "int" not in names

@@ -23,6 +23,7 @@ from yuloh.core.tensor import Tensor
 from yuloh.ops import creation, indexing, linalg, movement, reduce, search
 from yuloh.ops import elementwise as ew
 from yuloh.ops import math as functions
+from yuloh.ops.operators import with_number
 
 _HOMES = {home.__name__: " ".join(home.__all__) for home in (ops, products, reduction)}
 __getattr__ = lazy_attributes(__name__, _HOMES | {"paddle.tensor.linalg": "inverse"})
@@ -40,7 +41,7 @@ def add(x: Tensor, y: Any, name: Name = None, *, alpha: float = 1, out: Tensor |
     [3.0, 3.0]
     """
     require_tensor("add", "x", x)
-    return write_to(out, ew.add(x, _scaled(y, alpha)))
+    return write_to(out, with_number(ew.add, x, _scaled(y, alpha)))
 
 
 @api
@@ -51,7 +52,7 @@ def subtract(x: Tensor, y: Any, name: Name = None, *, alpha: float = 1, out: Ten
     [3, 2]
     """
     require_tensor("subtract", "x", x)
-    return write_to(out, ew.subtract(x, _scaled(y, alpha)))
+    return write_to(out, with_number(ew.subtract, x, _scaled(y, alpha)))
 
 
 @api
@@ -65,8 +66,8 @@ def divide(
     """
     require_tensor("divide", "x", x)
     if one_of("divide", "rounding_mode", rounding_mode, (None, "trunc", "floor")) is None:
-        return write_to(out, ew.divide(x, y))
-    floored = ew.floor_divide(x, y)
+        return write_to(out, with_number(ew.divide, x, y))
+    floored = with_number(ew.floor_divide, x, y)
     if rounding_mode == "floor":
         return write_to(out, floored)
     if floored.dtype.is_inexact:
@@ -96,9 +97,7 @@ def pow(x: Tensor, y: Any, name: Name = None, *, out: Tensor | None = None) -> T
         return write_to(out, ew.elementwise_pow(x, y))
     if number_dtype(y) is None:
         raise DTypeError(f"pow: y must be a number or a Tensor, not {type(y).__name__}")
-    if x.dtype.is_integer and isinstance(y, (float, np.floating)):  # in which float32 would round the result
-        return write_to(out, ew.to(x ** int(y) if y in range(64) else ew.to(x, dtypes.float64) ** y, x.dtype))
-    return write_to(out, x**y if isinstance(y, complex) else ew.to(x**y, x.dtype))
+    return write_to(out, x**y if isinstance(y, complex) else ew.power_in_kind(x, y))
 
 
 def _floats(x: Any) -> Tensor:

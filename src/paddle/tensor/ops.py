@@ -10,6 +10,7 @@ from yuloh.core.op import Op
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import math as functions
+from yuloh.ops.operators import with_number
 
 
 def unary(op: Callable[[Tensor], Tensor], doc: str, example: str, label: str = "") -> Any:
@@ -31,7 +32,8 @@ def binary(op: Callable[[Tensor, Any], Tensor], doc: str, example: str, label: s
     def function(x: Tensor, y: Any, name: Name = None, *, out: Tensor | None = None) -> Tensor:
         if not isinstance(x, Tensor):
             require_tensor(label, "x", x)
-        return call(x, y) if out is None else write_to(out, call(x, y))
+        result = with_number(call, x, y)
+        return result if out is None else write_to(out, result)
 
     return api(named(function, label, with_example(doc, label, example)))
 

@@ -10,9 +10,9 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from yuloh.core import tape, views
-from yuloh.core.device import Kernel, Tuner, quietly, run_reference
 from yuloh.core.dtypes import DType, as_dtype
 from yuloh.core.errors import DTypeError
+from yuloh.core.kernels import Kernel, Tuner, quietly, run_reference
 from yuloh.core.promotion import Promote, number_dtype, operand_dtypes
 from yuloh.core.registry import OPS
 from yuloh.core.shapes_only import SHAPES_ONLY, placeholder

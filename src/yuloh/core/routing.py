@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from yuloh.core import plugins
-from yuloh.core.device import run_reference
 from yuloh.core.device_memory import DeviceStorage
+from yuloh.core.kernels import run_reference
 from yuloh.core.plugins import Device, moved, storage_on
 from yuloh.core.sizes import is_known
 from yuloh.core.spec import Spec

@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from yuloh.core.dependence import depends_on
-from yuloh.core.device import Kernel
 from yuloh.core.errors import BackwardError
+from yuloh.core.kernels import Kernel
 from yuloh.core.registry import OPS
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE, using

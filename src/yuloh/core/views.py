@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from yuloh.core.device import run_reference
+from yuloh.core.kernels import run_reference
 from yuloh.core.spec import Spec
 from yuloh.core.state import using
 from yuloh.core.storage import Storage

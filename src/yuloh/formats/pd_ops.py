@@ -125,8 +125,6 @@ def _share_data(x: Tensor) -> Tensor:
 
 @reads("scale")
 def _scale(x: Tensor, scale: Any, bias: float, bias_after_scale: bool) -> Tensor:
-    if x.dtype.is_integer and isinstance(scale, (int, float)) and scale % 1 == bias % 1 == 0:
-        return x * int(scale) + int(bias) if bias_after_scale else (x + int(bias)) * int(scale)
     if isinstance(scale, (Tensor, Sym)):
         factor = filled((), scale, x.dtype)
         return ew.to(x * factor + bias if bias_after_scale else (x + bias) * factor, x.dtype)
@@ -140,7 +138,7 @@ def _increment(x: Tensor, value: float) -> Tensor:
 
 @reads("pow")
 def _pow(x: Tensor, y: Any) -> Tensor:
-    return ew.elementwise_pow(x, filled((), y, x.dtype)) if isinstance(y, Tensor) else ew.to(x**y, x.dtype)
+    return ew.elementwise_pow(x, filled((), y, x.dtype)) if isinstance(y, Tensor) else ew.power_in_kind(x, y)
 
 
 @reads("clip")

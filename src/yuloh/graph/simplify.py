@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from yuloh.core.device import quietly, run_reference
+from yuloh.core.kernels import quietly, run_reference
 from yuloh.core.op import Op
 from yuloh.core.sizes import is_known
 from yuloh.core.spec import Spec

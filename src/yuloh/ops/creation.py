@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from yuloh.core import dtypes, random
-from yuloh.core.device import quietly
 from yuloh.core.dtypes import DType
 from yuloh.core.errors import DTypeError
+from yuloh.core.kernels import quietly
 from yuloh.core.op import composite, primitive
 from yuloh.core.registry import OPS
 from yuloh.core.sizes import Dim, Shape, Sym, maximum, provably_less

@@ -382,3 +382,10 @@ def scale(x: Tensor, *, scale: float, bias: float, bias_after_scale: bool) -> Te
     if bias == 0:
         return to(wide * scale, x.dtype)
     return to(wide * scale + bias if bias_after_scale else (wide + bias) * scale, x.dtype)
+
+
+def power_in_kind(x: Tensor, y: Any) -> Tensor:
+    """`x ** y` for a real number `y`, in the type of `x`."""
+    if x.dtype.is_integer and isinstance(y, (float, np.floating)):  # float32 would round the result
+        return to(x ** int(y) if y in range(64) else to(x, dtypes.float64) ** y, x.dtype)
+    return to(x**y, x.dtype)

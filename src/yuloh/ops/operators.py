@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from yuloh.core.dtypes import float16
+from yuloh.core.dtypes import DType, float16, float32, int8, int16, int32, int64, uint8, uint32
 from yuloh.core.op import Op
 from yuloh.core.sizes import Sym
 from yuloh.core.tensor import Tensor
@@ -38,12 +38,27 @@ _COMPARISONS = {
 }
 
 
-def _with_half(call: Callable[[Any, Any], Tensor], x: Tensor, y: Any) -> Tensor:
-    """A number that float16 would turn to infinity or 0, or round coarsely, meets the tensor in float32."""
-    if not isinstance(y, (float, int, np.floating, np.integer)) or y == 0 or 2.0**-14 <= abs(float(y)) <= 65504:
+# The types that everyday numbers do not fit, each with the one in which a tensor meets such a number.
+_WIDER = {float16: float32} | dict.fromkeys((uint8, int8, int16, uint32, int32), int64)
+
+
+def _fits(number: Any, dtype: DType) -> bool:
+    if dtype is float16:
+        is_real = isinstance(number, (float, int, np.floating, np.integer))
+        return not is_real or number == 0 or 2.0**-14 <= abs(float(number)) <= 65504
+    if not isinstance(number, (int, np.integer)):
+        return True
+    count = 1 << 8 * dtype.itemsize
+    return 0 <= int(number) + (count // 2 if dtype.kind == "i" else 0) < count
+
+
+def with_number(call: Callable[[Any, Any], Tensor], x: Tensor, y: Any) -> Tensor:
+    """`call(x, y)`, where `y` may be a number that the type of `x` would wrap around, or round to infinity or 0."""
+    dtype = x._spec.dtype
+    if dtype not in _WIDER or _fits(y, dtype):
         return call(x, y)
-    out = call(ew.widened(x), y)
-    return ew.to(out, float16) if out.dtype.is_inexact else out
+    out = call(ew.to(x, _WIDER[dtype]), y)
+    return ew.to(out, dtype) if out.dtype is _WIDER[dtype] else out
 
 
 def _forward(op: Op) -> Callable[[Tensor, Any], Any]:
@@ -54,7 +69,7 @@ def _forward(op: Op) -> Callable[[Tensor, Any], Any]:
             return on_pair(x, y)
         if not isinstance(y, _OPERANDS):
             return NotImplemented
-        return call(x, y) if x._spec.dtype is not float16 else _with_half(call, x, y)
+        return with_number(call, x, y) if x._spec.dtype in _WIDER else call(x, y)
 
     return operator
 
@@ -65,7 +80,7 @@ def _reflected(op: Op) -> Callable[[Tensor, Any], Any]:
     def operator(x: Tensor, y: Any) -> Any:
         if not isinstance(y, _OPERANDS):
             return NotImplemented
-        return call(y, x) if x._spec.dtype is not float16 else _with_half(lambda x, y: call(y, x), x, y)
+        return with_number(lambda x, y: call(y, x), x, y) if x._spec.dtype in _WIDER else call(y, x)
 
     return operator
 
@@ -73,7 +88,7 @@ def _reflected(op: Op) -> Callable[[Tensor, Any], Any]:
 def _power(x: Tensor, y: Any) -> Any:
     if isinstance(y, (int, float)) and x.dtype.is_inexact:
         return ew.pow(x, y=float(y))
-    return ew.elementwise_pow(x, y) if isinstance(y, _OPERANDS) else NotImplemented
+    return with_number(ew.elementwise_pow, x, y) if isinstance(y, _OPERANDS) else NotImplemented
 
 
 def _install() -> None:

@@ -7,7 +7,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from yuloh.core.device import Kernel
+from yuloh.core.kernels import Kernel
 from yuloh.core.op import Op
 from yuloh.core.spec import Spec
 

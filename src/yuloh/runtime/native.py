@@ -13,7 +13,7 @@ from yuloh.compiler.fusion import schedule_graph
 from yuloh.compiler.layout import View
 from yuloh.compiler.schedule import HostStep, Launch, Schedule
 from yuloh.compiler.target import Target
-from yuloh.core.device import run_reference
+from yuloh.core.kernels import run_reference
 from yuloh.core.storage import Into, MovedError, Storage, unshared
 from yuloh.core.tensor import array_of
 from yuloh.devices.arena import lay_out

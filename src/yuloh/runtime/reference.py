@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from yuloh.core.device import quietly, run_reference
+from yuloh.core.kernels import quietly, run_reference
 from yuloh.core.storage import Into, Storage
 from yuloh.core.tensor import array_of
 from yuloh.graph.ir import Graph, Node

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from yuloh.core.device import run_reference
+from yuloh.core.kernels import run_reference
 from yuloh.core.op import Op
 from yuloh.core.sizes import Dim, Sym, Symbol, substitute
 from yuloh.core.spec import Spec

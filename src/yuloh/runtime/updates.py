@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from yuloh.core import dtypes, mutation
-from yuloh.core.device import Kernel
+from yuloh.core.kernels import Kernel
 from yuloh.core.op import Call, Op
 from yuloh.core.plugins import Device, storage_on
 from yuloh.core.routing import route

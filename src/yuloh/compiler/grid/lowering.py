@@ -17,8 +17,8 @@ from yuloh.compiler.grid import formulas, terms
 from yuloh.compiler.grid.terms import Call, Store, Task, Term, load
 from yuloh.compiler.layout import VIEWS, Buffer, View, channels_last
 from yuloh.core import dtypes
-from yuloh.core.device import run_reference
 from yuloh.core.dtypes import DType
+from yuloh.core.kernels import run_reference
 from yuloh.core.strides import Ints, dense_strides, order_of
 from yuloh.core.tensor import array_of
 from yuloh.graph.ir import Graph, Node, Var

@@ -98,14 +98,13 @@ def _cholesky(x: Any, *, upper: bool) -> Any:
 
 def _searchsorted(sequence: Any, values: Any, *, right: bool, dtype: Any) -> Any:
     """A bisection of every row at once."""
-    size, count = sequence.shape[-1], cp.zeros(values.shape, np.int64)
+    size, count, missing = sequence.shape[-1], cp.zeros(values.shape, np.int64), values != values
     for bit in reversed(range(size.bit_length())):
         trial = count + (1 << bit)
         at = cp.minimum(trial, size) - 1
         probe = sequence[at] if sequence.ndim == 1 else cp.take_along_axis(sequence, at, -1)
-        count = cp.where(
-            (trial <= size) & ((probe <= values if right else probe < values) | (values != values)), trial, count
-        )
+        passed = (probe <= values) | missing if right else (probe < values) | (missing & (probe == probe))
+        count = cp.where(passed & (trial <= size), trial, count)
     return count
 
 
@@ -161,7 +160,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "imag": lambda x: x.imag.copy(),
     "complex": lambda x, y: cp.stack(cp.broadcast_arrays(x, y), -1).view(np.result_type(x.dtype, "F"))[..., 0],
     "rsqrt": lambda x: 1 / cp.sqrt(x),
-    "sigmoid": lambda x: 1 / (1 + cp.exp(-x)),
+    "sigmoid": lambda x: cp.where(x.real >= 0, 1 / (1 + cp.exp(-x)), cp.exp(x) / (1 + cp.exp(x))),
     "sign": lambda x: cp.where(x == 0, 0, x / abs(x)),
     "elementwise_pow": cp.power,
 }

@@ -1,4 +1,4 @@
-"""What dispatch needs from a device, and the NumPy kernels that every op can fall back on."""
+"""What dispatch needs from a kernel, and the NumPy kernels that every op can fall back on."""
 
 from __future__ import annotations
 
