@@ -235,6 +235,28 @@ def test_threads_train_and_serve_at_once():
 
 
 @pytest.mark.parametrize("compiled", [False, True])
+def test_threads_that_share_a_model_lose_no_gradient(compiled):
+    layer, x, start, hooked = nn.Linear(256, 128), paddle.ones([4, 256]), threading.Barrier(8), []
+    layer.bias.register_hook(lambda grad: hooked.append(1))
+    forward = paddle.jit.to_static(lambda x: layer(x), full_graph=True) if compiled else layer
+    forward(x).sum().backward()
+
+    def work(_):
+        start.wait()
+        for _ in range(10):
+            forward(x).sum().backward()
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with concurrent.futures.ThreadPoolExecutor(8) as pool:
+            list(pool.map(work, range(8)))
+    finally:
+        sys.setswitchinterval(interval)
+    assert (layer.weight.grad == 4 * 81).all() and (layer.bias.grad == 4 * 81).all() and len(hooked) == 81
+
+
+@pytest.mark.parametrize("compiled", [False, True])
 def test_a_deep_graph_needs_no_deep_stack(compiled):
     """The manual's reliability page has the command for 100,000 ops."""
 

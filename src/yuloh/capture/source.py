@@ -12,6 +12,10 @@ from typing import Any
 
 from yuloh.capture import syntax
 from yuloh.capture.rewrite import rewritten
+from yuloh.core.locks import fork_safe_lock
+
+# Held while syntax trees are made, which CPython 3.11 cannot do on two threads, and while a trace is differentiated.
+LOCK = fork_safe_lock()
 
 
 @lru_cache(maxsize=32)
@@ -92,7 +96,8 @@ def _renamed(made: types.CodeType, code: types.CodeType) -> types.CodeType:
 def rewrite_function(function: types.FunctionType, runtime: types.ModuleType) -> types.FunctionType:
     """`function` itself, if it has no source or was already rewritten."""
     old = function.__code__
-    code = None if syntax.RUNTIME in old.co_freevars else _rewritten_code(old, old.co_filename)
+    with LOCK:
+        code = None if syntax.RUNTIME in old.co_freevars else _rewritten_code(old, old.co_filename)
     if code is None:
         return function
     cells = dict(zip(old.co_freevars, function.__closure__ or ())) | {syntax.RUNTIME: types.CellType(runtime)}

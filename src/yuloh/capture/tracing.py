@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from yuloh.capture.calls import is_symbolic
 from yuloh.capture.jumps import RESULT
+from yuloh.capture.source import LOCK
 from yuloh.core import mutation, tape
 from yuloh.core.backward import gradients
 from yuloh.core.errors import BackwardError
@@ -167,7 +168,7 @@ class Trace:
         """The backward graph; the forward variables that it takes after the seeds; and the sources that it serves."""
         builder = Capture()
         sources = {i: x for i, x in enumerate((*self.inputs, *self._captured)) if needs[i] and not x.stop_gradient}
-        with builder.recording(), _cut_off([x for x in sources.values() if not is_symbolic(x)]):
+        with LOCK, builder.recording(), _cut_off([x for x in sources.values() if not is_symbolic(x)]):
             seeds = [(self._outputs[index], builder.input(self._outputs[index]._spec)) for index in seeded]
             found = dict(zip(sources, gradients(seeds, list(sources.values()), retain=True)))
             served = {index: builder.var(grad) for index, grad in found.items() if grad is not None}
@@ -184,7 +185,8 @@ class Trace:
     def backward(self, grads: dict[int, Tensor], needs: tuple[bool, ...], kept: Sequence[Tensor]) -> list[Any]:
         seeded, sizes = sorted(grads), mutation.read_sizes(kept[-1])
         key = (tuple(seeded), needs, sizes)
-        if key not in self._backwards:
+        entry = self._backwards.get(key)
+        if entry is None:
             graph, saved, served = self._differentiate(seeded, needs)
             kept_at = {_identity(var): place for place, var in enumerate(self._saved)}
             places = [kept_at[_identity(var)] for var in saved]
@@ -192,10 +194,10 @@ class Trace:
             if sizes:
                 general, bound = graph, dict(zip(self._symbols, sizes))
                 graph = trace(lambda *inputs: replay(general, inputs, bound), specs)
-            self._backwards[key] = (Executable(graph), places, served)
+            entry = self._backwards[key] = (Executable(graph), places, served)
             if len(self._backwards) > _BACKWARDS_KEPT:
                 self._backwards.popitem(last=False)
-        executable, places, served = self._backwards[key]
+        executable, places, served = entry
         found = dict(zip(served, executable.run([*map(grads.__getitem__, seeded), *map(kept.__getitem__, places)])))
         return [found.get(index) for index in range(len(needs))]
 

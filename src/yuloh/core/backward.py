@@ -125,19 +125,26 @@ def _run_hooks(hooks: dict[int, list[Hook]], grads: dict[int, Tensor]) -> None:
                 grads[index] = replaced
 
 
-def _accumulate(tensor: Tensor, grad: Tensor, taken: set[Storage], shared: bool) -> None:
-    """Add `grad` to the tensor's gradient. A first gradient is adopted with no copy, unless another can reach it."""
-    if tensor._grad is not None:
-        grad = OPS["add"](tensor._grad, grad)
-    elif not grad._storage.symbolic:
-        storage = grad._storage
+def _adopted(grad: Tensor, taken: set[Storage], shared: bool) -> Tensor:
+    """A first gradient needs no copy, unless another can reach it."""
+    storage = grad._storage
+    if not storage.symbolic:
         if shared or storage.owner in taken or not (storage.base is None or storage.is_row_major):
             grad = OPS["assign"](grad)
         taken.add(grad._storage.owner)
-    if grad.stop_gradient:
-        grad = wrap(grad._storage, grad._spec)
-        grad.stop_gradient = False
-    tensor._grad = grad
+    return grad
+
+
+def _accumulate(tensor: Tensor, grad: Tensor, taken: set[Storage], shared: bool) -> None:
+    while True:
+        before = tensor._grad
+        total = _adopted(grad, taken, shared) if before is None else OPS["add"](before, grad)
+        if total.stop_gradient:
+            total = wrap(total._storage, total._spec)
+            total.stop_gradient = False
+        if tensor._grad is before:  # or else another thread's backward pass has added to it meanwhile
+            tensor._grad = total
+            break
     tensor._grad_is_zero = False
     for hook in tensor._after_grad:
         hook()

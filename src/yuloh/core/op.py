@@ -13,6 +13,7 @@ from yuloh.core import tape, views
 from yuloh.core.dtypes import DType, as_dtype
 from yuloh.core.errors import DTypeError
 from yuloh.core.kernels import Kernel, Tuner, quietly, run_reference
+from yuloh.core.locks import fork_safe_lock
 from yuloh.core.promotion import Promote, number_dtype, operand_dtypes
 from yuloh.core.registry import OPS
 from yuloh.core.shapes_only import SHAPES_ONLY, placeholder
@@ -27,6 +28,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Proceed = Callable[["Op", Sequence[Any], dict[str, Any]], Any]
 Interceptor = Callable[["Op", Sequence[Any], dict[str, Any], Proceed], Any]
 
+_REGISTERING = fork_safe_lock()
 _CALLS_KEPT = 1024  # for each op
 _SEQUENCES = (np.ndarray, list, tuple)
 _new = object.__new__
@@ -136,7 +138,9 @@ class Op:
     @cached_property
     def grad(self) -> Op:
         """The gradient as one composite, which a Program shows and the compiler fuses."""
-        return OPS.get(f"{self.name}_grad") or Op(f"{self.name}_grad", body=tape.gradient_body(self), fuse=self.fuse)
+        with _REGISTERING:
+            name = f"{self.name}_grad"
+            return OPS.get(name) or Op(name, body=tape.gradient_body(self), fuse=self.fuse)
 
     def __call__(self, *operands: Any, **attrs: Any) -> Any:
         state = STATE
