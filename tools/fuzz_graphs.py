@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import faulthandler
+import gc
 import math
 import multiprocessing
 import os
@@ -270,6 +271,7 @@ def mismatches(seed: int, place: str = "cpu") -> Iterator[str]:
 def check(seeds: range, place: str, guard: bool) -> None:
     """Ends its process with the number of graphs that had a mismatch."""
     faulthandler.enable()
+    gc.set_threshold(50_000)  # collecting took a tenth of the time
     warnings.filterwarnings("ignore", "in a Program")
     failed = 0
     for seed in seeds:

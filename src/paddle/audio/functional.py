@@ -107,6 +107,8 @@ def create_dct(n_mfcc: int, n_mels: int, norm: str | None = "ortho", dtype: DTyp
     """The matrix [n_mels, n_mfcc] of the DCT-II."""
     if norm not in (None, "ortho"):
         raise ValueError(f"create_dct: norm must be 'ortho' or None, not {norm!r}")
+    if n_mels == 0:
+        raise ZeroDivisionError("create_dct: n_mels must not be 0")
     orders = paddle.arange(n_mfcc, dtype="float64")
     waves = ew.cos((paddle.arange(n_mels, dtype="float64")[:, None] + 0.5) * orders * (math.pi / n_mels))
     return (waves * (2 if norm is None else ew.sqrt((ew.sign(orders) + 1) / n_mels))).astype(dtype)

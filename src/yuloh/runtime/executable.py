@@ -34,7 +34,8 @@ class Executable:
     ) -> None:
         self._source, self._options = graph, (frozen, target, weights)
         self._on_host = Staged(decompose(graph), *self._options)
-        self._captured = [x for x in self._on_host.captured.values() if x is not None]
+        given = set(graph.captured.values())  # unlike the constants that were folded, these have a place
+        self._captured = [x for x in self._on_host.captured.values() if x in given]
         self.graph = self._on_host.graph
         if all(is_split_up(node.op) for node in graph.nodes):
             self._on_devices = self._on_host

@@ -86,6 +86,13 @@ def test_gradients_cross_devices():
     assert x.grad.place.is_cpu_place() and x.grad.tolist() == [3, 3]
 
 
+def test_a_compiled_layer_trains_on_a_device_that_is_no_gpu():
+    with paddle.device_guard("xpu"):
+        layer = paddle.jit.to_static(paddle.nn.Linear(2, 1), full_graph=True)
+        layer(paddle.ones([3, 2])).sum().backward()
+    assert layer.weight.grad.place == paddle.XPUPlace(0) and layer.weight.grad.tolist() == [[3], [3]]
+
+
 def test_two_devices_in_one_op_are_named():
     with pytest.raises(ValueError, match=r"xpu:0.*cpu"):
         paddle.ones([2], device="xpu") + paddle.ones([2])
