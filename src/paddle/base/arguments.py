@@ -177,6 +177,19 @@ def in_program() -> bool:
     return getattr(STATE.recorder, "shows_unknown_as_minus_one", False)
 
 
+def _spares_argument(name: str, stacklevel: int) -> bool:
+    if spared := in_program():
+        warnings.warn(
+            f"in a Program, as in Paddle, {name} leaves its argument as it is; use the result", stacklevel=stacklevel
+        )
+    return spared
+
+
+def overwrite(name: str, x: Tensor, compute: Callable[[Tensor], Tensor]) -> Tensor:
+    """Write `compute(x)` to `x`, for an in-place form that is written by hand. A Program only gets the result."""
+    return compute(x) if _spares_argument(name, stacklevel=4) else mutation.in_place(name, x, compute)
+
+
 def in_place(function: Callable[..., Tensor], *, reshapes: bool = False, may_flatten: bool = False) -> Any:
     """The form of `function` that writes to its first argument. One that `reshapes` takes a view and moves no data.
 
@@ -191,10 +204,7 @@ def in_place(function: Callable[..., Tensor], *, reshapes: bool = False, may_fla
             args = (kwargs.pop(first if first in kwargs else "input", None),)
         x = args[0]
         require_tensor(name, first, x)
-        if in_program():
-            warnings.warn(
-                f"in a Program, as in Paddle, {name} leaves its argument as it is; use the result", stacklevel=2
-            )
+        if _spares_argument(name, stacklevel=3):
             return function(*args, **kwargs)
         if reshapes:
             mutation.check_writable(name, x)

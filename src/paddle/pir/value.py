@@ -6,11 +6,32 @@ import itertools
 from typing import Any
 
 from paddle.pir.operation import Block, Operation, OpOperand
+from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
 from yuloh.graph.ir import Value
 
-Variable = Value
 _serials = itertools.count()
+
+
+class _AnyValue(type):
+    def __instancecheck__(cls, instance: Any) -> bool:
+        if cls is not Variable:
+            return super().__instancecheck__(instance)
+        return isinstance(instance, Tensor if STATE.recorder is None else Value)
+
+    def __subclasscheck__(cls, subclass: type) -> bool:
+        return issubclass(subclass, Value) if cls is Variable else super().__subclasscheck__(subclass)
+
+    def __setattr__(cls, name: str, member: Any) -> None:
+        """A patch to `Variable` is meant for its instances."""
+        type.__setattr__(Value if cls is Variable else cls, name, member)
+
+    def __delattr__(cls, name: str) -> None:
+        type.__delattr__(Value if cls is Variable else cls, name)
+
+
+class Variable(Value, metaclass=_AnyValue):
+    """What `isinstance` finds every `Value` to be, and in eager mode every tensor."""
 
 
 class _Members(Tensor):

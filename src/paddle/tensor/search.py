@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from paddle._lazy import lazy_attributes
-from paddle.base.arguments import DTypeLike, Name, api, one_of, require_tensor, size_of, write_to
+from paddle.base.arguments import DTypeLike, Name, api, one_of, overwrite, require_tensor, size_of, write_to
 from paddle.tensor.reduction import index_dtype
-from yuloh.core import dtypes, mutation
+from yuloh.core import dtypes
 from yuloh.core.errors import ArgumentError
 from yuloh.core.op import Op
 from yuloh.core.sizes import numel, provably_less
@@ -183,7 +183,7 @@ def where_(condition: Tensor, x: Any = None, y: Any = None, name: Name = None) -
     require_tensor("where_", "x", x)
     require_tensor("where_", "y", y)
     indexing.check_fits("where_", where(condition, x, y).dims, x.dims)
-    return mutation.in_place("where_", x, lambda x: where(condition, x, y))
+    return overwrite("where_", x, lambda x: where(condition, x, y))
 
 
 @api(input="values")

@@ -134,19 +134,20 @@ def move_axis(x: Tensor, source: int, destination: int) -> Tensor:
     return x if perm == sorted(perm) else transpose(x, perm=tuple(perm))
 
 
-def slice_length(size: Dim, start: Dim, end: Dim, step: int) -> Any:
+def slice_length(size: Dim, start: Dim, end: Dim, step: Dim) -> Any:
     """`len(range(size)[start:end:step])`, for symbols too."""
-    if is_known(size, start, end):
+    if is_known(size, start, end, step):
         return len(range(size)[start:end:step])
-    low, high = (0, size) if step > 0 else (-1, size - 1)
+    backward = is_negative(step)
+    low, high, stride = -backward, size - backward, maximum(step, -step)
 
     def bound(index: Any) -> Any:
         if is_known(index) and builtins.abs(index) >= (1 << 31) - 1:
             return high if index > 0 else low
         return minimum(maximum(index + is_negative(index) * size, low), high)
 
-    span = bound(end) - bound(start) if step > 0 else bound(start) - bound(end)
-    return floordiv(maximum(span, 0) + builtins.abs(step) - 1, builtins.abs(step))
+    span = (bound(end) - bound(start)) * (1 - 2 * backward)
+    return floordiv(maximum(span, 0) + stride - 1, stride)
 
 
 def slice_index(ndim: int, axes: Shape, starts: Shape, ends: Shape, strides: Shape) -> tuple[Any, ...]:

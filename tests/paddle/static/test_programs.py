@@ -187,3 +187,46 @@ def test_increment_passes_a_gradient_through_a_loop(main):
         lambda i, y: i < 3, lambda i, y: (paddle.increment(i), paddle.increment(y) * 2), [paddle.zeros([1]), x * 1]
     )
     assert started().run(feed={"x": [1.0]}, fetch_list=[y, static.gradients(y, x)]) == [22, 8]
+
+
+@pytest.mark.parametrize("name", ["relu", "tanh", "elu", "hardtanh", "leaky_relu", "softmax", "thresholded_relu"])
+def test_an_in_place_activation_leaves_its_argument_alone(main, name):
+    x = static.data("x", [2])
+    expected = getattr(nn.functional, name)(x)
+    with pytest.warns(UserWarning, match=f"{name}_ leaves its argument") as caught:
+        y = getattr(nn.functional, f"{name}_")(x)
+    assert caught[0].filename == __file__
+    found, expected, after = started().run(feed={"x": [-2.0, 3.0]}, fetch_list=[y, expected, x + 0])
+    assert found.tolist() == expected.tolist() and after.tolist() == [-2, 3]
+
+
+def test_where_in_place_leaves_its_argument_alone(main):
+    x = static.data("x", [2])
+    with pytest.warns(UserWarning, match="where_ leaves its argument"):
+        y = paddle.where_(x > 0, x, x * 5)
+    np.testing.assert_array_equal(started().run(feed={"x": [-2.0, 3.0]}, fetch_list=[y, x + 0]), [[-10, 3], [-2, 3]])
+
+
+def test_a_value_is_a_variable_and_so_is_an_eager_tensor(main, monkeypatch):
+    value = static.data("x", [2])
+    monkeypatch.setattr(static.Variable, "answer", 42, raising=False)
+    assert isinstance(value, static.Variable) and issubclass(type(value), static.Variable) and value.answer == 42
+    paddle.disable_static()
+    assert isinstance(paddle.ones([1]), static.Variable) and not isinstance(paddle.ones([1]), paddle.pir.Value)
+    assert not isinstance(np.ones(1), static.Variable)
+
+
+@pytest.mark.parametrize("rows", [7, None])
+@pytest.mark.parametrize(("start", "end"), [(1, 6), (-1, 0), (99, -99), (0, 2**31 - 1)])
+def test_the_strides_of_a_slice_can_be_fed(main, rows, start, end):
+    x, strides = static.data("x", [rows]), static.data("strides", [1], "int32")
+    x.stop_gradient = False
+    y = paddle.strided_slice(x, [0], [start], [end], strides)
+    fetches, data = [y, paddle.shape(y), *static.gradients(y.sum(), x)], np.arange(7, dtype="float32")
+    for step in (1, 3, -1, -2):
+        found, shape, grad = started().run(feed={"x": data, "strides": [step]}, fetch_list=fetches)
+        expected = data[start:end:step]
+        assert found.tolist() == expected.tolist() and shape == [len(expected)]
+        np.testing.assert_array_equal(grad, np.isin(data, expected))
+    with pytest.raises(ValueError, match="must not hold 0"):
+        started().run(feed={"x": data, "strides": [0]}, fetch_list=[y])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle.base.arguments import aliases
+from paddle.base.arguments import aliases, overwrite
 from yuloh.core import mutation
 from yuloh.core.dtypes import as_dtype
 from yuloh.core.errors import ArgumentError
@@ -237,36 +237,36 @@ def swiglu(x: Tensor, y: Tensor | None = None, name: str | None = None) -> Tenso
 
 def relu_(x: Tensor, name: str | None = None) -> Tensor:
     """`relu`, in place."""
-    return mutation.in_place("relu_", x, relu)
+    return overwrite("relu_", x, relu)
 
 
 def tanh_(x: Tensor, name: str | None = None) -> Tensor:
     """`tanh`, in place."""
-    return mutation.in_place("tanh_", x, ew.tanh)
+    return overwrite("tanh_", x, ew.tanh)
 
 
 def elu_(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
     """`elu`, in place."""
     if alpha < 0:
         raise ArgumentError(f"elu_: alpha ({alpha}) must not be negative; use elu")
-    return mutation.in_place("elu_", x, lambda x: elu(x, alpha))
+    return overwrite("elu_", x, lambda x: elu(x, alpha))
 
 
 def hardtanh_(x: Tensor, min: float = -1.0, max: float = 1.0, name: str | None = None) -> Tensor:
     """`hardtanh`, in place."""
-    return mutation.in_place("hardtanh_", x, lambda x: hardtanh(x, min, max))
+    return overwrite("hardtanh_", x, lambda x: hardtanh(x, min, max))
 
 
 def leaky_relu_(x: Tensor, negative_slope: float = 0.01, name: str | None = None) -> Tensor:
     """`leaky_relu`, in place."""
-    return mutation.in_place("leaky_relu_", x, lambda x: leaky_relu(x, negative_slope))
+    return overwrite("leaky_relu_", x, lambda x: leaky_relu(x, negative_slope))
 
 
 def softmax_(x: Tensor, axis: int = -1, dtype: Any = None, name: str | None = None) -> Tensor:
     """`softmax`, in place."""
-    return mutation.in_place("softmax_", x, lambda x: softmax(x, axis, dtype))
+    return overwrite("softmax_", x, lambda x: softmax(x, axis, dtype))
 
 
 def thresholded_relu_(x: Tensor, threshold: float = 1.0, value: float = 0.0, name: str | None = None) -> Tensor:
     """`thresholded_relu`, in place."""
-    return mutation.in_place("thresholded_relu_", x, lambda x: thresholded_relu(x, threshold, value))
+    return overwrite("thresholded_relu_", x, lambda x: thresholded_relu(x, threshold, value))
