@@ -152,6 +152,13 @@ def finite_differences(
 
     A function that does not compute in double precision when given it is probed `delta` apart.
     """
+    return _differences(function, inputs, weights, wanted, delta, may_refine=True)[0]
+
+
+def _differences(
+    function: Function, inputs: Arrays, weights: Sequence[Any], wanted: Sequence[int], delta: float, may_refine: bool
+) -> tuple[list[np.ma.MaskedArray[Any, Any]], bool]:
+    """The differences, and whether `function` was precise enough for a finer step than `delta`."""
     doubles = [
         np.asarray(widen(x), np.promote_types(widen(x).dtype, np.float64)) if is_inexact(x) or position in wanted else x
         for position, x in enumerate(inputs)
@@ -174,7 +181,7 @@ def finite_differences(
     with _session("cpu", eager=True), np.errstate(invalid="ignore"):
         # Results that are wide even for narrow inputs say nothing of the precision on the way.
         telling = all(map(_is_double, filter(is_inexact, inputs))) or not all(map(_is_double, evaluate(inputs)))
-        if telling and all(map(_is_double, evaluate(doubles))):
+        if refined := may_refine and telling and all(map(_is_double, evaluate(doubles))):
             delta = 1e-6
         found = []
         for position in wanted:
@@ -184,7 +191,7 @@ def finite_differences(
                 value = slope(array, index, delta)
                 grad.put(index, value + 1j * slope(array, index, 1j * delta) if array.dtype.kind == "c" else value)
             found.append(grad)
-    return found
+    return found, refined
 
 
 def _is_double(array: np.ndarray) -> bool:
@@ -225,9 +232,11 @@ def check_gradients(
         parts = noise.uniform(0.5, 1.5, (2, *out.shape))
         return None if not is_inexact(out) else parts[0] + 1j * parts[1] if out.dtype.kind == "c" else parts[0]
 
+    # A gradient is as wide as its input, so only the function itself shows whether it narrows on the way.
+    precise = True
     for level in range(1, order + 1):
         weights = [weight(out) for out in run(function, inputs)]
-        expected = finite_differences(function, inputs, weights, wanted, delta)
+        expected, precise = _differences(function, inputs, weights, wanted, delta, precise)
         function = gradient_of(function, weights, wanted)
         for mode in modes:
             for position, found, slope in zip(wanted, run(function, inputs, mode, place), expected):

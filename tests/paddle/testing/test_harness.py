@@ -77,3 +77,10 @@ def test_the_checker_of_second_gradients(function, verdict):
     with utils.static_guard(), paddle.static.program_guard(paddle.static.Program()):
         x = paddle.static.data("x", X.shape, "float64")
         assert gradient_checker.double_grad_check(x, function(x), X, raise_exception=False) is verdict
+
+
+def test_second_gradients_of_a_function_that_narrows_are_probed_widely():
+    options = {"order": 2, "rtol": 1e-3, "atol": 1e-4, "delta": 5e-3}
+    testing.check_gradients(lambda x: paddle.tanh(x.astype("float32")), [X], **options)
+    with pytest.raises(AssertionError, match="gradient 2"):
+        testing.check_gradients(lambda x: wrong_second_gradient(x.astype("float32")), [X], **options)
