@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import os
-import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +13,7 @@ from yuloh.compiler import cache
 from yuloh.compiler.llvm_text import render
 from yuloh.compiler.loop_ir import Kernel
 from yuloh.compiler.target import Target
+from yuloh.core.locks import fork_safe_lock
 
 Generator = Callable[..., None]
 
@@ -22,9 +22,7 @@ llvm.initialize_native_asmprinter()
 llvm.initialize_native_asmparser()
 
 # LLVM is not thread-safe, and a fork in the middle of a compilation would leave the child's copy of it broken.
-_LOCK = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK.release)
+_LOCK = fork_safe_lock()
 
 _ADDRESSES: dict[tuple[Any, ...], int] = {}
 _LIBRARIES: list[Any] = []  # machine code lives as long as its library

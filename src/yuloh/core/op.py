@@ -18,7 +18,7 @@ from yuloh.core.promotion import Promote, number_dtype, operand_dtypes
 from yuloh.core.registry import OPS
 from yuloh.core.shapes_only import SHAPES_ONLY, placeholder
 from yuloh.core.sizes import Sym, is_known
-from yuloh.core.spec import Spec
+from yuloh.core.spec import Spec, results_of
 from yuloh.core.state import STATE, Recorder, using
 from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor, from_array, wrap
@@ -57,7 +57,7 @@ class Call:
                 raise DTypeError(f"{self.op.name}: {name} must be a plain value, not a tensor {value._spec}")
         inferred = self.op.infer(*self.operands, **attrs)
         self.many = not isinstance(inferred, Spec)
-        self.results = tuple(inferred) if self.many else (inferred,)
+        self.results = results_of(self.op.name, inferred)
         self.sized = all(is_known(*spec.shape) for spec in self.results)
 
 

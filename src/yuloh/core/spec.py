@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from yuloh.core.dtypes import DType
 from yuloh.core.errors import DTypeError, OutOfRangeError
-from yuloh.core.sizes import Shape, is_known, numel, stretch
+from yuloh.core.sizes import Shape, Sym, is_known, numel, stretch
 
 
 class Spec(NamedTuple):
@@ -26,6 +26,15 @@ class Spec(NamedTuple):
 
     def __repr__(self) -> str:
         return f"{self.dtype.label}{list(self.shape)}"
+
+
+def results_of(name: str, inferred: Spec | Sequence[Spec]) -> tuple[Spec, ...]:
+    """What a shape rule returned. A negative size that it let through must not reach a kernel."""
+    results = (inferred,) if isinstance(inferred, Spec) else tuple(inferred)
+    for spec in results:
+        if any(type(size) is not Sym and size < 0 for size in spec.shape):
+            raise ValueError(f"{name}: its arguments ask for a result of the negative shape {list(spec.shape)}")
+    return results
 
 
 def broadcast_shapes(name: str, *shapes: Shape) -> Shape:

@@ -8,7 +8,7 @@ from typing import Any
 from yuloh.core.kernels import run_reference
 from yuloh.core.op import Op
 from yuloh.core.sizes import Dim, Sym, Symbol, substitute
-from yuloh.core.spec import Spec
+from yuloh.core.spec import Spec, results_of
 from yuloh.core.tensor import array_of, from_array
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.graph.simplify import is_foldable
@@ -75,8 +75,7 @@ class _Specializer:
         return self.rewrite(movement.reshape, list(converted), {"shape": spec.shape})
 
     def add(self, op: Op, inputs: list[Any], attrs: dict[str, Any]) -> Sequence[Var]:
-        inferred = op.infer(*[var and var.spec for var in inputs], **attrs)
-        results = [inferred] if isinstance(inferred, Spec) else inferred
+        results = results_of(op.name, op.infer(*[var and var.spec for var in inputs], **attrs))
         captured = self.graph.captured
         if all(var is None or var in captured for var in inputs) and is_foldable(op, attrs):
             if all(spec.size <= _LARGEST_FOLDED for spec in (*results, *[var.spec for var in inputs if var])):

@@ -142,3 +142,11 @@ def test_an_op_that_onnx_lacks_is_named(tmp_path):
     with pytest.raises(NotImplementedError, match="ONNX has no op for lgamma"):
         paddle.onnx.export(lambda x: paddle.lgamma(x), tmp_path / "model", [InputSpec([2])])
     assert not list(tmp_path.iterdir())
+
+
+def test_a_detached_value_is_saved_as_a_copy(tmp_path):
+    """Paddle would overwrite an alias of it in place."""
+    function = paddle.jit.to_static(lambda x: x - x.detach(), [paddle.static.InputSpec([2])], full_graph=True)
+    paddle.jit.save(function, str(tmp_path / "model"))
+    text = (tmp_path / "model.json").read_text()
+    assert 0 < text.find("1.assign") < text.find("1.share_data")
