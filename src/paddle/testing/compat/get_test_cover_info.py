@@ -23,8 +23,12 @@ class XPUOpTestWrapper:
 
 
 def get_xpu_op_support_types(op_name: str, dev_id: int = 0) -> list[str]:
-    """The names of the data types in which the device has a kernel for the op, given by its legacy name."""
-    return [dtype.label for dtype in core.get_xpu_device_op_support_types(op_name, dev_id)]
+    """The names of the data types in which the device has a kernel for the op, given by its legacy name.
+
+    A device may also move types that no test class is made for, such as float8.
+    """
+    found = core.get_xpu_device_op_support_types(op_name, dev_id)
+    return [dtype.label for dtype in found if dtype.label in type_dict_str_to_numpy]
 
 
 def create_test_class(func_globals: dict[str, Any], test_class: type[XPUOpTestWrapper], test_type: str) -> None:

@@ -6,6 +6,7 @@ from op_cases import normal
 
 import paddle
 from paddle import testing
+from paddle.testing.compat import get_test_cover_info
 from yuloh.core import plugins
 from yuloh.core.op import Op
 from yuloh.plugin import Device
@@ -103,6 +104,11 @@ def test_what_is_registered_is_reported():
     assert paddle.int32 not in paddle.base.core.get_xpu_device_op_support_types("exp")
     with pytest.raises(ValueError, match="no plug-in"):
         paddle.CustomPlace("other")
+
+
+def test_the_harness_has_a_class_for_each_type_that_it_lists():
+    listed = get_test_cover_info.get_xpu_op_support_types("unbind")
+    assert {"float32", "int64"} <= set(listed) <= get_test_cover_info.type_dict_str_to_numpy.keys()
 
 
 def test_mixed_precision_is_on_only_for_a_device():
