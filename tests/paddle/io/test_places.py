@@ -12,21 +12,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:xpu has no kernel")
 ROWS = np.float32([[1], [2]])
 
 
-class Memory(plugins.Device):
-    def allocate(self, nbytes):
-        return np.empty(nbytes, np.uint8)
-
-    def upload(self, buffer, data):
-        buffer[:] = data
-
-    def download(self, buffer, data):
-        data[:] = buffer
-
-
 @pytest.fixture(autouse=True)
 def xpu(monkeypatch):
-    monkeypatch.setattr(plugins, "Memory", Memory, raising=False)
-    monkeypatch.setattr(plugins, "_registered", lambda: {"xpu": "yuloh.core.plugins:Memory"})
+    monkeypatch.setattr(plugins, "_registered", lambda: {"xpu": "memory_only:MemoryOnly"})
     monkeypatch.setattr(plugins, "_devices", {})
     monkeypatch.setattr(Op, "interceptors", ())
 

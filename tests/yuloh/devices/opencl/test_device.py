@@ -1,6 +1,5 @@
 import warnings
 
-import numpy as np
 import pytest
 from op_cases import normal
 
@@ -9,28 +8,13 @@ from paddle import testing
 from paddle.testing.compat import get_test_cover_info
 from yuloh.core import plugins
 from yuloh.core.op import Op
-from yuloh.plugin import Device
-
-
-class MemoryOnly(Device):
-    """The least that a plug-in can be."""
-
-    def allocate(self, nbytes):
-        return np.empty(nbytes, np.uint8)
-
-    def upload(self, buffer, data):
-        buffer[:] = data
-
-    def download(self, buffer, data):
-        data[:] = buffer
 
 
 @pytest.fixture(scope="module", autouse=True)
 def registered():
     pytest.importorskip("pyopencl", reason="needs the opencl extra")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(plugins, "MemoryOnly", MemoryOnly, raising=False)
-        patch.setenv("YULOH_DEVICES", "xpu=opencl, plain=yuloh.core.plugins:MemoryOnly")
+        patch.setenv("YULOH_DEVICES", "xpu=opencl, plain=memory_only:MemoryOnly")
         patch.setattr(plugins, "_devices", {})
         patch.setattr(Op, "interceptors", ())
         plugins._registered.cache_clear()
