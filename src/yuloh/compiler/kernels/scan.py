@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from yuloh.compiler import loops
 from yuloh.compiler.kernels.pointwise import ELEMENTS
 from yuloh.compiler.layout import View
-from yuloh.compiler.loop_ir import BOOL, F32, F64, I64, Kernel
+from yuloh.compiler.loop_ir import BOOL, F32, F64, I64, Kernel, Value
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div
 from yuloh.core.spec import Spec
 
@@ -25,35 +26,39 @@ class Arguments(NamedTuple):
     lines_per_task: Any
 
 
-def scan_kernel(k: Kernel, element: str, is_single: bool, exclusive: bool) -> None:
-    task, a = k.task(), k.arguments(Arguments)
+def _lines(k: Kernel, task: Value, a: Arguments, is_single: bool) -> Iterator[tuple[Value, int, Value | None]]:
+    """Each of the task's runs along the axis: where it starts, its lanes, and their mask."""
     first, lanes = task * a.lines_per_task, 1 if is_single else k.target.lanes
-    source, target = k.pointer(a.source, element), k.pointer(a.target, element)
     with k.loop(first, k.min(first + a.lines_per_task, a.lines)) as line:
         for column, mask in [(k.index(0), None)] if is_single else k.vectors(0, a.width, lanes):
-            total = k.variable(k.constant(-0.0 if element in (F32, F64) and not exclusive else 0, element, lanes))
-            with k.loop(0, a.length) as i:
-                at, before = line * a.length * a.width + column + i * a.step, total.get()
-                term = (source + at).load(lanes, mask)
-                total.set(before | term if element == BOOL else before + term)
-                (target + at).store(before if exclusive else total.get(), mask)
+            yield line * a.length * a.width + column, lanes, mask
+
+
+def scan_kernel(k: Kernel, element: str, is_single: bool, exclusive: bool) -> None:
+    task, a = k.task(), k.arguments(Arguments)
+    source, target = k.pointer(a.source, element), k.pointer(a.target, element)
+    for start, lanes, mask in _lines(k, task, a, is_single):
+        total = k.variable(k.constant(-0.0 if element in (F32, F64) and not exclusive else 0, element, lanes))
+        with k.loop(0, a.length) as i:
+            at, before = start + i * a.step, total.get()
+            term = (source + at).load(lanes, mask)
+            total.set(before | term if element == BOOL else before + term)
+            (target + at).store(before if exclusive else total.get(), mask)
 
 
 def extreme_kernel(k: Kernel, element: str, is_single: bool, largest: bool) -> None:
     task, a = k.task(), k.arguments(Arguments)
-    first, lanes = task * a.lines_per_task, 1 if is_single else k.target.lanes
     source, target = k.pointer(a.source, element), k.pointer(a.target, I64)
-    with k.loop(first, k.min(first + a.lines_per_task, a.lines)) as line:
-        for column, mask in [(k.index(0), None)] if is_single else k.vectors(0, a.width, lanes):
-            start, compared = line * a.length * a.width + column, element if element in (F32, F64) else I64
-            best = k.variable((source + start).load(lanes, mask).to(compared))
-            place = k.variable(k.constant(0, I64, lanes))
-            with k.loop(0, a.length) as i:
-                x = (source + (start + i * a.step)).load(lanes, mask).to(compared)
-                leads = (x >= best.get() if largest else x <= best.get()) | x.ne(x)
-                best.set(k.select(leads, x, best.get()))
-                place.set(k.select(leads, i, place.get()))
-                (target + (start + i * a.step)).store(place.get(), mask)
+    compared = element if element in (F32, F64) else I64
+    for start, lanes, mask in _lines(k, task, a, is_single):
+        best = k.variable((source + start).load(lanes, mask).to(compared))
+        place = k.variable(k.constant(0, I64, lanes))
+        with k.loop(0, a.length) as i:
+            x = (source + (start + i * a.step)).load(lanes, mask).to(compared)
+            leads = (x >= best.get() if largest else x <= best.get()) | x.ne(x)
+            best.set(k.select(leads, x, best.get()))
+            place.set(k.select(leads, i, place.get()))
+            (target + (start + i * a.step)).store(place.get(), mask)
 
 
 def _scan(schedule: Schedule, spec: Spec, x: View, axis: int, reverse: bool, kernel: Any, option: bool) -> View:
