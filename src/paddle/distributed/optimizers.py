@@ -13,6 +13,7 @@ from paddle.distributed.reducer import tensors_in
 from paddle.nn.clip import ClipGradBase, ClipGradByGlobalNorm
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
+from yuloh.ops.optimizers import shrinkage
 
 
 class OptimizerWrapper:
@@ -52,7 +53,7 @@ class SharedNormClip(ClipGradBase):
         pairs = [(param, grad, getattr(param, "need_clip", True)) for param, grad in params_grads if grad is not None]
         squares = [ew.widened(grad).square().sum() for param, grad, clipped in pairs if clipped and self.counted(param)]
         local = paddle.stack(squares).sum().astype("float64") if squares else paddle.zeros([], "float64")
-        factor = self.clip_norm / summed(local, self.group).sqrt().clip(min=self.clip_norm)
+        factor = shrinkage(summed(local, self.group).sqrt(), self.clip_norm)
 
         def scaled(grad: Tensor) -> Tensor:
             wide = ew.widened(grad)
