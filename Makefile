@@ -2,8 +2,6 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-# OpenCL on the CPU, for the tests of that device. Elsewhere they need an OpenCL driver from the system.
-POCL := 'pocl-binary-distribution; sys_platform == "linux" and platform_machine == "x86_64"'
 # NVIDIA's compiler, which checks the CUDA form of each kernel that OpenCL runs. It needs no GPU.
 NVRTC := 'cuda-bindings>=13; sys_platform == "linux"' 'nvidia-cuda-nvrtc>=13; sys_platform == "linux"'
 
@@ -17,7 +15,7 @@ test: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -rfEs
 
 # The benchmark's PyTorch rows need PEERS, a Python that has it.
 test-gpu: $(VENV)/.installed-dev
@@ -40,5 +38,5 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e '.[dev,docs,mpi,opencl]' $(POCL) $(NVRTC)
+	$(BIN)/python -m pip install -q -e '.[dev,docs,mpi,opencl]' $(NVRTC)
 	touch $@

@@ -16,7 +16,6 @@ from yuloh.formats.signatures import signature
 from yuloh.graph import control_flow
 from yuloh.graph.control_ops import require
 from yuloh.graph.regions import held_by, put_in
-from yuloh.ops import elementwise as ew
 
 _STRUCTURAL = {
     *("p", "1.data", "1.feed", "1.fetch", "1.if", "1.while", "2.yield", "1.pylayer", "1.assert"),
@@ -45,7 +44,6 @@ class PirProgram(StoredProgram):
         if not isinstance(document, dict) or document.get("base_code", {}).get("magic") != "pir":
             raise ValueError("it is JSON, but not a Paddle program")
         self.weights, self.inputs = {}, []
-        self._is_early = False  # written by yuloh's first release
         self._named: dict[int, str] = {}  # the values that are inputs or weights
         self.block = self._parse_block(document["program"]["regions"][0])
         fetches = [op for op in self.block.ops if op.name == "1.fetch"]
@@ -80,8 +78,6 @@ class PirProgram(StoredProgram):
             {attr["N"]: read_attribute(attr["AT"]) for attr in op["A"]},
             [self._parse_block(region) for region in op.get("regions", ())],
         )
-        if parsed.name == "1.fetch":  # Paddle and later releases list these in the order of the alphabet
-            self._is_early = [attr["N"] for attr in op.get("OA", ())] == ["stop_gradient", "persistable"]
         if parsed.name in ("1.data", "1.feed"):
             declared = Declared(parsed.attrs["name"], *read_type(op["O"][0]["TT"]))
             if any(attr["N"] == "persistable" and any(read_attribute(attr["AT"])) for attr in op.get("OA", ())):
@@ -143,9 +139,6 @@ class PirProgram(StoredProgram):
         declared = signature(op.name[2:])
         assert declared is not None
         arguments = {each.name: defined(x, each.name) for each, x in zip(declared.operands, operands)}
-        if self._is_early and declared.name == "sigmoid_cross_entropy_with_logits" and operands[2] is not None:
-            # Such a file holds the weight of the positive class, where Paddle's hold each element's own.
-            arguments["pos_weight"] = (operands[2] - 1) * ew.to(operands[1], operands[2].dtype) + 1
         results = dialect.call(declared.name, op.attrs | arguments | {"is_test": not training})
         if op.name.endswith("_") and "batch_norm" not in op.name:
             put_in(operands[op.name == "1.assign_out_"], results[0])

@@ -2,6 +2,7 @@ import warnings
 
 import pytest
 from op_cases import normal
+from opencl_driver import require_opencl
 
 import paddle
 from paddle import testing
@@ -12,14 +13,12 @@ from yuloh.core.op import Op
 
 @pytest.fixture(scope="module", autouse=True)
 def registered():
-    pytest.importorskip("pyopencl", reason="needs the opencl extra")
+    require_opencl()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("YULOH_DEVICES", "xpu=opencl, plain=memory_only:MemoryOnly")
         patch.setattr(plugins, "_devices", {})
         patch.setattr(Op, "interceptors", ())
         plugins._registered.cache_clear()
-        if not plugins.count("xpu"):
-            pytest.skip("needs an OpenCL driver, such as PoCL")
         yield
     plugins._registered.cache_clear()
 
