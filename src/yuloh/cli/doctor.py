@@ -56,12 +56,14 @@ def _host() -> dict[str, Any]:
 
 
 def _cache() -> dict[str, Any]:
-    from yuloh.compiler.cache import cache_folder
+    from yuloh.compiler.cache import cache_folder, is_trusted
 
     folder = cache_folder()
+    if folder is None:
+        return {"cache": {"folder": "none; set YULOH_CACHE_DIR", "kernels": 0, "bytes": 0, "writable": False}}
     sizes = [path.stat().st_size for path in folder.glob("*") if path.is_file()]
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    writable = nearest.is_dir() and os.access(nearest, os.W_OK)
+    writable = nearest.is_dir() and os.access(nearest, os.W_OK) and (nearest != folder or is_trusted(folder.stat()))
     return {"cache": {"folder": str(folder), "kernels": len(sizes), "bytes": sum(sizes), "writable": writable}}
 
 

@@ -16,16 +16,27 @@ import platformdirs
 import yuloh
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("YULOH_CACHE_DIR") or platformdirs.user_cache_dir("yuloh"), "kernels")
+def cache_folder() -> Path | None:
+    """None for a process that has no home and was given no other place."""
+    with contextlib.suppress(KeyError, RuntimeError):
+        return Path(os.environ.get("YULOH_CACHE_DIR") or platformdirs.user_cache_dir("yuloh"), "kernels").expanduser()
+    return None
+
+
+def is_trusted(status: os.stat_result) -> bool:
+    """Whether only this user and root can write a file or a folder. What is read from the cache gets run."""
+    return os.name != "posix" or (status.st_uid in (0, os.geteuid()) and not status.st_mode & 0o022)
 
 
 def cached(identity: tuple[Any, ...], compile: Callable[[], bytes]) -> bytes:
     """What `compile` returns. With the compiler's own source, the `repr` of `identity` must determine it."""
     name = hashlib.sha256(repr((_source_hash(), *identity)).encode()).hexdigest()
-    path = cache_folder() / name[:40]
-    with contextlib.suppress(OSError):
-        stored = path.read_bytes()
+    folder = _usable_folder()
+    if folder is None:
+        return compile()
+    path = folder / name[:40]
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        stored = file.read() if is_trusted(os.fstat(file.fileno())) else b""
         if stored[:32] == _checksum(name, stored[32:]):
             return stored[32:]
     code = compile()
@@ -34,14 +45,22 @@ def cached(identity: tuple[Any, ...], compile: Callable[[], bytes]) -> bytes:
     return code
 
 
+def _usable_folder() -> Path | None:
+    if (folder := cache_folder()) is not None:
+        with contextlib.suppress(OSError):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            return folder if is_trusted(folder.stat()) else None
+    return None
+
+
 def _checksum(name: str, code: bytes) -> bytes:
     return hashlib.sha256(name.encode() + code).digest()
 
 
 def _write(path: Path, content: bytes) -> None:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         draft = Path(folder, path.name)
+        draft.touch(0o644)
         draft.write_bytes(content)
         draft.replace(path)
 

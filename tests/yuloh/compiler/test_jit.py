@@ -1,4 +1,5 @@
 import multiprocessing
+import os
 
 import llvmlite.binding as llvm
 import pytest
@@ -96,3 +97,29 @@ def test_every_kind_of_kernel_compiles_for_other_processors(target):
         kernels.append((depthwise.depthwise_kernel, target.lanes, 3, 1, 1))
     for generator, *parameters in kernels:
         assert jit.compile_object(target, generator, tuple(parameters)).startswith(b"\x7fELF")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs owners and modes")
+@pytest.mark.parametrize("opened", ["folder", "file", "owner"])
+def test_code_that_others_could_have_written_is_not_loaded(compilations, monkeypatch, opened):
+    code()
+    (path,) = cache_folder().iterdir()
+    if opened != "owner":
+        (path if opened == "file" else path.parent).chmod(0o777)
+    elif os.geteuid() == 0:
+        os.chown(path, 1234, -1)
+    else:
+        monkeypatch.setattr(os, "geteuid", lambda: 1234567)
+    code()
+    assert len(compilations) == 2
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a list of users")
+def test_the_folder_is_found_from_the_home_if_there_is_one(compilations, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("YULOH_CACHE_DIR", "~/x")
+    assert cache_folder() == tmp_path / "x" / "kernels"
+    for name in ("HOME", "XDG_CACHE_HOME", "YULOH_CACHE_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    assert cache_folder() is None and code() == code()

@@ -40,19 +40,31 @@ def target() -> Target:
     return targets()[name]
 
 
-def _quota(root: Path) -> float:
-    """The processors' worth of time that a container allows, under either version of cgroups."""
-    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+def _quota(folder: Path) -> float:
+    """The processors' worth of time that one group allows, under either version of cgroups."""
+    for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
         with contextlib.suppress(OSError, ValueError):  # no such file, or "max"
-            allowed, period = [int(word) for name in names for word in (root / name).read_text().split()]
+            allowed, period = [int(word) for name in names for word in (folder / name).read_text().split()]
             if allowed > 0:
                 return allowed / period
     return math.inf
 
 
-def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+def _groups(root: Path, membership: Path) -> list[Path]:
+    """The folders of this process's groups and of all above them. A container may see its own as the root."""
+    folders = [root, root / "cpu"]
+    with contextlib.suppress(OSError, ValueError):
+        for line in membership.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if not controllers or "cpu" in controllers.split(","):
+                own = Path(path.lstrip("/"))
+                folders += [root / ("cpu" if controllers else "") / group for group in (own, *own.parents)]
+    return folders
+
+
+def usable_cores(cgroup: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, int(min(cores, _quota(cgroup))))
+    return max(1, int(min(cores, *map(_quota, _groups(cgroup, membership)))))
 
 
 def default_threads() -> int:
