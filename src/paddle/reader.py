@@ -98,7 +98,7 @@ def xmap_readers(
 
 def multiprocess_reader(readers: list[Reader], use_pipe: bool = True, queue_size: int = 1000) -> Reader:
     """The samples of all the readers, each of which runs in a process of its own."""
-    from paddle.io.dataloader.worker import Exhausted, Fetcher, Pool, get_worker_info
+    from paddle.io.dataloader.worker import Exhausted, Fetcher, Pool, Raised, get_worker_info
 
     class Own:
         def __iter__(self) -> Iterator[Any]:
@@ -112,7 +112,9 @@ def multiprocess_reader(readers: list[Reader], use_pipe: bool = True, queue_size
                 pool.send(worker, True)
             while live:
                 worker = live.popleft()
-                if (sample := pool.receive(worker)) is not Exhausted:
+                if isinstance(sample := pool.receive(worker), Raised):
+                    raise sample.error
+                if sample is not Exhausted:
                     pool.send(worker, False)
                     live.append(worker)
                     yield sample

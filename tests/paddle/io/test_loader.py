@@ -1,3 +1,4 @@
+import contextlib
 import multiprocessing
 import os
 import time
@@ -86,3 +87,41 @@ def test_readers_combine():
 def test_samples_that_come_one_by_one_may_be_shuffled():
     order = list(io.DataLoader(range(50), batch_size=None, shuffle=True))
     assert order != sorted(order) == list(range(50))
+
+
+def outcomes(loader, count):
+    batches, found = iter(loader), []
+    for _ in range(count):
+        try:
+            batch = next(batches)
+            found.append(batch["name"][0] if isinstance(batch, dict) else batch.tolist())
+        except Exception as error:
+            found.append(type(error))
+    return found
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_the_batches_after_an_error_still_come(workers):
+    found = outcomes(io.DataLoader(Samples(lambda: 1 / 0), num_workers=workers), 8)
+    assert found[4:] == ["4.png", ZeroDivisionError, "6.png", StopIteration]
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+@pytest.mark.parametrize("resumes", [False, True])
+def test_a_stream_goes_on_after_an_error_or_says_that_it_cannot(workers, resumes):
+    class Quotients(io.IterableDataset):
+        def __iter__(self):
+            return map((6).__floordiv__, [1, 0, 2, 3]) if resumes else (6 // n for n in [1, 0, 2, 3])
+
+    found = outcomes(io.DataLoader(Quotients(), batch_size=2, num_workers=workers), 4)
+    assert found == [ZeroDivisionError, *([[6, 3], [2], StopIteration] if resumes else [RuntimeError] * 3)]
+
+
+def test_a_pass_whose_worker_died_never_just_ends():
+    assert outcomes(io.DataLoader(Samples(lambda: os._exit(1)), num_workers=1), 9)[6:] == [RuntimeError] * 3
+
+
+def test_what_workers_print_reaches_a_redirected_output(tmp_path):
+    with open(tmp_path / "log", "w") as log, contextlib.redirect_stdout(log):
+        list(io.DataLoader(Samples(lambda: print("skipped", end="")), num_workers=2))
+    assert (tmp_path / "log").read_text() == "skipped"

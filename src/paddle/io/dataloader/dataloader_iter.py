@@ -11,15 +11,18 @@ from typing import Any
 from paddle.base.places import device_at
 from paddle.io.dataloader.collate import as_tensors, default_collate_fn, default_convert_fn
 from paddle.io.dataloader.dataset import IterableDataset
-from paddle.io.dataloader.worker import Exhausted, Fetcher, Pool
+from paddle.io.dataloader.worker import Exhausted, Fetcher, Pool, Raised
 from yuloh.core.plugins import Device
 from yuloh.core.state import using
 
 
 def _in_process(fetch: Fetcher, tasks: Any) -> Iterator[Any]:
     for task in itertools.chain([True], itertools.repeat(False)) if fetch.stream else tasks:
-        with using(recorder=None):
-            batch = fetch(task)
+        try:
+            with using(recorder=None):
+                batch = fetch(task)
+        except Exception as error:
+            batch = Raised(error)
         if batch is Exhausted:
             return
         yield batch
@@ -47,7 +50,9 @@ def _from_workers(loader: Any, fetch: Fetcher, tasks: Any) -> Iterator[Any]:
             batch = pool.receive(worker)
             if batch is not Exhausted:
                 assign(worker, False)
-                yield batch
+                handed = [batch]
+                del batch
+                yield handed.pop()  # which this frame must not keep: an error refers back to the pass
         if loader._persistent_workers:
             loader._idle_pool = pool
     finally:
@@ -74,6 +79,7 @@ class _DataLoaderIterBase:
         tasks = None if stream else iter(loader.batch_sampler if size else loader._order(len(loader.dataset)))
         self._batches = _from_workers(loader, fetch, tasks) if loader.num_workers else _in_process(fetch, tasks)
         self._owned = bool(loader.num_workers) or collate is default_collate_fn
+        self._fault: str | None = None  # what ended the pass early
 
     def __iter__(self) -> _DataLoaderIterBase:
         return self
@@ -81,8 +87,26 @@ class _DataLoaderIterBase:
     def __len__(self) -> int:
         return len(self._loader)
 
+    def _next_batch(self) -> Any:
+        """The error of one batch leaves the later ones. After any other, every call raises."""
+        if self._fault is not None:
+            raise RuntimeError(f"DataLoader: this pass cannot go on after {self._fault}; start another")
+        try:
+            batch = next(self._batches)
+        except BaseException as error:
+            self._fault = None if isinstance(error, StopIteration) else repr(error)
+            raise
+        if not isinstance(batch, Raised):
+            return batch
+        try:
+            if isinstance(batch.error, StopIteration):
+                raise RuntimeError("DataLoader: the dataset raised StopIteration") from batch.error
+            raise batch.error
+        finally:
+            del batch  # or its traceback would keep the workers alive in a cycle
+
     def __next__(self) -> Any:
-        batch = as_tensors(next(self._batches), self._owned, self._device)
+        batch = as_tensors(self._next_batch(), self._owned, self._device)
         if self._loader.return_list or not self._loader.feed_list:
             return batch
         fields = batch if isinstance(batch, list) else [batch]

@@ -9,6 +9,7 @@ import pickle
 import queue
 import random
 import signal
+import sys
 import threading
 import traceback
 import weakref
@@ -19,7 +20,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from paddle.io.dataloader import transport
-from paddle.io.dataloader.sampler import batches
 from yuloh.core import random as engine_random
 from yuloh.core.state import STATE
 
@@ -56,19 +56,41 @@ class Fetcher:
             batch_size,
             drop_last,
         )
-        self._items: Iterator[Any] = iter(())
+        self._items: Iterator[Any] | None = None
+        self._batch: list[Any] = []
+        self._fault: str | None = None  # what the stream raised, if it has given nothing since
 
     def __call__(self, task: Any) -> Any:
         if not self.stream:
             return self.collate(self.dataset[task] if self.batch_size is None else [self.dataset[i] for i in task])
         if task:
-            self._items = (
-                iter(self.dataset)
-                if self.batch_size is None
-                else batches(self.dataset, self.batch_size, self.drop_last)
-            )
-        item = next(self._items, Exhausted)
-        return item if item is Exhausted else self.collate(item)
+            self._items, self._batch, self._fault = None, [], None
+        while len(self._batch) < (self.batch_size or 1) and (item := self._next_item()) is not Exhausted:
+            self._batch.append(item)
+        batch, self._batch = self._batch, []
+        if not batch or (self.drop_last and len(batch) < (self.batch_size or 1)):
+            return Exhausted
+        return self.collate(batch[0] if self.batch_size is None else batch)
+
+    def _next_item(self) -> Any:
+        """A generator that has raised gives nothing more, which must not pass for its end."""
+        try:
+            if self._items is None:
+                self._items = iter(self.dataset)
+            item = next(self._items, Exhausted)
+        except Exception as error:
+            self._fault = repr(error)
+            raise
+        if item is Exhausted and self._fault is not None:
+            raise RuntimeError(f"DataLoader: the dataset cannot go on after it raised {self._fault}")
+        self._fault = None
+        return item
+
+
+class Raised(NamedTuple):
+    """In the place of a batch, the error that making it gave."""
+
+    error: Exception
 
 
 class _Failure(NamedTuple):
@@ -104,16 +126,25 @@ def _serve(
     # A thread sends, so that the next batch is made while the parent has not yet taken this one.
     replies: queue.SimpleQueue[transport.Message] = queue.SimpleQueue()
     threading.Thread(target=_send_all, args=(pipe, replies), daemon=True).start()
+    with contextlib.suppress(AttributeError, ValueError):  # so that a worker that dies has said all that it could
+        sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    unready = None
+    try:
+        if init is not None:
+            init(info.id)
+    except Exception as error:
+        unready = _failure(error)
     with contextlib.suppress(EOFError, OSError):
         while True:
             task = pipe.recv()
             try:
-                if init is not None:
-                    init(info.id)
-                    init = None
-                replies.put(transport.encode(fetch(task), shared))
+                reply = transport.encode(unready or fetch(task), shared)
             except Exception as error:
-                replies.put(transport.encode(_failure(error), False))
+                reply = transport.encode(_failure(error), False)
+            for stream in (sys.stdout, sys.stderr):  # the parent may end this process once it has the reply
+                with contextlib.suppress(AttributeError, OSError, ValueError):
+                    stream.flush()
+            replies.put(reply)
 
 
 def _send_all(pipe: Any, replies: queue.SimpleQueue[transport.Message]) -> None:
@@ -170,6 +201,4 @@ class Pool:
                 f"DataLoader worker {worker} died with exit code {process.exitcode}; "
                 "it may have run out of memory, and num_workers=0 shows any other cause"
             ) from None
-        if isinstance(reply, _Failure):
-            raise reply.error(worker)
-        return reply
+        return Raised(reply.error(worker)) if isinstance(reply, _Failure) else reply
