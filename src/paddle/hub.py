@@ -18,8 +18,9 @@ from typing import Any
 
 import paddle
 from paddle.base.arguments import one_of
-from paddle.utils.download import get_path_from_url
+from paddle.utils.download import get_path_from_url, lock_on
 from yuloh.core.tensor import Tensor
+from yuloh.formats.files import is_hidden
 
 __all__ = ["help", "list", "load", "load_state_dict_from_url"]
 
@@ -45,7 +46,7 @@ def _fetched(url: str, target: Path) -> Iterator[Path]:
 
 def _only_entry(archive: Path, staging: Path) -> Path:
     shutil.unpack_archive(archive, staging, "zip")
-    entries = [*staging.iterdir()]
+    entries = [entry for entry in staging.iterdir() if not is_hidden(entry.name)]
     if len(entries) != 1:
         raise RuntimeError(f"{archive.name} must hold one file or folder, not {len(entries)}")
     return entries[0]
@@ -61,10 +62,12 @@ def _folder(repo: str, source: str, force_reload: bool) -> Path:
     names = parts.groups(default)
     folder = Path(HUB_DIR, "_".join(names).replace("/", "_"))
     if force_reload or not folder.is_dir():
-        with _fetched(address.format(*names), folder) as archive:
-            unpacked = _only_entry(archive, archive.with_name("unpacked"))
-            shutil.rmtree(folder, ignore_errors=True)
-            unpacked.rename(folder)
+        with lock_on(folder):
+            if force_reload or not folder.is_dir():  # another rank may have fetched it meanwhile
+                with _fetched(address.format(*names), folder) as archive:
+                    unpacked = _only_entry(archive, archive.with_name("unpacked"))
+                    shutil.rmtree(folder, ignore_errors=True)
+                    unpacked.rename(folder)
     return folder
 
 
@@ -135,8 +138,10 @@ def load_state_dict_from_url(
     if path.exists():
         check(path)
     else:
-        with _fetched(url, path) as fetched:
-            check(fetched).rename(path)
+        with lock_on(path):
+            if not path.exists():  # another rank may have fetched it meanwhile
+                with _fetched(url, path) as fetched:
+                    check(fetched).rename(path)
     as_arrays = map_location in ("numpy", "np")
     with tempfile.TemporaryDirectory() as staging:
         source = _only_entry(path, Path(staging)) if path.suffix == ".zip" else path

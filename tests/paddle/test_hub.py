@@ -47,4 +47,4 @@ def test_weights_are_checked_before_they_are_kept(tmp_path, monkeypatch):
         ].tolist() == [1, 1]
         with pytest.raises(RuntimeError, match="SHA-256"):
             hub.load_state_dict_from_url(f"{address}/w-00000000.pdparams", tmp_path / "cache", True)
-    assert [path.name for path in (tmp_path / "cache").iterdir()] == [name]
+    assert [path.name for path in (tmp_path / "cache").glob("[!.]*")] == [name]

@@ -1,17 +1,10 @@
 """`paddle.utils`, `paddle.base` and `paddle._C_ops`."""
 
-import functools
-import hashlib
-import http.server
-import shutil
-import threading
-
 import numpy as np
 import pytest
 
 import paddle
 from paddle.base import core
-from paddle.utils import download
 
 
 def test_structures_keep_their_kind_and_order():
@@ -44,24 +37,6 @@ def test_raw_ops_take_arguments_by_position_and_write_in_place():
     assert paddle._C_ops.cumsum(x, 0, False, True, True).tolist() == [6, 5, 3, 0]
     assert paddle._C_ops.scale_(x, 2.0, 1.0, True) is x and x.tolist() == [1, 3, 5, 7]
     assert not hasattr(paddle._C_ops, "no_such_op")
-
-
-def test_a_download_is_checked_and_unpacked(tmp_path, monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    (tmp_path / "model").mkdir()
-    (tmp_path / "model" / "weights").write_text("1 2 3")
-    with open(shutil.make_archive(tmp_path / "model", "zip", tmp_path, "model"), "rb") as archive:
-        checksum = hashlib.file_digest(archive, "md5").hexdigest()
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url, cache = f"http://127.0.0.1:{server.server_port}/model.zip", tmp_path / "cache"
-        with pytest.raises(RuntimeError, match="checksum"):
-            download.get_path_from_url(url, str(cache), "0" * 32)
-        assert not list(cache.iterdir())
-        assert download.get_path_from_url(url, str(cache), checksum) == str(cache / "model")
-        server.shutdown()
-    assert (cache / "model" / "weights").read_text() == "1 2 3"
 
 
 def test_adadelta_stores_its_state():

@@ -13,6 +13,7 @@ from paddle.audio.backends import load
 from paddle.base.arguments import one_of
 from paddle.dataset import common
 from paddle.io import Dataset
+from paddle.utils.download import lock_on
 from yuloh.core.errors import ArgumentError
 from yuloh.core.tensor import Tensor
 
@@ -53,9 +54,10 @@ def _unpacked(archive: dict[str, str], name: str) -> Path:
     folder = Path(common.DATA_HOME, name)
     if not folder.is_dir():
         path = common.download(archive["url"], "", archive["md5"])
-        with tempfile.TemporaryDirectory(dir=common.DATA_HOME) as staging:
-            shutil.unpack_archive(path, staging, "zip")
-            Path(staging, name).rename(folder)
+        with lock_on(folder), tempfile.TemporaryDirectory(dir=common.DATA_HOME) as staging:
+            if not folder.is_dir():  # another rank may have unpacked it meanwhile
+                shutil.unpack_archive(path, staging, "zip")
+                Path(staging, name).rename(folder)
     return folder
 
 

@@ -6,8 +6,8 @@ import io
 import logging
 import os
 import pickle
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache, partial
+from concurrent.futures import Future
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -17,15 +17,9 @@ from paddle.base.framework import EagerParamBase  # noqa: F401  PaddleNLP patche
 from paddle.base.places import placed
 from yuloh.core.state import using
 from yuloh.core.tensor import Tensor, from_array, to_array
-from yuloh.formats import checkpoints, files, records, safetensors
+from yuloh.formats import background, checkpoints, files, records, safetensors
 
 Target = str | os.PathLike[str] | IO[bytes]
-
-
-@cache
-def _queue(process: int) -> tuple[ThreadPoolExecutor, list[Future[None]]]:
-    """One thread, so that saves land in order, and the saves given to it. A forked child has none of its parent's."""
-    return ThreadPoolExecutor(1, "paddle.async_save"), []
 
 
 def check_options(name: str, given: dict[str, Any], known: str) -> None:
@@ -103,7 +97,7 @@ def save_together(objects: dict[str, Any]) -> None:
 
 
 def async_save(obj: Any, path: Target, protocol: int = 4, sync_other_task: bool = False, **configs: Any) -> None:
-    """`save` a copy of the tensors as they are now, in a thread. `clear_async_save_task_queue` waits for it."""
+    """`save` a copy of the tensors as they are now, in a thread. A later save or load of the file waits for it."""
     if not isinstance(obj, (dict, Tensor)):
         raise TypeError(f"async_save takes a dict or a tensor, not a {type(obj).__name__}")
     if sync_other_task:
@@ -119,16 +113,14 @@ def async_save(obj: Any, path: Target, protocol: int = 4, sync_other_task: bool 
         if error := saving.exception():
             logging.getLogger("paddle").error("async_save did not write %s: %s", path, error)
 
-    writer, pending = _queue(os.getpid())
-    pending.append(writer.submit(save, copied, path, protocol, **configs))
-    pending[-1].add_done_callback(report)
+    # The working folder may change before the thread comes to it.
+    file = os.path.join(os.getcwd(), path) if isinstance(path, (str, os.PathLike)) else None
+    background.submit(partial(save, copied, file or path, protocol, **configs), file).add_done_callback(report)
 
 
 def clear_async_save_task_queue() -> None:
     """Wait for every `async_save`, and raise the error of one that failed."""
-    pending = _queue(os.getpid())[1]
-    while pending:
-        pending.pop(0).result()
+    background.finish()
 
 
 def _tensor(array: np.ndarray, name: str | None, dtype: Any = None) -> Tensor:
@@ -160,8 +152,10 @@ def load(path: Target, **configs: Any) -> Any:
     def converted(tensor: Tensor, name: str | None = None) -> Any:
         return convert(checkpoints.stored_array(tensor), name) if configs.get("return_numpy") else tensor
 
-    if isinstance(path, (str, os.PathLike)) and not os.path.isfile(path):
-        return {key: converted(tensor) for key, tensor in _exported_weights(path, configs).items()}
+    if isinstance(path, (str, os.PathLike)):
+        background.wait_for(path)
+        if not os.path.isfile(path):
+            return {key: converted(tensor) for key, tensor in _exported_weights(path, configs).items()}
     with files.reading(path, "a Paddle checkpoint") as reader:
         if configs.get("safetensors") or safetensors.looks_like_safetensors(reader):
             return {key: converted(tensor) for key, tensor in safetensors.read_safetensors(reader).items()}

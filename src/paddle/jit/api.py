@@ -206,8 +206,10 @@ def save(layer: Any, path: Any, input_spec: Any = None, **configs: Any) -> None:
     if input_spec is not None and len(targets) > 1:
         raise ValueError("the layer has several to_static methods, so give each its input_spec in its decorator")
     written: dict[str, Any] = {}
-    for name, target in targets.items():
-        written |= model.model_files(exported_graph(target, input_spec, configs), name)
+    for name in model.saved_methods(prefix) if prefix in targets else ():
+        written |= model.removal(name)
+    for name, target in sorted(targets.items(), reverse=True):  # `forward` last
+        written |= model.model_files(exported_graph(target, input_spec, configs), name, is_method=name != prefix)
     os.makedirs(os.path.dirname(prefix) or ".", exist_ok=True)
     files.save(written)
 

@@ -75,7 +75,12 @@ class TranslatedLayer(Layer):
                 is_method = name.isidentifier() and not hasattr(Layer, name)
                 if is_method and (suffix != ".json" or model.is_program_json(Path(other))):
                     found[name] = (Path(other), Path(other).with_suffix(".pdiparams"))
-        if not found or any(os.path.exists(path + suffix) for suffix in ("", ".json", ".pdmodel")):
+        if (
+            not found
+            or program_name
+            or weights_name
+            or any(os.path.exists(path + suffix) for suffix in ("", ".json", ".pdmodel"))
+        ):
             found = {"forward": model.locate(path, program_name, weights_name)} | found
         programs, tensors = {}, dict[str, Tensor]()
         for name, (program, weights) in found.items():

@@ -199,7 +199,8 @@ def load_program_state(model_path: Any, var_list: Sequence[Tensor] | None = None
     prefix = stem if suffix in (".pdparams", ".pdopt", ".pdmodel", ".json") else path
     if not os.path.exists(f"{prefix}.pdparams"):
         if os.path.isdir(path):
-            found = _separate(path, names or sorted(set(os.listdir(path)) - {"__model__"}))
+            listed = [name for name in os.listdir(path) if name != "__model__" and not files.is_hidden(name)]
+            found = _separate(path, names or sorted(listed))
         elif os.path.isfile(path) and not names:
             raise ValueError(f"{path} holds tensors without names, so var_list must say which they are")
         else:

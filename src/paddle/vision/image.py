@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from yuloh.core.tensor import from_array
 
@@ -27,10 +27,19 @@ def get_image_backend() -> str:
     return _settings["backend"]
 
 
+def as_shown(image: Image.Image) -> Image.Image:
+    """The picture as a viewer shows it: upright, and in 8-bit RGB."""
+    upright = ImageOps.exif_transpose(image)
+    if upright.mode.startswith("I"):  # 16 bits of grey, which Pillow would clip
+        upright = Image.fromarray((np.asarray(upright).clip(0, 65535) >> 8).astype(np.uint8))
+    return upright.convert("RGB")
+
+
 def image_load(path: Any, backend: str | None = None) -> Any:
-    """The image in a file. Pillow decodes it for every backend."""
+    """The image in a file: for "pil" as it is stored, and otherwise upright and in 8 bits. Pillow decodes it."""
     backend, image = checked_backend(backend), Image.open(path)
     if backend == "pil":
         return image
-    pixels = np.asarray(image.convert("RGB"))
+    with image:
+        pixels = np.asarray(as_shown(image))
     return pixels[..., ::-1].copy() if backend == "cv2" else from_array(pixels.transpose(2, 0, 1).copy())

@@ -24,7 +24,7 @@ def model_paths(path: str) -> tuple[Path, Path]:
         return given, given.with_suffix(".pdiparams")
     if given.is_file() and given.name in ("__model__", "model"):
         return locate(given.parent)
-    if given.is_dir() and len(found := list(given.glob("*.pdiparams"))) == 1:
+    if given.is_dir() and len(found := list(given.glob("[!.]*.pdiparams"))) == 1:
         given = found[0]
     return locate(given.with_suffix("") if given.suffix == ".pdiparams" else given)
 

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import copy
 import pickle
+import pkgutil
+from collections import deque
 from collections.abc import Callable
 from typing import IO, Any
 
 import numpy as np
 
+from yuloh.core.dtypes import DType
 from yuloh.core.tensor import Tensor, array_of
 from yuloh.formats.files import Reader
-from yuloh.formats.pickles import StaticTensor, read_pickle
+from yuloh.formats.pickles import NAMESPACES, StaticTensor, read_pickle
 
 NAMES = "StructuredToParameterName@@"
 _PIECES = "UnpackBigParamInfor@@"
@@ -29,10 +32,13 @@ def convert_all(value: Any, chosen: Callable[[Any], bool], convert: Callable[[An
             return done[id(item)]
         if chosen(item):
             done[id(item)] = convert(item)
-        elif isinstance(item, (dict, list)):
+        elif isinstance(item, (dict, list, deque)):
             done[id(item)] = filled = copy.copy(item)
             for key in item if isinstance(item, dict) else range(len(item)):
                 filled[key] = visit(item[key])
+        elif type(item) in NAMESPACES:
+            done[id(item)] = filled = type(item)()
+            vars(filled).update({name: visit(member) for name, member in vars(item).items()})
         elif type(item) in (tuple, set):
             done[id(item)] = type(item)(map(visit, item))
         return done.get(id(item), item)
@@ -65,6 +71,8 @@ def stored_array(tensor: Tensor) -> np.ndarray:
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, DType):  # in a form that Paddle can load too
+            return pkgutil.resolve_name, (f"paddle:{value.label}",)
         return (tuple, ((value.name, stored_array(value)),)) if isinstance(value, Tensor) else NotImplemented
 
 

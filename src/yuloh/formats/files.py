@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import errno
 import filecmp
 import io
 import os
-import secrets
-import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeAlias
+
+from yuloh.formats import background, drafts
 
 Source: TypeAlias = "str | os.PathLike[str] | IO[bytes]"
 Content: TypeAlias = bytes | Callable[[IO[bytes]], object]
@@ -73,7 +74,15 @@ def note_on_previous(*paths: str | os.PathLike[str]) -> str:
     found = [previous for previous in map(_previous, paths) if previous.exists()]
     if not found:
         return ""
-    return f". A save was interrupted: to go back, take `.previous` off the name of {found[0]} and of any beside it"
+    return (
+        f". A save was interrupted: to go back, take `.previous` off the name of {found[0]} and of any beside it, "
+        "and then delete those that are empty"
+    )
+
+
+def is_hidden(name: str) -> bool:
+    """Whether an entry of a folder is what an editor, an archiver or the system left there."""
+    return name.startswith(".") or name == "__MACOSX"
 
 
 def in_memory(data: bytes, label: str) -> IO[bytes]:
@@ -99,6 +108,7 @@ def blaming(label: str, doing: str) -> Iterator[None]:
 def reading(source: Source, kind: str) -> Iterator[Reader]:
     """Open a path or an open stream, which should hold `kind`."""
     if isinstance(source, (str, os.PathLike)):
+        background.wait_for(source)
         if not os.path.isfile(source):
             problem = "is a folder, not a file" if os.path.isdir(source) else "does not exist"
             raise MissingFileError(f"{os.fspath(source)} {problem}{note_on_previous(source)}")
@@ -118,60 +128,77 @@ def _previous(path: str | os.PathLike[str]) -> Path:
     return Path(f"{os.fspath(path)}.previous")
 
 
-def _replace_together(staged: Mapping[Path, Path]) -> None:
-    """Old and new files never stand side by side: where several change, the old first become `NAME.previous`."""
-    fresh = [path for path in staged if not path.exists()]
-    old = [path for path in staged if len(staged) > 1 and path.exists() and not filecmp.cmp(path, staged[path], False)]
-    aside = old if len(old) + len(fresh) > 1 else []
-    for target in aside:
-        _previous(target).unlink(missing_ok=True)
+def _replace_together(staged: Mapping[Path, Path], removed: Sequence[Path]) -> None:
+    """Old and new files never stand side by side: where several change, the old first become `NAME.previous`.
+
+    An empty `NAME.previous` says that there was no such file. The set that an interrupted save left stays as it is.
+    """
+    targets = [*staged, *removed]
+    aside = [path for path in targets if len(targets) > 1 and _previous(path).exists()]
+    if all(path.exists() for path in aside if path in staged):  # that save was complete
+        while aside:
+            _previous(aside.pop()).unlink(missing_ok=True)
+
+    def changes(path: Path) -> bool:
+        if path not in staged:
+            return os.path.lexists(path)
+        return not (len(targets) > 1 and path.exists() and filecmp.cmp(path, staged[path], False))
+
+    changing = [path for path in targets if path in aside or changes(path)]
+    if not aside and (len(changing) < 2 or not any(map(os.path.lexists, changing))):
+        for target in targets:
+            os.replace(staged[target], target) if target in staged else target.unlink(missing_ok=True)
+        return
     try:
-        for target in reversed(aside):
-            os.replace(target, _previous(target))
-        # A new program comes before its weights, which an old program under another name would otherwise take.
-        for target in sorted(staged, key=aside.__contains__):
-            os.replace(staged[target], target)
+        for target in changing:
+            if target not in aside and not os.path.lexists(target):
+                _previous(target).touch()
+        for target in reversed(changing):
+            target.unlink(missing_ok=True) if _previous(target).exists() else os.replace(target, _previous(target))
+        for target, draft in staged.items():
+            os.replace(draft, target)
     except BaseException:
-        moved = [target for target in aside if _previous(target).exists()]
-        for target in (*reversed(moved), *fresh):
-            target.unlink(missing_ok=True)
-        for target in moved:
-            os.replace(_previous(target), target)
+        _go_back([target for target in changing if _previous(target).exists()])
         raise
-    for target in aside:
-        _previous(target).unlink()
+    for target in changing:
+        _previous(target).unlink(missing_ok=True)
+
+
+def _go_back(targets: Sequence[Path]) -> None:
+    for target in reversed(targets):
+        target.unlink(missing_ok=True)
+    for target in targets:
+        previous = _previous(target)
+        os.replace(previous, target) if previous.stat().st_size else previous.unlink()
 
 
 def save(files: Mapping[Any, Content | None]) -> None:
-    """Write every file beside its path, and only then move them all into place. None removes a file.
+    """Write every file beside its path, and only then move them all into place. None removes a file in that step.
 
     List last the file that a load cannot do without: it is the first to go and the last to come back.
     """
+    targets = {Path(os.path.realpath(path)): content for path, content in files.items() if content is not None}
+    for path in files:
+        background.wait_for(path)
+    for folder in {target.parent for target in targets}:
+        drafts.sweep(folder)
     staged: dict[Path, Path] = {}
     try:
-        for path, content in files.items():
-            if content is None:
-                continue
-            target = Path(os.path.realpath(path))
+        for target, content in targets.items():
             if target.exists() and not target.is_file():  # a device or a pipe must not be replaced
                 with open(target, "wb") as stream:
                     write(stream, content)
                 continue
+            if target.exists() and not os.access(target, os.W_OK):  # which a rename would disregard
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(target))
             target.parent.mkdir(parents=True, exist_ok=True)
-            staged[target] = target.with_name(f".{target.name[:48]}.{secrets.token_hex(4)}.partial")
-            with open(staged[target], "xb") as stream:
-                write(stream, content)
-                stream.flush()
-                os.fsync(stream.fileno())
-            if target.exists():
-                shutil.copymode(target, staged[target])
-        _replace_together(staged)
+            staged[target] = drafts.path_for(target)
+            with drafts.writing(staged[target], target) as draft:
+                write(draft, content)
+        _replace_together(staged, [Path(path) for path, content in files.items() if content is None])
     finally:
         for partial in staged.values():
             partial.unlink(missing_ok=True)
-    for path, content in files.items():
-        if content is None:
-            Path(path).unlink(missing_ok=True)
 
 
 def write(stream: IO[bytes], content: Content) -> None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import glob
 import os
+import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +17,7 @@ from yuloh.formats.files import MissingFileError, Source, blaming, note_on_previ
 from yuloh.formats.pdmodel import LegacyProgram
 from yuloh.formats.pickles import read_pickle
 from yuloh.formats.pir_reader import PirProgram
-from yuloh.formats.pir_writer import write_program
+from yuloh.formats.pir_writer import METHOD_START, write_program
 from yuloh.formats.program import Declared, StoredProgram
 from yuloh.formats.records import read_record, read_records, write_records
 from yuloh.graph.builder import trace
@@ -112,12 +114,14 @@ def locate(path: str | os.PathLike[str], program: str | None = None, weights: st
     path = os.fspath(path)
     suffixes = (".json", ".pdmodel")
     options = [(Path(path + suffix), Path(f"{path}.pdiparams")) for suffix in suffixes]
-    if program is not None:
-        options = [(Path(path, program + suffix), Path(path)) for suffix in ("", *suffixes)] + options
     for stem in ("inference", "model"):
         options += [(Path(path, stem + suffix), Path(path, f"{stem}.pdiparams")) for suffix in suffixes]
     combined = [Path(path, name) for name in ("__params__", "__variables__", "params") if Path(path, name).is_file()]
     options += [(Path(path, name), (*combined, Path(path))[0]) for name in ("__model__", "model")]
+    if program is not None and os.path.isdir(path):
+        options = [(Path(path, program + suffix), Path(path)) for suffix in ("", *suffixes)]
+        if not any(found.is_file() for found, _ in options):
+            raise MissingFileError(f"{path} holds no program {program}{note_on_previous(options[0][0])}")
     for found, stored in options:
         if found.is_file():
             return found, stored if weights is None else Path(path, weights)
@@ -127,11 +131,33 @@ def locate(path: str | os.PathLike[str], program: str | None = None, weights: st
     )
 
 
-def model_files(graph: Graph, prefix: str | os.PathLike[str], outputs: Sequence[str] | None = None) -> dict[str, Any]:
-    """What `files.save` needs to store a graph."""
+def _starts_with(path: str, start: bytes) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as stream:
+        return stream.read(len(start)) == start
+
+
+def removal(prefix: str) -> dict[str, Any]:
+    """What `files.save` needs to remove a model. A checkpoint may be called `.pdmodel` too, and stays."""
+    old_program = () if _starts_with(f"{prefix}.pdmodel", pickle.PROTO) else (".pdmodel",)
+    return dict.fromkeys(prefix + suffix for suffix in (".pdiparams.info", ".pdiparams", *old_program, ".json"))
+
+
+def saved_methods(prefix: str) -> list[str]:
+    """The prefixes of the methods that were saved with the model, and not of other models with a longer name."""
+    found = glob.glob(f"{glob.escape(prefix)}.*.json")
+    paths = [path.removesuffix(".json") for path in found if _starts_with(path, METHOD_START)]
+    return [path for path in paths if path[len(prefix) + 1 :].isidentifier()]
+
+
+def model_files(
+    graph: Graph, prefix: str | os.PathLike[str], outputs: Sequence[str] | None = None, is_method: bool = False
+) -> dict[str, Any]:
+    """What `files.save` needs to store a graph. No program of Paddle 2 is left to run on the new weights."""
     prefix = os.fspath(prefix)
-    program, weights = write_program(graph, outputs)
-    return {
+    program, weights = write_program(graph, outputs, is_method)
+    return removal(prefix) | {
         f"{prefix}.pdiparams": (lambda stream: write_records(stream, weights)) if weights else None,
         f"{prefix}.json": program,
     }

@@ -184,15 +184,32 @@ def _levels(x: Tensor, step: Tensor, low: int, high: int, round_type: int) -> Te
     return ew.sign(x) * ew.floor(ew.minimum(ew.abs(x / step), high) + 0.5)
 
 
+_FLOAT8_BY_TOP = {448: dtypes.float8_e4m3fn, 57344: dtypes.float8_e5m2}
+
+
 @reads("quantize_linear", "dequantize_linear")
 def _linear_quantization(
-    op: str, x: Tensor, scale: Tensor, quant_axis: int, bit_length: int, round_type: int, only_observer: bool
+    op: str,
+    x: Tensor,
+    scale: Tensor,
+    quant_axis: int,
+    bit_length: int,
+    qmin: int,
+    qmax: int,
+    round_type: int,
+    only_observer: bool,
 ) -> Tensor:
-    high = (1 << bit_length - 1) - 1
+    """Paddle 2 stores no bounds, so where those are the defaults `bit_length` decides."""
     if only_observer:
         return ew.assign(x)
-    step = _step(x, scale, quant_axis, high)
-    return _levels(x, step, -high - 1, high, round_type) if op == "quantize_linear" else ew.to(x, step.dtype) * step
+    if (qmin, qmax) == (-128, 127):
+        qmin, qmax = -(1 << bit_length - 1), (1 << bit_length - 1) - 1
+    step = _step(x, scale, quant_axis, qmax)
+    if op == "dequantize_linear":
+        return ew.to(x, step.dtype) * step
+    if qmax in _FLOAT8_BY_TOP and round_type == 0:
+        return ew.to(ew.to(clip(x / step, qmin, qmax), _FLOAT8_BY_TOP[qmax]), x.dtype)
+    return _levels(x, step, qmin, qmax, round_type)
 
 
 def _rounded(x: Tensor, scale: Tensor, axis: int, bit_length: int, round_type: int) -> tuple[Tensor, Tensor]:

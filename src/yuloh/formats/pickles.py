@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
+import argparse
+import datetime
+import decimal
 import math
 import operator
+import os
+import pathlib
 import pickle
 import re
 import struct
 import sys
-from collections import OrderedDict
+import types
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from yuloh.formats import shard_index
+from yuloh.core import dtypes
+from yuloh.formats import protobuf, shard_index
 from yuloh.formats.files import Reader
 
 _INSTRUCTIONS: dict[int, Any] = pickle._Unpickler.dispatch
+NAMESPACES = (argparse.Namespace, types.SimpleNamespace)
 _DEEPEST_TUPLE = 100
 _PLAIN_DTYPE = re.compile(r"[<>=|]?([biufc]\d{1,2}|[SU]\d{1,6})")
 
@@ -38,6 +46,21 @@ class _RandomState(list[int]):
 
     def current_seed(self) -> int:
         return self[0]
+
+
+class NumberedDType:
+    """A data type as Paddle pickles it: by a number. It stays so where Paddle 2 and 3 mean different types by that."""
+
+    number: int
+
+    def __repr__(self) -> str:
+        return f"<data type {self.number}, which differs between Paddle 2 and 3>"
+
+
+def _numbered_dtype(blank: NumberedDType, number: int) -> Any:
+    blank.number = operator.index(number)
+    meanings = {protobuf.DTYPES.get(number), *[x for x in dtypes.BY_LABEL.values() if x.value == number]} - {None}
+    return meanings.pop() if len(meanings) == 1 else blank
 
 
 def _refusal(what: str) -> pickle.UnpicklingError:
@@ -92,12 +115,55 @@ def _container(kind: Callable[..., Any]) -> Callable[..., Any]:
     return build
 
 
-_BUILTINS = {kind.__name__: _container(kind) for kind in (tuple, list, dict, set, frozenset, bytes, bytearray)}
+def _only_named(kind: type) -> Callable[..., Any]:
+    def call(*arguments: Any) -> Any:
+        raise _refusal(f"a call of {kind.__name__}")
+
+    return call
+
+
+def _defaultdict(factory: Any = None) -> defaultdict[Any, Any]:
+    if factory is not None and factory not in _KINDS:
+        raise _refusal("a defaultdict of other than containers or numbers")
+    return defaultdict(_KINDS.get(factory))
+
+
+def _named_dtype(name: str) -> dtypes.DType:
+    if (dtype := dtypes.BY_LABEL.get(name.removeprefix("paddle:"))) is None:
+        raise _refusal(name)
+    return dtype
+
+
+def _moment(kind: Any) -> Callable[..., Any]:
+    """`replace` checks the fields, which a date that is made from its bytes does not."""
+    return lambda *arguments: kind(*arguments).replace()
+
+
+_CONTAINERS = (tuple, list, dict, set, frozenset, bytes, bytearray, OrderedDict, Counter)
+# What stands for each class while a file is read, with that class.
+_KINDS = {_container(kind): kind for kind in _CONTAINERS} | {
+    _only_named(kind): kind for kind in (int, float, str, bool)
+}
+_PATHS = {
+    "PosixPath": pathlib.PurePosixPath if os.name == "nt" else pathlib.Path,
+    "WindowsPath": pathlib.Path if os.name == "nt" else pathlib.PureWindowsPath,
+    "PurePosixPath": pathlib.PurePosixPath,
+    "PureWindowsPath": pathlib.PureWindowsPath,
+}
+_PLAIN_CLASSES = (*NAMESPACES, datetime.timedelta, datetime.timezone, slice)
 _GLOBALS: dict[str, Callable[..., Any]] = {
-    **{f"builtins.{name}": build for name, build in _BUILTINS.items()},
+    **{f"{kind.__module__}.{kind.__name__}": build for build, kind in _KINDS.items()},
+    **{f"{kind.__module__}.{kind.__name__}": kind for kind in _PLAIN_CLASSES},
+    **{f"{module}.{name}": kind for module in ("pathlib", "pathlib._local") for name, kind in _PATHS.items()},
+    **{f"datetime.{kind.__name__}": _moment(kind) for kind in (datetime.date, datetime.time, datetime.datetime)},
+    "decimal.Decimal": lambda text: decimal.Decimal(str.strip(text)),
+    "collections.defaultdict": _defaultdict,
+    "collections.deque": lambda items=(), maxlen=None: deque(_container(list)(items), maxlen),
+    "paddle.dtype": NumberedDType,
+    "pkgutil.resolve_name": _named_dtype,
+    "yuloh.core.dtypes.as_dtype": _named_dtype,  # as format 1 has it
     "builtins.complex": lambda real, imaginary: complex(real, imaginary),
     "builtins.eval": _eval,
-    "collections.OrderedDict": _container(OrderedDict),
     "_codecs.encode": _encode,
     **{f"{module}.{kind.__name__}": kind for module in shard_index.MODULES for kind in shard_index.RECORDS},
     "paddle.base.libpaddle.GeneratorState": _RandomState,
@@ -121,6 +187,7 @@ class _Unpickler(pickle._Unpickler):
     """The pure-Python machine, whose every read goes through `Reader` and whose instructions can be replaced."""
 
     stack: list[Any]
+    memo: dict[int, Any]
     read: Callable[[int], bytes]
 
     def __init__(self, reader: Reader, trusted: bool) -> None:
@@ -131,7 +198,8 @@ class _Unpickler(pickle._Unpickler):
 
     def find_class(self, module: str, name: str) -> Any:
         known = f"{module}.{name}".replace("__builtin__.", "builtins.").replace("numpy._core.", "numpy.core.")
-        if self.trusted and known != "builtins.eval":
+        known = {"builtins.long": "builtins.int", "builtins.unicode": "builtins.str"}.get(known, known)
+        if self.trusted and known not in ("builtins.eval", "paddle.dtype"):
             return super().find_class(module, name)
         if known in _TRAINER_STATES and module in sys.modules:
             return getattr(sys.modules[module], name)
@@ -142,6 +210,10 @@ class _Unpickler(pickle._Unpickler):
     def build(self) -> None:
         """NumPy trusts the state that it is handed, so it only gets one that was checked."""
         target, state = self.stack[-2:]
+        if isinstance(target, NumberedDType):
+            self.stack[-2:] = [dtype := _numbered_dtype(target, state)]
+            self.memo.update({key: dtype for key in [len(self.memo) - 1] if self.memo.get(key) is target})
+            return
         if self.trusted:
             _INSTRUCTIONS[pickle.BUILD[0]](self)
             return
@@ -154,6 +226,8 @@ class _Unpickler(pickle._Unpickler):
             if min(shape, default=0) < 0 or len(shape) > 32 or math.prod(shape) * dtype.itemsize != len(data):
                 raise ValueError(f"an array of shape {list(shape)} comes with {len(data)} bytes")
             cast(Any, target).__setstate__((1, shape, dtype, bool(fortran), data))
+        elif type(target) in NAMESPACES and isinstance(state, dict):
+            vars(target).update(state)
         elif isinstance(target, _RandomState):
             target[:] = [operator.index(number) % (1 << 63) for number in state[1:3]]
         elif isinstance(target, shard_index.RECORDS) or _full_name(type(target)) in _TRAINER_STATES:

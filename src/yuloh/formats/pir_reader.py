@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from yuloh.core.tensor import Tensor
 from yuloh.formats import dialect
 from yuloh.formats.files import blaming
-from yuloh.formats.pir_types import read_attribute, read_type
+from yuloh.formats.pir_types import VERSION, read_attribute, read_type
 from yuloh.formats.program import Declared, StoredProgram, defined
 from yuloh.formats.signatures import signature
 from yuloh.graph import control_flow
@@ -43,6 +43,10 @@ class PirProgram(StoredProgram):
         document = json.loads(data)
         if not isinstance(document, dict) or document.get("base_code", {}).get("magic") != "pir":
             raise ValueError("it is JSON, but not a Paddle program")
+        if (version := document["base_code"].get("version")) not in range(VERSION + 1):
+            raise ValueError(
+                f"its format has version {version!r}, and those up to {VERSION} are known; export it with Paddle 3.3"
+            )
         self.weights, self.inputs = {}, []
         self._named: dict[int, str] = {}  # the values that are inputs or weights
         self.block = self._parse_block(document["program"]["regions"][0])

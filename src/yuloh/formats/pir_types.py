@@ -10,6 +10,7 @@ from yuloh.core.dtypes import DType
 from yuloh.core.sizes import is_known
 from yuloh.core.spec import Spec
 
+VERSION = 4  # of the format, as Paddle 3.3 writes it
 _TYPES = {
     "0.t_bool": dtypes.bool_,
     "0.t_ui8": dtypes.uint8,

@@ -18,7 +18,7 @@ from yuloh.core.tensor import Tensor, array_of, from_array
 from yuloh.formats import dialect
 from yuloh.formats.export import Exporter, Ref, reshape_target
 from yuloh.formats.lowering import put_rows
-from yuloh.formats.pir_types import write_attribute, write_type
+from yuloh.formats.pir_types import VERSION, write_attribute, write_type
 from yuloh.formats.signatures import REQUIRED, Argument, signature
 from yuloh.graph.ir import Graph
 from yuloh.graph.regions import Region
@@ -27,6 +27,7 @@ from yuloh.ops import elementwise as ew
 from yuloh.ops import movement as mv
 from yuloh.ops.creation import full, iota
 
+METHOD_START = b'{"base_code":{"is_method":true'  # of a further method of a layer; Paddle passes over that key
 _LARGEST_INLINE = 64  # elements of a constant that goes in the program, and not among the weights
 _INT32 = (1 << 31) - 1
 _UNUSED = Spec((), dtypes.float32)
@@ -169,7 +170,9 @@ class PirWriter(Exporter):
         self.ops = outer
 
 
-def write_program(graph: Graph, outputs: Sequence[str] | None = None) -> tuple[bytes, list[Tensor]]:
+def write_program(
+    graph: Graph, outputs: Sequence[str] | None = None, is_method: bool = False
+) -> tuple[bytes, list[Tensor]]:
     """The program for inference, and its weights in the order that `.pdiparams` holds them."""
     graph = for_inference(Graph(graph.inputs, graph.nodes, graph.outputs, graph.captured).pruned())
     writer, regions = PirWriter(), list[Any]()
@@ -186,7 +189,8 @@ def write_program(graph: Graph, outputs: Sequence[str] | None = None) -> tuple[b
             writer.op("fetch", [x.spec], x=x, name=outputs[col] if outputs else f"fetch_name_{col}", col=col)
             writer.ops[-1]["OA"].insert(0, {"AT": write_attribute("bool", [True]), "N": "persistable"})
         writer.ops[:0] = writer.declarations
-    document = {"base_code": {"magic": "pir", "trainable": True, "version": 4}, "program": {"regions": regions}}
+    header = ({"is_method": True} if is_method else {}) | {"magic": "pir", "trainable": True, "version": VERSION}
+    document = {"base_code": header, "program": {"regions": regions}}
     text = json.dumps(document, separators=(",", ":"), ensure_ascii=False)
     return text.encode(), [writer.weights[name] for name in sorted(writer.weights)]
 

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import io
 import json
 import math
-import mmap
 import struct
 from collections.abc import Mapping
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from yuloh.core import dtypes
+from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor, array_of, from_array
 from yuloh.formats.files import Reader
 
@@ -41,16 +40,16 @@ def looks_like_safetensors(reader: Reader) -> bool:
     return reader.peek(9)[4:] == b"\0\0\0\0{"
 
 
-def read_safetensors(reader: Reader) -> dict[str, Tensor]:
-    """A file is mapped, copy on write: a tensor takes memory once it is read, and changes never reach the file."""
+class Entry(NamedTuple):
+    spec: Spec
+    position: int  # in the stream
+
+
+def read_table(reader: Reader) -> dict[str, Entry]:
     table = json.loads(reader.read(struct.unpack("<Q", reader.read(8))[0]))
     table.pop("__metadata__", None)
     size, start = reader.left, reader.stream.tell()
-    if isinstance(reader.stream, io.BufferedReader) and isinstance(reader.stream.raw, io.FileIO):
-        data = np.frombuffer(mmap.mmap(reader.stream.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)[start:]
-    else:
-        reader.fill(data := np.empty(size, np.uint8))
-    tensors, reached = {}, 0
+    entries, reached = {}, 0
     for name, entry in sorted(table.items(), key=lambda item: item[1]["data_offsets"]):
         (begin, end), shape = entry["data_offsets"], entry["shape"]
         if entry["dtype"] not in _DTYPES:
@@ -60,8 +59,21 @@ def read_safetensors(reader: Reader) -> dict[str, Tensor]:
             raise EOFError(f"it is truncated: {name} ends at byte {end} of {size}")
         if begin < reached or min(shape, default=0) < 0 or end - begin != math.prod(shape) * dtype.itemsize:
             raise ValueError(f"the bytes {begin} to {end} cannot be those of {name}, of shape {shape}")
-        array, reached = data[begin:end].view(dtype.numpy).reshape(shape), end
-        tensors[name] = from_array(array if array.flags.aligned else array.copy())
+        entries[name], reached = Entry(Spec(tuple(shape), dtype), start + begin), end
+    return {name: entries[name] for name in table}
+
+
+def read_tensor(reader: Reader, entry: Entry) -> Tensor:
+    """Into memory of its own: a mapping would change, or fault, when something writes over the file."""
+    array = np.empty(entry.spec.shape, entry.spec.dtype.numpy)
+    reader.stream.seek(entry.position)
+    reader.fill(array.reshape(-1).view(np.uint8))
+    return from_array(array)
+
+
+def read_safetensors(reader: Reader) -> dict[str, Tensor]:
+    table = read_table(reader)
+    tensors = {name: read_tensor(reader, table[name]) for name in sorted(table, key=lambda name: table[name].position)}
     return {name: tensors[name] for name in table}
 
 

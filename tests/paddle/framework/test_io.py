@@ -1,6 +1,12 @@
+import argparse
+import collections
 import datetime
+import decimal
+import fractions
 import io
+import pathlib
 import pickle
+import shutil
 import tarfile
 import threading
 import tracemalloc
@@ -34,7 +40,7 @@ def test_a_state_dict_comes_back(name, tmp_path):
     assert paddle.load(path, return_numpy=True)["weight"].tolist() == [[0, 3], [1, 4], [2, 5]]
 
 
-@pytest.mark.parametrize("name, copies", [("a.pdparams", 1), ("a.safetensors", 0)])
+@pytest.mark.parametrize("name, copies", [("a.pdparams", 1), ("a.safetensors", 1)])
 def test_loading_takes_no_spare_copy(name, copies, tmp_path):
     paddle.save({"a": paddle.ones([1 << 20]), "b": paddle.ones([1 << 20])}, tmp_path / name)
     tracemalloc.start()
@@ -97,11 +103,11 @@ def test_a_damaged_file_is_named_with_the_cause(name, spoil, cause, tmp_path):
 
 
 def test_other_objects_need_the_opt_in(tmp_path):
-    paddle.save({"day": datetime.date(2020, 1, 2), "w": paddle.ones([1])}, tmp_path / "a")
-    with pytest.raises(ValueError, match=r"datetime\.date.*allow_pickle=True"):
+    paddle.save({"share": fractions.Fraction(1, 3), "w": paddle.ones([1])}, tmp_path / "a")
+    with pytest.raises(ValueError, match=r"fractions\.Fraction.*allow_pickle=True"):
         paddle.load(tmp_path / "a")
     loaded = paddle.load(tmp_path / "a", allow_pickle=True)
-    assert (loaded["day"].year, loaded["w"].tolist()) == (2020, [1])
+    assert (loaded["share"].denominator, loaded["w"].tolist()) == (3, [1])
 
 
 def test_a_save_that_cannot_finish_keeps_the_old_checkpoint(tmp_path):
@@ -148,3 +154,68 @@ def test_a_checkpoint_loads_from_inside_an_archive(name, tmp_path):
 def test_protocol_5_keeps_the_order_of_axes():
     array = np.arange(24).reshape(2, 3, 4).transpose(1, 0, 2)
     assert paddle.load(io.BytesIO(pickle.dumps([array], 5)))[0].tolist() == array.tolist()
+
+
+SETTINGS = [
+    argparse.Namespace(rate=0.1, folder=pathlib.Path("run/1")),
+    types.SimpleNamespace(sizes=[1, 2]),
+    pathlib.PureWindowsPath("C:/run"),
+    datetime.datetime(2026, 1, 2, 3, tzinfo=datetime.timezone(datetime.timedelta(hours=8))),
+    datetime.date(2026, 1, 2),
+    datetime.time(3, 4),
+    collections.defaultdict(list, a=[1]),
+    collections.defaultdict(int, a=1),
+    collections.Counter("aab"),
+    collections.deque([1, 2], 5),
+    decimal.Decimal("0.1"),
+    slice(1, None),
+    paddle.bfloat16,
+    paddle.bool,
+]
+
+
+@pytest.mark.parametrize("protocol", [2, 4])
+@pytest.mark.parametrize("value", SETTINGS, ids=lambda value: type(value).__name__)
+def test_the_settings_of_a_run_load_with_no_option(tmp_path, value, protocol):
+    paddle.save({"weight": paddle.ones([2]), "settings": value}, tmp_path / "a", protocol)
+    assert repr(paddle.load(tmp_path / "a")["settings"]) == repr(value)
+
+
+def test_tensors_among_the_settings_stay_tensors(tmp_path):
+    paddle.save([argparse.Namespace(mean=paddle.ones([1])), collections.deque([paddle.zeros([1])])], tmp_path / "a")
+    settings, losses = paddle.load(tmp_path / "a")
+    assert (settings.mean.tolist(), losses[0].tolist()) == ([1], [0])
+
+
+@pytest.mark.parametrize(("number", "meaning"), [(10, "paddle.float32"), (22, "paddle.bfloat16"), (5, "differs")])
+def test_a_data_type_that_paddle_pickled_is_never_guessed(number, meaning):
+    data = b"\x80\x04]\x8c\x06paddle\x8c\x05dtype\x93)\x81\x94K%cbah\x00a." % number
+    first, again = paddle.load(io.BytesIO(data))
+    assert first is again and meaning in repr(first)
+
+
+@pytest.mark.parametrize("size", [10, 100_000])
+def test_loaded_tensors_outlast_a_copy_over_their_file(tmp_path, size):
+    paddle.save({"w": paddle.ones([100_000])}, tmp_path / "a.safetensors")
+    paddle.save({"w": paddle.zeros([size])}, tmp_path / "b.safetensors")
+    loaded = paddle.load(tmp_path / "a.safetensors")
+    shutil.copyfile(tmp_path / "b.safetensors", tmp_path / "a.safetensors")
+    assert loaded["w"].numpy().all()
+
+
+@pytest.mark.parametrize("then", ["save", "load", "chdir"])
+def test_what_follows_an_async_save_comes_after_it(tmp_path, monkeypatch, then):
+    monkeypatch.chdir(tmp_path)
+    held = threading.Event()
+    paddle.async_save({}, types.SimpleNamespace(write=lambda data: held.wait()))
+    paddle.async_save({"step": 1}, "a")
+    threading.Timer(0.05, held.set).start()
+    if then == "save":
+        paddle.save({"step": 2}, tmp_path / "a")
+    elif then == "load":
+        assert paddle.load("a") == {"step": 1}
+    else:
+        (tmp_path / "other").mkdir()
+        monkeypatch.chdir("other")
+    paddle.clear_async_save_task_queue()
+    assert paddle.load(tmp_path / "a") == {"step": 2 if then == "save" else 1}

@@ -239,3 +239,24 @@ def test_a_loaded_norm_has_a_gradient_at_zero():
     x = paddle.zeros([2], requires_grad=True)
     paddle._C_ops.p_norm(x, 2.0, 0, 1e-12, False, False).backward()
     assert x.grad.tolist() == [0, 0]
+
+
+def test_an_export_leaves_nothing_of_the_one_that_it_replaces(tmp_path):
+    class Pair(nn.Linear):
+        @paddle.jit.to_static(input_spec=[InputSpec([1])])
+        def shift(self, x):
+            return x + self.bias
+
+    paddle.jit.save(paddle.jit.to_static(Pair(1, 1), [InputSpec([1])]), tmp_path / "net")
+    paddle.jit.save(nn.Tanh(), tmp_path / "net.best", [InputSpec([1])])
+    for name in ("net.pdmodel", "net.pdiparams.info", "net.shift.pdmodel"):
+        (tmp_path / name).write_bytes(b"\n")
+    paddle.jit.save(nn.Linear(1, 1), tmp_path / "net", [InputSpec([1])])
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["net.best.json", "net.json", "net.pdiparams"]
+
+
+def test_a_program_of_an_unknown_version_is_refused(tmp_path):
+    paddle.jit.save(nn.Tanh(), tmp_path / "net", [InputSpec([1])])
+    (tmp_path / "net.json").write_text((tmp_path / "net.json").read_text().replace('"version":4', '"version":5'))
+    with pytest.raises(ValueError, match=r"net\.json .* version 5"):
+        paddle.jit.load(tmp_path / "net")

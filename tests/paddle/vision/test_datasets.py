@@ -97,3 +97,23 @@ def test_the_imdb_reader_numbers_words_by_frequency(tmp_path, monkeypatch):
     with serving(tmp_path, monkeypatch) as address:
         monkeypatch.setattr(imdb, "URL", f"{address}/all.tar")
         assert list(imdb.train(imdb.word_dict(1))()) == [([0, 0, 1], 0), ([2, 1, 0], 1)]
+
+
+def test_hidden_entries_are_neither_classes_nor_samples(tmp_path):
+    for name in ("cat/a.JPG", "cat/._a.JPG", "cat/.thumbnails/a.png", ".ipynb_checkpoints/a.png", "__MACOSX/a.png"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        Image.new("RGB", (2, 2)).save(tmp_path / name, "png")
+    assert datasets.DatasetFolder(tmp_path).classes == ["cat"]
+    assert datasets.ImageFolder(tmp_path).samples == [str(tmp_path / "cat" / "a.JPG")]
+
+
+@pytest.mark.parametrize("backend", ["pil", "cv2", "tensor"])
+def test_photos_come_upright_and_deep_scans_scaled(tmp_path, monkeypatch, backend):
+    monkeypatch.setattr("paddle.vision.image._settings", {"backend": backend})
+    exif = Image.Exif()
+    exif[0x112] = 6  # turned by a quarter
+    Image.new("RGB", (8, 4)).save(tmp_path / "a.jpg", exif=exif)
+    Image.fromarray(np.uint16([[0, 0x8000, 0xFFFF]])).save(tmp_path / "b.png")
+    photo, scan = (np.asarray(datasets.ImageFolder(tmp_path)[index][0]) for index in range(2))
+    assert photo.shape == ((3, 8, 4) if backend == "tensor" else (8, 4, 3))
+    assert np.unique(scan).tolist() == [0, 128, 255]

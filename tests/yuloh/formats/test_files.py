@@ -1,5 +1,6 @@
 import contextlib
 import io
+import itertools
 import os
 import subprocess
 import sys
@@ -7,6 +8,8 @@ import sys
 import pytest
 
 from yuloh.formats import files
+
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and modes")
 
 
 def test_a_failed_save_changes_no_file(tmp_path):
@@ -58,22 +61,65 @@ def test_old_and_new_files_never_stand_side_by_side(stop, tmp_path, monkeypatch)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"new" if stop == 4 else b"old"] * 2
 
 
-@pytest.mark.parametrize("stop", range(4))
-def test_an_old_program_of_another_name_does_not_get_the_new_weights_alone(stop, tmp_path, monkeypatch):
-    weights, program, states, real = tmp_path / "weights", tmp_path / "program", [], files.os.replace
-    files.save({weights: b"old"})
+def killed_save(contents, step):
+    """Save in a child that is killed before its rename number `step`. Returns whether it was."""
+    if not (child := os.fork()):
+        calls, replace = itertools.count(), os.replace
+        os.replace = lambda *paths: os._exit(9) if next(calls) == step else replace(*paths)
+        try:
+            files.save(contents)
+        finally:
+            os._exit(0)
+    return bool(os.waitpid(child, 0)[1])
 
-    def replace(source, target):
-        states.append((weights.exists() and weights.read_bytes(), program.exists()))
-        if len(states) == stop + 1:
-            raise OSError("interrupted")
-        real(source, target)
 
-    monkeypatch.setattr(files.os, "replace", replace)
-    with contextlib.suppress(OSError):
-        files.save({weights: b"new", program: b"new"})
-    assert (b"new", False) not in states and (b"old", True) not in states
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == ([b"new"] * 2 if stop == 3 else [b"old"])
+@needs_posix
+@pytest.mark.parametrize("first", [["weights", "program"], ["program"], ["weights", "old program"]], ids=" and ".join)
+@pytest.mark.parametrize("steps", list(itertools.product(range(4), repeat=2)), ids=str)
+def test_two_killed_saves_leave_one_whole_set_to_go_back_to(tmp_path, first, steps):
+    names = ["weights", "program"]
+    files.save({tmp_path / name: b"0" for name in first})
+    for data, step in zip((b"1", b"2"), steps):
+        killed_save({tmp_path / "old program": None} | {tmp_path / name: data for name in names}, step)
+        assert len({path.read_bytes() for path in tmp_path.glob("[!.]*") if not path.suffix}) < 2
+    for path in tmp_path.glob("*.previous"):
+        path.replace(path.with_suffix(""))
+    found = {path.name: path.read_bytes() for path in tmp_path.glob("[!.]*") if path.stat().st_size}
+    assert found in [dict.fromkeys(first, b"0"), dict.fromkeys(names, b"1"), dict.fromkeys(names, b"2")]
+
+
+@needs_posix
+def test_a_draft_is_as_private_as_its_file_and_goes_with_the_next_save(tmp_path):
+    (tmp_path / "a").touch(0o600)
+    assert killed_save({tmp_path / "a": b"secret"}, 0)
+    assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [0o600] * 2
+    files.save({tmp_path / "b": b"new"})
+    assert sorted(os.listdir(tmp_path)) == ["a", "b"]
+
+
+def test_the_draft_of_a_running_save_stays(tmp_path):
+    elsewhere, abandoned = (tmp_path / f".c.00000000-1-0000000{digit}.partial" for digit in "01")
+    elsewhere.touch()
+    abandoned.touch()
+    os.utime(abandoned, (0, 0))
+    files.save({tmp_path / "a": lambda stream: files.save({tmp_path / "b": b"b"})})
+    assert sorted(os.listdir(tmp_path)) == [elsewhere.name, "a", "b"]
+
+
+@pytest.mark.skipif(os.name != "posix" or os.geteuid() != 0, reason="only root can give a file away")
+def test_a_save_keeps_the_owner(tmp_path):
+    (tmp_path / "a").touch()
+    os.chown(tmp_path / "a", 1234, 5678)
+    files.save({tmp_path / "a": b"new"})
+    assert ((tmp_path / "a").stat().st_uid, (tmp_path / "a").stat().st_gid) == (1234, 5678)
+
+
+def test_a_file_that_may_not_be_written_is_not_replaced(tmp_path, monkeypatch):
+    (tmp_path / "a").write_bytes(b"old")
+    monkeypatch.setattr(os, "access", lambda *arguments: False)  # root may write any
+    with pytest.raises(PermissionError):
+        files.save({tmp_path / "a": b"new"})
+    assert (tmp_path / "a").read_bytes() == b"old"
 
 
 def test_a_stream_may_fill_a_buffer_in_parts():

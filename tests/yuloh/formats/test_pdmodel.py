@@ -115,3 +115,16 @@ def test_a_broken_program_is_refused_with_its_path(tmp_path):
 def test_legacy_meanings(kind, inputs, attrs, want):
     (got,) = legacy_ops.call(kind, {slot: [paddle.to_tensor(x)] for slot, x in inputs.items()}, attrs)["Out"]
     np.testing.assert_array_equal(got.numpy(), want, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("top", "levels"), [(448, [-448, -288, 2.25, 72, 416]), (57344, [-57344, -32768, 256, 10240, 57344])]
+)
+def test_a_model_quantized_to_float8_rounds_as_paddle_does(top, levels):
+    def call(kind, x):
+        inputs = {"X": [x], "Scale": [paddle.to_tensor([2.0])], "ZeroPoint": [paddle.zeros([1])]}
+        return legacy_ops.call(kind, inputs, {"quant_axis": -1, "qmin": -top, "qmax": top})["Y"][0]
+
+    quantized = call("quantize_linear", paddle.to_tensor([-3, -1.234, 0.01, 0.3337, 1.9]))
+    assert quantized.tolist() == levels
+    np.testing.assert_allclose(call("dequantize_linear", quantized), np.array(levels) * 2 / top, rtol=1e-6)

@@ -7,25 +7,23 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from paddle.io import Dataset
-from paddle.vision.image import get_image_backend, image_load
+from paddle.vision.image import as_shown, get_image_backend, image_load
+from yuloh.formats.files import is_hidden
 
 IMG_EXTENSIONS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
 
 
 def default_loader(path: str) -> Any:
-    """An image in RGB order."""
+    """An image, upright and in RGB order."""
     image = image_load(path)
-    return (
-        image.convert("RGB")
-        if get_image_backend() == "pil"
-        else image[..., ::-1].copy()
-        if get_image_backend() == "cv2"
-        else image
-    )
+    if get_image_backend() == "pil":
+        with image:
+            return as_shown(image)
+    return image[..., ::-1].copy() if get_image_backend() == "cv2" else image
 
 
 class ImageFolder(Dataset[Any]):
-    """Every image under `root`, each in a list of its own."""
+    """Every image under `root`, each in a list of its own. Hidden files and folders are passed over."""
 
     def __init__(
         self,
@@ -60,7 +58,9 @@ class DatasetFolder(ImageFolder):
     """Images and labels, from one folder for each class. Classes are numbered in order of name."""
 
     def _find(self, wanted: Callable[[str], bool]) -> list[Any]:
-        self.classes = sorted(entry.name for entry in os.scandir(self.root) if entry.is_dir())
+        self.classes = sorted(
+            entry.name for entry in os.scandir(self.root) if entry.is_dir() and not is_hidden(entry.name)
+        )
         self.class_to_idx = {name: label for label, name in enumerate(self.classes)}
         samples = [
             (path, label)
@@ -76,5 +76,8 @@ class DatasetFolder(ImageFolder):
 
 
 def _files(root: str, wanted: Callable[[str], bool]) -> list[str]:
-    walk = sorted(os.walk(root, followlinks=True))
-    return list(filter(wanted, (os.path.join(folder, name) for folder, _, names in walk for name in sorted(names))))
+    found = {}
+    for folder, inner, names in os.walk(root, followlinks=True):
+        inner[:] = [name for name in inner if not is_hidden(name)]
+        found[folder] = sorted(name for name in names if not is_hidden(name))
+    return list(filter(wanted, (os.path.join(folder, name) for folder in sorted(found) for name in found[folder])))

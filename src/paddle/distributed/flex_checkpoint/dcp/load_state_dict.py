@@ -22,6 +22,7 @@ from paddle.distributed.transfer import outgoing, overwrite
 from yuloh.core.dtypes import as_dtype
 from yuloh.core.tensor import array_of, from_array
 from yuloh.formats import files
+from yuloh.formats.safetensors import Entry, read_table, read_tensor
 
 
 def _sources(index: metadata.Metadata, read: Any) -> dict[str, Source]:
@@ -53,10 +54,20 @@ def _stored(path: str | os.PathLike[str], unique_id: int | None) -> dict[str, So
         index = read_index(folder / f"{number}.metadata")
         with files.blaming(str(folder / f"{number}.metadata"), "is not a sound index"):
             return _sources(index, read)
-    found = sorted(folder.glob("*.safetensors"))
+    found = sorted(folder.glob("[!.]*.safetensors"))
     if not found:
         raise files.MissingFileError(f"{folder} holds no checkpoint: it has no .metadata or .safetensors file")
-    return {key: Source(functools.partial(array_of, x), 1) for file in found for key, x in paddle.load(file).items()}
+    return {key: Source(functools.partial(_read_one, file, x), 1) for file in found for key, x in _table(file).items()}
+
+
+def _table(file: Path) -> dict[str, Entry]:
+    with files.reading(file, "a safetensors file") as reader:
+        return read_table(reader)
+
+
+def _read_one(file: Path, entry: Entry) -> np.ndarray:
+    with files.reading(file, "a safetensors file") as reader:
+        return array_of(read_tensor(reader, entry))
 
 
 def _write(key: str, shard: ShardedWeight, whole: np.ndarray) -> None:

@@ -92,5 +92,7 @@ def save_state_dict(
     if ranks.rank == root:
         ours = re.compile(rf"\d+_(next_)?{number}\.(distcp|safetensors)")
         stale = [file for file in folder.iterdir() if ours.fullmatch(file.name) and file.name not in written]
-        files.save({folder / f"{number}.metadata": pickle.dumps(index, 4), **dict.fromkeys(stale)})
+        files.save({folder / f"{number}.metadata": pickle.dumps(index, 4)})
+        for file in stale:
+            file.unlink(missing_ok=True)
     ranks.barrier().wait()
