@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from yuloh.core import numerics, plugins
+from yuloh.core import numerics, pending, plugins
 
 _DEFAULTS = {
     "FLAGS_check_nan_inf": False,
@@ -37,6 +37,7 @@ def set_flags(flags: dict[str, Any]) -> None:
         if not str(name).startswith("FLAGS_"):
             raise ValueError(f"set_flags: {name!r} is no flag; their names start with FLAGS_")
     _values.update(flags)
+    pending.flush()  # what was called under the old flags
     plugins.TF32.update(gemm=bool(_values["FLAGS_cublas_allow_tf32"]), conv=bool(_values["FLAGS_cudnn_allow_tf32"]))
     numerics.watch(bool(_values["FLAGS_check_nan_inf"]))
 

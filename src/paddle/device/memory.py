@@ -23,6 +23,7 @@ def _having(feature: str, name: str, device: Any) -> Any:
         found = plugins.device("gpu", 0)
     if not hasattr(found, feature):
         raise ValueError(f"{name}: needs a GPU, and the device is {'the CPU' if found is None else found.name}")
+    found._flush()  # type: ignore[union-attr]
     return found
 
 

@@ -17,7 +17,7 @@ from paddle.nn.initializer.random import XavierUniform
 from paddle.nn.param_attr import ParamAttr, WeightNormParamAttr
 from paddle.pir.stages import program_recorder
 from paddle.utils import unique_name
-from yuloh.core import mutation
+from yuloh.core import mutation, pending
 from yuloh.core.dtypes import as_dtype
 from yuloh.core.errors import ArgumentError
 from yuloh.core.state import using
@@ -57,6 +57,7 @@ def initialize(tensor: Tensor, initializer: Callable[[Tensor], Any]) -> Tensor:
             return recorder.declare(tensor, initializer)
         with using(recorder=None):
             initializer(tensor)
+    pending.flush()  # so that the first step is like the later ones
     return tensor
 
 

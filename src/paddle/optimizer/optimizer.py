@@ -14,7 +14,7 @@ from paddle.optimizer.lr import LRScheduler
 from paddle.pir.stages import home_of, stage
 from paddle.regularizer import L2Decay
 from paddle.utils import unique_name
-from yuloh.core import dtypes, mutation
+from yuloh.core import dtypes, mutation, pending
 from yuloh.core.backward import clear_grad, grad_of
 from yuloh.core.errors import ArgumentError, DTypeError
 from yuloh.core.state import STATE, using
@@ -338,6 +338,7 @@ class Optimizer:
             grouped = "weight_decay" in group and "weight_decay" not in self._settings
             regularizer = _regularizer(group["weight_decay"]) if grouped else self.regularization
             self._create_optimization_pass(self.append_regularization_ops(params_grads, regularizer), param_group_idx)
+        pending.end_step()
         return recorded
 
     def step(self) -> None:

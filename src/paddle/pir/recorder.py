@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ import numpy as np
 
 from paddle.pir.operation import Operation
 from yuloh.core.op import Op
+from yuloh.core.pending import call_site
 from yuloh.core.sizes import Sym, is_known, symbols_in
 from yuloh.core.spec import Spec
 from yuloh.core.state import using
@@ -27,14 +27,6 @@ class Write(NamedTuple):
     target: Var
     value: Var
     role: str
-
-
-def call_site() -> str:
-    """The file and line of the nearest caller outside Paddle."""
-    frame: Any = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("paddle", "yuloh", "contextlib"):
-        frame = frame.f_back
-    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
 
 def name_clash(name: str, first: Tensor, spec: Spec) -> ValueError:

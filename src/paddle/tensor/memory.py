@@ -150,4 +150,7 @@ class Memory(Tensor):
 def _exported(x: Tensor) -> Any:
     """An array on the tensor's memory; or on a copy, for a device whose memory no array library knows."""
     array, device = x._storage.pin(), x._storage.device
-    return array if device is None else device.shared(x) if hasattr(device, "shared") else array_of(x).copy()
+    if not hasattr(device, "shared"):
+        return array if device is None else array_of(x).copy()
+    x._storage.export()  # type: ignore[attr-defined]
+    return device.shared(x)

@@ -6,7 +6,7 @@ import heapq
 import weakref
 from collections.abc import Callable, Collection, Iterable, Sequence
 
-from yuloh.core import views
+from yuloh.core import pending, views
 from yuloh.core.registry import OPS
 from yuloh.core.state import using
 from yuloh.core.storage import Storage
@@ -28,6 +28,7 @@ def backward(seeds: Seeds, *, retain: bool = False, create_graph: bool = False) 
 
     with using(grad_enabled=create_graph, autocast=None):
         _walk(seeds, deliver, None, (), retain)
+    pending.end_step()
 
 
 def gradients(
@@ -83,7 +84,7 @@ def _walk(
     retain: bool,
 ) -> None:
     add = OPS["add"].on_pair
-    pending: dict[Node, dict[int, Tensor]] = {}
+    waiting: dict[Node, dict[int, Tensor]] = {}
     queue: list[tuple[int, Node]] = []
 
     def send(pairs: Iterable[tuple[Edge | None, Tensor | None]]) -> None:
@@ -91,9 +92,9 @@ def _walk(
             if edge is None or grad is None:
                 continue
             node, index = edge
-            grads = pending.get(node)
+            grads = waiting.get(node)
             if grads is None:
-                pending[node] = {index: grad}
+                waiting[node] = {index: grad}
                 heapq.heappush(queue, (-node.serial, node))
             else:
                 grads[index] = add(grads[index], grad) if index in grads else grad
@@ -101,7 +102,7 @@ def _walk(
     send([(_current_edge(out), seed) for out, seed in seeds])
     while queue:
         node = heapq.heappop(queue)[1]
-        grads = pending.pop(node)
+        grads = waiting.pop(node)
         if node.hooks is not None:
             _run_hooks(node.hooks, grads)
         if useful is None:

@@ -7,13 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from yuloh.core.kernels import Kernel
+from yuloh.core.pending import THREAD
+from yuloh.core.registry import OPS
 from yuloh.core.spec import Spec
 from yuloh.core.storage import Storage
 from yuloh.core.strides import Ints, dense_strides, is_dense, reshaped_strides
+from yuloh.core.tensor import wrap
 
 if TYPE_CHECKING:
     from yuloh.core.op import Op
     from yuloh.core.plugins import Device
+
+Window = tuple[Ints, int]  # strides and an offset
 
 
 class Array:
@@ -31,13 +37,40 @@ class Array:
         self._place = getattr(buffer, "ptr", 0) + start, self._layout
 
 
+class _WhenNeeded:
+    """The `memory` of storage that has none yet. Storage that has its own never comes here."""
+
+    def __get__(self, storage: Any, kind: Any = None) -> Any:
+        if storage is None:
+            return self
+        with storage.device.lock:
+            if storage.recording is not None:
+                storage.recording.flush()
+            if storage.base is not None:
+                storage.base.pin()
+                storage.memory = Array(storage.base.memory.buffer, storage.spec, *storage.window)
+                storage.recording, storage.nbytes = None, storage.base.nbytes
+            elif "memory" not in vars(storage):
+                raise RuntimeError(f"a tensor {storage.spec} has no value, as computing it failed: {storage.failure}")
+            return storage.memory
+
+
 class DeviceStorage(Storage):
-    """Storage in a device's buffer. Reading `array` downloads a copy, so whatever only reads works unchanged."""
+    """Storage in a device's buffer. Reading `array` downloads a copy, so whatever only reads works unchanged.
+
+    While its value is in a `recording`, it has a `slot` there and no `memory`; asking for that flushes the recording.
+    """
 
     device: Device
+    memory: Array = _WhenNeeded()  # type: ignore[assignment]
+    slot: int
+    window: Window | None = None  # of a view that was recorded, in the row-major form of its base
+    is_aliased = False  # views or other libraries point into it, so a write to it is never recorded
+    failure = ""
 
     def __init__(self, device: Device, memory: Array, nbytes: int) -> None:
         self.device = device
+        self.spec = memory.spec
         self.memory = memory
         self.nbytes = nbytes  # of the whole buffer
 
@@ -48,26 +81,34 @@ class DeviceStorage(Storage):
 
     @property
     def strides(self) -> Ints:
-        return self.memory.strides
+        return self.memory.strides if self.window is None else self.window[0]
 
     @property
     def is_row_major(self) -> bool:
-        return is_dense(self.memory.spec.shape, self.memory.strides)
+        return is_dense(self.spec.shape, self.strides)
 
     @property
     def address(self) -> int:
-        return self.device._address_of(self.memory)
+        return self.device._address_of(self.export())
+
+    def export(self) -> Array:
+        """The memory, for another library to read or write whenever it likes. No op on it waits in a recording."""
+        self.device._flush()
+        owner: Any = self.owner
+        owner.is_aliased = owner.is_exported = True
+        return self.memory
 
     def _downloaded(self) -> np.ndarray:
+        buffer = self.memory.buffer
         data = np.empty(self.nbytes, np.uint8)
-        self.device.download(self.memory.buffer, data)
+        self.device.download(buffer, data)
         return data
 
     @property
     def array(self) -> np.ndarray:  # type: ignore[override]
         spec = self.memory.spec
         part = self.device._plans and 0 < spec.size * spec.dtype.itemsize < self.nbytes - 4096
-        source = self.copy() if part else self
+        source = self.dense_copy() if part else self
         array = _within(source._downloaded(), spec, source.memory.strides, source.memory.offset)
         array.flags.writeable = False
         return array
@@ -75,18 +116,36 @@ class DeviceStorage(Storage):
     def pin(self) -> Any:
         if not self.pinned and self.base is None:
             if not self.is_row_major:
-                self.memory = self.copy().memory
+                self.memory = self.dense_copy().memory
             self.pinned = True
 
-    def copy(self) -> DeviceStorage:
-        twin = DeviceStorage.empty(self.device, self.memory.spec)
-        twin.write(self)
+    def _assign(self) -> Kernel | None:
+        """The kernel that records a copy of such storage, if this thread is recording."""
+        if self.device not in THREAD.recordings or not self.spec.size:
+            return None
+        return OPS["assign"].tuned_on(self.device, [wrap(self, self.spec)], {}).kernel
+
+    def copy(self) -> Storage:
+        kernel = self._assign()
+        return self.dense_copy() if kernel is None else kernel([self])[0]
+
+    def dense_copy(self) -> DeviceStorage:
+        twin = DeviceStorage.empty(self.device, self.spec)
+        twin.fill(self)
         return twin
 
     def write(self, source: Storage) -> None:
+        if source.device is self.device and self.base is None and not self.is_aliased and (kernel := self._assign()):
+            (source,) = kernel([source], [self])
+        if source is not self:
+            self.device._flush()
+            self.fill(source)
+
+    def fill(self, source: Storage) -> None:
+        """Write at once, to storage that no recording reads."""
         device, memory = self.device, self.memory
         if isinstance(source, DeviceStorage) and source.device is device:
-            source = source.copy() if source.memory.buffer is memory.buffer and device._plans else source
+            source = source.dense_copy() if source.memory.buffer is memory.buffer and device._plans else source
             if source.owner is not self.owner and device.run("assign", [source.memory], {}, [memory]):
                 return
         fills = memory.spec.size * memory.spec.dtype.itemsize == self.nbytes
@@ -94,8 +153,8 @@ class DeviceStorage(Storage):
             device.upload(memory.buffer, np.ascontiguousarray(source.array).reshape(-1).view(np.uint8))
         elif device._plans and memory.spec.size:
             staged = DeviceStorage.empty(device, memory.spec)
-            staged.write(source)
-            self.write(staged)
+            staged.fill(source)
+            self.fill(staged)
         elif memory.spec.size:
             data = self._downloaded()
             _within(data, memory.spec, memory.strides, memory.offset)[...] = source.array
@@ -108,10 +167,17 @@ class DeviceStorage(Storage):
         memory = self.memory
         found = _view(op, tuple(attrs.items()), memory.spec, memory.strides, memory.offset, self.nbytes)
         if found is None:
-            return self.copy().viewed(op, attrs, spec)
+            return self.dense_copy().viewed(op, attrs, spec)
         view = DeviceStorage(self.device, Array(memory.buffer, spec, *found), self.nbytes)
-        view.base = self.owner
+        owner: Any = self.owner
+        view.base, owner.is_aliased = owner, True
         return view
+
+    def window_after(self, op: Op, attrs: tuple[tuple[str, Any], ...]) -> Window | None:
+        """Where a view of this pending value will lie, or None if it takes a copy."""
+        whole = self.owner.spec  # type: ignore[attr-defined]
+        strides, offset = self.window or (dense_strides(self.spec.shape), 0)
+        return _view(op, attrs, self.spec, strides, offset, whole.size * whole.dtype.itemsize)
 
 
 def _within(data: np.ndarray, spec: Spec, strides: Ints, offset: int) -> np.ndarray:
@@ -123,7 +189,7 @@ def _within(data: np.ndarray, spec: Spec, strides: Ints, offset: int) -> np.ndar
 @functools.lru_cache(maxsize=4096)
 def _view(
     op: Op, attrs: tuple[tuple[str, Any], ...], spec: Spec, strides: Ints, offset: int, nbytes: int
-) -> tuple[Ints, int] | None:
+) -> Window | None:
     """The strides and offset of a view, or None if it takes a copy. NumPy takes it, of memory that is never touched."""
     if op.name == "reshape":
         shape = dict(attrs)["shape"]

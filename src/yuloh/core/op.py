@@ -146,8 +146,11 @@ class Op:
         state = STATE
         if state.autocast is not None:
             policy = state.autocast
-            with using(autocast=None):
+            state.autocast = None
+            try:
                 return self(*policy(self, operands), **attrs)
+            finally:
+                state.autocast = policy
         key: list[Any] = []
         taped = False
         for x in operands:
@@ -246,7 +249,7 @@ class Op:
             call = self._check(operands)
             if self.body is None or self.fuse:
                 call.infer(attrs)
-                if call.sized and not self.view and device._plans and Op.device_tuner is not None:
+                if call.sized and device._plans and Op.device_tuner is not None:
                     call.kernel = Op.device_tuner(device, self, call.operands, attrs)
             self._keep(key, call)
         return call

@@ -77,6 +77,9 @@ class Device(abc.ABC):
         name = "assign" if name in OPS and OPS[name].view else name
         return [dtype for dtype in dtypes.BY_LABEL.values() if self.supports(name, dtype)]
 
+    def _flush(self) -> None:  # noqa: B027
+        """Queue the eager ops that any thread has recorded."""
+
     def _address_of(self, array: Array) -> int:
         raise RuntimeError(f"the memory of {self.kind}:{self.index} has no address; use cpu() first")
 
@@ -181,7 +184,7 @@ def storage_on(to: Device | None, x: Tensor) -> Storage:
     if to is None:
         return Storage(np.array(x._storage.array, order="C"))
     storage = DeviceStorage.empty(to, x._spec)
-    storage.write(x._storage)
+    storage.fill(x._storage)
     return storage
 
 

@@ -31,6 +31,8 @@ class Storage:
     pinned = False
     is_page_locked = False  # host memory that a GPU copies from directly
     unplaced = False  # made from constants alone, so free to join operands on any device
+    recording: Any = None  # the `Pending` ops that have yet to compute it
+    is_exported = False  # device memory that another library may use at any time
     version = 0  # Paddle's `inplace_version`, which guards saved tensors
     _address = 0
 

@@ -120,7 +120,7 @@ class OpNode(Node):
         op, operands, results = call.op, call.operands, call.results
         tensors = self._restore(needs)
         tensors += map(grads.get, range(len(results)))
-        if state.recorder is None and call.kernel is None:
+        if state.recorder is None and (call.kernel is None or op.view):
             return pull_back(op, tensors, operands, results, call.many, needs, self.attrs)
         needed = iter(op.grad(*tensors, **self._grad_attrs(needs)))
         return [next(needed) if need else None for need in needs]

@@ -53,13 +53,20 @@ def tune(op: Op, operands: tuple[Spec | None, ...], attrs: dict[str, Any], resul
 
 
 def tune_on(device: Any, op: Op, operands: tuple[Spec | None, ...], attrs: dict[str, Any]) -> Kernel | None:
-    """On a device that makes plans, every pure call of known sizes is one."""
+    """On a device that makes plans, every pure call of known sizes is recorded, unless part of it must run at once."""
+    from yuloh.graph.ir import Node, Var
     from yuloh.runtime.on_device import DevicePlanner, is_split_up
+    from yuloh.runtime.recording import RecordedCall, RecordedView
 
     if not op.pure or op.on_tensors is not None:
         return None
+    if op.view:
+        node = Node(op, [spec and Var(spec) for spec in operands], attrs, [op.infer(*operands, **attrs)])
+        return RecordedView(node, device) if device.generates(node) and node.outputs[0].spec.size else None
     graph, _ = _traced(lambda *tensors: op(*tensors, **attrs), operands, is_split_up)
-    return None if graph is None else DevicePlanner(graph, device)
+    if graph is None:
+        return None
+    return RecordedCall(op, graph, device) if device.defers(graph) else DevicePlanner(graph, device)
 
 
 def shorten(function: Callable[..., Any], operands: Sequence[Spec | None], may_alias: bool) -> Kernel | None:

@@ -46,6 +46,8 @@ class DevicePlanner(Planner):
         threads: int | None = None,
     ) -> tuple[list[Storage], list[Spec]]:
         device = self.device
+        if into is not None:
+            device._flush()
         situation: Any
         try:
             situation = sizes, into is None, *TF32.values(), [x.memory._place for x in operands]
@@ -57,7 +59,7 @@ class DevicePlanner(Planner):
         targets = None if into is None else _targets(operands, into, device)
         if any(x.device is not device for x in operands):
             situation = None
-            operands = [x if x.device is device else device.resident(x, spec) for x, spec in zip(operands, specs)]
+            operands = [x if x.device is device else device.resident(x) for x in operands]
         layouts = [storage.memory._layout for storage in operands]
         key = (sizes, targets, *TF32.values(), *layouts)
         entry = self.plans.get(key)

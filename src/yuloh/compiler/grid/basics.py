@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from yuloh.compiler.grid import formulas, terms
-from yuloh.compiler.grid.lowering import Lowering, preferred_order, rule
+from yuloh.compiler.grid.lowering import Lowering, always, preferred_order, rule
 from yuloh.compiler.grid.terms import Term, index, load, where
 from yuloh.compiler.layout import View, strided_slice
 from yuloh.core import dtypes
@@ -59,7 +59,7 @@ def _position_of_extreme(low: Lowering, node: Node, *, axis: int, keepdims: bool
     return low.reduced("min", place, domain, (axis,)).reshaped(node.outputs[0].spec.shape)
 
 
-@rule("floor_divide", "remainder")
+@rule("floor_divide", "remainder", checks=lambda node: node.outputs[0].spec.dtype.is_integer)
 def _division(low: Lowering, node: Node) -> Term | None:
     term = low.elementwise(node)
     if term is None or term.dtype.is_floating_point:
@@ -69,7 +69,7 @@ def _division(low: Lowering, node: Node) -> Term | None:
     return x.apply(term.name, low.checked(y.ne(0), y, ValueError, message))
 
 
-@rule("require")
+@rule("require", checks=always)
 def _require(low: Lowering, node: Node, *, message: str) -> Term:
     x, condition = node.inputs
     if condition.spec.size:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from yuloh.compiler.grid import terms
 from yuloh.compiler.grid.basics import computes, position
-from yuloh.compiler.grid.lowering import Lowering, rule
+from yuloh.compiler.grid.lowering import Lowering, always, rule
 from yuloh.compiler.grid.terms import Term, load, where
 from yuloh.compiler.layout import View
 from yuloh.core import dtypes
@@ -19,7 +19,7 @@ from yuloh.core.strides import Ints
 from yuloh.graph.ir import Node, Var
 
 
-@rule("checked_ids")
+@rule("checked_ids", checks=always)
 def _checked_ids(low: Lowering, node: Node, *, size: int, ignored: int | None, name: str) -> Term | None:
     if not computes(node):
         return None
@@ -70,7 +70,7 @@ def _can_index(shape: Ints, indices: Sequence[Var]) -> bool:
     return 0 not in shape and all(var.spec.dtype.label not in ("uint32", "uint64") for var in indices)
 
 
-@rule("take", "take_at", addressed=slice(1))
+@rule("take", "take_at", addressed=slice(1), checks=always)
 def _take(low: Lowering, node: Node, *, axis: int, name: str = "take") -> Term | None:
     x, *indices = node.inputs
     if not _can_index(x.spec.shape, indices):
@@ -80,14 +80,14 @@ def _take(low: Lowering, node: Node, *, axis: int, name: str = "take") -> Term |
     return load(view, shift, multiple=math.gcd(*table.strides[axis : axis + len(indices)]))
 
 
-@rule("untake")
+@rule("untake", checks=always)
 def _untake(low: Lowering, node: Node, *, axis: int, size: int) -> Term | None:
     values, ids = node.inputs
     zeros = low.number(0, values.spec.dtype, node.outputs[0].spec.shape)
     return _scatter(low, node, zeros, values, [ids], axis, "add", "take")
 
 
-@rule("put_at")
+@rule("put_at", checks=always)
 def _put_at(low: Lowering, node: Node, *, axis: int, combine: str, name: str) -> Term | None:
     x, values, *indices = node.inputs
     return _scatter(low, node, low.term(x), values, indices, axis, combine, name)

@@ -25,7 +25,7 @@ from yuloh.graph.ir import Graph, Node, Var
 from yuloh.graph.simplify import is_foldable
 
 Layout = tuple[Ints, int]  # strides, and the elements between the last 16-byte boundary and the first
-Fault = tuple[type[Exception], str]  # the message has a place for the value
+Fault = tuple[type[Exception], str, str]  # the error, a message with a place for the value, and the primitive
 _MOST_TERMS, _MOST_LOADS = 64, 12
 _TRIVIAL = ("load", "cast", "minimum", "maximum")
 
@@ -51,15 +51,39 @@ Rule = Callable[..., Term | View | list[View] | None]
 RULES: dict[str, Rule] = {}
 # The operands that a rule reads through `Lowering.memory`, by op.
 ADDRESSED: dict[str, slice] = {}
+# Whether a node's kernel may report a fault, by op.
+_CHECKS: dict[str, Callable[[Node], bool]] = {}
 
 
-def rule(*names: str, addressed: slice = slice(0)) -> Callable[[Rule], Rule]:
+def rule(
+    *names: str, addressed: slice = slice(0), checks: Callable[[Node], bool] | None = None
+) -> Callable[[Rule], Rule]:
     def register(function: Rule) -> Rule:
         RULES.update(dict.fromkeys(names, function))
         ADDRESSED.update(dict.fromkeys(names, addressed))
+        _CHECKS.update(dict.fromkeys(names, checks) if checks else {})
         return function
 
     return register
+
+
+def always(node: Node) -> bool:
+    return True
+
+
+def may_fault(node: Node) -> bool:
+    return node.op.name in _CHECKS and _CHECKS[node.op.name](node)
+
+
+def generates(node: Node) -> bool:
+    """Whether a primitive has a rule for its types, or is gone before it needs one."""
+    name, types = node.op.name, [var.spec.dtype for var in (*node.inputs, *node.outputs) if var is not None]
+    if name in VIEWS:
+        return True
+    if name in formulas.NAMES:
+        return formulas.takes(name, types[:-1], types[-1])
+    known = name in RULES or name in ("sum_to", "detach", "from_sizes")
+    return known and (not node.op.view) and all(dtype.label in formulas.COMPUTED for dtype in types)
 
 
 class Lowering:
@@ -161,7 +185,7 @@ class Lowering:
 
     def checked(self, holds: Term, value: Term, error: type[Exception], message: str) -> Term:
         """`value`. Where it fails the test, the device raises when it is next waited for."""
-        code = self.libraries.fault_code((error, message))
+        code = self.libraries.fault_code((error, message, self.adding))
         return Term("check", value.dtype, (holds, value), View(self.faults, dtypes.int64, (), ()), code)
 
     # Values
@@ -229,7 +253,7 @@ class Lowering:
         return load(self.memory(var))
 
     def add(self, node: Node) -> None:
-        name = node.op.name
+        name = self.adding = node.op.name
         if name in VIEWS:
             return
         if node.op.pure and all(var.spec.size == 0 for var in node.outputs) and "regions" not in node.attrs:

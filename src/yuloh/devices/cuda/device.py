@@ -46,7 +46,8 @@ class CUDADevice(GridDevice):
         self.name = self.properties["name"].decode()
         self.architecture = self.properties["major"] * 10 + self.properties["minor"]
         self.cuda_version = runtime.runtimeGetVersion()
-        self.recorded_bytes = self.properties["totalGlobalMem"] // 4
+        self.capacity = self.properties["totalGlobalMem"]
+        self.recorded_bytes = self.capacity // 4
         self.pool = cp.cuda.MemoryPool()
         self._recorders = [cp.cuda.Stream(non_blocking=True) for _ in range(_STREAMS)]
 
@@ -62,7 +63,7 @@ class CUDADevice(GridDevice):
     def reserve(self, nbytes: int) -> tuple[int, Any] | None:
         self.enter()
         try:
-            pointer = self.pool.malloc(nbytes) if nbytes <= self.properties["totalGlobalMem"] else None
+            pointer = self.pool.malloc(nbytes) if nbytes <= self.capacity else None
         except cp.cuda.memory.OutOfMemoryError:
             return None
         return None if pointer is None else (pointer.ptr, pointer)
@@ -109,6 +110,7 @@ class CUDADevice(GridDevice):
 
     def event(self) -> Any:
         """One that is recorded now."""
+        self._flush()
         self.enter()
         event = cp.cuda.Event()
         event.record(cp.cuda.Stream.null)
@@ -243,5 +245,5 @@ class CUDADevice(GridDevice):
             return wrap(DeviceStorage.empty(self, spec), spec)
         strides = tuple(stride // array.itemsize for stride in array.strides)
         storage = self.lent(spec, strides, array.data.ptr, array)
-        storage.pinned = view
+        storage.pinned = storage.is_aliased = storage.is_exported = view
         return wrap(storage, spec)

@@ -13,13 +13,14 @@ import numpy as np
 
 from yuloh.compiler.grid import c_text, formulas
 from yuloh.compiler.grid.launches import Launch
-from yuloh.compiler.grid.lowering import RULES, Fault, Layout
+from yuloh.compiler.grid.lowering import RULES, Fault, Layout, generates, may_fault
 from yuloh.compiler.grid.schedule import schedule
 from yuloh.compiler.grid.terms import Call
 from yuloh.compiler.layout import View
 from yuloh.core import routing
 from yuloh.core.device_memory import Array, DeviceStorage
-from yuloh.core.dtypes import DType
+from yuloh.core.dtypes import DType, as_dtype
+from yuloh.core.pending import Pending
 from yuloh.core.plugins import Device
 from yuloh.core.registry import OPS
 from yuloh.core.spec import Spec
@@ -41,6 +42,7 @@ class GridDevice(Device):
 
     _plans = True
     dialect: c_text.Dialect
+    capacity: int  # in bytes
     recorded_bytes = 0  # that recorded plans may hold; none are recorded if it is 0
 
     def __init__(self, kind: str, index: int) -> None:
@@ -48,7 +50,9 @@ class GridDevice(Device):
         self.lock = threading.RLock()  # held while a plan queues its steps
         self.usage = Usage()
         self.recorded: dict[Plan, int] = {}  # each with the bytes that it holds, the oldest first
+        self.recordings: list[Pending] = []  # of eager ops, one for each thread that has some
         self.may_fault = False
+        self.suspects: set[tuple[frozenset[str], str]] = set()  # the checks that users' lines have queued
         self._faults: list[Fault] = []
         self._report: Memory | None = None
         self._arena: Memory | None = None
@@ -150,9 +154,10 @@ class GridDevice(Device):
         self.upload(memory, np.ascontiguousarray(array).reshape(-1).view(np.uint8))
         return memory
 
-    def resident(self, storage: Storage, spec: Spec) -> DeviceStorage:
+    def resident(self, storage: Storage) -> DeviceStorage:
         """A copy here, to be read only, of storage that is elsewhere. Numbers that recur are uploaded once."""
         array = storage.array
+        spec = Spec(array.shape, as_dtype(array.dtype))
         key = (spec, array.tobytes()) if array.size == 1 else None
         with self.lock:
             found = self._numbers.pop(key, None)
@@ -168,6 +173,7 @@ class GridDevice(Device):
         self._raise_fault()
 
     def synchronize(self) -> None:
+        self._flush()
         self.wait()
         self._raise_fault()
 
@@ -190,13 +196,33 @@ class GridDevice(Device):
         with self.lock:
             self.may_fault, found = False, np.zeros(2, np.int64)
             self.read(self.report, found.view(np.uint8))
+            suspects, self.suspects = self.suspects, set()
             if found[0]:
                 self.upload(self.report, np.zeros(16, np.uint8))
-                error, message = self._faults[found[0] - 1]
+                error, message, name = self._faults[found[0] - 1]
+                sites = " or ".join(sorted({site for names, site in suspects if name in names}))
                 raise error(
                     f"{message.format(found[1])}. This was found on {self.kind}:{self.index}, by an op that was "
-                    "queued before this call; what was computed from it is not valid"
+                    f"queued {f'at {sites}' if sites else 'before this call'}; what was computed from it is not valid"
                 )
+
+    # Eager ops, which wait in recordings
+
+    generates = staticmethod(generates)
+
+    def defers(self, graph: Graph) -> bool:
+        """Whether a call can wait: generated kernels and libraries compute it, and there is likely to be room."""
+        nbytes = sum(var.spec.size * var.spec.dtype.itemsize for var in graph.outputs)
+        return nbytes <= self.capacity // 8 and all(map(generates, graph.nodes))
+
+    @staticmethod
+    def checks(graph: Graph) -> frozenset[str]:
+        """The primitives in it that may report a fault."""
+        return frozenset(node.op.name for node in graph.nodes if may_fault(node))
+
+    def _flush(self) -> None:
+        for recording in self.recordings.copy():
+            recording.flush()
 
     # Plans
 
@@ -225,7 +251,7 @@ class GridDevice(Device):
             tensors = [view and next(lent) for view in operands]
             found = routing.without_kernel(self, node.op, tensors, node.attrs, [var.spec for var in node.outputs])
             for target, x in zip(lent, found, strict=True):
-                target._storage.write(x._storage)
+                target._storage.fill(x._storage)  # type: ignore[attr-defined]
 
         return Call(node.op.name, views[: len(views) - len(results)], results, run, is_foreign=True)
 
@@ -237,7 +263,7 @@ class GridDevice(Device):
         storage = DeviceStorage(
             self, Array(Memory(start, nbytes, keeper), spec, strides, (address - start) // size), nbytes
         )
-        storage.pinned = True
+        storage.pinned = storage.is_aliased = storage.is_exported = True
         return storage
 
     def supports(self, op: str, dtype: DType) -> bool:

@@ -48,6 +48,7 @@ class OpenCLDevice(GridDevice):
         super().__init__(kind, index)
         self._hardware = _hardware()[index]
         self.name = self._hardware.name
+        self.capacity = self._hardware.max_mem_alloc_size
         self._context = cl.Context([self._hardware])
         self._queue = cl.CommandQueue(self._context)
         self._buffers: weakref.WeakValueDictionary[int, _Keeper] = weakref.WeakValueDictionary()
@@ -61,7 +62,7 @@ class OpenCLDevice(GridDevice):
         return (dtype is not float64 or bool(self._hardware.double_fp_config)) and super().supports(op, dtype)
 
     def reserve(self, nbytes: int) -> tuple[int, Any] | None:
-        if nbytes > self._hardware.max_mem_alloc_size:
+        if nbytes > self.capacity:
             return None
         serial, keeper = next(self._serials), _Keeper(cl.Buffer(self._context, cl.mem_flags.READ_WRITE, nbytes))
         self._buffers[serial] = keeper

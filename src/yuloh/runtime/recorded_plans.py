@@ -1,0 +1,175 @@
+"""Running a recording: as one cached plan if it repeats, and otherwise call by call."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from yuloh.core.dtypes import DType
+from yuloh.core.spec import Spec
+from yuloh.core.storage import Storage
+from yuloh.graph.ir import Graph, Node, Var
+from yuloh.ops.elementwise import assign
+from yuloh.ops.movement import reshape, strided_slice
+from yuloh.runtime.on_device import DevicePlanner
+
+# A `RecordedCall`, then the slot of each operand. The results of a recording's calls have the slots from 0 up.
+Entry = tuple[Any, ...]
+
+_TRACES_KEPT, _FORMS_KEPT = 64, 1024
+_PATIENCE = 3  # runs before a trace is planned, unless it is a step's
+_MOST_PATIENCE = 64  # planning costs about as much as this many runs call by call
+_ALIGNMENT = 16  # bytes, of each staged operand
+
+
+class Trace(NamedTuple):
+    """All that the plan of a recording depends on. The last outputs overwrite the operands in `targets`."""
+
+    entries: tuple[Entry, ...]
+    outputs: tuple[int, ...]
+    targets: tuple[int, ...]
+
+    def needed(self) -> list[tuple[Any, list[int], range]]:
+        """The calls that an output depends on, each with the slots of its operands and of its results."""
+        live, kept = set(self.outputs), []
+        end = sum(len(entry[0].results) for entry in self.entries)
+        for call, *operands in reversed(self.entries):
+            results = range(end - len(call.results), end)
+            end = results.start
+            if not live.isdisjoint(results):
+                live.update(operands)
+                kept.append((call, operands, results))
+        return kept[::-1]
+
+
+def operand_slot(position: int, is_staged: bool = False) -> int:
+    """The slot of an operand from outside the recording. A staged one is on the host."""
+    return ~(2 * position + is_staged)
+
+
+def position_of(slot: int) -> int:
+    return ~slot >> 1
+
+
+def _is_staged(slot: int) -> bool:
+    return bool(~slot & 1)
+
+
+class _Seen:
+    runs = 0
+    plan: _Whole | None = None
+
+
+_traces: collections.OrderedDict[Trace, _Seen] = collections.OrderedDict()  # the latest last
+_forms: collections.Counter[int] = collections.Counter()  # how many plans each sequence of ops has had, at any sizes
+
+
+def run(device: Any, trace: Trace, operands: list[Storage], is_step: bool) -> list[Storage | Exception]:
+    """Each output, or what prevented it."""
+    seen = _traces[trace] = _traces.pop(trace, _Seen())
+    if len(_traces) > _TRACES_KEPT:
+        _traces.popitem(last=False)
+    seen.runs += 1
+    if seen.plan is None and len(trace.entries) > 1:
+        # Each plan for the same ops waits twice as long as the last, so sizes that keep changing are seldom planned.
+        form = hash(tuple([entry[0].op for entry in trace.entries]))
+        if seen.runs >= min((1 if is_step else _PATIENCE) << _forms[form], _MOST_PATIENCE):
+            if len(_forms) >= _FORMS_KEPT:
+                _forms.clear()
+            _forms[form] += 1
+            seen.plan = _Whole(device, trace)
+    if seen.plan is not None:
+        try:
+            return list(seen.plan.run(operands))
+        except MemoryError:  # nothing has been queued, and single calls need no room for all the outputs at once
+            pass
+    return _call_by_call(trace, operands)
+
+
+def _call_by_call(trace: Trace, operands: list[Storage]) -> list[Storage | Exception]:
+    calls, values = trace.needed(), dict[int, Any]()
+    last_reader = {slot: results for _, slots, results in calls for slot in slots}
+    for slot in trace.outputs:
+        last_reader.pop(slot, None)
+    for call, slots, results in calls:
+        given = [values[slot] if slot >= 0 else operands[position_of(slot)] for slot in slots]
+        failure = next((x for x in given if isinstance(x, Exception)), None)
+        try:
+            found: list[Any] = [failure] * len(results) if failure else call.run(given)
+        except MemoryError as error:
+            found = [MemoryError(f"{call.op.name}: {error}")] * len(results)
+        # A call may return its operand, which a later write must not reach.
+        values.update(zip(results, [x.dense_copy() if x in given and not failure else x for x in found]))
+        for slot in slots:
+            if last_reader.get(slot) is results:
+                values.pop(slot, None)
+    return [values[slot] for slot in trace.outputs]
+
+
+class _Whole:
+    """A trace as one graph. Its inputs are the operands on the device, then a vector for each type of staged ones."""
+
+    def __init__(self, device: Any, trace: Trace) -> None:
+        calls = trace.needed()
+        outside = {
+            slot: var.spec for call, slots, _ in calls for slot, var in zip(slots, call.graph.inputs) if slot < 0
+        }
+        made = {slot: spec for call, _, results in calls for slot, spec in zip(results, call.results)}
+        outside |= {target: made[slot] for target, slot in zip(trace.targets[::-1], trace.outputs[::-1])}
+        self.graph = graph = Graph()
+        self.values = {slot: Var(spec) for slot, spec in outside.items() if not _is_staged(slot)}
+        graph.inputs += self.values.values()
+        self.positions = [position_of(slot) for slot in self.values]
+        self.staged: dict[DType, list[int]] = {}
+        for dtype in dict.fromkeys(spec.dtype for slot, spec in outside.items() if _is_staged(slot)):
+            self._stage(
+                dtype, {slot: spec for slot, spec in outside.items() if _is_staged(slot) and spec.dtype is dtype}
+            )
+        for call, slots, results in calls:
+            self.values.update(zip(results, self._inlined(call.graph, [self.values[slot] for slot in slots])))
+        graph.outputs = [self.values[slot] for slot in trace.outputs]
+        self.targets = [position_of(slot) for slot in trace.targets]
+        self.planner = DevicePlanner(graph.pruned(), device)
+        del self.values
+
+    def _add(self, op: Any, inputs: Sequence[Var | None], attrs: dict[str, Any], *results: Spec) -> Sequence[Var]:
+        self.graph.nodes.append(Node(op, inputs, attrs, results))
+        return self.graph.nodes[-1].outputs
+
+    def _stage(self, dtype: DType, specs: dict[int, Spec]) -> None:
+        room = [_padded(spec.size * dtype.itemsize) // dtype.itemsize for spec in specs.values()]
+        vector, start = Var(Spec((sum(room),), dtype)), 0
+        self.graph.inputs.append(vector)
+        self.staged[dtype] = [position_of(slot) for slot in specs]
+        for (slot, spec), length in zip(specs.items(), room):
+            bounds = {"axes": (0,), "starts": (start,), "ends": (start + spec.size,), "strides": (1,)}
+            part = self._add(strided_slice, [vector], bounds, Spec((spec.size,), dtype))
+            (self.values[slot],) = self._add(reshape, part, {"shape": spec.shape}, spec)
+            start += length
+
+    def _inlined(self, callee: Graph, inputs: list[Var]) -> Iterator[Var]:
+        new: dict[Any, Any] = dict(zip(callee.inputs, inputs))
+        self.graph.captured.update(callee.captured)
+        for node in callee.nodes:
+            specs = [var.spec for var in node.outputs]
+            new.update(zip(node.outputs, self._add(node.op, [new.get(x, x) for x in node.inputs], node.attrs, *specs)))
+        for var in callee.outputs:
+            yield new[var] if var.node is not None else self._add(assign, [new.get(var, var)], {}, var.spec)[0]
+
+    def run(self, operands: list[Storage]) -> list[Storage]:
+        given = [operands[position] for position in self.positions]
+        for dtype, positions in self.staged.items():
+            parts = [operands[position].array.tobytes() for position in positions]
+            data = b"".join([part.ljust(_padded(len(part)), b"\0") for part in parts])
+            given.append(self.planner.device.resident(Storage(np.frombuffer(data, dtype.numpy))))
+        free = [None] * (len(self.graph.outputs) - len(self.targets))
+        return self.planner(
+            given, [*free, *[operands[position] for position in self.targets]] if self.targets else None
+        )
+
+
+def _padded(nbytes: int) -> int:
+    return -(-nbytes // _ALIGNMENT) * _ALIGNMENT
