@@ -44,8 +44,10 @@ class _Policy:
             dtype = dtypes.float32
         else:
             return operands
-        mixed = (dtypes.float32, self.dtype)
-        return tuple(ew.to(x, dtype) if isinstance(x, Tensor) and x.dtype in mixed else x for x in operands)
+        other = dtypes.float32 if dtype is self.dtype else self.dtype
+        return tuple(
+            [ew.cast(x, dtype=dtype) if isinstance(x, Tensor) and x._spec.dtype is other else x for x in operands]
+        )
 
 
 def is_float16_supported(device: Any = None) -> bool:

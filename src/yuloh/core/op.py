@@ -42,6 +42,8 @@ class Call:
         self.operands: tuple[Spec | None, ...] = operands
         self.conversions = conversions
         self.results: tuple[Spec, ...] = ()  # left empty for a composite that runs as its parts
+        self.device: Any = None
+        self.zeros: Sequence[str] = ()  # the attributes whose sign the key cannot tell
         self.many = False
         self.sized = True  # whether the shape rule knows every size
         self.kernel: Kernel | None = None
@@ -168,12 +170,14 @@ class Op:
             return self._record(state.recorder, operands, attrs, taped)
         if Op.interceptors:
             if not state.intercepted:
-                return _intercept(0, self, operands, attrs)
+                return Op.interceptors[0](self, operands, attrs, _AFTER_FIRST)
             state.intercepted = False
         if attrs:
             key += attrs.items()
             key += map(type, attrs.values())  # 1 and 1.0 are equal, but promote differently
-        call = self.calls.get(tuple(key)) or self._prepare(tuple(key), operands, attrs)
+        call = self.calls.get(tuple(key))
+        if call is None or call.zeros:
+            call = self._find(tuple(key), operands, attrs, None)
         if call.conversions is not None:
             operands = self._convert(operands, call.conversions)
         if call.ufunc is not None:
@@ -226,7 +230,9 @@ class Op:
         self, device: Any, compute: Callable[..., list[Tensor]], operands: Sequence[Any], attrs: dict[str, Any]
     ) -> Any:
         """Make an eager call on a device. A primitive that it has no plan for gets its results from `compute`."""
-        taped = STATE.grad_enabled and any(isinstance(x, Tensor) and not x.stop_gradient for x in operands)
+        taped = False
+        for x in operands if STATE.grad_enabled else ():
+            taped = taped or (isinstance(x, Tensor) and not x.stop_gradient)
         call = self.tuned_on(device, operands, attrs)
         if call.conversions is not None:
             operands = self._convert(operands, call.conversions)
@@ -242,22 +248,18 @@ class Op:
         return self._finish(call, attrs, operands, [out._storage for out in outputs], taped)
 
     def tuned_on(self, device: Any, operands: Sequence[Any], attrs: dict[str, Any]) -> Call:
-        specs = [x._spec if isinstance(x, Tensor) else type(x) for x in operands]
-        key = (device, *specs, *attrs.items(), *map(type, attrs.values()))
-        call = self.calls.get(key)
-        if call is None:
-            call = self._check(operands)
-            if self.body is None or self.fuse:
-                call.infer(attrs)
-                if call.sized and device._plans and Op.device_tuner is not None:
-                    call.kernel = Op.device_tuner(device, self, call.operands, attrs)
-            self._keep(key, call)
-        return call
+        """The cached call on a device, or with None on the host, when no recorder is active."""
+        key: list[Any] = [] if device is None else [device]
+        for x in operands:
+            key.append(x._spec if isinstance(x, Tensor) else type(x))
+        if attrs:
+            key += attrs.items()
+            key += map(type, attrs.values())
+        call = self.calls.get(tuple(key))
+        return self._find(tuple(key), operands, attrs, device) if call is None or call.zeros else call
 
     def tuned(self, operands: Sequence[Tensor | None], attrs: dict[str, Any]) -> Call:
-        """The cached call for operands that are all tensors or None, when no recorder is active."""
-        key = (*[type(x) if x is None else x._spec for x in operands], *attrs.items(), *map(type, attrs.values()))
-        return self.calls.get(key) or self._prepare(key, operands, attrs)
+        return self.tuned_on(None, operands, attrs)
 
     def _check(self, operands: Sequence[Any]) -> Call:
         described = [self._describe(x, position) for position, x in enumerate(operands)]
@@ -283,21 +285,35 @@ class Op:
             )
         return dtype
 
-    def _prepare(self, key: tuple[Any, ...], operands: Sequence[Any], attrs: dict[str, Any]) -> Call:
+    def _find(self, key: tuple[Any, ...], operands: Sequence[Any], attrs: dict[str, Any], device: Any) -> Call:
+        """The call for a key that is new, or whose attributes hold a zero: -0.0 equals 0.0, but gives other results."""
+        call = self.calls.get(key)
+        zeros = [name for name, value in attrs.items() if _is_float_zero(value)] if call is None else call.zeros
+        for name in zeros:
+            if "-" in str(attrs[name]):
+                key += (name,)
+                call = self.calls.get(key)
+        if call is not None:
+            return call
         call = self._check(operands)
+        if any(isinstance(value, Tensor) for value in attrs.values()):
+            # Its value may change, so nothing is kept or compiled, and a composite runs as its parts.
+            if self.body is None:
+                call.infer(attrs)
+            return call
         if self.body is None or self.fuse:
             call.infer(attrs)
-            if call.sized and not self.view and Op.tuner is not None:
+            if call.sized and device is None and not self.view and Op.tuner is not None:
                 call.kernel = Op.tuner(self, call.operands, attrs, call.results)
-        if self.elementwise and call.kernel is None and not attrs and _is_plain(self, call):
+            elif call.sized and device is not None and device._plans and Op.device_tuner is not None:
+                call.kernel = Op.device_tuner(device, self, call.operands, attrs)
+        if device is None and self.elementwise and call.kernel is None and not attrs and _is_plain(self, call):
             call.ufunc = self.numpy
-        self._keep(key, call)
-        return call
-
-    def _keep(self, key: tuple[Any, ...], call: Call) -> None:
+        call.zeros, call.device = zeros, device
         if len(self.calls) >= _CALLS_KEPT:
             self.calls.clear()
         self.calls[key] = call
+        return call
 
     def _convert(self, operands: Sequence[Any], wanted: list[DType | None]) -> tuple[Any, ...]:
         converted = []
@@ -312,7 +328,7 @@ class Op:
     def _finish(
         self, call: Call, attrs: dict[str, Any], operands: Sequence[Any], storages: list[Storage], taped: bool
     ) -> Any:
-        outputs = tuple(map(wrap, storages, call.results))
+        outputs = tuple(map(wrap, storages, call.results)) if call.many else (wrap(storages[0], call.results[0]),)
         if taped and self.differentiable:
             tape.record(call, attrs, operands, outputs)
         if self.view:
@@ -367,6 +383,9 @@ def _intercept(position: int, op: Op, operands: Sequence[Any], attrs: dict[str, 
     return op(*operands, **attrs)
 
 
+_AFTER_FIRST = partial(_intercept, 1)
+
+
 def _registered(name: str) -> Op:
     return OPS[name]
 
@@ -376,6 +395,10 @@ def _with_results(call: Call, results: list[Spec], many: bool) -> Call:
     settled.results = tuple(results)
     settled.many = many
     return settled
+
+
+def _is_float_zero(value: Any) -> bool:
+    return isinstance(value, (float, complex, np.inexact)) and value == 0
 
 
 def _is_plain(op: Op, call: Call) -> bool:

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 _MAKERS = {"full", "iota", "uniform", "gaussian", "randint", "keep_mask"}
 _LEAST_MADE = 4096
 
+_NO_OPERAND = object()
+
 _warned: set[tuple[str, str]] = set()
 
 
@@ -44,10 +46,18 @@ def device_of(name: str, tensors: Sequence[Tensor]) -> Device | None:
 
 
 def route(op: Op, operands: Sequence[Any], attrs: dict[str, Any], proceed: Proceed) -> Any:
-    tensors = [x for x in operands if isinstance(x, Tensor)]
-    places = {x._storage.device for x in tensors}
-    chosen = next(iter(places), None) if len(places) < 2 else device_of(op.name, tensors)
-    if len(places) > 1:
+    chosen: Any = _NO_OPERAND
+    is_mixed, is_free = False, True
+    for x in operands:
+        if isinstance(x, Tensor):
+            storage = x._storage
+            if storage.device is not chosen:
+                chosen, is_mixed = storage.device, chosen is not _NO_OPERAND
+            is_free = is_free and storage.unplaced
+    if chosen is _NO_OPERAND:
+        chosen = None
+    if is_mixed:
+        chosen = device_of(op.name, [x for x in operands if isinstance(x, Tensor)])
         # A gradient must find its way back, and the host reads only its own memory.
         operands = [
             moved(x, chosen, keeps_free=True) if isinstance(x, Tensor) and not (chosen and x.stop_gradient) else x
@@ -56,7 +66,7 @@ def route(op: Op, operands: Sequence[Any], attrs: dict[str, Any], proceed: Proce
     elif chosen is None and op.name in _MAKERS and (current := plugins.current) is not None and current._plans:
         chosen = current if math.prod(attrs.get("shape", [attrs.get("size")])) >= _LEAST_MADE else None
     returned = proceed(op, operands, attrs) if chosen is None else op.run_on(chosen, _compute, operands, attrs)
-    if all(x._storage.unplaced for x in tensors):
+    if is_free:
         for out in [returned] if isinstance(returned, Tensor) else returned:
             out._storage.unplaced = True
     return returned

@@ -113,7 +113,9 @@ class OpNode(Node):
 
     def backward(self, grads: dict[int, Tensor], needs: tuple[bool, ...]) -> Sequence[Tensor | None]:
         call, state = self.call, STATE
-        if not (state.grad_enabled or call.op.interceptors) and state.recorder is None:
+        # A call on a device has met one interceptor, which routed it. Any other must see the gradient's ops.
+        is_watched = len(call.op.interceptors) > (call.device is not None)
+        if not (state.grad_enabled or is_watched) and state.recorder is None:
             found = self._shortcut(grads, needs)
             if found is not None:
                 return found
@@ -142,12 +144,12 @@ class OpNode(Node):
         kernel, blank, wanted = known
         storages, results = blank.copy(), call.results
         for position, storage, version in self.saved:
-            if (storage.base or storage).version != version or type(storage) is not Storage:
+            if (storage.base or storage).version != version or type(storage) is _Packed or storage.symbolic:
                 return None
             storages[position] = storage
         for index in grads:
             grad = grads[index]
-            if grad._spec != results[index]:
+            if grad._spec != results[index] or grad._storage.device is not call.device:
                 return None
             storages[index - len(results)] = grad._storage
         found: list[Tensor | None] = [None] * len(needs)
@@ -169,8 +171,9 @@ class OpNode(Node):
             wanted[:] = [position for position, grad in enumerate(found) if grad is not None]
             return [grad for grad in found if grad is not None]
 
-        if call.kernel is not None:
-            kernel = op.grad.tuned(tensors, self._grad_attrs(needs)).kernel
+        if call.kernel is not None or call.device is not None:
+            is_whole = call.kernel is not None and not op.view
+            kernel = op.grad.tuned_on(call.device, tensors, self._grad_attrs(needs)).kernel if is_whole else None
         else:
             shorten = type(op).shortener
             kernel = shorten and shorten(function, [x if x is None else x._spec for x in tensors], True)

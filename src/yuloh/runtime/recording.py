@@ -65,10 +65,11 @@ class RecordedView(RecordedCall):
         self._windows: dict[Window | None, Window | None] = {}
 
     def __call__(self, operands: list[Any], into: Into = None) -> list[Storage]:
-        (x,), (spec,) = operands, self.results
+        x: Any = operands[0]
+        spec = self.results[0]
         with self.device.lock:
-            recording: Any = x.recording
-            if recording is None or recording is not THREAD.recordings.get(self.device):
+            recording = x.recording
+            if THREAD.recordings.get(self.device, self) is not recording:
                 return self.run(operands)  # type: ignore[no-any-return]
             owner = x.base or x
             if x.window not in self._windows:
@@ -95,7 +96,7 @@ class Recording:
     """The calls that one thread has made on one device since their last flush. The device's lock guards it."""
 
     def __init__(self, device: Any) -> None:
-        self.device: Any = device
+        self.device = device
         self.entries: list[Entry] = []
         self.count = 0  # of results, each of which has the next slot
         self.operands: list[Storage] = []  # from outside
@@ -105,7 +106,7 @@ class Recording:
         self.sites: set[tuple[frozenset[str], str]] = set()
         self.is_urgent = False
         self._ceiling = device.usage.now + _MOST_HELD
-        self._of_thread = THREAD.recordings
+        self._of_thread, self._of_device = THREAD.recordings, device.recordings
         self._thread = threading.current_thread()
         for other in [each for each in device.recordings if not each._thread.is_alive()]:
             other.flush()
@@ -113,7 +114,7 @@ class Recording:
 
     def _open(self) -> None:
         self._of_thread[self.device] = self
-        self.device.recordings.append(self)
+        self._of_device.append(self)
 
     def note(self, call: RecordedCall, operands: list[Any]) -> int:
         """Add a call, and return the slot of its first result."""
@@ -154,7 +155,7 @@ class Recording:
         """Make `target` stand for a result, unless something else points into its memory."""
         if target is None or target.device is not self.device or target.base is not None or target.is_aliased:
             return result
-        for other in [each for each in self.device.recordings if each is not self]:
+        for other in [each for each in self._of_device if each is not self]:
             other.flush()  # it may read the old value
         if target.recording is not self:
             self.written[target] = slot = self.slots.get(target) or self._admit(target)
@@ -169,7 +170,7 @@ class Recording:
             if self._of_thread.get(self.device) is not self:
                 return
             del self._of_thread[self.device]
-            self.device.recordings.remove(self)
+            self._of_device.remove(self)
             is_step, THREAD.first_layer, THREAD.is_step = THREAD.is_step, None, False
             wanted = [*[x for ref in self.owners if (x := ref()) is not None], *self.written]
             trace = Trace(tuple(self.entries), tuple([x.slot for x in wanted]), tuple(self.written.values()))
