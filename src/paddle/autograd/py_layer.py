@@ -164,8 +164,11 @@ class PyLayer:
                 return _like(value, [connected(item, False) for item in value])
             if not isinstance(value, Tensor):
                 return value
-            out, edge = wrap(value._storage, value._spec), (node, next(positions))
-            if not any(value is x for x in context.non_differentiable):
+            edge, is_differentiable = (node, next(positions)), not any(value is x for x in context.non_differentiable)
+            if is_differentiable and (mark := getattr(STATE.recorder, "custom_gradient", None)) is not None:
+                value = mark(value, inputs, cls.__name__)
+            out = wrap(value._storage, value._spec)
+            if is_differentiable:
                 tape.attach(out, edge)
             return out
 

@@ -17,6 +17,8 @@ from paddle.jit.translated_layer import TranslatedLayer
 from paddle.nn.layer.layers import Layer
 from paddle.static.input_spec import InputSpec
 from yuloh.capture import calls
+from yuloh.capture.recorders import Export
+from yuloh.capture.tracing import Trace
 from yuloh.core.state import using
 from yuloh.core.tensor import Tensor
 from yuloh.formats import files, model
@@ -138,7 +140,7 @@ def exported_graph(target: Any, input_spec: Any, configs: dict[str, Any]) -> Gra
         return [as_tensor(x) for x in outputs]
 
     with using(recorder=None, grad_enabled=True), _enabled():
-        graph = function_spec.traced(function.dygraph_function, arguments, run).result_graph()
+        graph = Trace(*function_spec.to_trace(function.dygraph_function, arguments, run), Export).result_graph()
     order = nest.leaves(nest.in_key_order(nest.replace(arguments, InputSpec, graph.inputs)), Var)
     graph = Graph(
         order, graph.nodes, _chosen(graph.outputs, function, configs.get("output_spec")), graph.captured
@@ -172,7 +174,7 @@ def _chosen(outputs: list[Any], function: StaticFunction, wanted: Sequence[Any] 
     if wanted is None:
         return outputs
     known = [[id(output()) for output in function._last_outputs]]
-    known += [list(map(id, nest.leaves(nest.in_key_order(x.outputs), Tensor))) for x in function._programs.values()]
+    known += [list(map(id, nest.leaves(nest.in_key_order(x.outputs), Tensor))) for x in function._programs()]
     places = [
         x if isinstance(x, int) else next((ids.index(id(x)) for ids in known if id(x) in ids), None) for x in wanted
     ]

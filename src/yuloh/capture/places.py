@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from yuloh.core import mutation
 from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
 from yuloh.graph import nest
@@ -224,6 +225,17 @@ class State:
         while True:
             with contextlib.suppress(_Incomplete):
                 return self._leave(record())
+
+    def restore(self) -> None:
+        for index, place in enumerate(self.places):
+            place.set(self.first[index])
+
+    def write_back(self, indices: Iterable[int]) -> None:
+        """Give the tensors that these places held at first the values that they hold now."""
+        for index in indices:
+            old, new = self.first[index], self.places[index].get()
+            if isinstance(old, Tensor) and isinstance(new, Tensor) and old is not new:
+                self.places[index].set(mutation.write("a loop", old, new))
 
     def _leave(self, values: dict[int, Any]) -> None:
         for index, place in enumerate(self.places):

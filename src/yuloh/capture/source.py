@@ -14,7 +14,7 @@ from yuloh.capture import syntax
 from yuloh.capture.rewrite import rewritten
 from yuloh.core.locks import fork_safe_lock
 
-# Held while syntax trees are made, which CPython 3.11 cannot do on two threads, and while a trace is differentiated.
+# Held while syntax trees are made, which CPython 3.11 cannot do on two threads, and traces made or differentiated.
 LOCK = fork_safe_lock()
 
 

@@ -156,21 +156,39 @@ def while_(test: Block, body: Block, places: Sequence[Place]) -> None:
     _loop(condition, test, body, places)
 
 
+class _WritesItsStart(BaseException):
+    """A loop writes into a tensor and then assigns its variable, so only the first pass writes the tensor itself."""
+
+
 def _loop(condition: Any, test: Block, body: Block, places: Sequence[Place], first_pass: bool = True) -> None:
     state = State(places)
+    kept: set[int] = set()  # the places whose tensor is written, and stays there
 
     def advance() -> Any:
         body()
         return test()
 
     def step(values: dict[int, Any]) -> tuple[Any, dict[int, Any]]:
-        return state.run(advance, values), state.read()
+        given = {index: [(x, x._storage) for x in nest.leaves(value, Tensor)] for index, value in values.items()}
+        again, after = state.run(advance, values), state.read()
+        for index, tensors in given.items():
+            if any(x._storage is not storage for x, storage in tensors):
+                if after[index] is values[index]:
+                    kept.add(index)
+                elif first_pass:
+                    raise _WritesItsStart(state)
+        return again, after
 
-    if first_pass and any(value is None for value in nest.leaves(state.first)):
-        # Only the first pass can see a None that a tensor will replace, so it is traced on its own.
-        if_(lambda: _loop(advance(), test, body, places, first_pass=False), lambda: None, condition, places)
-    else:
-        state.settle(lambda: control_flow.loop(condition, step, state.first, loose=True))
+    # Only the first pass can see a None that a tensor will replace, so it too is traced on its own.
+    if not (first_pass and any(value is None for value in nest.leaves(state.first))):
+        try:
+            state.settle(lambda: control_flow.loop(condition, step, state.first, loose=True))
+            return state.write_back(kept)
+        except _WritesItsStart as found:
+            if found.args[0] is not state:
+                raise
+            state.restore()
+    if_(lambda: _loop(advance(), test, body, places, first_pass=False), lambda: None, condition, places)
 
 
 def for_(body: Callable[[Any], None], iterable: Any, going: Block, places: Sequence[Place]) -> None:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from yuloh.capture.calls import is_symbolic
-from yuloh.capture.jumps import RESULT
+import numpy as np
+
+from yuloh.capture.recorders import Capture
 from yuloh.capture.source import LOCK
 from yuloh.core import mutation, tape
 from yuloh.core.backward import gradients
@@ -16,6 +16,7 @@ from yuloh.core.errors import BackwardError
 from yuloh.core.sizes import Sym, symbols_in
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE, using
+from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor, wrap
 from yuloh.graph import nest
 from yuloh.graph.builder import Builder, trace
@@ -29,7 +30,6 @@ from yuloh.runtime.executable import Executable
 from yuloh.runtime.on_device import is_split_up
 
 _BACKWARDS_KEPT = 32
-_ABSENT = object()
 
 
 class Input(NamedTuple):
@@ -38,88 +38,49 @@ class Input(NamedTuple):
     stop_gradient: bool
 
 
-class Capture(Builder):
-    """The recorder of a trace. It also notes the attributes that the function assigns."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.assigned: dict[tuple[int, str], tuple[Any, str, Any]] = {}  # each owner and name, with the old value
-        self.unbound: dict[Any, Any] = {}  # see `places.Variable`
-        self._histories: dict[Tensor, tuple[Any, int, bool]] = {}  # of the real tensors that are written
-
-    def write(self, target: Tensor, value: Tensor) -> None:
-        self._histories.setdefault(target, (target._node, target._index, target.stop_gradient))
-        super().write(target, value)
-
-    def before_setting(self, owner: Any, name: str) -> None:
-        self.assigned.setdefault((id(owner), name), (owner, name, getattr(owner, name, _ABSENT)))
-
-    @contextmanager
-    def recording(self) -> Iterator[None]:
-        """Record a block, and leave no symbolic tensor in an attribute."""
-        try:
-            with using(recorder=self):
-                yield
-        except NameError as error:
-            name = next((name for name, why in self.unbound.items() if why and f"'{name}'" in str(error)), None)
-            if name is None:
-                raise
-            what = "the function's result" if name == RESULT else f"`{name}`"
-            message = (
-                f"a graph cannot hold {what} after a branch or loop that a tensor decides, as {self.unbound[name]}"
-            )
-            raise MismatchError(message).with_traceback(error.__traceback__) from None
-        finally:
-            for tensor, history in self._histories.items():
-                tensor._node, tensor._index, tensor.stop_gradient = history
-            for owner, name, old in self.assigned.values():
-                if any(map(is_symbolic, nest.leaves(getattr(owner, name, None)))):
-                    delattr(owner, name) if old is _ABSENT else setattr(owner, name, old)
-
-    def assignments(self) -> dict[tuple[int, str], Any]:
-        """What to assign after each run. A tensor that replaced one of its own spec is written into that instead."""
-        values, own = {}, {*self.graph.inputs, *[var for node in self.graph.nodes for var in node.outputs]}
-        for key, (owner, name, old) in self.assigned.items():
-            new: Any = getattr(owner, name, None)
-            if any(is_symbolic(x) and x._storage not in own for x in nest.leaves(new)):
-                continue  # the owner was made in a branch or loop
-            if is_symbolic(new) and isinstance(old, Tensor) and not is_symbolic(old) and old._spec == new._spec:
-                self.write(old, new)
-            elif any(map(is_symbolic, nest.leaves(new))):
-                values[key] = new
-        return values
-
-
 class Trace:
     """One trace of `function(*tensors)`. The tensors in the nest `returned` are the first outputs of `graph`."""
 
-    def __init__(self, function: Callable[..., Any], inputs: Sequence[Input]) -> None:
-        self._capture = capture = Capture()
+    def __init__(self, function: Callable[..., Any], inputs: Sequence[Input], kind: type[Capture] = Capture) -> None:
+        capture = kind()
         with capture.recording():
-            tensors = [capture.input(each.spec, each.name) for each in inputs]
+            tensors = [capture.input(*each) for each in inputs]
             for tensor, each in zip(tensors, inputs):
-                tensor.name, tensor.stop_gradient = each.name, each.stop_gradient or not each.spec.dtype.is_inexact
+                tensor.name = each.name
             self.inputs = [held_by(tensor) for tensor in tensors]
             self.returned = function(*tensors)
             if lost := nest.leaves(self.returned, Undefined):
                 raise MismatchError(f"a graph cannot hold part of the result, as {lost[0].reason or 'it is never set'}")
             changed = {i: x for i, x in enumerate(tensors) if x._storage is not self.inputs[i]._storage}
-            self._effects = (self.returned, changed, capture.assignments())
+            self._effects = (self.returned, changed)
             self._outputs = nest.leaves(self._effects, Tensor)
-            capture.graph.outputs = [capture.var(x) for x in self._outputs]
-        self.graph = capture.graph
+            capture.graph.outputs = [capture.as_result(x) for x in self._outputs]
+        self.graph, self.has_custom_gradient = capture.graph, capture.has_custom_gradient
+        self.written = [self.graph.captured[var] for var in self.graph.writes]
         self._captured = list(self.graph.captured.values())
-        self._assumed = [(x._spec, x.stop_gradient) for x in self._captured]
+        read = self.graph.uses()
+        self._is_read = [var in read for var in (*self.graph.inputs, *self.graph.captured)]
+        first = {id(x): index for index, x in reversed(list(enumerate(self._outputs)))}
+        self._first = [first[id(x)] for x in self._outputs]  # so that one tensor in two places stays one
         self._forward: Executable | None = None
         self._backwards: OrderedDict[Any, tuple[Executable, list[int], list[int]]] = OrderedDict()
         self._saved: list[Var] = []
         self._symbols: list[Any] = []
-        self._flowing = [i for i, x in enumerate(self._outputs) if STATE.grad_enabled and not x.stop_gradient]
+        self._flowing = [i for i in sorted(first.values()) if STATE.grad_enabled and not self._outputs[i].stop_gradient]
 
-    @property
-    def is_current(self) -> bool:
-        """Whether the tensors that it captured are still what it took them for."""
-        return self._assumed == [(x._spec, x.stop_gradient) for x in self._captured]
+    def writes_an_alias(self, inputs: Sequence[Tensor]) -> bool:
+        """Whether a tensor that it writes shares memory with another that it takes, which the graph would not see."""
+        written = [*self.written, *[inputs[position] for position in self._effects[1]]]
+        if not written:
+            return False
+        taken = [*inputs, *self._captured]
+        owners = [x._storage.base or x._storage for x in taken]
+        if len(set(owners)) == len(owners):
+            return False
+        by_owner: dict[Storage, list[Tensor]] = {}
+        for owner, x in zip(owners, taken):
+            by_owner.setdefault(owner, []).append(x)
+        return any(sum(_may_overlap(x, other) for other in by_owner[x._storage.owner]) > 1 for x in written)
 
     def result_graph(self) -> Graph:
         """The graph of what the function returns, without its other effects."""
@@ -134,16 +95,20 @@ class Trace:
         results = [wrap(x._storage, x._spec) for x in found[: len(self._outputs)]]
         if self._flowing:
             sources = (*inputs, *self._captured)
-            node = _Backward([None if x.stop_gradient else tape.edge_of(x) for x in sources])
+            edges = zip(sources, self._is_read)
+            node = _Backward([tape.edge_of(x) if is_read and not x.stop_gradient else None for x, is_read in edges])
             node.trace, node.saved = self, found[len(self._outputs) :]
             for index in self._flowing:
                 tape.attach(results[index], (node, index))
-        returned, changed, assignments = nest.replace(self._effects, Tensor, results)
+        returned, changed = nest.replace(self._effects, Tensor, map(results.__getitem__, self._first))
         for position, value in changed.items():
             mutation.write("to_static", inputs[position], value)
-        for key, value in assignments.items():
-            setattr(*self._capture.assigned[key][:2], value)
         return _with_lists(returned)
+
+    def rehearse_backward(self) -> None:
+        """Run the Python of the backward pass."""
+        if self._flowing:
+            self._differentiate(self._flowing, self._is_read)
 
     def _prepare(self) -> Executable:
         """The forward graph, which also gives what the backward one reads, and last the sizes that it needs."""
@@ -168,9 +133,10 @@ class Trace:
         """The backward graph; the forward variables that it takes after the seeds; and the sources that it serves."""
         builder = Capture()
         sources = {i: x for i, x in enumerate((*self.inputs, *self._captured)) if needs[i] and not x.stop_gradient}
-        with LOCK, builder.recording(), _cut_off([x for x in sources.values() if not is_symbolic(x)]):
+        with LOCK, builder.recording():
             seeds = [(self._outputs[index], builder.input(self._outputs[index]._spec)) for index in seeded]
-            found = dict(zip(sources, gradients(seeds, list(sources.values()), retain=True)))
+            # The hooks and the history of real tensors are for the real backward pass.
+            found = dict(zip(sources, gradients(seeds, list(sources.values()), retain=True, sealed=True)))
             served = {index: builder.var(grad) for index, grad in found.items() if grad is not None}
         builder.graph.outputs = list(served.values())
         graph = builder.graph.pruned()
@@ -225,17 +191,9 @@ def _reading_less(graph: Graph, saved: list[Var]) -> tuple[Graph, list[Var]]:
     return lowered, [old for old, _ in kept.values()]
 
 
-@contextmanager
-def _cut_off(tensors: Sequence[Tensor]) -> Iterator[None]:
-    """Hide the hooks and the history of real tensors, which are for the real backward pass."""
-    nodes = {(node := tape.edge_of(x)[0]): (node.hooks, node.parents) for x in tensors}
-    for node in nodes:
-        node.hooks, node.parents = None, ()
-    try:
-        yield
-    finally:
-        for node, (hooks, parents) in nodes.items():
-            node.hooks, node.parents = hooks, parents
+def _may_overlap(x: Tensor, y: Tensor) -> bool:
+    """Of two tensors in one buffer."""
+    return x._storage.device is not None or np.may_share_memory(x._storage.array, y._storage.array)
 
 
 def _with_lists(value: Any) -> Any:

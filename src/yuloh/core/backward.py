@@ -38,8 +38,12 @@ def gradients(
     retain: bool = False,
     create_graph: bool = False,
     blocked: Sequence[Tensor] = (),
+    sealed: bool = False,
 ) -> list[Tensor | None]:
-    """The gradient of each input, or None for one that the outputs do not depend on. None passes through `blocked`."""
+    """The gradient of each input, or None for one that the outputs do not depend on. None passes through `blocked`.
+
+    With `sealed` the pass ends at the inputs, and does not run their hooks.
+    """
     edges = [_current_edge(x) for x in inputs]
     targets = {node for node, _ in edges}
     found: dict[Node, dict[int, Tensor]] = {}
@@ -50,7 +54,7 @@ def gradients(
 
     useful = _leading_to(targets, [_current_edge(out)[0] for out, _ in seeds])
     with using(grad_enabled=create_graph, autocast=None):
-        _walk(seeds, deliver, useful, {edge_of(x) for x in blocked}, retain)
+        _walk(seeds, deliver, useful, {edge_of(x) for x in blocked}, retain, targets if sealed else ())
     return [found.get(node, {}).get(index) for node, index in edges]
 
 
@@ -82,6 +86,7 @@ def _walk(
     useful: set[Node] | None,
     blocked: Collection[Edge],
     retain: bool,
+    sealed: Collection[Node] = (),
 ) -> None:
     add = OPS["add"].on_pair
     waiting: dict[Node, dict[int, Tensor]] = {}
@@ -103,6 +108,9 @@ def _walk(
     while queue:
         node = heapq.heappop(queue)[1]
         grads = waiting.pop(node)
+        if node in sealed:
+            deliver(node, grads)
+            continue
         if node.hooks is not None:
             _run_hooks(node.hooks, grads)
         if useful is None:

@@ -27,6 +27,8 @@ def read_sizes(tensor: Tensor) -> Shape:
 def store(target: Tensor, value: Tensor) -> None:
     """Overwrite the data with `value`, of the same spec, unseen by autograd: as `set_value` and optimizers do."""
     if target._storage.symbolic:
+        if (tell := getattr(STATE.recorder, "before_overwriting", None)) is not None:
+            tell(target)
         _part_from_base(target)
         target._storage = value._storage if value._storage.symbolic else OPS["assign"](value)._storage
     elif STATE.recorder is not None:

@@ -14,7 +14,7 @@ from yuloh.formats.pir_types import VERSION, read_attribute, read_type
 from yuloh.formats.program import Declared, StoredProgram, defined
 from yuloh.formats.signatures import signature
 from yuloh.graph import control_flow
-from yuloh.graph.control_ops import require
+from yuloh.graph.control_ops import require, without_gradient
 from yuloh.graph.regions import held_by, put_in
 
 _STRUCTURAL = {
@@ -82,6 +82,9 @@ class PirProgram(StoredProgram):
             {attr["N"]: read_attribute(attr["AT"]) for attr in op["A"]},
             [self._parse_block(region) for region in op.get("regions", ())],
         )
+        if "pylayer" in op:
+            inputs = [*parsed.operands, *[operand["%"] for operand in op["pylayer"]["I"]]]
+            return _Op("1.pylayer", inputs, parsed.results, {"name": str(op["pylayer"]["name"])}, [])
         if parsed.name in ("1.data", "1.feed"):
             declared = Declared(parsed.attrs["name"], *read_type(op["O"][0]["TT"]))
             if any(attr["N"] == "persistable" and any(read_attribute(attr["AT"])) for attr in op.get("OA", ())):
@@ -123,7 +126,9 @@ class PirProgram(StoredProgram):
             case "1.while":
                 return control_flow.loop(operands[0], step, operands[1:], loose=True)
             case "1.pylayer":
-                return run(0)
+                outputs, inputs = (run(0), operands) if op.blocks else (operands[:1], operands[1:])
+                inputs, layer = [x for x in inputs if isinstance(x, Tensor)], op.attrs.get("name", "of this model")
+                return [without_gradient(x, *inputs, layer=layer) if isinstance(x, Tensor) else x for x in outputs]
             case "1.assert":
                 require(operands[0], f"an assertion of {self.label} fails")
                 return []

@@ -267,6 +267,14 @@ def _detach(w: PirWriter, name: str, results: Results, x: Ref) -> Any:
     return written
 
 
+@_writes("without_gradient")
+def _without_gradient(w: PirWriter, name: str, results: Results, out: Ref, *inputs: Ref, layer: str) -> Any:
+    """Paddle passes over the key that this adds."""
+    written = w.op("assign", results, x=out)
+    w.ops[-1]["pylayer"] = {"name": layer, "I": [{"%": x.id} for x in inputs]}
+    return written
+
+
 @_writes("reshape")
 def _reshape(w: PirWriter, name: str, results: Results, x: Ref, *, shape: Shape) -> Any:
     return x if x.spec.shape == shape else w.op(name, results, x=x, shape=reshape_target(shape))

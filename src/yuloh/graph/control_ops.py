@@ -11,7 +11,7 @@ import numpy as np
 from yuloh.core import dtypes, tape
 from yuloh.core.backward import gradients
 from yuloh.core.errors import ArgumentError
-from yuloh.core.op import Op, primitive
+from yuloh.core.op import Op, composite, primitive
 from yuloh.core.sizes import Shape, is_known, provably_unequal, substitute, symbols_in, unknown
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE, using
@@ -20,6 +20,7 @@ from yuloh.graph.regions import Region
 from yuloh.graph.replay import replay
 from yuloh.graph.tensor_array import as_tensor
 from yuloh.ops import elementwise as ew
+from yuloh.ops.creation import full
 from yuloh.ops.movement import reshape
 
 _KEY_STEP = 0x9E3779B97F4A7C15 >> 2
@@ -138,3 +139,19 @@ def _assert_numpy(condition: np.ndarray, *, message: str) -> list[np.ndarray]:
 def require(condition: Tensor, message: str) -> None:
     """Raise when the graph runs, unless every element of `condition` holds."""
     assert_(condition, message=message)
+
+
+@composite()
+def without_gradient(out: Tensor, *inputs: Tensor, layer: str) -> Tensor:
+    """A result that the `PyLayer` named `layer` made of `inputs`, in a graph that does not hold its `backward`."""
+    return ew.assign(out)
+
+
+@without_gradient.gradient
+def _refuse_gradient(grad: Tensor, result: Spec, *inputs: Spec, layer: str) -> list[Tensor | None]:
+    require(
+        full(shape=(), value=False, dtype=dtypes.bool_),
+        f"no gradient can pass the PyLayer {layer} in a saved model, or in a branch or loop of a graph, as its "
+        "backward is not there; freeze what comes before it, or train the layer as it was written",
+    )
+    return [None, *map(tape.zeros, inputs)]

@@ -126,6 +126,12 @@ class RegionBuilder(Builder):
                 self._undoing = False
                 self._stored.clear()
 
+    def custom_gradient(self, out: Tensor, inputs: Sequence[Tensor], layer: str) -> Tensor:
+        """What stands for a result of a `PyLayer`, whose `backward` running the region again would not call."""
+        from yuloh.graph.control_ops import without_gradient  # which is built on this module
+
+        return without_gradient(out, *inputs, layer=layer)
+
     def before_write(self, holder: Any) -> None:
         if id(holder) not in self.written and not self._undoing:
             self.written[id(holder)] = (holder, held_by(holder))

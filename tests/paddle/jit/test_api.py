@@ -260,3 +260,48 @@ def test_a_program_of_an_unknown_version_is_refused(tmp_path):
     (tmp_path / "net.json").write_text((tmp_path / "net.json").read_text().replace('"version":4', '"version":5'))
     with pytest.raises(ValueError, match=r"net\.json .* version 5"):
         paddle.jit.load(tmp_path / "net")
+
+
+def stopped(x):
+    y = x * 1
+    y.stop_gradient = True
+    return x * y
+
+
+def restarted(x):
+    y = stopped(x)
+    y.detach_().stop_gradient = False
+    return x + y
+
+
+def without_gradients(x):
+    with paddle.no_grad():
+        y = (x + 0) * 1
+    return x * y
+
+
+@pytest.mark.parametrize(("function", "slope"), [(stopped, 3), (restarted, 1), (without_gradients, 3)])
+def test_a_saved_model_stops_gradients_where_its_layer_did(tmp_path, function, slope):
+    paddle.jit.save(function, tmp_path / "m", [InputSpec([1])])
+    x = paddle.to_tensor([3.0], stop_gradient=False)
+    assert paddle.grad(paddle.jit.load(tmp_path / "m")(x), x)[0].item() == slope
+
+
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_a_saved_model_trains_up_to_a_pylayer_and_refuses_to_pass_it(tmp_path, saved_again):
+    class Sign(paddle.autograd.PyLayer):
+        forward = staticmethod(lambda ctx, x: (x > 0).astype(x.dtype))
+        backward = staticmethod(lambda ctx, grad: grad)
+
+    first, head = (nn.Linear(1, 1, nn.initializer.Constant(2), False) for _ in range(2))
+    paddle.jit.save(lambda x: head(Sign.apply(first(x))), tmp_path / "m", [InputSpec([1])])
+    if saved_again:
+        paddle.jit.save(paddle.jit.load(tmp_path / "m"), tmp_path / "m")
+    loaded, x = paddle.jit.load(tmp_path / "m"), paddle.ones([1])
+    assert loaded(x).item() == 2
+    with pytest.raises(ValueError, match="no gradient can pass the PyLayer Sign"):
+        loaded(x).backward()
+    by_age = sorted(loaded.parameters(), key=lambda p: not p.name.startswith(first.weight.name))
+    by_age[0].stop_gradient = True
+    loaded(x).backward()
+    assert by_age[1].grad.item() == 1

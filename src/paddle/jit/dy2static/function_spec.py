@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import inspect
 import itertools
+import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from paddle.static.input_spec import InputSpec
-from yuloh.capture.tracing import Input, Trace
+from yuloh.capture.slots import PLAIN
+from yuloh.capture.tracing import Input
+from yuloh.capture.variants import identities
 from yuloh.core.errors import DTypeError
+from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
 from yuloh.formats.model import open_spec
 from yuloh.graph import nest
@@ -47,6 +51,33 @@ def described(value: Any, declared: Any = None) -> Any:
     return nest.refilled(value, {key: described(item, others.get(key)) for key, item in items.items()})
 
 
+class _Weak(weakref.ref[Any]):
+    pass
+
+
+def _outline(x: Any) -> Any:
+    if isinstance(x, Tensor):
+        return described(x)
+    if isinstance(x, np.ndarray) and x.dtype.kind in "biufc":
+        return InputSpec(x.shape, x.dtype, None, True)
+    may_hold_tensors = not all(isinstance(member, PLAIN) for member in getattr(x, "__dict__", {}).values())
+    return _Weak(x) if may_hold_tensors and type(x).__weakrefoffset__ and not inspect.isroutine(x) else x
+
+
+def outlined(arguments: Arguments) -> Arguments | None:
+    """What an export needs to know of a call's arguments. It keeps no tensor alive."""
+    try:
+        return nest.map_leaves(_outline, arguments)
+    except Exception:  # a container that cannot be copied must not stop the call
+        return None
+
+
+def recalled(outline: Arguments) -> Arguments:
+    if any(x() is None for x in nest.leaves(outline, _Weak)):
+        raise ValueError("an object that the last call was given no longer exists; keep it, or pass input_spec")
+    return nest.map_leaves(lambda x: x() if isinstance(x, _Weak) else x, outline)
+
+
 class _Same:
     """Compares an unhashable object by identity, and keeps it alive."""
 
@@ -70,6 +101,8 @@ def cache_key(value: Any, declared: Any) -> Any:
     if items is not None:
         others = nest.children(declared) or {}
         return (type(value), *[(key, cache_key(item, others.get(key))) for key, item in items.items()])
+    if isinstance(value, (float, complex)):
+        return (type(value), repr(value))  # -0.0 equals 0.0, and NaN nothing
     return (type(value), value if isinstance(value, Hashable) else _Same(value))
 
 
@@ -98,8 +131,10 @@ def agree(first: InputSpec, second: InputSpec) -> bool:
     return same and len(first.shape) == len(second.shape) and first.dtype is second.dtype
 
 
-def traced(function: Callable[..., Any], arguments: Arguments, run: Callable[..., Any]) -> Trace:
-    """Trace `run` on arguments that hold `InputSpec`s, which are named after the parameters of `function`."""
+def to_trace(
+    function: Callable[..., Any], arguments: Arguments, run: Callable[..., Any]
+) -> tuple[Callable[..., Any], list[Input]]:
+    """`run` as a function of tensors, and the inputs for the `InputSpec`s, named after the parameters of `function`."""
     try:
         inspect.signature(function, follow_wrapped=False).bind(*arguments[0], **arguments[1])
     except TypeError as error:
@@ -112,6 +147,10 @@ def traced(function: Callable[..., Any], arguments: Arguments, run: Callable[...
 
     def call(*tensors: Tensor) -> Any:
         args, kwargs = nest.replace(arguments, InputSpec, tensors)
-        return run(*args, **kwargs)
+        before = identities((args, kwargs))
+        returned = run(*args, **kwargs)
+        if identities((args, kwargs)) != before:
+            STATE.recorder.on_outer_effect("changes a list or a dict that it is given")  # type: ignore[union-attr]
+        return returned
 
-    return Trace(call, inputs)
+    return call, inputs

@@ -9,18 +9,26 @@ import functools
 import inspect
 import os
 import types
+import warnings
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
 
 import paddle
+from paddle.framework.random import Generator
 from paddle.jit.dy2static import function_spec
 from paddle.static.input_spec import InputSpec
-from yuloh.capture import calls, source
+from yuloh.capture import calls, reads, source, watching
+from yuloh.capture.recorders import Export
 from yuloh.capture.rewrite import rewritten
-from yuloh.capture.tracing import Trace
+from yuloh.capture.slots import Slot
+from yuloh.capture.tracing import Input, Trace
+from yuloh.capture.variants import GuardedTrace, Turns, Variants
+from yuloh.core import plugins
 from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor
 from yuloh.graph import nest
@@ -49,6 +57,18 @@ calls.MODULES |= {"paddle": False, "paddle.nn.layer": True}
 calls.REPLACEMENTS |= {
     paddle.stack: _joining(paddle.stack, TensorArray.stack),
     paddle.concat: _joining(paddle.concat, TensorArray.concat),
+}
+# The state that the framework keeps in objects is guarded like the user's. These modules keep none there.
+reads.AUTHORS |= {"paddle": reads.FRAMEWORK} | {
+    f"paddle.{name}": reads.LIBRARY for name in "autograd base framework jit.dy2static nn.functional tensor".split()
+}
+reads.TABLES += ["_parameters", "_sub_layers", "_buffers"]
+watching.EFFECTS |= {
+    paddle.save.__code__: "saves a file",
+    paddle.load.__code__: "loads a file",
+    paddle.set_flags.__code__: "sets a flag",
+    paddle.set_default_dtype.__code__: "sets the default data type",
+    Generator.set_state.__code__: "sets the state of the random numbers",
 }
 
 
@@ -81,6 +101,10 @@ class ConcreteProgram:
         return program_of(self.trace.graph.pruned())
 
 
+class _Traced(GuardedTrace):
+    program: ConcreteProgram
+
+
 class StaticFunction:
     """Without `full_graph` it runs eagerly, and is only traced for export."""
 
@@ -96,9 +120,10 @@ class StaticFunction:
         self.full_graph = full_graph
         self.is_property = marks.get("is_property", False)
         self._attribute = getattr(function, "__name__", "")
-        self._programs: OrderedDict[Hashable, ConcreteProgram] = OrderedDict()
+        self._variants: OrderedDict[Hashable, Variants] = OrderedDict()
+        self._turns = Turns()
+        self._has_warned = False
         self._last_arguments: function_spec.Arguments | None = None
-        self._layers: list[Any] = []  # those whose modes the last trace depended on
         self._last_outputs: list[weakref.ref[Tensor]] = []
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -143,38 +168,70 @@ class StaticFunction:
         if STATE.recorder is not None:
             return calls.converted(function)(*args, **kwargs)
         if self.full_graph:
-            arguments = function_spec.normalized(function, args, kwargs)
-            program = self._program(arguments)
-            self._last_arguments = program.arguments
-            returned = program.trace(nest.leaves(arguments, Tensor))
+            returned = self._run_whole(args, kwargs)
         else:
-            self._last_arguments = (args, kwargs)
+            self._last_arguments = function_spec.outlined((args, kwargs))
             returned = function(*args, **kwargs)
         self._last_outputs = [weakref.ref(x) for x in nest.leaves(nest.in_key_order(returned), Tensor)]
         return returned
 
-    def _program(self, arguments: function_spec.Arguments) -> ConcreteProgram:
-        """The trace for arguments that hold tensors or `InputSpec`s, in the present modes."""
-        function, declared = self.dygraph_function, (self.input_spec, None)
-        shapes = function_spec.cache_key(arguments, declared)
-        program = self._programs.get(key := self._key(shapes))
-        if program is None or not program.trace.is_current:
-            owners = [x for x in (self.class_instance, *nest.leaves(arguments)) if hasattr(type(x), "sublayers")]
-            self._layers = [layer for owner in owners for layer in owner.sublayers(include_self=True)]
-            arguments = function_spec.described(arguments, declared)
-            with using(grad_enabled=STATE.grad_enabled and self._training):
-                trace = function_spec.traced(function, arguments, lambda *a, **k: calls.converted(function)(*a, **k))
-            if not self._training:
-                trace.graph = for_inference(trace.graph)
-            program = self._programs[key := self._key(shapes)] = ConcreteProgram(trace, arguments, function)
-            if len(self._programs) > _TRACES_KEPT:
-                self._programs.popitem(last=False)
-        with contextlib.suppress(KeyError):  # another thread may have dropped it
-            self._programs.move_to_end(key)
-        return program
+    def _run_whole(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """As one graph, unless that would not do what the Python does."""
+        arguments = function_spec.normalized(self.dygraph_function, args, kwargs)
+        trace, tensors = self._trace(arguments), nest.leaves(arguments, Tensor)
+        if trace is not None and not trace.writes_an_alias(trace.with_state(tensors)):
+            self._last_arguments = trace.program.arguments
+            return trace(tensors)
+        self._last_arguments = function_spec.outlined(function_spec.described(arguments, (self.input_spec, None)))
+        if not self._training:
+            raise RuntimeError(f"{self._attribute} cannot run as a graph, which its eval() needs; call it on a layer")
+        if nest.leaves((args, kwargs), np.ndarray):
+            args, kwargs = arguments
+        with self._turns.running():
+            return self.dygraph_function(*args, **kwargs)
 
-    def _key(self, shapes: Hashable) -> Hashable:
-        return (shapes, STATE.grad_enabled, STATE.autocast, self._training, *[x.training for x in self._layers])
+    def _trace(self, arguments: function_spec.Arguments) -> _Traced | None:
+        """The trace for arguments that hold tensors or `InputSpec`s, in the present modes and state."""
+        modes = (STATE.grad_enabled, STATE.autocast, self._training, paddle.get_default_dtype(), plugins.current)
+        key = (function_spec.cache_key(arguments, (self.input_spec, None)), modes)
+        variants = self._variants.get(key) or self._variants.setdefault(key, Variants())
+        with contextlib.suppress(KeyError):  # another thread may have dropped it
+            self._variants.move_to_end(key)
+            if len(self._variants) > _TRACES_KEPT:
+                self._variants.popitem(last=False)
+        trace = variants.find()
+        if trace is None:
+            with self._turns.tracing() as is_free:
+                trace = variants.add(functools.partial(self._new_trace, arguments)) if is_free else None
+            if trace is None and variants.is_backing_off and not self._has_warned:
+                self._has_warned = True
+                warnings.warn(f"{self._attribute} runs without a graph, as it {variants.reason}", stacklevel=4)
+        return cast(_Traced | None, trace)
+
+    def _to_trace(self, arguments: function_spec.Arguments) -> tuple[Callable[..., Any], list[Input]]:
+        function = self.dygraph_function
+        return function_spec.to_trace(function, arguments, lambda *a, **k: calls.converted(function)(*a, **k))
+
+    def _new_trace(self, arguments: function_spec.Arguments, state: set[Slot]) -> _Traced:
+        arguments = function_spec.described(arguments, (self.input_spec, None))
+        roots = [self.dygraph_function, *[x for x in nest.leaves(arguments) if not isinstance(x, InputSpec)]]
+        with using(grad_enabled=STATE.grad_enabled and self._training):
+            trace = _Traced(*self._to_trace(arguments), roots, state)
+        if not self._training:
+            trace.graph = for_inference(trace.graph)
+        trace.program = ConcreteProgram(trace, arguments, self.dygraph_function)
+        return trace
+
+    def _program(self, arguments: function_spec.Arguments) -> ConcreteProgram:
+        """To inspect. A function that cannot run as a graph shows the graph that an export would hold."""
+        if (trace := self._trace(arguments)) is not None:
+            return trace.program
+        arguments = function_spec.described(arguments, (self.input_spec, None))
+        return ConcreteProgram(Trace(*self._to_trace(arguments), Export), arguments, self.dygraph_function)
+
+    def _programs(self) -> list[ConcreteProgram]:
+        """The last to be used comes last."""
+        return [cast(_Traced, x).program for each in list(self._variants.values()) for x in reversed(each.traces)]
 
     def get_concrete_program(self, *args: Any, **kwargs: Any) -> tuple[ConcreteProgram, Callable[..., Any]]:
         """The trace for these tensors or `InputSpec`s, and what runs it."""
@@ -184,7 +241,7 @@ class StaticFunction:
         return program, program.trace
 
     def get_traced_count(self) -> int:
-        return len(self._programs)
+        return len(self._programs())
 
     def arguments_for(self, input_spec: Sequence[Any] | None) -> function_spec.Arguments:
         """What to trace with: the function's own specs, or `input_spec`, or else the arguments of its last call."""
@@ -193,7 +250,7 @@ class StaticFunction:
                 (tuple(input_spec or () if self.input_spec is None else self.input_spec), {})
             )
         if self._last_arguments is not None:
-            return function_spec.described(function_spec.normalized(self.dygraph_function, *self._last_arguments))
+            return function_spec.normalized(self.dygraph_function, *function_spec.recalled(self._last_arguments))
         try:
             inspect.signature(self.dygraph_function).bind()
         except TypeError:
@@ -203,8 +260,8 @@ class StaticFunction:
         return (), {}
 
     def concrete_program_specify_input_spec(self, input_spec: Sequence[Any] | None = None) -> ConcreteProgram:
-        if input_spec is None and self._programs:
-            return next(reversed(self._programs.values()))
+        if input_spec is None and (programs := self._programs()):
+            return programs[-1]
         with using(recorder=None):
             return self._program(self.arguments_for(input_spec))
 

@@ -209,7 +209,9 @@ class Layer:
         if isinstance(value, Tensor) and value._storage.symbolic:
             if kind is None:
                 return object.__setattr__(self, name, value)
-            if own[kind][name] is not None and own[kind][name]._spec == value._spec:
+            if (tell := getattr(STATE.recorder, "before_setting", None)) is not None:
+                tell(self, name)  # a trace rebinds, as eager mode does, and a Program writes
+            elif own[kind][name] is not None and own[kind][name]._spec == value._spec:
                 return mutation.store(own[kind][name], value)
         wanted = (
             "_parameters"
