@@ -10,6 +10,7 @@ from yuloh.core.tensor import array_of, from_array
 from yuloh.devices.cpu import host
 from yuloh.graph.builder import trace
 from yuloh.runtime.executable import Executable
+from yuloh.runtime.planner import is_split_up_on_host
 
 every_target = pytest.mark.parametrize(
     "target",
@@ -25,6 +26,14 @@ every_target = pytest.mark.parametrize(
     + [pytest.param(host.targets()["host"]._replace(lanes=16, registers=32), id="wide")],
 )
 
+# The baseline has an instruction for few forms of `dot`, so it runs the others' portable expansion.
+_BASELINE = host.targets().get("sse2") or host.target()._replace(features="")
+every_dot = pytest.mark.parametrize(
+    "target",
+    [pytest.param(target, id=name) for name, target in host.targets().items() if name in ("host", "avx2")]
+    + [pytest.param(_BASELINE._replace(dots=dots), id="-".join(dots)) for dots in [("bf16", "u8"), ("i8",), ("i16",)]],
+)
+
 
 def scrambled(rng, *shape, dtype="float32"):
     """Normal values whose axes lie in memory in a random order, and now and then with gaps."""
@@ -37,7 +46,7 @@ def scrambled(rng, *shape, dtype="float32"):
 
 def graph_of(function, arrays, constants=()):
     weights = [from_array(array) for array in constants]
-    return trace(lambda *xs: function(*xs, *weights), [from_array(x)._spec for x in arrays], expand=lambda op: True)
+    return trace(lambda *xs: function(*xs, *weights), [from_array(x)._spec for x in arrays], expand=is_split_up_on_host)
 
 
 def reference(function, arrays):
@@ -62,7 +71,7 @@ def generated(function, arrays, target, constants=(), weights="float32"):
 def check(function, arrays, target, constants=(), tolerance=2e-5):
     """Returns the labels of the steps, all of which must be generated."""
     got, labels = generated(function, arrays, target, constants)
-    wide = [x.astype("float64") if x.dtype == np.float32 else x for x in (*arrays, *constants)]
+    wide = [x.astype("float64") if from_array(x).dtype.is_floating_point else x for x in (*arrays, *constants)]
     for ours, want in zip(got, reference(function, wide), strict=True):
         assert ours.shape == want.shape
         scale = np.abs(want[np.isfinite(want)].astype("float64")).max(initial=1e-30)

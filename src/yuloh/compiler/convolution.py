@@ -10,11 +10,13 @@ from typing import NamedTuple
 from yuloh.compiler import loops
 from yuloh.compiler.kernels import depthwise, gemm, winograd
 from yuloh.compiler.kernels.epilogue import Epilogue, no_epilogue
+from yuloh.compiler.kernels.factors import group_of
 from yuloh.compiler.kernels.fused import Operation
 from yuloh.compiler.kernels.packing import Matrix
 from yuloh.compiler.layout import View, Walk, channels_last
 from yuloh.compiler.loop_ir import F32
 from yuloh.compiler.schedule import Schedule, ceil_div
+from yuloh.core.dtypes import DType, float32
 from yuloh.core.strides import Ints
 
 _WIDEST_DEPTHWISE = 11  # window or stride, since the kernel is unrolled along both
@@ -29,10 +31,17 @@ class Geometry(NamedTuple):
     groups: int
 
 
-def with_adjacent_channels(schedule: Schedule, image: View) -> View:
-    if image.strides[1] == 1 or image.shape[1] == 1:
+def with_adjacent_channels(schedule: Schedule, image: View, dtype: DType | None = None) -> View:
+    if (image.strides[1] == 1 or image.shape[1] == 1) and dtype in (None, image.dtype):
         return image
-    return loops.arranged(schedule, image, channels_last(len(image.shape)))
+    return loops.arranged(schedule, image, channels_last(len(image.shape)), dtype)
+
+
+def _widened(schedule: Schedule, weight: View) -> View:
+    """For the kernels that read only float32."""
+    if weight.dtype is float32:
+        return weight
+    return schedule.derive(weight, "widened", lambda side, source: loops.arranged(side, source, None, float32))
 
 
 def _with_adjacent_outputs(schedule: Schedule, weight: View) -> View:
@@ -46,8 +55,13 @@ def _with_either_adjacent(schedule: Schedule, weight: View) -> View:
     return weight if weight.strides[1] == 1 else _with_adjacent_outputs(schedule, weight)
 
 
-def _winograd_size(schedule: Schedule, weight: Ints, out: Ints, geometry: Geometry, is_constant: bool) -> int | None:
-    """The tile size that should be fastest, or None if the direct method should. Costs are in vector products."""
+def _winograd_size(
+    schedule: Schedule, weight: Ints, out: Ints, geometry: Geometry, is_constant: bool, element: str
+) -> int | None:
+    """The tile size that should be fastest, or None if the direct method should, multiplying in `element`.
+
+    Costs are in vector products.
+    """
     outputs, inputs, *window = weight
     plain = window == [3, 3] and geometry.strides == geometry.dilations == (1, 1) and geometry.groups == 1
     if not plain or min(inputs, outputs) < 16 or os.environ.get("YULOH_WINOGRAD") == "0":
@@ -61,7 +75,8 @@ def _winograd_size(schedule: Schedule, weight: Ints, out: Ints, geometry: Geomet
         return (size + 2) ** 2 * ((tiles + transfer) * inputs * outputs + tiles * (inputs + outputs) * 12)
 
     best = min((4, 2), key=cost)
-    return best if cost(best) < 0.9 * 9 * (out[0] * out[2] * out[3] + transfer) * inputs * outputs else None
+    direct = 9 * (out[0] * out[2] * out[3] + transfer) * inputs * outputs / group_of(element)
+    return best if cost(best) < 0.9 * direct else None
 
 
 def _patches(schedule: Schedule, x: View, sizes: Ints, window: Ints, geometry: Geometry) -> View:
@@ -95,14 +110,15 @@ def convolve(schedule: Schedule, x: View, weight: View, out: View, geometry: Geo
     rank, groups, window = len(x.shape) - 2, geometry.groups, weight.shape[2:]
     is_depthwise = rank == 2 and 1 < groups == x.shape[1] == out.shape[1]
     if is_depthwise and max(window[1], geometry.strides[1]) <= _WIDEST_DEPTHWISE:
-        x = with_adjacent_channels(schedule, x)
-        weight = schedule.derive(weight, "depthwise", _with_adjacent_outputs).permuted(1, 0, 2, 3)
+        x = with_adjacent_channels(schedule, x, float32)
+        weight = schedule.derive(_widened(schedule, weight), "depthwise", _with_adjacent_outputs).permuted(1, 0, 2, 3)
         depthwise.launch(schedule, x, weight, out, geometry.strides, geometry.before, geometry.dilations, epilogue)
         return
-    size = _winograd_size(schedule, weight.shape, out.shape, geometry, weight.buffer.is_lasting)
+    element = gemm.multiplied_in(schedule, x, weight, weight.size // weight.shape[0])
+    size = _winograd_size(schedule, weight.shape, out.shape, geometry, weight.buffer.is_lasting, element)
     if size is not None:
-        x = with_adjacent_channels(schedule, x)
-        winograd.convolve(schedule, x, weight, out, geometry.before, size, epilogue)
+        x = with_adjacent_channels(schedule, x, float32)
+        winograd.convolve(schedule, x, _widened(schedule, weight), out, geometry.before, size, epilogue)
         return
     patches, patch_groups = _by_group(_patches(schedule, x, out.shape[2:], window, geometry), 1, groups)
     if not weight.buffer.is_lasting:
@@ -178,14 +194,18 @@ def by_weight(schedule: Schedule, x: View, grad: View, shape: Ints, geometry: Ge
     """The gradient of a weight of `shape`, in row-major order as the optimizer will want it."""
     rank, groups, window = len(shape) - 2, geometry.groups, shape[2:]
     grad = with_adjacent_channels(schedule, grad)
-    size = _winograd_size(schedule, shape, grad.shape, geometry, False)
+    size = _winograd_size(schedule, shape, grad.shape, geometry, False, gemm.multiplied_in(schedule, x, grad, 0))
     if size is not None:
         out = schedule.temporary(shape)
-        winograd.weight_gradient(schedule, with_adjacent_channels(schedule, x), grad, out, geometry.before, size)
+        x, grad = [with_adjacent_channels(schedule, image, float32) for image in (x, grad)]
+        winograd.weight_gradient(schedule, x, grad, out, geometry.before, size)
         return out
+    is_depthwise = 1 < groups == x.shape[1] == grad.shape[1]
+    if is_depthwise:
+        x, grad = [with_adjacent_channels(schedule, image, float32) for image in (x, grad)]
     patches = _patches(schedule, x, grad.shape[2:], window, geometry)
     pixels, taps = range(2, rank + 2), range(rank + 2, 2 * rank + 2)
-    if 1 < groups == x.shape[1] == grad.shape[1]:
+    if is_depthwise:
         flat = (1,) * rank
         spread = grad.restrided((*grad.shape, *flat), (*grad.strides, *flat))
         sums = schedule.temporary((1, groups, *flat, *window), order=(0, *pixels, *taps, 1))

@@ -14,11 +14,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from yuloh.compiler import loops, lowering, recurrence
+from yuloh.compiler.halves import computed_in
 from yuloh.compiler.kernels import fused
 from yuloh.compiler.kernels.epilogue import no_epilogue
 from yuloh.compiler.kernels.fused import Operation
 from yuloh.compiler.kernels.pointwise import ELEMENTS, FORMULAS, REDUCTIONS
 from yuloh.compiler.layout import VIEWS, View
+from yuloh.compiler.narrowing import NARROW, with_narrow_operands
 from yuloh.compiler.schedule import HostStep, Schedule
 from yuloh.core import dtypes
 from yuloh.core.spec import Spec
@@ -29,6 +31,7 @@ from yuloh.ops.elementwise import assign
 from yuloh.ops.reduce import reduced_shape
 
 _MOST_NODES = 48
+_PRODUCTS = {*lowering.PRODUCTS, *lowering.GRADIENTS}
 
 
 def has_kernel(node: Node) -> bool:
@@ -36,18 +39,25 @@ def has_kernel(node: Node) -> bool:
     name, variables = node.op.name, (*node.inputs, *node.outputs)
     if name in recurrence.LOWERINGS:
         return all(var.spec.dtype is dtypes.float32 and 0 not in var.spec.shape for var in node.outputs)
+    if not node.inputs or not node.outputs:
+        return False
     for var in variables:
         if var is None or var.spec.dtype not in ELEMENTS or 0 in var.spec.shape:
             return False
+    source, result = node.inputs[-1].spec.dtype, node.outputs[0].spec.dtype
     if name in FORMULAS:
-        return ELEMENTS[node.inputs[-1].spec.dtype] in FORMULAS[name][1]
+        rounds_twice = source is dtypes.float64 and result is dtypes.float16  # on its way through float32
+        return computed_in(ELEMENTS[source]) in FORMULAS[name][1] and not rounds_twice
     if name in REDUCTIONS:
-        counts_bools = node.outputs[0].spec.dtype is dtypes.bool_ and name in ("sum", "prod")
-        return not counts_bools and node.inputs[0].spec.dtype is not dtypes.uint8
-    if name in lowering.PRODUCTS or name in lowering.GRADIENTS or name in lowering.POOLS:
-        flat = name not in lowering.POOLS or node.outputs[0].spec.ndim == 4
-        return flat and all(var.spec.dtype is dtypes.float32 for var in variables)
-    return name in lowering.COPIES
+        counts_bools = result is dtypes.bool_ and name in ("sum", "prod")
+        return not counts_bools and source not in (dtypes.uint8, dtypes.int8)
+    if name in lowering.POOLS:
+        return node.outputs[0].spec.ndim == 4 and all(var.spec.dtype is dtypes.float32 for var in variables)
+    if name == "gemm" and result is dtypes.float64:
+        return all(var.spec.dtype is result for var in node.inputs)
+    if name in _PRODUCTS:
+        return result is dtypes.float32 and all(var.spec.dtype in (result, *NARROW) for var in node.inputs)
+    return name in lowering.COPIES and not (node.op.widen and node.inputs[0].spec.dtype.is_narrow)
 
 
 class _Group:
@@ -78,6 +88,7 @@ def schedule_graph(schedule: Schedule, graph: Graph, views: dict[Var, View]) -> 
 
     Each output is dense in a buffer of its own, unless it is an input itself or the same variable as another.
     """
+    graph = with_narrow_operands(graph, lambda node: node.op.name in _PRODUCTS and has_kernel(node))
     fuser = _Fuser(schedule, graph, dict(views))
     for node in graph.nodes:
         fuser.add(node)
@@ -232,7 +243,7 @@ class _Fuser:
             product, raw = lowering.PRODUCTS[head.op.name], head.outputs[0]
             order = group.order
             del self.open[raw]
-            self.views[raw] = schedule.temporary(domain, order=order)
+            self.views[raw] = schedule.temporary(*raw.spec, order)
             # Where nothing else reads the bare product, a final value takes its place.
             heir = next((var for var in stored if var.spec == raw.spec), None)
             if heir is not None and self.uses[raw] == inside[raw]:

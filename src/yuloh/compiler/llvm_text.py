@@ -8,7 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from yuloh.compiler.loop_ir import BOOL, F32, F64, I8, I16, I32, I64, POINTER, U8, Kernel, Statement, Type, Value
+from yuloh.compiler.loop_ir import (
+    BF16,
+    BOOL,
+    BYTES,
+    F16,
+    F32,
+    F64,
+    I8,
+    I16,
+    I32,
+    I64,
+    POINTER,
+    U8,
+    Kernel,
+    Statement,
+    Type,
+    Value,
+)
 
 _NAMES = {
     F32: "float",
@@ -17,23 +34,27 @@ _NAMES = {
     I8: "i8",
     U8: "i8",
     I16: "i16",
+    BF16: "i16",
+    F16: "i16",
     I32: "i32",
     I64: "i64",
     POINTER: "ptr",
 }
-_BYTES = {F32: 4, F64: 8, BOOL: 0, I8: 1, U8: 1, I16: 2, I32: 4, I64: 8, POINTER: 8}
 _FLOAT_OPS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
 _INTEGER_OPS = {"add", "sub", "mul", "udiv", "urem", "and", "or", "xor", "shl", "ashr"}
 _INTRINSICS = {"fma": "fmuladd", "abs": "fabs", "rint": "roundeven"}
 
 
 def _type(type: Type) -> str:
-    name = _NAMES[type.element]
-    return name if type.lanes == 1 else f"<{type.lanes} x {name}>"
+    return _lanes_of(_NAMES[type.element], type.lanes)
+
+
+def _lanes_of(name: str, lanes: int) -> str:
+    return name if lanes == 1 else f"<{lanes} x {name}>"
 
 
 def _suffix(type: Type) -> str:
-    name = {POINTER: "p0", U8: I8}.get(type.element, type.element)
+    name = {POINTER: "p0", U8: I8, BF16: I16, F16: I16}.get(type.element, type.element)
     return name if type.lanes == 1 else f"v{type.lanes}{name}"
 
 
@@ -130,7 +151,7 @@ class _Renderer:
     def on_convert(self, statement: Statement, x: Value) -> str:
         assert statement.result is not None
         source, to = x.type, statement.result.type
-        grows = _BYTES[to.element] > _BYTES[source.element]
+        grows = BYTES[to.element] > BYTES[source.element]
         if source.is_float and not to.is_float:
             # Out of range the result is poison, which `freeze` turns into whatever the processor gives.
             return f"freeze {_type(to)} {self.let(f'fptosi {self.typed(x)} to {_type(to)}')}"
@@ -141,6 +162,27 @@ class _Renderer:
         else:
             opcode = "sitofp" if to.is_float else "sext" if grows else "trunc"
         return f"{opcode} {self.typed(x)} to {_type(to)}"
+
+    def recast(self, x: Value, type: str) -> str:
+        return f"{type} {self.let(f'bitcast {self.typed(x)} to {type}')}"
+
+    def on_from_half(self, statement: Statement, x: Value) -> str:
+        return f"fpext {self.recast(x, _lanes_of('half', x.type.lanes))} to {_lanes_of('float', x.type.lanes)}"
+
+    def on_to_half(self, statement: Statement, x: Value) -> str:
+        half = _lanes_of("half", x.type.lanes)
+        return f"bitcast {half} {self.let(f'fptrunc {self.typed(x)} to {half}')} to {_lanes_of('i16', x.type.lanes)}"
+
+    def on_to_bfloat_flushing(self, statement: Statement, x: Value) -> str:
+        rounded = self.let(self.intrinsic("x86.avx512bf16.cvtneps2bf16.512", "<16 x bfloat>", self.typed(x)))
+        return f"bitcast <16 x bfloat> {rounded} to <16 x i16>"
+
+    def on_dot(self, statement: Statement, total: Value, x: Value, y: Value) -> str:
+        name, result = statement.detail, _type(total.type)
+        if x.type.element == I16:
+            return f"add {self.typed(total)}, {self.let(self.intrinsic(name, result, self.typed(x), self.typed(y)))}"
+        taken = {BF16: _lanes_of("bfloat", x.type.lanes), U8: result, I8: _type(x.type)}[x.type.element]
+        return self.intrinsic(name, result, self.typed(total), self.recast(x, taken), self.recast(y, taken))
 
     def on_bitcast(self, statement: Statement, x: Value) -> str:
         assert statement.result is not None
@@ -189,8 +231,7 @@ class _Renderer:
         return self.intrinsic("prefetch.p0", "void", self.typed(address), "i32 0", "i32 2", "i32 1")
 
     def on_settle(self, statement: Statement, x: Value) -> str:
-        target = self.kernel.target
-        if x.type.lanes == 16 and not (target.cpu == "x86-64-v4" or "+avx512f" in target.features):
+        if x.type.lanes == 16 and not self.kernel.target.has("avx512f"):
             return f"freeze {self.typed(x)}"  # a vector wider than any register
         register = "v" if self.kernel.target.is_x86 else "w"
         return f'call {_type(x.type)} asm sideeffect "", "={register},0"({self.typed(x)})'

@@ -14,6 +14,8 @@ from yuloh.compiler.target import Target
 
 F32, F64, BOOL, POINTER = "f32", "f64", "bool", "pointer"
 I8, U8, I16, I32, I64 = "i8", "u8", "i16", "i32", "i64"  # U8 is only moved and converted
+BF16, F16 = "bf16", "f16"  # only moved, and converted by `halves`
+BYTES = {BOOL: 0, I8: 1, U8: 1, I16: 2, BF16: 2, F16: 2, I32: 4, F32: 4, I64: 8, F64: 8, POINTER: 8}
 
 # An address among the arguments is a buffer's slot in the high bits, plus a signed offset in bytes.
 SLOT_SHIFT = 40
@@ -83,18 +85,19 @@ class Value:
         """The same number in another type."""
         if element == self.type.element:
             return self
-        if element == U8 and self.type.is_float:
-            return self.to(I32).to(U8)
+        if element in (I8, U8) and (self.type.is_float or self.type.element in (I8, U8)):
+            return self.to(I32).to(element)
         return self.ne(0) if element == BOOL else self.kernel.emit("convert", Type(element, self.type.lanes), self)
 
     def bits(self, element: str) -> Value:
-        """The same bits in another type of equal width."""
-        return self.kernel.emit("bitcast", Type(element, self.type.lanes), self)
+        """The same bits in another type, in as many lanes as they fill."""
+        lanes = self.type.lanes * BYTES[self.type.element] // BYTES[element]
+        return self.kernel.emit("bitcast", Type(element, lanes), self)
 
     def decoded(self, element: str) -> Value:
         """The number that an argument holds, which for a float is its bits."""
-        if element == F32:
-            return self.to(I32).bits(F32)
+        if element in (F32, BF16, F16):
+            return self.to(I32 if element == F32 else I16).bits(element)
         return self.bits(F64) if element == F64 else self.to(element)
 
     def spread(self, lanes: int) -> Value:
@@ -119,6 +122,9 @@ class Pointer:
             return self
         k = self.kernel
         return Pointer(k.emit("offset", Type(POINTER), self.address, k.index(offset), detail=self.stored), self.element)
+
+    def __sub__(self, offset: Any) -> Pointer:
+        return self + -offset
 
     def __getitem__(self, offset: Any) -> Value:
         return (self + offset).load()
@@ -243,6 +249,27 @@ class Kernel:
     def fma(self, x: Any, y: Any, z: Any) -> Value:
         """`x * y + z`, in one rounding where the processor can."""
         return self.apply("fma", x, y, z)
+
+    def dot(self, total: Value, x: Value, y: Value) -> Value:
+        """`total` plus, in each lane, the products of the narrow elements of `x` and `y` that lie in its 32 bits.
+
+        Pairs of bfloat16 add to float32. Pairs of int16, or fours of bytes with those of `y` signed, add to int32.
+        """
+        instruction = self.target.dot_instruction(x.type.element, total.type.lanes)
+        if instruction is not None:
+            return self.emit("dot", total.type, total, x, y, detail=instruction)
+        width = 8 * BYTES[x.type.element]
+
+        def part(narrow: Value, low: int) -> Value:
+            words = narrow.bits(I32)
+            if narrow.type.element == BF16:
+                return (words & -1 << 16 if low else words << 16).bits(F32)
+            return words >> low & 255 if narrow.type.element == U8 else words << 32 - width - low >> 32 - width
+
+        for low in reversed(range(0, 32, width)):
+            a, b = part(x, low), part(y, low)
+            total = self.fma(a, b, total) if total.type.is_float else total + a * b
+        return total
 
     def compare(self, opcode: str, x: Any, y: Any) -> Value:
         """Only `ne` holds for a NaN."""

@@ -16,6 +16,7 @@ from yuloh.compiler.kernels.fused import ADJACENT, IMMEDIATE, REPEATED, STRIDED,
 from yuloh.compiler.kernels.pointwise import COSTLY, ELEMENTS
 from yuloh.compiler.layout import View
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
+from yuloh.core.dtypes import DType, accumulation_dtype
 from yuloh.core.strides import Ints, merged
 
 _TASK_ELEMENTS = 32768
@@ -98,14 +99,16 @@ def launch(schedule: Schedule, work: Work, order: Ints, may_split: bool = False)
     blocks = ceil_div(outermost[0], block) if may_split else 1
     partials: list[tuple[Operation, View, View]] = []
     if blocks > 1:
-        steps = [stride * block for stride in outermost[1]]
+        steps, operations = [stride * block for stride in outermost[1]], list(work.operations)
         for slot, (number, output) in enumerate(zip(work.stored, work.outputs), inputs):
             operation = work.operations[number - inputs]
             if operation.per_row:
-                spread = schedule.temporary((blocks * output.size,), output.dtype)
+                spread = schedule.temporary((blocks * output.size,), accumulation_dtype(output.dtype))
+                operations[number - inputs] = operation._replace(element=ELEMENTS[spread.dtype])
                 partial = spread.restrided((blocks, *output.shape), (output.size, *output.strides))
                 partials.append((operation, partial, output))
                 views[slot], steps[slot] = spread, output.size
+        work = work._replace(operations=operations)
         kept.insert(0, (blocks, tuple(steps)))
         if reduced:
             reduced[0] = (block, outermost[1])
@@ -178,16 +181,16 @@ def epilogue(schedule: Schedule, work: Work, order: Ints, in_registers: bool) ->
 
 
 def copy(schedule: Schedule, source: View, destination: View) -> None:
-    """`source` broadcasts to `destination`."""
+    """`source` broadcasts to `destination`, and is converted to its type."""
     if destination.size == 0 or transpose.launch(schedule, source.broadcast(destination.shape), destination):
         return
-    work = Work(destination.shape, [source], [Operation("assign", (0,), ELEMENTS[source.dtype])], [1], [destination])
-    launch(schedule, work, destination.order)
+    assign = Operation("assign", (0,), ELEMENTS[destination.dtype])
+    launch(schedule, Work(destination.shape, [source], [assign], [1], [destination]), destination.order)
 
 
-def arranged(schedule: Schedule, view: View, order: Sequence[int] | None = None) -> View:
+def arranged(schedule: Schedule, view: View, order: Sequence[int] | None = None, dtype: DType | None = None) -> View:
     """A dense copy with its axes in `order`."""
-    destination = schedule.temporary(view.shape, view.dtype, order)
+    destination = schedule.temporary(view.shape, dtype or view.dtype, order)
     copy(schedule, view, destination)
     return destination
 

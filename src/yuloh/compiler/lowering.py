@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from yuloh.compiler import convolution, loops
 from yuloh.compiler.convolution import Geometry, with_adjacent_channels
-from yuloh.compiler.kernels import gemm, pooling, scan, take
+from yuloh.compiler.kernels import gemm, pooling, scan, take, thin
 from yuloh.compiler.kernels.epilogue import Epilogue
+from yuloh.compiler.kernels.levels import Levels
 from yuloh.compiler.kernels.packing import Matrix
 from yuloh.compiler.layout import View, Walk, channels_last, strided_slice
 from yuloh.compiler.schedule import Schedule
@@ -24,17 +25,39 @@ class Product(NamedTuple):
     emit: Callable[..., None]
 
 
+def _multiply(schedule: Schedule, out: View, epilogue: Epilogue, x: View, right: Matrix | Levels, batch: Ints) -> None:
+    """The axes that are not in `batch` share one right operand, so they are only more rows."""
+    last = len(out.shape) - 1
+    rows = [axis for axis in range(last) if axis not in batch]
+
+    def matrix(view: View) -> Matrix:
+        spread = view.broadcast((*out.shape[:-1], view.shape[-1]))
+        return Matrix(spread, Walk.over(spread, *rows), Walk.over(spread, last), Walk.over(spread, *batch))
+
+    left, result = matrix(x), matrix(out)
+    if not thin.suits(right, left.rows.size):
+        schedule.steps.append(gemm.product(schedule, left, right, result, epilogue))
+        return
+    if x.dtype is not out.dtype or left.columns.stride != 1 or left.rows.stride is None:
+        left = matrix(loops.arranged(schedule, left.view, None, out.dtype))
+    thin.multiply(schedule, left, right, result, epilogue)
+
+
 def _gemm(schedule: Schedule, out: View, epilogue: Epilogue, x: View, y: View) -> None:
     last = len(out.shape) - 1
+    y = y.broadcast((*out.shape[:-2], *y.shape[-2:]))
     batch = tuple(range(last - 1))
-    x, y = x.broadcast((*out.shape[:-2], *x.shape[-2:])), y.broadcast((*out.shape[:-2], *y.shape[-2:]))
-    rows: Ints = (last - 1,)
-    if all(stride == 0 for _, stride in Walk.over(y, *batch).loops):
-        batch, rows = (), (*batch, *rows)  # one right operand, so the batch is only more rows
-    left = Matrix(x, Walk.over(x, *rows), Walk.over(x, last), Walk.over(x, *batch))
+    while batch and (y.strides[batch[-1]] == 0 or y.shape[batch[-1]] == 1):
+        batch = batch[:-1]
     right = Matrix(y, Walk.over(y, last - 1), Walk.over(y, last), Walk.over(y, *batch))
-    result = Matrix(out, Walk.over(out, *rows), Walk.over(out, last), Walk.over(out, *batch))
-    schedule.steps.append(gemm.product(schedule, left, right, result, epilogue))
+    _multiply(schedule, out, epilogue, x, right, batch)
+
+
+def _quantized_gemm(
+    schedule: Schedule, out: View, epilogue: Epilogue, x: View, packed: View, scales: View, *, bits: int
+) -> None:
+    packed, scales = [view if view.is_dense(None) else loops.arranged(schedule, view) for view in (packed, scales)]
+    _multiply(schedule, out, epilogue, x, Levels(packed, scales, bits), ())
 
 
 def _geometry(*, strides: Ints, pads: Any, dilations: Ints, groups: int, **sizes: Ints) -> Geometry:
@@ -45,7 +68,15 @@ def _conv(schedule: Schedule, out: View, epilogue: Epilogue, x: View, weight: Vi
     convolution.convolve(schedule, x, weight, out, _geometry(**attrs), epilogue)
 
 
-PRODUCTS = {"gemm": Product(lambda ndim: tuple(range(ndim)), _gemm), "conv": Product(channels_last, _conv)}
+def _row_major(ndim: int) -> Ints:
+    return tuple(range(ndim))
+
+
+PRODUCTS = {
+    "gemm": Product(_row_major, _gemm),
+    "quantized_gemm": Product(_row_major, _quantized_gemm),
+    "conv": Product(channels_last, _conv),
+}
 
 
 def _image(schedule: Schedule, spec: Spec) -> View:

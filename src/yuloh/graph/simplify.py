@@ -61,6 +61,8 @@ def fold_constants(rewriter: Rewriter, node: Node) -> Sequence[Var] | None:
         return None
     if sum(spec.size for spec in results) > sum(var.spec.size for var in node.inputs if var) + _GROWTH:
         return None
+    if node.op is ew.cast and node.inputs[0].spec.dtype.is_narrow and results[0].size > _GROWTH:
+        return None  # products read such weights as they are
     arrays = run_reference(node.op, [var and rewriter.value(var) for var in node.inputs], node.attrs, results)
     return [rewriter.constant(array) for array in arrays]
 

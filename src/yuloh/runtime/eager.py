@@ -84,13 +84,13 @@ def shorten(function: Callable[..., Any], operands: Sequence[Spec | None], may_a
 
 
 def _traced(
-    function: Callable[..., Any], operands: Sequence[Spec | None], expand: Callable[[Op], bool] = lambda op: True
+    function: Callable[..., Any], operands: Sequence[Spec | None], expand: Callable[[Op], bool] | None = None
 ) -> tuple[Graph | None, list[Node]]:
     """The graph of primitives, unless some size in it depends on data, and its large nodes."""
     from yuloh.graph.builder import trace
-    from yuloh.runtime.planner import is_large
+    from yuloh.runtime.planner import is_large, is_split_up_on_host
 
-    graph = trace(function, operands, expand)
+    graph = trace(function, operands, expand or is_split_up_on_host)
     if graph.writes or any(any(node.symbols_shown()) for node in graph.nodes):
         return None, []
     return graph, [node for node in graph.nodes if is_large(node)]

@@ -12,6 +12,7 @@ from yuloh.core.tensor import Tensor
 from yuloh.graph.ir import Graph
 from yuloh.graph.replay import decompose
 from yuloh.runtime.on_device import is_split_up
+from yuloh.runtime.planner import is_split_up_on_host
 from yuloh.runtime.stages import Staged
 
 if TYPE_CHECKING:
@@ -33,11 +34,11 @@ class Executable:
         self, graph: Graph, *, frozen: bool = False, target: Target | None = None, weights: str | None = None
     ) -> None:
         self._source, self._options = graph, (frozen, target, weights)
-        self._on_host = Staged(decompose(graph), *self._options)
+        self._on_host = Staged(decompose(graph, is_split_up_on_host), *self._options)
         given = set(graph.captured.values())  # unlike the constants that were folded, these have a place
         self._captured = [x for x in self._on_host.captured.values() if x in given]
         self.graph = self._on_host.graph
-        if all(is_split_up(node.op) for node in graph.nodes):
+        if all(is_split_up(node.op) for node in graph.nodes) and all(node.op.body is None for node in self.graph.nodes):
             self._on_devices = self._on_host
             del self._source
 

@@ -8,10 +8,12 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from yuloh.core import dtypes
+from yuloh.core.op import Op
 from yuloh.core.sizes import Dim, Symbol
 from yuloh.core.spec import Spec
 from yuloh.core.storage import Into, MovedError, Storage
 from yuloh.graph.ir import Graph, Node
+from yuloh.ops.quantize import quantized_gemm
 from yuloh.runtime.reference import ReferencePlan
 from yuloh.runtime.specialize import specialize
 
@@ -25,6 +27,11 @@ _PLAN_BYTES = 24 << 20
 _MOST_PLANS = 64
 
 
+def is_split_up_on_host(op: Op) -> bool:
+    """Whether a composite reaches the host's plans as its parts."""
+    return op is not quantized_gemm
+
+
 def is_large(node: Node) -> bool:
     """Whether a primitive of known sizes does enough work to repay generated code."""
     if node.op.view or not node.outputs:
@@ -32,7 +39,7 @@ def is_large(node: Node) -> bool:
     name, result = node.op.name, node.outputs[0].spec
     specs = [var.spec for var in (*node.inputs, *node.outputs) if var is not None]
     products = 0
-    if name == "gemm":
+    if name in ("gemm", "quantized_gemm"):
         products = result.size * specs[0].shape[-1]
     elif name in ("conv", "conv_by_input", "conv_by_weight"):
         image, weight = {"conv": (2, 1), "conv_by_input": (0, 1), "conv_by_weight": (1, 2)}[name]

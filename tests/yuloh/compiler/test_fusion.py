@@ -14,11 +14,12 @@ from yuloh.ops.softmax import log_softmax, softmax
 
 BINARY = {"add", "subtract", "multiply", "divide", "maximum", "minimum", "equal", "not_equal"}
 BINARY |= {name for name in FORMULAS if name.endswith(("_than", "_equal", "_and", "_or", "_xor"))}
+WIDE = [dtypes.float32, dtypes.float64, dtypes.int32, dtypes.int64, dtypes.bool_]
 EDGES = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0, 100.0, -100.0, 1e-40, 3e38, np.inf, -np.inf, np.nan]
 
 
 @every_target
-@pytest.mark.parametrize("dtype", [dtype for dtype in ELEMENTS if dtype is not dtypes.uint8], ids=str)
+@pytest.mark.parametrize("dtype", WIDE, ids=str)
 def test_each_formula_agrees_with_numpy_at_the_edges(target, dtype):
     values = np.array(EDGES if dtype.is_floating_point else [0, 1, -1, 7, -8, 2**31 - 1]).astype(dtype.numpy)
     x, y = np.repeat(values, len(values)), np.tile(values, len(values))
@@ -27,8 +28,8 @@ def test_each_formula_agrees_with_numpy_at_the_edges(target, dtype):
     def everything(x, y):
         results = [OPS[name](*[x, y][: 1 + (name in BINARY)]) for name in names if name not in ("cast", "where")]
         bounded = ew.where(abs(ew.cast(x, dtype=dtypes.float64)) < 1000, x, y > y)
-        casts = [ew.cast(bounded, dtype=to) for to in ELEMENTS]
-        casts += [ew.cast(casts[-1], dtype=to) for to in ELEMENTS]  # back from uint8
+        casts = [ew.cast(bounded, dtype=to) for to in (*WIDE, dtypes.int8, dtypes.uint8)]
+        casts += [ew.cast(byte, dtype=to.dtype) for byte in casts[-2:] for to in casts]
         return *results, *casts, ew.maximum(x, 0), ew.minimum(1, x)
 
     got, labels = generated(everything, [x, y], target)

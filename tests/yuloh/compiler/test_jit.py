@@ -6,7 +6,7 @@ import pytest
 
 from yuloh.compiler import cache, jit
 from yuloh.compiler.cache import cache_folder
-from yuloh.compiler.kernels import depthwise, fused, gemm, packing, pooling, threads, transpose, winograd
+from yuloh.compiler.kernels import depthwise, fused, gemm, levels, packing, pooling, thin, threads, transpose, winograd
 from yuloh.compiler.kernels.fused import ADJACENT, STRIDED, Operation, Program
 from yuloh.compiler.target import Target
 from yuloh.devices.cpu import host
@@ -74,8 +74,8 @@ SOFTMAX_PART = Program(
 @pytest.mark.parametrize(
     "target",
     [
-        Target("x86_64-unknown-linux-gnu", "x86-64-v4", "", 16, 32),
-        Target("aarch64-unknown-linux-gnu", "generic", "", 4, 32),
+        Target("x86_64-unknown-linux-gnu", "x86-64-v4", "+avx512f,+avx512bw,+avx512bf16,+avx512vnni,+f16c", 16, 32),
+        Target("aarch64-unknown-linux-gnu", "generic", "+dotprod,+bf16", 4, 32),
     ],
     ids=["avx512", "neon"],
 )
@@ -83,12 +83,18 @@ def test_every_kind_of_kernel_compiles_for_other_processors(target):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     kernels = [
-        (gemm.gemm_kernel, packing.Tile(6, 4), "table", "int8"),
-        (packing.pack_kernel, 4 * target.lanes, "depth"),
+        (gemm.gemm_kernel, packing.Tile(6, 4, target.lanes, "f32"), "f32", "table", "int8"),
+        *[
+            (gemm.gemm_kernel, packing.Tile(8, 3, target.lanes, element), "i8", "converted", "float32")
+            for element in target.with_dots().dots
+        ],
+        (packing.pack_kernel, 4 * target.lanes, target.lanes, "f32", "f16", "depth"),
+        (thin.scaled_rows_kernel, 4, 4, "f32", "bf16"),
+        (thin.inner_products_kernel, 1, 4, "f32", levels.Format(4, "f16", True)),
         (winograd.transform_kernel, target.lanes, winograd.transforms(4).output, False),
         (fused.fused_kernel, SOFTMAX_PART),
         (pooling.unpool_kernel, "max"),
-        (transpose.transpose_kernel,),
+        (transpose.transpose_kernel, "bf16", "f32"),
         (threads.walk_kernel,),
         (threads.work_kernel,),
     ]

@@ -1,17 +1,13 @@
-"""Linear layers on int8 and int4 weights, which are stored bit for bit as Paddle stores them.
-
-The weight is widened for each product, so it saves memory at rest but no time.
-"""
+"""Linear layers on int8 and int4 weights, which are stored bit for bit as Paddle stores them."""
 
 from __future__ import annotations
 
-import paddle
 from paddle.base.arguments import DTypeLike, one_of
 from paddle.nn.functional import linear
 from yuloh.core import dtypes
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops.quantize import round_ties_out
+from yuloh.ops import quantize
 
 _PER_BYTE = {"weight_only_int8": 1, "weight_only_int4": 2, "llm.int8": 1}
 
@@ -21,16 +17,15 @@ def _get_arch_info() -> int:
     return 80
 
 
-def _layout(rows: int, columns: int, per_byte: int, arch: int | None) -> list[tuple[list[int], list[int]]]:
-    """The reshapes and transposes that take a [rows, columns] weight to the order in which tensor cores read it."""
+def _is_tiled(rows: int, columns: int, per_byte: int, arch: int | None) -> bool:
+    """Whether the weight lies in tiles, as on every architecture but the oldest. Its sizes must suit the layout."""
     one_of("a quantized weight", "arch", arch, [None, 70, 75, 80, 86, 89, 90, 92, 100])
     pairs = 2 * per_byte
     if rows % (1 if arch == 70 else 64) or columns % (2 * pairs if arch == 70 else pairs):
         raise ValueError(
             f"a quantized weight [{rows}, {columns}] needs multiples of 64 rows and of {2 * pairs} columns"
         )
-    tiles = [([-1, pairs, 4, 2, columns], [0, 2, 1, 3, 4]), ([rows // 64, 64, columns // pairs, pairs], [2, 0, 3, 1])]
-    return [*([] if arch == 70 else tiles), ([-1, pairs, 2], [0, 2, 1])]
+    return arch != 70
 
 
 def _groups(name: str, group_size: int, rows: int) -> int:
@@ -38,10 +33,6 @@ def _groups(name: str, group_size: int, rows: int) -> int:
     if group_size > 0 and rows % group_size:
         raise ValueError(f"{name}: group_size ({group_size}) must divide the weight's {rows} rows")
     return rows // group_size if group_size > 0 else 1
-
-
-def _nearest(x: Tensor, step: Tensor) -> Tensor:
-    return round_ties_out(x / ew.where(step > 0, step, 1))
 
 
 def weight_quantize(
@@ -57,33 +48,30 @@ def weight_quantize(
     (rows, columns), top = x.dims, 127 if per_byte == 1 else 7
     grouped = ew.widened(x).reshape([_groups("weight_quantize", group_size, rows), -1, columns])
     scale = grouped.abs().max(1, keepdim=True) / top
-    levels = ew.to(_nearest(grouped, scale).clip(-top, top), dtypes.int32).reshape([rows, columns])
+    levels = ew.to(quantize.nearest_level(grouped, scale).clip(-top, top), dtypes.int32).reshape([rows, columns])
     scale = scale.reshape([columns] if group_size < 0 else [-1, columns])
     if algo == "llm.int8":
         return ew.to(levels.T, dtypes.int8), scale
-    for shape, perm in _layout(rows, columns, per_byte, arch):
+    for shape, perm in quantize.packing_moves(rows, columns, 8 // per_byte, _is_tiled(rows, columns, per_byte, arch)):
         levels = levels.reshape(shape).transpose(perm)
     levels = (levels + (top + 1)).flatten()
     packed = levels if per_byte == 1 else levels[::2] + levels[1::2] * 16
     return ew.to((packed + 128) % 256 - 128, dtypes.int8).reshape([-1, rows]), ew.to(scale, x.dtype)
 
 
-def _widened(name: str, x: Tensor, scale: Tensor | None, algo: str, arch: int | None, group_size: int) -> Tensor:
-    per_byte = _PER_BYTE[one_of(name, "algo", algo, list(_PER_BYTE))]
+def _checked(name: str, x: Tensor, scale: Tensor | None, per_byte: int, group_size: int) -> Tensor:
+    """The scale of the weight `x`, with a row for each group if there are several."""
     if scale is None or x.dtype is not dtypes.int8 or x.ndim != 2:
         raise ValueError(f"{name}: needs the int8 weight and the scale that weight_quantize returns")
+    groups, columns = _groups(name, group_size, x.dims[1]), x.dims[0] * per_byte
+    shape = (groups, columns) if groups > 1 else (columns,)
+    return scale if scale.dims == shape else scale.reshape(shape)
+
+
+def _dequantized(x: Tensor, scale: Tensor, per_byte: int, arch: int | None) -> Tensor:
     rows, columns = x.dims[1], x.dims[0] * per_byte
-    if algo == "llm.int8":
-        levels = x.T
-    else:
-        levels = ew.to(x, dtypes.int32) % 256
-        levels = levels - 128 if per_byte == 1 else paddle.stack([levels % 16, levels // 16], -1) - 8
-        for shape, perm in reversed(_layout(rows, columns, per_byte, arch)):
-            back = [perm.index(axis) for axis in range(len(perm))]
-            levels = levels.reshape([shape[axis] for axis in perm]).transpose(back)
-    groups, wide = _groups(name, group_size, rows), ew.widened(scale)
-    grouped = ew.to(levels, wide.dtype).reshape([groups, -1, columns]) * wide.reshape([groups, 1, columns])
-    return grouped.reshape([rows, columns])
+    is_tiled = _is_tiled(rows, columns, per_byte, arch)
+    return quantize.dequantized(x, scale.reshape([-1, columns]), 8 // per_byte, is_tiled)
 
 
 def weight_dequantize(
@@ -95,7 +83,13 @@ def weight_dequantize(
     >>> paddle.nn.quant.weight_dequantize(packed, scale)[0].tolist()
     [127.0, 127.0, 127.0, 127.0]
     """
-    return ew.to(_widened("weight_dequantize", x, scale, algo, None, group_size), scale.dtype)
+    per_byte = _PER_BYTE[one_of("weight_dequantize", "algo", algo, list(_PER_BYTE))]
+    scale = _checked("weight_dequantize", x, scale, per_byte, group_size)
+    if algo != "llm.int8":
+        return ew.to(_dequantized(x, scale, per_byte, None), scale.dtype)
+    wide = ew.widened(scale).reshape([-1, 1, x.dims[0]])
+    grouped = ew.to(x.T, wide.dtype).reshape([wide.dims[0], -1, x.dims[0]]) * wide
+    return ew.to(grouped.reshape(x.dims[::-1]), scale.dtype)
 
 
 def weight_only_linear(
@@ -113,8 +107,11 @@ def weight_only_linear(
     >>> paddle.nn.quant.weight_only_linear(paddle.ones([1, 64]), packed, weight_scale=scale).round().tolist()
     [[64.0, 64.0, 64.0, 64.0]]
     """
-    algo = f"weight_only_{one_of('weight_only_linear', 'weight_dtype', weight_dtype, ['int8', 'int4'])}"
-    return linear(x, ew.to(_widened("weight_only_linear", weight, weight_scale, algo, arch, group_size), x.dtype), bias)
+    per_byte = 1 if one_of("weight_only_linear", "weight_dtype", weight_dtype, ["int8", "int4"]) == "int8" else 2
+    scale = _checked("weight_only_linear", weight, weight_scale, per_byte, group_size)
+    if _is_tiled(weight.dims[1], weight.dims[0] * per_byte, per_byte, arch):
+        return quantize.quantized_linear(x, weight, scale, bias, bits=8 // per_byte)
+    return linear(x, ew.to(_dequantized(weight, scale, per_byte, arch), x.dtype), bias)
 
 
 def llm_int8_linear(
@@ -126,10 +123,5 @@ def llm_int8_linear(
     >>> paddle.nn.quant.llm_int8_linear(paddle.ones([1, 3]), packed, weight_scale=scale).round().tolist()
     [[3.0, 3.0]]
     """
-    wide = ew.widened(x)
-    outlier = (wide.abs() > threshold).reshape([-1, x.dims[-1]]).any(0)
-    step = ew.where(outlier, 0, wide).abs().max(-1, keepdim=True) / 127
-    rounded = ew.to(ew.where(outlier, wide, _nearest(wide, step) * step), x.dtype)
-    return linear(
-        rounded, ew.to(_widened("llm_int8_linear", weight, weight_scale, "llm.int8", None, -1), x.dtype), bias
-    )
+    scale = _checked("llm_int8_linear", weight, weight_scale, 1, -1)
+    return quantize.mixed_int8_linear(x, weight, scale, bias, threshold=float(threshold))

@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
-from yuloh.compiler.kernels.pointwise import COSTLY, FORMULAS, REDUCTIONS, identity
-from yuloh.compiler.loop_ir import F32, Kernel, Pointer, Value
+from yuloh.compiler.halves import computed_in, converted, widened
+from yuloh.compiler.kernels.pointwise import COSTLY, FORMULAS, MOVES, REDUCTIONS, identity
+from yuloh.compiler.loop_ir import F64, Kernel, Pointer, Value
 
 # How an operand is met along the innermost axis.
 ADJACENT, STRIDED, REPEATED, IMMEDIATE = "adjacent", "strided", "repeated", "immediate"
@@ -149,10 +150,8 @@ class _Emitter:
             ]
             if not summed and not stored:
                 continue
-            blanks = {
-                n: k.constant(identity(operations[n].name, operations[n].element), operations[n].element)
-                for n in summed
-            }
+            elements = {number: computed_in(operations[number].element) for number in summed}
+            blanks = {n: k.constant(identity(operations[n].name, element), element) for n, element in elements.items()}
             totals = {number: k.variable(blank.spread(self.lanes)) for number, blank in blanks.items()}
             spills = self.spills(current, len(spilled)) if current < deepest and not program.is_split else {}
             for here, place in self.points(pointers, extents, column):
@@ -160,7 +159,7 @@ class _Emitter:
                 values = known | {number: (row + at).load(self.lanes) for number, row in spilled.items()}
                 for number, total in totals.items():
                     operation = operations[number]
-                    term = self.value(operation.operands[0], here, values, place).to(operation.element)
+                    term = converted(self.value(operation.operands[0], here, values, place), elements[number])
                     if mask is not None and program.reduces_lanes:
                         term = k.select(mask, term, blanks[number])
                     total.set(REDUCTIONS[operation.name](total.get(), term.spread(self.lanes)))
@@ -170,7 +169,8 @@ class _Emitter:
             spilled |= spills
             for number, total in totals.items():
                 combine = REDUCTIONS[operations[number].name]
-                known[number] = k.across(total.get(), combine) if program.reduces_lanes else total.get()
+                result = k.across(total.get(), combine) if program.reduces_lanes else total.get()
+                known[number] = converted(result, operations[number].element)
             for number, operation in operations.items():
                 if operation.per_row and self.passes[number] == current + 1:
                     self.value(number, pointers, known, column)
@@ -192,8 +192,9 @@ class _Emitter:
             for number, operation in self.operations.items()
             if operation.name in COSTLY and not operation.per_row and self.passes[number] == current and number in later
         ]
-        scratch = Pointer(self.k.scratch, F32)
-        return {number: scratch + i * (LONGEST_ROW + 64) for i, number in zip(range(taken, 8), costly)}
+        scratch = Pointer(self.k.scratch, F64)
+        rows = {number: scratch + i * (LONGEST_ROW + 64) for i, number in zip(range(taken, 8), costly)}
+        return {number: Pointer(row.address, self.operations[number].element) for number, row in rows.items()}
 
     def points(self, pointers: dict[int, Pointer], extents: list[Value], column: Any) -> Iterator[Any]:
         with ExitStack() as loops:
@@ -209,7 +210,8 @@ class _Emitter:
             operation = self.operations[number]
             operands = [self.value(x, pointers, values, place) for x in operation.operands]
             lanes = max(x.type.lanes for x in operands)
-            result = FORMULAS[operation.name][0](*[x.spread(lanes) for x in operands]).to(operation.element)
+            operands = [(x if operation.name in MOVES else widened(x)).spread(lanes) for x in operands]
+            result = converted(FORMULAS[operation.name][0](*operands), operation.element)
         elif place is None or self.program.accesses[number][1] == REPEATED:
             result = pointers[number].load()
         else:

@@ -1,4 +1,4 @@
-"""Packed weights kept as bfloat16 or int8, and widened in registers. The arithmetic stays in float32."""
+"""Packed weights kept as bfloat16 or int8, and widened in registers, for products that multiply in float32."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import numpy as np
 from yuloh.compiler.loop_ir import F32, I8, I16, I32, Pointer, Value
 from yuloh.core import dtypes
 
-ELEMENTS = {"float32": F32, "bfloat16": I16, "int8": I8}
+ELEMENTS = {"bfloat16": I16, "int8": I8}
 
 # Shallower products have few weights, so narrowing them would save nothing, and rounding hurts them most.
 LEAST_DEPTH = 64
@@ -15,7 +15,9 @@ LEAST_DEPTH = 64
 
 def load(place: Pointer, lanes: int) -> Value:
     vector = place.load(lanes)
-    return (vector.to(I32) << 16).bits(F32) if place.element == I16 else vector.to(F32)
+    return (
+        (vector.to(I32) << 16).bits(F32) if place.element == I16 else vector.to(F32) if place.element == I8 else vector
+    )
 
 
 def convert(packed: np.ndarray, weights: str, depth: int, depth_block: int, width: int) -> np.ndarray:

@@ -1,4 +1,7 @@
-"""The right operand of a matrix product, packed into panels as wide as the register tile."""
+"""The right operand of a matrix product, packed into panels as wide as the register tile.
+
+A panel's depth counts words: floats, or the groups of narrow elements that `dot` multiplies.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from yuloh.compiler.kernels import narrow, transpose
+from yuloh.compiler.kernels import factors, levels, narrow, transpose
+from yuloh.compiler.kernels.levels import Levels
+from yuloh.compiler.kernels.pointwise import ELEMENTS
 from yuloh.compiler.layout import View, Walk
-from yuloh.compiler.loop_ir import F32, I64, POINTER, Kernel, Pointer, Value
+from yuloh.compiler.loop_ir import BYTES, F32, F64, I64, POINTER, Kernel, Pointer, Value
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
 from yuloh.compiler.target import Target
+from yuloh.core import dtypes
 
 DEPTH_BLOCK = 384
 
@@ -23,22 +29,45 @@ class Matrix(NamedTuple):
     columns: Walk
     batches: Walk = Walk(())
 
+    @property
+    def element(self) -> str:
+        return ELEMENTS[self.view.dtype]
+
 
 class Tile(NamedTuple):
+    """`element` is the type in which the right operand is multiplied."""
+
     rows: int
     vectors: int
+    lanes: int
+    element: str
+
+    @property
+    def width(self) -> int:
+        return self.vectors * self.lanes
+
+    @property
+    def group(self) -> int:
+        return factors.group_of(self.element)
+
+    @property
+    def word(self) -> str:
+        return factors.word_of(self.element)
 
 
-def choose_tile(target: Target, rows: int, columns: int) -> Tile:
+def choose_tile(target: Target, rows: int, columns: int, element: str = F32) -> Tile:
     """The register tile that wastes least on these sizes. A narrow one does fewer products for each load."""
     if target.registers == 16:
-        costs = {Tile(6, 2): 1.0, Tile(4, 3): 1.02, Tile(8, 1): 1.3}
+        shapes = {(6, 2): 1.0, (4, 3): 1.02 if element in (F32, F64) else 1.2, (8, 1): 1.3}
     else:
-        costs = {Tile(8, 3): 1.0, Tile(6, 4): 1.01, Tile(8, 2): 1.08, Tile(8, 1): 1.4}
+        shapes = {(8, 3): 1.0, (6, 4): 1.01, (8, 2): 1.08, (8, 1): 1.4}
+    lanes = target.lanes * 4 // BYTES[factors.word_of(element)]
+    costs = {Tile(*shape, lanes, element): cost for shape, cost in shapes.items()}
+    if target.splits_vectors:
+        costs |= {Tile(8, 3, lanes // 2, element): 1.1, Tile(8, 1, lanes // 2, element): 1.6}
 
     def cost(tile: Tile) -> float:
-        area = ceil_div(rows, tile.rows) * tile.rows * ceil_div(columns, tile.vectors * target.lanes) * tile.vectors
-        return area * costs[tile]
+        return ceil_div(rows, tile.rows) * tile.rows * ceil_div(columns, tile.width) * tile.width * costs[tile]
 
     return min(costs, key=cost)
 
@@ -47,42 +76,50 @@ class Packing(NamedTuple):
     source: Any
     depth_table: Any
     column_stride: Any
+    depth: Any  # in elements
 
 
-def pack_kernel(k: Kernel, width: int, adjacent: str) -> None:
+def pack_kernel(k: Kernel, width: int, lanes: int, element: str, stored: str, adjacent: str) -> None:
     """Copy a block of the right operand to [panel][depth][width], with zeros past its last column."""
-    destination = Pointer(k.parameter(POINTER), F32)
+    word, group = factors.word_of(element), factors.group_of(element)
+    destination = Pointer(k.parameter(POINTER), word)
     offset, top, bottom, left, right = [k.parameter() for _ in range(5)]
-    a, lanes = k.arguments(Packing), k.target.lanes
-    source, table = k.pointer(a.source) + offset, k.pointer(a.depth_table, I64)
+    a = k.arguments(Packing)
+    source, table = k.pointer(a.source, stored) + offset, k.pointer(a.depth_table, I64)
     depth = bottom - top
     k.is_tight = True
 
     def row(column: Value, i: Value, whole: bool) -> None:
+        stride = None if adjacent == "columns" else a.column_stride
         for start in range(0, width, lanes):
             mask = None if whole else k.first(right - column - start, lanes)
-            stride = None if adjacent == "columns" else a.column_stride
-            vector = (source + table[i] + (column + start) * (1 if stride is None else stride)).load(
-                lanes, mask, stride
-            )
-            (destination + (column - left) * depth + (i - top) * width + start).store(vector)
+            first = source + (column + start) * (1 if stride is None else stride)
+
+            def load(at: Value, first: Pointer = first, mask: Value | None = mask) -> Value:
+                return (first + table[at]).load(lanes, mask, stride)
+
+            words = factors.words_at(element, i, a.depth, load)
+            (destination + (column - left) * depth + (i - top) * width + start).store(words)
 
     whole = right - (right - left) % width
     if adjacent == "columns":
         with k.loop(top, bottom) as i, k.loop(left, whole, width) as column:
-            for line in range(0, width, 16):
-                (source + table[k.min(i + 8, bottom - 1)] + column + line).prefetch()
+            for j in range(group):
+                ahead = source + table[k.min((i + 8) * group + j, a.depth - 1)] + column
+                for line in range(0, width, 64 // BYTES[stored]):
+                    (ahead + line).prefetch()
             row(column, i, True)
     else:
-        side = transpose.side(k.target)
-        turned_end = bottom - depth % side if adjacent == "depth" else top
+        side = min(lanes, 8)
+        turned_end = top + (k.min(bottom, a.depth // group) - top & -side) if adjacent == "depth" else top
         with k.loop(left, whole, width) as column:
             if adjacent == "depth":
                 with k.loop(0, width, side) as start, k.loop(top, turned_end, side) as i:
-                    corner = source + table[i] + (column + start) * a.column_stride
-                    block = [(corner + a.column_stride * c).load(side) for c in range(side)]
+                    corner = source + table[i * group] + (column + start) * a.column_stride
+                    lines = [(corner + a.column_stride * c).load(side * group) for c in range(side)]
                     for c in range(side, 2 * side):
                         (corner + a.column_stride * c).prefetch()
+                    block = [factors.as_factor(line, element).bits(word) for line in lines]
                     for d, vector in enumerate(transpose.turned(k, block)):
                         (destination + (column - left) * depth + (i - top + d) * width + start).store(vector)
             with k.loop(turned_end, bottom) as i:
@@ -92,7 +129,7 @@ def pack_kernel(k: Kernel, width: int, adjacent: str) -> None:
 
 
 class Blocks(NamedTuple):
-    """How the right operand is cut up, and how to pack a block of it."""
+    """How the right operand is cut up. The arguments of `pack`, or the address of the panels, follow."""
 
     columns: Any
     depth: Any
@@ -101,18 +138,22 @@ class Blocks(NamedTuple):
     column_blocks: Any
     padded_columns: Any
     pack: Any  # a function, or 0 if the operand is already packed
-    source: Any
-    depth_table: Any
-    column_stride: Any
 
 
-PACKING_AT = Blocks._fields.index("source")
+PACKING_AT = len(Blocks._fields)
+PACKING_WORDS = len(levels.Arguments._fields)
 
 
-def prepack_kernel(k: Kernel) -> None:
+def read_blocks(k: Kernel) -> tuple[Blocks, Value]:
+    """The arguments that `packing_words` gave, and the address of the operand."""
+    blocks, (source, *_) = k.arguments(Blocks), [k.word() for _ in range(PACKING_WORDS)]
+    return blocks, source
+
+
+def prepack_kernel(k: Kernel, word: str) -> None:
     """Pack a whole operand, as [batch][depth block][panel][depth][width]."""
-    task, b = k.task(), k.arguments(Blocks)
-    whole, offsets = k.pointer(k.word()), k.pointer(k.word(), I64)
+    task, (b, _) = k.task(), read_blocks(k)
+    whole, offsets = k.pointer(k.word(), word), k.pointer(k.word(), I64)
     batch, left = task // b.column_blocks, task % b.column_blocks * b.column_block
     with k.loop(0, b.depth, b.depth_block) as top:
         bottom = k.min(top + b.depth_block, b.depth)
@@ -121,28 +162,31 @@ def prepack_kernel(k: Kernel) -> None:
         k.call(b.pack, k.words + PACKING_AT, block, offsets[batch], top, bottom, left, right)
 
 
-def blocks_of(schedule: Schedule, right: Matrix, tile: Tile, column_block: int) -> Blocks:
-    """The arguments that pack `right` as it lies."""
-    width, side = tile.vectors * schedule.target.lanes, transpose.side(schedule.target)
-    depth, columns = right.rows.size, right.columns.size
-    turns = right.rows.stride == 1 or right.rows.run % side == 0
-    adjacent = "columns" if right.columns.stride == 1 else "depth" if turns else "neither"
+def depth_block_of(words: int, multiple: int = 8) -> int:
+    return even_blocks(words, DEPTH_BLOCK, multiple)
+
+
+def cut(tile: Tile, depth: int, columns: int, column_block: int, multiple: int = 8) -> Blocks:
+    words, padded = ceil_div(depth, tile.group), ceil_div(columns, tile.width) * tile.width
     return Blocks(
-        *cuts(depth, columns, column_block, width),
-        schedule.function(pack_kernel, width, adjacent),
-        schedule.address(right.view),
-        schedule.table(right.rows),
-        right.columns.stride,
+        columns, words, column_block, depth_block_of(words, multiple), ceil_div(columns, column_block), padded, 0
     )
 
 
-def depth_block_of(depth: int) -> int:
-    return even_blocks(depth, DEPTH_BLOCK, 8)
-
-
-def cuts(depth: int, columns: int, column_block: int, width: int) -> tuple[Any, Any, Any, Any, Any, Any]:
-    padded = ceil_div(columns, width) * width
-    return columns, depth, column_block, depth_block_of(depth), ceil_div(columns, column_block), padded
+def packing_words(schedule: Schedule, right: Matrix | Levels | Packed, tile: Tile, blocks: Blocks) -> list[int]:
+    """The arguments by which a kernel gets at the blocks of `right`."""
+    form, arguments = (tile.width, tile.lanes, tile.element), list[int]()
+    if isinstance(right, Packed):
+        pack, arguments = 0, [schedule.address(right.view)]
+    elif isinstance(right, Levels):
+        pack, arguments = schedule.function(levels.pack_kernel, *form, right.format), [*right.arguments(schedule)]
+    else:
+        turns = right.rows.stride == 1 or right.rows.run % (min(tile.lanes, 8) * tile.group) == 0
+        adjacent = "columns" if right.columns.stride == 1 else "depth" if turns else "neither"
+        pack = schedule.function(pack_kernel, *form, right.element, adjacent)
+        source, table = schedule.address(right.view), schedule.table(right.rows)
+        arguments = [*Packing(source, table, right.columns.stride, right.rows.size)]
+    return [*blocks._replace(pack=pack), *arguments, *[0] * (PACKING_WORDS - len(arguments))]
 
 
 class Packed(NamedTuple):
@@ -160,18 +204,27 @@ class Packed(NamedTuple):
 def prepack(schedule: Schedule, right: Matrix, tile: Tile) -> View:
     """`right` in panels, each distinct matrix of its batch once."""
     distinct = Walk(tuple(loop for loop in right.batches.loops if loop[1]))
-    blocks = blocks_of(schedule, right, tile, 4 * tile.vectors * schedule.target.lanes)
-    panels = schedule.temporary((distinct.size, blocks.depth * blocks.padded_columns))
-    words = [*blocks, schedule.address(panels), schedule.table(distinct)]
+    blocks = cut(tile, right.rows.size, right.columns.size, 4 * tile.width)
+    dtype = dtypes.float64 if tile.word == F64 else dtypes.float32
+    panels = schedule.temporary((distinct.size, blocks.depth * blocks.padded_columns), dtype)
+    words = [*packing_words(schedule, right, tile, blocks), schedule.address(panels), schedule.table(distinct)]
     label = f"pack {distinct.size}x{blocks.depth}x{blocks.columns}"
-    schedule.steps.append(Launch(label, schedule.function(prepack_kernel), words, distinct.size * blocks.column_blocks))
+    function = schedule.function(prepack_kernel, tile.word)
+    schedule.steps.append(Launch(label, function, words, distinct.size * blocks.column_blocks))
     return panels
+
+
+def kept_as(schedule: Schedule, right: View, depth: int) -> str:
+    """The type to which the weights of a product may be rounded."""
+    if not right.buffer.is_lasting or depth < narrow.LEAST_DEPTH:
+        return "float32"
+    return "bfloat16" if right.dtype is dtypes.bfloat16 and schedule.weights == "float32" else schedule.weights
 
 
 def packed(schedule: Schedule, right: Matrix, tile: Tile) -> Packed:
     """`right`, packed for many products: now if it is a lasting constant, and otherwise by a step."""
-    depth, columns, width = right.rows.size, right.columns.size, tile.vectors * schedule.target.lanes
-    weights = schedule.weights if right.view.buffer.is_lasting and depth >= narrow.LEAST_DEPTH else "float32"
+    depth, columns, width = right.rows.size, right.columns.size, tile.width
+    weights = kept_as(schedule, right.view, depth) if tile.element == F32 else "float32"
 
     def pack(side: Schedule, source: View) -> View:
         return prepack(side, right._replace(view=source), tile)
@@ -180,7 +233,7 @@ def packed(schedule: Schedule, right: Matrix, tile: Tile) -> Packed:
         return narrow.convert(panels, weights, depth, depth_block_of(depth), width)
 
     view = schedule.derive(right.view, ("pack", right[1:], tile, weights), pack, shrink)
-    loops, step = [], depth * ceil_div(columns, width) * width
+    loops, step = [], ceil_div(depth, tile.group) * ceil_div(columns, width) * width
     for size, stride in reversed(right.batches.loops):
         loops.append((size, step if stride else 0))
         step *= size if stride else 1

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from typing import Any
 
 from yuloh.compiler.kernels import functions, trigonometry
-from yuloh.compiler.loop_ir import BOOL, F32, F64, I8, I16, I32, I64, U8, Value
+from yuloh.compiler.loop_ir import BF16, BOOL, F16, F32, F64, I8, I16, I32, I64, U8, Value
 from yuloh.core import dtypes
 
 ELEMENTS = {dtypes.float32: F32, dtypes.float64: F64, dtypes.int32: I32, dtypes.int64: I64, dtypes.bool_: BOOL}
-ELEMENTS[dtypes.uint8] = U8
+ELEMENTS |= {dtypes.uint8: U8, dtypes.int8: I8, dtypes.bfloat16: BF16, dtypes.float16: F16}
 
 _FLOATS = (F32, F64)
 _NUMBERS = (*_FLOATS, I32, I64)
@@ -48,10 +48,10 @@ def _sign(x: Value) -> Value:
 maximum = _keeping_nan(lambda k, x, y: k.max(x, y))
 minimum = _keeping_nan(lambda k, x, y: k.min(x, y))
 
-# By op name: the formula, and the types of last operand that it takes.
+# By op name: the formula, and the types of last operand that it takes. One that takes float32 takes the halves.
 FORMULAS: dict[str, tuple[Formula, tuple[str, ...]]] = {
-    "assign": (lambda x: x, (*_ALL, U8)),
-    "cast": (lambda x: x, (*_ALL, U8)),  # every result is converted to its own type
+    "assign": (lambda x: x, (*_ALL, U8, I8)),
+    "cast": (lambda x: x, (*_ALL, U8, I8)),  # every result is converted to its own type
     "add": (operator.add, _NUMBERS),
     "subtract": (operator.sub, _NUMBERS),
     "multiply": (operator.mul, _NUMBERS),
@@ -87,6 +87,9 @@ FORMULAS: dict[str, tuple[Formula, tuple[str, ...]]] = {
     "bitwise_xor": (operator.xor, _BITS),
     "bitwise_not": (operator.invert, _BITS),
 }
+
+# These compute nothing, so they take half types as they are.
+MOVES = ("assign", "cast", "where")
 
 # Worth a trip through memory, rather than computing twice.
 COSTLY = ("exp", "log", "tanh", "sigmoid", "erf", "sin", "cos")

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from yuloh.compiler.halves import converted
+from yuloh.compiler.kernels.pointwise import ELEMENTS
 from yuloh.compiler.layout import View
 from yuloh.compiler.loop_ir import Kernel, Value
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div
 from yuloh.compiler.target import Target
-from yuloh.core import dtypes
 from yuloh.core.strides import merged
 
 _TASK_SIDE = 128
@@ -34,7 +35,7 @@ def side(target: Target) -> int:
 def turned(k: Kernel, rows: list[Value]) -> list[Value]:
     """The columns of a square of vectors. Each round exchanges one bit of the row's number with that of the lane's."""
     count, rows = len(rows), list(rows)
-    for bit in (4, 2, 1)[count < 8 :]:
+    for bit in [bit for bit in (4, 2, 1) if bit < count]:
         low = [count + lane - bit if lane & bit else lane for lane in range(count)]
         for i in range(count):
             if not i & bit:
@@ -43,14 +44,14 @@ def turned(k: Kernel, rows: list[Value]) -> list[Value]:
     return rows
 
 
-def transpose_kernel(k: Kernel) -> None:
+def transpose_kernel(k: Kernel, read: str, written: str) -> None:
     task, a, lanes = k.task(), k.arguments(Arguments), side(k.target)
     k.is_tight = True
     left = task % a.column_blocks * _TASK_SIDE
     top = task // a.column_blocks % a.row_blocks * _TASK_SIDE
     batch = task // a.column_blocks // a.row_blocks
-    source = k.pointer(a.source) + batch * a.source_batch_stride
-    destination = k.pointer(a.destination) + batch * a.destination_batch_stride
+    source = k.pointer(a.source, read) + batch * a.source_batch_stride
+    destination = k.pointer(a.destination, written) + batch * a.destination_batch_stride
     bottom, right = k.min(top + _TASK_SIDE, a.rows), k.min(left + _TASK_SIDE, a.columns)
     # A block that would overhang steps back, and writes some elements again. Sixteen rows make whole cache lines.
     with k.loop(top, bottom, 16) as band, k.loop(left, right, lanes) as j:
@@ -59,14 +60,14 @@ def transpose_kernel(k: Kernel) -> None:
             row = k.min(i, a.rows - lanes)
             block = [(source + (row + r) * a.source_stride + column).load(lanes) for r in range(lanes)]
             for c, vector in enumerate(turned(k, block)):
-                (destination + (column + c) * a.destination_stride + row).store(vector)
+                (destination + (column + c) * a.destination_stride + row).store(converted(vector, written))
 
 
 def launch(schedule: Schedule, source: View, destination: View) -> bool:
-    """Add the copy, if it is a batch of float32 transpositions."""
+    """Add the copy, if it is a batch of transpositions of floats."""
     loops = merged(source.shape, [source.strides, destination.strides], destination.order)
     across = [loop for loop in loops[:-1] if loop[1][0] == 1]
-    if source.dtype is not dtypes.float32 or len(loops) > 3 or not across or loops[-1][1][1] != 1:
+    if not source.dtype.is_floating_point or len(loops) > 3 or not across or loops[-1][1][1] != 1:
         return False
     (rows, (source_stride, _)), (columns, (_, destination_stride)) = loops.pop(), across[0]
     if min(rows, columns) < side(schedule.target):
@@ -77,5 +78,6 @@ def launch(schedule: Schedule, source: View, destination: View) -> bool:
     addresses = schedule.address(source), schedule.address(destination)
     words = (*addresses, rows, columns, source_stride, destination_stride, *batch_strides, *blocks)
     tasks = batches * blocks[0] * blocks[1]
-    schedule.steps.append(Launch(f"transpose {source.shape}", schedule.function(transpose_kernel), words, tasks))
+    function = schedule.function(transpose_kernel, ELEMENTS[source.dtype], ELEMENTS[destination.dtype])
+    schedule.steps.append(Launch(f"transpose {source.shape}", function, words, tasks))
     return True

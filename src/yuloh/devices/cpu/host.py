@@ -14,9 +14,9 @@ from yuloh.compiler.target import Target
 
 # By name: LLVM's baseline for it, the features that the host must have, lanes and registers. Widest first.
 _X86_LEVELS = {
-    "avx512": ("x86-64-v4", ("avx512f", "avx512vl", "avx512bw", "avx512dq"), 16, 32),
-    "avx2": ("x86-64-v3", ("avx2", "fma"), 8, 16),
-    "sse2": ("x86-64", (), 4, 16),
+    "avx512": ("x86-64-v4", ("avx512f", "avx512vl", "avx512bw", "avx512dq", "avx2", "f16c"), 16, 32),
+    "avx2": ("x86-64-v3", ("avx2", "fma", "f16c"), 8, 16),
+    "sse2": ("x86-64", ("sse2",), 4, 16),
 }
 
 
@@ -25,12 +25,13 @@ def targets() -> dict[str, Target]:
     """What this processor can run, by name. "host" has all its features."""
     triple, features = llvm.get_process_triple(), llvm.get_host_cpu_features()
     levels = {
-        name: Target(triple, cpu, "", lanes, registers)
+        name: Target(triple, cpu, ",".join(f"+{feature}" for feature in needed), lanes, registers).with_dots()
         for name, (cpu, needed, lanes, registers) in _X86_LEVELS.items()
         if triple.startswith("x86_64") and all(map(features.get, needed))
     }
-    lanes, registers = next(iter(levels.values()))[3:] if levels else (4, 32)
-    return {"host": Target(triple, llvm.get_host_cpu_name(), features.flatten(), lanes, registers), **levels}
+    lanes, registers = next(iter(levels.values()))[3:5] if levels else (4, 32)
+    own = Target(triple, llvm.get_host_cpu_name(), features.flatten(), lanes, registers)
+    return {"host": own.with_dots(), **levels}
 
 
 def target() -> Target:

@@ -1,0 +1,238 @@
+"""Products of a few rows, which are bound by memory. They read the right operand once, in the order that it lies.
+
+If its columns are adjacent, a task scales a stretch of its rows and adds them up. If its depth is, a task takes the
+inner products with a stretch of its columns. The left operand is small, and is first copied to the result's type.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from yuloh.compiler.halves import converted, widened
+from yuloh.compiler.jit import Generator
+from yuloh.compiler.kernels import levels
+from yuloh.compiler.kernels.epilogue import Epilogue, call_epilogue, no_epilogue
+from yuloh.compiler.kernels.gemm import batch_table
+from yuloh.compiler.kernels.levels import SPAN, Format, Levels
+from yuloh.compiler.kernels.packing import Matrix
+from yuloh.compiler.layout import Walk
+from yuloh.compiler.loop_ir import BYTES, I64, Kernel, Pointer, Value, Variable
+from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
+
+MOST_ROWS = 16
+_TASK_PRODUCTS = 1 << 15
+_TASKS = 16
+_WIDEST = 2048  # columns that a task adds up at once
+
+
+class Arguments(NamedTuple):
+    left: Any
+    right: Any
+    out: Any
+    rows: Any
+    depth: Any
+    columns: Any
+    left_stride: Any
+    right_stride: Any  # along the axis that is not adjacent
+    column_block: Any
+    column_blocks: Any
+    depth_block: Any
+    depth_blocks: Any  # each of which has a result of its own, after that of the one before
+    chunk: Any  # of the depth, which is added up in registers
+    batch_table: Any
+
+
+class _Task:
+    def __init__(self, k: Kernel, wide: str) -> None:
+        self.k, task = k, k.task()
+        self.a = a = k.arguments(Arguments)
+        k.is_tight = True
+        self.lanes = k.target.lanes * 4 // BYTES[wide]
+        self.first = task % a.column_blocks * a.column_block
+        self.last = k.min(self.first + a.column_block, a.columns)
+        self.part = task // a.column_blocks % a.depth_blocks
+        self.batch = k.pointer(a.batch_table, I64) + task // a.column_blocks // a.depth_blocks * 5
+        self.left = k.pointer(a.left, wide) + self.batch[0]
+        self.out = k.pointer(a.out, wide) + self.batch[2] + self.part * a.rows * a.columns
+
+    def rows_from(self, row: Value, count: int) -> tuple[list[Pointer], list[Pointer]]:
+        """Of the left operand and the result. A tile that overhangs repeats the last row."""
+        rows = [self.k.min(row + r, self.a.rows - 1) for r in range(count)]
+        return [self.left + r * self.a.left_stride for r in rows], [self.out + r * self.a.columns for r in rows]
+
+    def zeros(self, rows: int, count: int) -> list[list[Variable]]:
+        zero = self.k.constant(0.0, self.left.element, self.lanes)
+        return [[self.k.variable(zero) for _ in range(count)] for _ in range(rows)]
+
+    def finish(self) -> None:
+        row, column = self.batch[3], self.batch[4]
+        call_epilogue(self.k, self.k.rest(), row, row + self.a.rows, column + self.first, column + self.last)
+
+
+def _accumulate(sums: list[list[Variable]], lefts: list[Value], rights: list[Value]) -> None:
+    for row, left in zip(sums, lefts):
+        for total, right in zip(row, rights):
+            total.set(left.kernel.fma(left, right, total.get()))
+
+
+def scaled_rows_kernel(k: Kernel, rows: int, vectors: int, wide: str, stored: str) -> None:
+    task = _Task(k, wide)
+    a, lanes = task.a, task.lanes
+    right = k.pointer(a.right, stored) + task.batch[1]
+    start = task.part * a.depth_block
+    end = k.min(start + a.depth_block, a.depth)
+
+    def strip(top: Value, column: Value, count: int, mask: Value | None) -> None:
+        with k.loop(0, a.rows, rows) as row:
+            (lefts, outs), sums = task.rows_from(row, rows), task.zeros(rows, count)
+            with k.loop(top, k.min(top + a.chunk, end)) as i:
+                line = right + i * a.right_stride + column
+                for at in range(0, count * lanes, 64 // BYTES[stored]):
+                    (line + a.chunk * a.right_stride + at).prefetch()
+                rights = [converted((line + v * lanes).load(lanes, mask), wide) for v in range(count)]
+                _accumulate(sums, [left[i] for left in lefts], rights)
+            places = [
+                (out + column + v * lanes, total) for out, line in zip(outs, sums) for v, total in enumerate(line)
+            ]
+            with k.when(top > start):
+                for place, total in places:
+                    total.set(total.get() + place.load(lanes, mask))
+            for place, total in places:
+                place.store(total.get(), mask)
+
+    whole = task.last - (task.last - task.first) % (vectors * lanes)
+    with k.flushing_subnormals():
+        with k.loop(start, end, a.chunk) as top:
+            with k.loop(task.first, whole, vectors * lanes) as column:
+                strip(top, column, vectors, None)
+            for column, mask in k.vectors(whole, task.last, lanes):
+                strip(top, column, 1, mask)
+        task.finish()
+
+
+def _totals(k: Kernel, vectors: list[Value]) -> Value:
+    """The sum of each vector's lanes, as one lane of the result."""
+    size = vectors[0].type.lanes
+    while size > 1:
+        lanes = vectors[0].type.lanes * min(len(vectors), 2)
+        low = [lane for lane in range(lanes) if lane % size < size // 2]
+        size //= 2
+        pairs = zip(vectors[::2], vectors[1::2] or vectors)
+        vectors = [k.shuffle(x, y, low) + k.shuffle(x, y, [lane + size for lane in low]) for x, y in pairs]
+    return vectors[0]
+
+
+def inner_products_kernel(k: Kernel, rows: int, count: int, wide: str, stored: str | Format) -> None:
+    task = _Task(k, wide)
+    a, lanes = task.a, task.lanes
+    quantized = k.arguments(levels.Arguments) if isinstance(stored, Format) else None
+    with k.flushing_subnormals():
+        with k.loop(task.first, task.last, count) as column, k.loop(0, a.rows, rows) as row:
+            columns = [k.min(column + c, task.last - 1) for c in range(count)]
+            (lefts, outs), sums = task.rows_from(row, rows), task.zeros(rows, count)
+            if isinstance(stored, Format):
+                assert quantized is not None
+                _add_levels(k, quantized, stored, sums, lefts, columns)
+            else:
+                lines = [k.pointer(a.right, stored) + task.batch[1] + each * a.right_stride for each in columns]
+                for at, mask in k.vectors(0, a.depth, lanes):
+                    for line in lines:
+                        (line + a.right_stride * count + at).prefetch()
+                    rights = [converted((line + at).load(lanes, mask), wide) for line in lines]
+                    _accumulate(sums, [(left + at).load(lanes, mask) for left in lefts], rights)
+            totals = [_totals(k, [total.get() for total in line]) for line in sums]
+            k.store_masked([(out + column, x) for out, x in zip(outs, totals)], k.first(task.last - column, count))
+        task.finish()
+
+
+def _add_levels(
+    k: Kernel,
+    a: levels.Arguments,
+    format: Format,
+    sums: list[list[Variable]],
+    lefts: list[Pointer],
+    columns: list[Value],
+) -> None:
+    lanes, run = k.target.lanes, 8 * format.per_word
+    lines = [levels.column_start(k, a, format, column) for column in columns]
+
+    def matching(place: Pointer) -> Value:
+        """The left operand's elements for one level of each word of a vector."""
+        return k.shuffle(place.load(8), (place + run).load(8), range(16)) if lanes == 16 else place.load(lanes)
+
+    with k.loop(0, a.depth, a.group_rows) as top:
+        row = k.pointer(a.scales, format.scales) + top // a.group_rows * a.columns
+        scales = [widened(row[column]) for column in columns]
+        with k.loop(top, top + a.group_rows, SPAN) as span:
+            for line in lines[:: format.per_word]:
+                for at in (0, SPAN // 2):
+                    (line + a.depth * (8 // format.per_word) + span + at).prefetch()
+            for at in range(0, SPAN // format.per_word, lanes):
+                decoded = [levels.decoded((line + span + at).load(lanes), format) for line in lines]
+                for j, rights in enumerate(zip(*decoded)):
+                    scaled = [x * scale if format.is_grouped else x for x, scale in zip(rights, scales)]
+                    _accumulate(sums, [matching(x + span + (at // 8 * run + at % 8 + 8 * j)) for x in lefts], scaled)
+        if not format.is_grouped:
+            for line_sums in sums:
+                for total, scale in zip(line_sums, scales):
+                    total.set(total.get() * scale)
+
+
+def suits(right: Matrix | Levels, rows: int) -> bool:
+    """A constant is better packed, once, unless it is quantized."""
+    if rows > MOST_ROWS or isinstance(right, Levels):
+        return rows <= MOST_ROWS
+    return not right.view.buffer.is_lasting and 1 in (right.rows.stride, right.columns.stride)
+
+
+def multiply(schedule: Schedule, left: Matrix, right: Matrix | Levels, out: Matrix, epilogue: Epilogue) -> None:
+    """Add the steps for `out = left @ right`. `out` is dense, and `left` has its type and an adjacent depth."""
+    rows, depth, columns, batches = left.rows.size, left.columns.size, out.columns.size, out.batches.size
+    target, wide = schedule.target, out.element
+    lanes = target.lanes * 4 // BYTES[wide]
+    tasks = ceil_div(max(1, min(_TASKS, batches * rows * depth * columns // _TASK_PRODUCTS)), batches)
+    tile_rows = min(rows, 4)
+    count = 4 if tile_rows * 4 <= target.registers // 2 else 2
+    chunk, depth_block, extra = 8 if rows < 4 else 16, depth, list[int]()
+    kernel: Generator
+    stored: str | Format
+    stride: int | None
+    if isinstance(right, Levels):
+        kernel, stored, stride, extra = inner_products_kernel, right.format, 0, [*right.arguments(schedule)]
+        column_block = even_blocks(columns, columns // tasks, count)
+    elif right.columns.stride == 1 and (columns > 1 or right.rows.stride != 1):
+        kernel, stored, stride = scaled_rows_kernel, right.element, right.rows.stride
+        # Whole rows are the quickest to read, so the depth is cut first, as long as the parts' results stay small.
+        parts = min(tasks // ceil_div(columns, _WIDEST), depth // max(32, 16 * rows))
+        depth_block = even_blocks(depth, ceil_div(depth, max(parts, 1)), chunk)
+        width = columns * ceil_div(depth, depth_block) // tasks
+        column_block = even_blocks(columns, min(_WIDEST, max(width, 256)), count * lanes)
+    else:
+        kernel, stored, stride, count = inner_products_kernel, right.element, right.columns.stride, min(count, lanes)
+        column_block = even_blocks(columns, columns // tasks, count)
+    parts, sums = ceil_div(depth, depth_block), out
+    if parts > 1:
+        partial = schedule.temporary((batches, parts, rows, columns), out.view.dtype)
+        sums = Matrix(partial, Walk.over(partial, 2), Walk.over(partial, 3), Walk.over(partial, 0))
+    arguments = Arguments(
+        schedule.address(left.view),
+        schedule.address(right.view),
+        schedule.address(sums.view),
+        *(rows, depth, columns, left.rows.stride, stride),
+        *(column_block, ceil_div(columns, column_block), depth_block, parts, chunk),
+        batch_table(schedule, left, right, sums),
+    )
+    words = [*arguments, *extra, *(epilogue if parts == 1 else no_epilogue)(False)]
+    function = schedule.function(kernel, tile_rows, count, wide, stored)
+    label = f"thin gemm {batches}x{rows}x{depth}x{columns}"
+    schedule.steps.append(Launch(label, function, words, batches * parts * arguments.column_blocks))
+    if parts > 1:
+        # The sum of the parts is one more product, for each row, with a row of ones.
+        ones, each_row = schedule.constant(np.ones(parts, out.view.dtype.numpy)), Walk.over(partial, 0, 2)
+        left = Matrix(ones, Walk(()), Walk.over(ones, 0), Walk(((batches * rows, 0),)))
+        right = Matrix(partial, Walk.over(partial, 1), Walk.over(partial, 3), each_row)
+        multiply(
+            schedule, left, right, Matrix(out.view, Walk(()), out.columns, Walk(((batches * rows, columns),))), epilogue
+        )
