@@ -12,6 +12,7 @@ from yuloh.core import mutation
 from yuloh.core.state import using
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
+from yuloh.ops import squares
 
 
 def across_ranks(layer: Any, x: Tensor, alone: Callable[[Tensor], Tensor]) -> Tensor:
@@ -20,17 +21,15 @@ def across_ranks(layer: Any, x: Tensor, alone: Callable[[Tensor], Tensor]) -> Te
         return alone(x)
     group, wide = resolve(None), ew.widened(x)
     channel = 1 if layer._data_format.startswith("NC") else x.ndim - 1
-    axes = [axis for axis in range(x.ndim) if axis != channel]
+    along = squares.along(tuple(axis for axis in range(x.ndim) if axis != channel))
     count = summed(paddle.to_tensor(x._spec.size // x.dims[channel]), group).item()
-    mean = exchange(wide.sum(axes, keepdim=True), summed, summed, group) / count
-    centered = wide - mean
-    variance = exchange(centered.square().sum(axes, keepdim=True), summed, summed, group) / count
+    found = squares.moments(wide, lambda terms: exchange(along(terms), summed, summed, group), count, layer._epsilon)
     with using(grad_enabled=False):
-        for running, batch in ((layer._mean, mean), (layer._variance, variance)):
+        for running, batch in ((layer._mean, found.mean), (layer._variance, found.variance)):
             mutation.store(running, running * layer._momentum + batch.flatten() * (1 - layer._momentum))
-    out = centered * paddle.rsqrt(variance + layer._epsilon)
+    out = found.deviations(wide) * found.gain(layer._epsilon)
     if layer.weight is not None:
-        out = out * layer.weight.reshape(mean.dims)
+        out = out * layer.weight.reshape(found.unit.dims)
     if layer.bias is not None:
-        out = out + layer.bias.reshape(mean.dims)
+        out = out + layer.bias.reshape(found.unit.dims)
     return ew.to(out, x.dtype)

@@ -11,9 +11,10 @@ from paddle.distributed.communication.group import Group
 from paddle.distributed.exchanges import summed
 from paddle.distributed.reducer import tensors_in
 from paddle.nn.clip import ClipGradBase, ClipGradByGlobalNorm
+from paddle.tensor.norms import vector_norm
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops.optimizers import shrinkage
+from yuloh.ops.optimizers import shrinkage, square_sums
 
 
 class OptimizerWrapper:
@@ -51,9 +52,11 @@ class SharedNormClip(ClipGradBase):
 
     def _dygraph_clip(self, params_grads: Any) -> Any:
         pairs = [(param, grad, getattr(param, "need_clip", True)) for param, grad in params_grads if grad is not None]
-        squares = [ew.widened(grad).square().sum() for param, grad, clipped in pairs if clipped and self.counted(param)]
-        local = paddle.stack(squares).sum().astype("float64") if squares else paddle.zeros([], "float64")
-        factor = shrinkage(summed(local, self.group).sqrt(), self.clip_norm)
+        grads = [grad for param, grad, clipped in pairs if clipped and self.counted(param)]
+        # Ranks may hold different types, and float64 has room for the square of any float32.
+        lengths = [vector_norm(ew.widened(grad)).astype("float64") for grad in grads] or [paddle.zeros([], "float64")]
+        sums = summed(paddle.concat(square_sums(paddle.stack(lengths))), self.group)
+        factor = shrinkage(sums[:1], sums[1:], limit=self.clip_norm)
 
         def scaled(grad: Tensor) -> Tensor:
             wide = ew.widened(grad)

@@ -9,9 +9,8 @@ from yuloh.core.errors import ArgumentError
 from yuloh.core.state import using
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops import optimizers, reduce
+from yuloh.ops import optimizers
 from yuloh.ops.activation import clamp
-from yuloh.ops.movement import concat
 
 Pairs = list[tuple[Any, Any]]
 _squared_l2_norm = optimizers.squared_l2_norm
@@ -75,13 +74,10 @@ class ClipGradByGlobalNorm(ClipGradBase):
         self.clip_norm, self.group_name, self.auto_skip_clip = float(clip_norm), group_name, auto_skip_clip
 
     def _dygraph_clip(self, params_grads: Pairs) -> Pairs:
-        squares = [
-            _squared_l2_norm(grad) for p, grad in params_grads if grad is not None and getattr(p, "need_clip", True)
-        ]
-        if not squares:
+        grads = [grad for p, grad in params_grads if grad is not None and getattr(p, "need_clip", True)]
+        if not grads:
             return params_grads
-        norm = ew.sqrt(reduce.sum(concat(*squares, axis=0), axis=(0,), keepdim=False))
-        factor = optimizers.shrinkage(norm, self.clip_norm)
+        factor = optimizers.shrinkage(*optimizers.joint_square_sums(grads), limit=self.clip_norm)
         pairs = _clipped(params_grads, lambda grad: ew.to(ew.widened(grad) * factor, grad.dtype))
         for (param, grad), (_, clipped) in zip([pair for pair in params_grads if pair[1] is not None], pairs):
             if getattr(param, "_grad", None) is grad and not clipped._storage.symbolic:

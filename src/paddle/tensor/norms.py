@@ -7,12 +7,12 @@ from typing import Any
 
 from paddle.base.arguments import Axes, DTypeLike, Name, api, one_of, write_to
 from paddle.tensor.reduction import in_dtype
-from yuloh.core import sizes
+from yuloh.core import dtypes, sizes
 from yuloh.core.errors import ArgumentError, DTypeError
 from yuloh.core.promotion import promote_types
 from yuloh.core.spec import normalize_axes
 from yuloh.core.tensor import Tensor
-from yuloh.ops import diagonals, linalg, movement, reduce
+from yuloh.ops import diagonals, linalg, movement, reduce, squares
 from yuloh.ops import elementwise as ew
 from yuloh.ops.linalg import adjoint, row
 
@@ -97,7 +97,7 @@ def dist(x: Tensor, y: Tensor, p: float = 2, name: Name = None) -> Tensor:
 def cdist(
     x: Tensor, y: Tensor, p: float = 2.0, compute_mode: str = "use_mm_for_euclid_dist_if_necessary", name: Name = None
 ) -> Tensor:
-    """The distance of each row of `x` from each of `y`. A matrix product is quicker for p=2, but less exact.
+    """The distance of each row of `x` from each of `y`. For p=2 and many rows, it comes from a product in float64.
 
     >>> paddle.cdist(paddle.zeros([1, 2]), paddle.to_tensor([[3.0, 4.0], [0.0, 1.0]])).tolist()
     [[5.0, 1.0]]
@@ -109,10 +109,25 @@ def cdist(
     few = all(sizes.provably_less(z.dims[-2], 26) for z in (x, y))
     if p != 2 or compute_mode == modes[2] or (compute_mode == modes[0] and few):
         return vector_norm(x[..., None, :] - y[..., None, :, :], p, -1)
-    dtype, x, y = promote_types(x.dtype, y.dtype), ew.widened(x), ew.widened(y)
-    squares = (x * x).sum(-1)[..., None] + row((y * y).sum(-1)) - 2 * (x @ adjoint(y))
-    distances = ew.where(squares <= 0, 0, ew.sqrt(ew.where(squares <= 0, 1, squares)))
-    return ew.to(distances, dtype) if dtype.is_narrow else distances
+    dtype = promote_types(x.dtype, y.dtype)
+    return ew.to(_distances_by_product(x, y), dtype if dtype.is_inexact else dtypes.float32)
+
+
+def _distances_by_product(x: Tensor, y: Tensor) -> Tensor:
+    """The squares cancel, so they take twice the digits, and are measured from as near the points as can be."""
+    x, y = ew.to(x, dtypes.float64), ew.to(y, dtypes.float64)
+    unit: Any = 1
+    if 0 not in (*x.dims, *y.dims):
+        low, high = ew.minimum(x.min(-2, True), y.min(-2, True)), ew.maximum(x.max(-2, True), y.max(-2, True))
+        origin = ew.detach(ew.minimum(ew.maximum(low, 0), high))  # no coordinate grows, whatever outliers there are
+        origin = ew.where(ew.isfinite(origin), origin, 0)
+        extent = (high - origin).square() + (low - origin).square()
+        unit = squares.unit_for(ew.where(ew.isfinite(high + low), extent, 0).sum(-1, keepdim=True), 0)
+        x, y = (x - origin) * unit, (y - origin) * unit
+    apart = (x * x).sum(-1)[..., None] + row((y * y).sum(-1))
+    gaps = apart - 2 * (x @ adjoint(y))
+    is_same = gaps - apart * 2.0**-50 <= 0  # within the rounding of the terms
+    return ew.where(is_same, 0, ew.sqrt(ew.where(is_same, 1, gaps))) / unit
 
 
 @api

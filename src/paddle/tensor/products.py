@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from paddle.base.arguments import Name, Tensors, api, export, in_place, size_of, tensor_list, write_to
@@ -11,6 +12,7 @@ from yuloh.core.errors import ArgumentError, UnknownValueError
 from yuloh.core.promotion import promote_types
 from yuloh.core.sizes import is_known, provably_less, provably_unequal
 from yuloh.core.spec import normalize_axis
+from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
 from yuloh.ops import creation, diagonals, indexing, movement, reduce
 from yuloh.ops import elementwise as ew
@@ -100,9 +102,18 @@ def vecdot(x: Tensor, y: Tensor, axis: int = -1, name: Name = None) -> Tensor:
     return reduce.sum(product, axis=(normalize_axis("vecdot", axis, product.ndim),), keepdim=False)
 
 
-def _add_product(op: str, input: Tensor, product: Tensor, beta: float, alpha: float) -> Tensor:
+def _add_product(
+    op: str, multiply: Callable[..., Tensor], input: Tensor, x: Tensor, y: Tensor, beta: float, alpha: float
+) -> Tensor:
+    """Narrow floats are rounded once, since the product may overflow them or cancel where the result does not."""
+    is_narrow = x.dtype.is_narrow and x.dtype is y.dtype and STATE.autocast is None
+    product = multiply(ew.widened(x), ew.widened(y)) if is_narrow else multiply(x, y)
     indexing.check_fits(op, input.dims, product.dims)
-    return ew.to(product * alpha + (input * beta if beta else ew.where(False, input, 0)), product.dtype)
+    terms = [
+        ew.widened(term) * factor if factor else ew.where(False, term, 0)
+        for term, factor in ((product, alpha), (input, beta))
+    ]
+    return ew.to(terms[0] + terms[1], x.dtype if is_narrow else product.dtype)
 
 
 @api(mat1="x", mat2="y")
@@ -113,7 +124,7 @@ def addmm(input: Tensor, x: Tensor, y: Tensor, beta: float = 1.0, alpha: float =
     [[12.0]]
     """
     _require_ranks("addmm", x, y, (2, 2))
-    return _add_product("addmm", input, matmul(x, y), beta, alpha)
+    return _add_product("addmm", matmul, input, x, y, beta, alpha)
 
 
 @api(batch1="x", batch2="y")
@@ -123,7 +134,7 @@ def baddbmm(input: Tensor, x: Tensor, y: Tensor, beta: float = 1.0, alpha: float
     >>> paddle.baddbmm(paddle.ones([1, 1, 1]), paddle.ones([1, 1, 2]), paddle.ones([1, 2, 1])).tolist()
     [[[3.0]]]
     """
-    return _add_product("baddbmm", input, bmm(x, y), beta, alpha)
+    return _add_product("baddbmm", bmm, input, x, y, beta, alpha)
 
 
 addmm_ = in_place(addmm)

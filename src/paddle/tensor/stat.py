@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 from paddle.base.arguments import Axes, DTypeLike, Name, api, as_operand, one_of, size_of, write_to
 from paddle.tensor.creation import linspace
-from paddle.tensor.norms import vector_norm
 from paddle.tensor.reduction import in_dtype
 from yuloh.core import dtypes, sizes
 from yuloh.core.errors import DTypeError
+from yuloh.core.op import Op
 from yuloh.core.spec import normalize_axes
 from yuloh.core.tensor import Tensor, array_of
-from yuloh.ops import creation, indexing, linalg, movement, reduce, search
+from yuloh.ops import creation, indexing, linalg, movement, reduce, search, squares
 from yuloh.ops import elementwise as ew
 from yuloh.ops import math as functions
 from yuloh.ops.linalg import adjoint, row
@@ -66,9 +65,17 @@ def var(
     """
     if unbiased is not None and correction != 1:
         raise ValueError("var: takes unbiased or correction, not both")
-    ew.require_kinds("var", x._spec.dtype, "fc")
-    axes, correction = normalize_axes("var", axis, x.ndim), correction if unbiased is None else int(unbiased)
-    return write_to(out, reduce.variance(x, axis=axes, keepdim=bool(keepdim), correction=correction))
+    correction = correction if unbiased is None else int(unbiased)
+    return write_to(out, _spread("var", squares.variance, ew.add, x, axis, keepdim, correction))
+
+
+def _spread(name: str, op: Op, join: Op, x: Tensor, axis: Axes, keepdim: bool, correction: float) -> Tensor:
+    """`join` combines the spreads of the real and the imaginary parts."""
+    ew.require_kinds(name, x._spec.dtype, "fc")
+    attrs = {"axis": normalize_axes(name, axis, x.ndim), "keepdim": bool(keepdim), "correction": correction}
+    if x.dtype.is_complex:
+        return join(op(functions.real(x), **attrs), op(functions.imag(x), **attrs))
+    return op(x, **attrs)
 
 
 @api
@@ -78,9 +85,8 @@ def std(x: Tensor, axis: Axes = None, unbiased: bool = True, keepdim: bool = Fal
     >>> paddle.std(paddle.to_tensor([1.0, 3.0]), unbiased=False).item()
     1.0
     """
-    variance = var(ew.widened(x), axis, unbiased, keepdim)
-    is_flat = ew.equal(variance, 0)
-    return ew.to(ew.where(is_flat, 0, ew.sqrt(ew.where(is_flat, 1, variance))), dtypes.real_dtype(x.dtype))
+    correction = 1 if unbiased is None else int(unbiased)
+    return _spread("std", squares.standard_deviation, functions.hypot, x, axis, keepdim, correction)
 
 
 class _Ranked:
@@ -343,9 +349,12 @@ def cov(
     )
     weights = counts * importance
     total = weights.sum()
-    centered = x - (x * weights).sum(1, keepdim=True) / total
+    centered = x - (x * (weights / total)).sum(1, keepdim=True)
+    centered = centered - (centered * (weights / total)).sum(1, keepdim=True)  # less what the mean was rounded by
     freedom = total - (weights * importance).sum() / total if ddof else total
-    return ((centered * weights) @ adjoint(centered) / ew.where(functions.real(freedom) > 0, freedom, 0)).squeeze()
+    centered, unit = squares.rescaled(centered, squares.along((1,)), 0)
+    scaled = (centered * weights) @ adjoint(centered) / ew.where(functions.real(freedom) > 0, freedom, 0)
+    return (scaled / ew.maximum(unit, unit.T) / ew.minimum(unit, unit.T)).squeeze()
 
 
 @api
@@ -358,8 +367,7 @@ def corrcoef(x: Tensor, rowvar: bool = True, name: Name = None) -> Tensor:
     ew.require_kinds("corrcoef", x._spec.dtype, "f")
     wide = ew.widened(x)
     if x.ndim in (1, 2):  # the scale of a variable cancels, and its square might overflow
-        peak = ew.detach(vector_norm(wide, math.inf, -1 if rowvar else 0, keepdim=True))
-        wide = wide / ew.where(peak > 0, peak, 1)
+        wide = squares.rescaled(wide, squares.along((x.ndim - 1 if rowvar else 0,)), 0)[0]
     covariance = cov(wide, rowvar)
     if not covariance.ndim:
         return ew.to(covariance / covariance, x.dtype)

@@ -13,7 +13,7 @@ from yuloh.formats.dialect import number, reads, sizes
 from yuloh.formats.pd_ops import clip, reduced
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement as mv
-from yuloh.ops import norm, random, reduce
+from yuloh.ops import norm, random, reduce, squares
 from yuloh.ops.boxes import fpn_levels
 from yuloh.ops.creation import from_sizes
 from yuloh.ops.dropout import dropout
@@ -147,8 +147,8 @@ def _shuffle_channel(x: Tensor, group: int) -> Tensor:
 
 @reads("norm")
 def _normalize(x: Tensor, axis: int, epsilon: float) -> tuple[Tensor, Tensor]:
-    length = ew.sqrt(reduced("sum", x * x, (axis,), True) + epsilon)
-    return x / length, length
+    out, inverse = squares.over_root(ew.widened(x), (axis % x.ndim,), epsilon)
+    return ew.to(out, x.dtype), ew.to(1 / inverse, x.dtype)
 
 
 @reads("distribute_fpn_proposals")

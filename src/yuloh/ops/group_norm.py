@@ -6,9 +6,10 @@ from yuloh.core.op import composite
 from yuloh.core.sizes import Shape, numel, provably_unequal
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops import reduce, windows
+from yuloh.ops import squares, windows
+from yuloh.ops.math import square
 from yuloh.ops.movement import move_axis, narrow, pad, reshape
-from yuloh.ops.norm import moments
+from yuloh.ops.norm import layer_norm
 
 
 def _affine(name: str, x: Tensor, scale: Tensor | None, bias: Tensor | None, shape: Shape) -> Tensor:
@@ -33,11 +34,10 @@ def group_norm(
     if (isinstance(groups, int) and groups < 1) or provably_unequal(channels % groups, 0):
         raise ValueError(f"group_norm: {groups} groups do not divide the {channels} channels of {list(x.dims)}")
     rows = reshape(image, shape=(batch, groups, channels // groups * numel(sizes)))
-    center, spread = moments(rows, (2,))
-    out = reshape((rows - center) * ew.rsqrt(spread + epsilon), shape=image.dims)
+    out, center, spread = layer_norm(rows, None, None, epsilon=epsilon, begin_norm_axis=2)
+    out = reshape(out, shape=image.dims)
     out = ew.to(_affine("group_norm", out, scale, bias, (channels, *[1] * len(sizes))), x.dtype)
-    statistics = [reshape(part, shape=(batch, groups)) for part in (center, spread)]
-    return windows.restore_format(out, data_format), *statistics
+    return windows.restore_format(out, data_format), center, spread
 
 
 @composite()
@@ -54,8 +54,8 @@ def instance_norm(x: Tensor, scale: Tensor | None, bias: Tensor | None, *, epsil
 def rms_norm(x: Tensor, scale: Tensor | None, *, normalized_shape: Shape, epsilon: float) -> tuple[Tensor, Tensor]:
     """Returns the result, and the reciprocal of each row's root mean square."""
     wide, start = ew.widened(x), x.ndim - len(normalized_shape)
-    inverse = ew.rsqrt(reduce.mean(wide * wide, axis=tuple(range(start, x.ndim)), keepdim=True) + epsilon)
-    out = _affine("rms_norm", wide * inverse, scale, None, x.dims[start:])
+    out, inverse = squares.over_root(wide, tuple(range(start, x.ndim)), epsilon, numel(x.dims[start:]))
+    out = _affine("rms_norm", out, scale, None, x.dims[start:])
     return ew.to(out, x.dtype), reshape(inverse, shape=x.dims[:start])
 
 
@@ -65,8 +65,17 @@ def lrn(x: Tensor, *, n: int, k: float, alpha: float, beta: float, data_format: 
     channel = x.ndim - 1 if data_format.endswith("C") else 1
     wide = move_axis(ew.widened(x), channel, 0)
     n = min(n, 2 * wide.dims[0] + 1) if isinstance(wide.dims[0], int) else n  # a wider window adds only zeros
-    squares = pad(wide * wide, paddings=((n // 2, (n - 1) // 2), *[(0, 0)] * (x.ndim - 1)), pad_value=0)
-    shifted = [narrow(squares, 0, start, wide.dims[0]) for start in range(n)]
-    base = sum(shifted[1:], shifted[0]) * alpha + k
-    out, base = (ew.to(move_axis(part, 0, channel), x.dtype) for part in (wide * base**-beta, base))
+    paddings = ((n // 2, (n - 1) // 2), *[(0, 0)] * (x.ndim - 1))
+    padded = pad(wide, paddings=paddings, pad_value=0)
+
+    def window_sum(unit: Tensor | None) -> Tensor:
+        taps = [narrow(padded, 0, start, wide.dims[0]) for start in range(n)]
+        terms = [square(tap if unit is None else tap * unit) for tap in taps]
+        return sum(terms[1:], terms[0])
+
+    unit = squares.unit_for(window_sum(None), 1)
+    base = window_sum(unit) * alpha + unit * k * unit
+    restored = ew.where(unit < 1, squares.range_of(unit.dtype).step ** min(1 - 2 * beta, 1), unit)
+    parts = wide * unit * base**-beta * restored, base / unit / unit
+    out, base = (ew.to(move_axis(part, 0, channel), x.dtype) for part in parts)
     return out, base

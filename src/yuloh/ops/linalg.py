@@ -15,7 +15,7 @@ from yuloh.core.op import composite, primitive
 from yuloh.core.sizes import minimum, provably_less, provably_unequal
 from yuloh.core.spec import Spec, broadcast_shapes
 from yuloh.core.tensor import Tensor
-from yuloh.ops import diagonals, reduce
+from yuloh.ops import diagonals, reduce, squares
 from yuloh.ops import elementwise as ew
 from yuloh.ops import math as functions
 from yuloh.ops.creation import filled
@@ -488,8 +488,10 @@ def vector_norm(x: Tensor, *, p: float, axis: tuple[int, ...], keepdim: bool) ->
         return ew.to((reduce.sum if x._spec.size == 0 else reduce.amax if p > 0 else reduce.amin)(size, **over), dtype)
     if p in (0, 1):
         return ew.to(reduce.sum(size if p else ew.sign(size), **over), dtype)
+    if p == 2:
+        return ew.to(squares.length(size if size.dtype.is_inexact else ew.to(size, dtypes.float64), **over), dtype)
     unit: Any = 1
-    is_scaled = p != 2 and not 0 < p < 1 and x._spec.size != 0
+    is_scaled = not 0 < p < 1 and x._spec.size != 0
     if is_scaled:  # a high power overflows for everyday numbers
         peak = ew.detach((reduce.max if p > 0 else reduce.min)(size, **over))
         unit = ew.where(ew.isfinite(peak) & (peak > 0), peak, 1)
@@ -500,3 +502,14 @@ def vector_norm(x: Tensor, *, p: float, axis: tuple[int, ...], keepdim: bool) ->
     limit = float("inf") if p < 0 and is_scaled else 0
     root = ew.where(ew.equal(total, 0), limit, ew.where(ew.equal(total, 0), 1, total) ** (1 / p))
     return ew.to(root * unit if is_scaled else root, dtype)
+
+
+@composite()
+def direction(x: Tensor, *, p: float, axis: tuple[int, ...], epsilon: float) -> Tensor:
+    """`x` over its norm, which need not fit its type, or over `epsilon` if that is larger."""
+    if p == 0 or not x.dtype.is_inexact:
+        return x / ew.maximum(vector_norm(x, p=p, axis=axis, keepdim=True), epsilon)
+    scaled, unit = squares.rescaled(x, squares.along(axis), epsilon * epsilon)
+    is_plain = p == 2 and not x.dtype.is_complex
+    norm = squares.plain_length(scaled, axis) if is_plain else vector_norm(scaled, p=p, axis=axis, keepdim=True)
+    return scaled / ew.maximum(norm, unit * epsilon)

@@ -8,17 +8,14 @@ from yuloh.core.op import composite
 from yuloh.core.sizes import Shape, numel, provably_unequal
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops import reduce
+from yuloh.ops import reduce, squares
 from yuloh.ops.elementwise import Grads, Needs
-from yuloh.ops.movement import reshape
+from yuloh.ops.movement import reshape, unsqueeze
 from yuloh.ops.reduce import Axes
 
 
-def moments(x: Tensor, axis: Axes) -> tuple[Tensor, Tensor]:
-    """The mean and the biased variance, with `axis` kept. Two passes, so that a large mean costs no precision."""
-    mean = reduce.mean(x, axis=axis, keepdim=True)
-    centered = x - mean
-    return mean, reduce.mean(centered * centered, axis=axis, keepdim=True)
+def moments(x: Tensor, axes: Axes, epsilon: float) -> squares.Moments:
+    return squares.moments(x, squares.along(axes), numel(x.dims[axis] for axis in axes), epsilon)
 
 
 def _shaped(name: str, label: str, vector: Tensor, shape: Shape, like: Tensor) -> Tensor:
@@ -64,29 +61,29 @@ def batch_norm(
     ew.require_kinds("batch_norm", x.dtype, "f")
     wide = ew.widened(x)
     axes, shape = _channels(x, data_format)
-    old_mean = center = _shaped("batch_norm", "the running mean", mean, shape, wide)
-    old_variance = spread = _shaped("batch_norm", "the running variance", variance, shape, wide)
+    center = _shaped("batch_norm", "the running mean", mean, shape, wide)
+    spread = _shaped("batch_norm", "the running variance", variance, shape, wide)
     if uses_batch(is_test, use_global_stats, trainable_statistics):
-        center, spread = moments(wide, axes)
+        found = moments(wide, axes, epsilon)
+        old_mean, center, gain = center, found.mean, found.gain(epsilon)
+        inverse = found.inverse(gain, epsilon)
         mean = ew.to(reshape(old_mean * momentum + center * (1 - momentum), shape=mean.dims), mean.dtype)
-        variance = ew.to(reshape(old_variance * momentum + spread * (1 - momentum), shape=mean.dims), variance.dtype)
-    gain = inverse = ew.rsqrt(spread + epsilon)
+        variance = ew.to(reshape(spread * momentum + found.variance * (1 - momentum), shape=mean.dims), variance.dtype)
+    else:
+        found = None
+        gain = inverse = ew.rsqrt(spread + epsilon)
     if scale is not None:
-        gain = inverse * _shaped("batch_norm", "the weight", scale, shape, wide)
-    out = (wide - center) * gain
-    if bias is not None:
-        out = out + _shaped("batch_norm", "the bias", bias, shape, wide)
+        gain = gain * _shaped("batch_norm", "the weight", scale, shape, wide)
+    shift = None if bias is None else _shaped("batch_norm", "the bias", bias, shape, wide)
+    if found is None:
+        out = (wide - center) * gain
+    else:
+        shift = (0 if shift is None else shift) - found.residual * gain
+        out = (wide * found.unit - found.rough) * gain
+    if shift is not None:
+        out = out + shift
     flat = (numel(shape),)
     return ew.to(out, x.dtype), mean, variance, reshape(center, shape=flat), reshape(inverse, shape=flat)
-
-
-def _statistics(x: Tensor, axes: Axes, epsilon: float, saved: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
-    """The saved mean and reciprocal deviation; or, where the gradient is itself differentiated, their formulas."""
-    if x.stop_gradient:
-        shape = reduce.reduced_shape(x.dims, axes, True)
-        return reshape(saved[0], shape=shape), reshape(saved[1], shape=shape)
-    center, spread = moments(x, axes)
-    return center, ew.rsqrt(spread + epsilon)
 
 
 @batch_norm.gradient
@@ -106,17 +103,26 @@ def _batch_norm_vjp(
 ) -> Grads:
     grad, wide = ew.widened(grads[0]), ew.widened(x)
     axes, shape = _channels(x, data_format)
+    center, inverse = reshape(out[3], shape=shape), reshape(out[4], shape=shape)
+    along, count = squares.along(axes), numel(x.dims[axis] for axis in axes)
+    if uses_batch(**modes) and not x.stop_gradient:  # the gradient is itself differentiated, and so is the deviation
+        found = moments(wide, axes, epsilon)
+        inverse = found.inverse(found.gain(epsilon), epsilon)
+
+    def normal() -> Tensor:
+        """Computed in each pass that reads it, which is quicker than storing it."""
+        return (wide - center) * inverse
+
+    rough = normal()
+    total, moment = along(grad), along(grad * rough)
     if uses_batch(**modes):
-        center, inverse = _statistics(wide, axes, epsilon, (out[3], out[4]))
-    else:
-        center, inverse = reshape(out[3], shape=shape), reshape(out[4], shape=shape)
-    total = reduce.sum(grad, axis=axes, keepdim=True)
-    moment = reduce.sum(grad * (wide - center), axis=axes, keepdim=True) * inverse
+        residual = along(rough) / count  # what the saved mean was rounded by
+        moment = moment - residual * total
+        slope = moment / count
+        offset = total / count - residual * slope
     gain = inverse if scale is None else inverse * reshape(ew.to(scale, wide.dtype), shape=shape)
     if uses_batch(**modes):
-        count = numel(x.dims[axis] for axis in axes)
-        offset, slope = total / count, moment * inverse / count
-        grad = grad - offset - (wide - center) * slope
+        grad = grad - offset - normal() * slope
     by_scale = None if scale is None else reshape(moment, shape=scale.dims)
     return grad * gain, None, None, by_scale, None if bias is None else reshape(total, shape=bias.dims)
 
@@ -129,8 +135,9 @@ def layer_norm(
     ew.require_kinds("layer_norm", x.dtype, "f")
     wide = ew.widened(x)
     rows, features = x.dims[:begin_norm_axis], x.dims[begin_norm_axis:]
-    center, spread = moments(wide, tuple(range(begin_norm_axis, x.ndim)))
-    out = (wide - center) * ew.rsqrt(spread + epsilon)
+    found = moments(wide, tuple(range(begin_norm_axis, x.ndim)), epsilon)
+    gain, center, spread = found.gain(epsilon), found.mean, found.variance
+    out = found.deviations(wide) * gain
     if scale is not None:
         out = out * _shaped("layer_norm", "the weight", scale, features, wide)
     if bias is not None:
@@ -150,16 +157,24 @@ def _layer_norm_vjp(
     begin_norm_axis: int,
 ) -> Grads:
     grad, wide = ew.widened(grads[0]), ew.widened(x)
-    rows, axes = tuple(range(begin_norm_axis)), tuple(range(begin_norm_axis, x.ndim))
-    center, inverse = _statistics(wide, axes, epsilon, (out[1], ew.rsqrt(out[2] + epsilon)))
+    axes = tuple(range(begin_norm_axis, x.ndim))
+    shape, count, along = reduce.reduced_shape(x.dims, axes, True), numel(x.dims[begin_norm_axis:]), squares.along(axes)
+    # The saved variance may have overflowed, so it only chooses the unit.
+    unit = squares.unit_for(reshape(out[2], shape=shape) * count, epsilon)
+    center = squares.fixed(out[1])
+    found = squares.moments_about(wide, along, count, reshape(center, shape=shape), unit)
+    weighted = grad if scale is None else grad * reshape(ew.to(scale, wide.dtype), shape=x.dims[begin_norm_axis:])
+    total, moment = along(weighted), along(weighted * (wide * unit - found.rough))
+    gain = found.gain(epsilon)
+    slope = (moment - found.residual * total) * gain / count
+    by_x = (weighted - total / count - found.deviations(wide) * gain * slope) * (gain * unit)
+    # With an axis more, the sums down the rows are a pass of their own, and their terms need not be stored.
+    grad, inverse, shift = (unsqueeze(z, axis=(0,)) for z in (grad, gain * unit, found.residual * gain))
+    rows = tuple(range(begin_norm_axis + 1))
     by_scale = by_bias = None
     if scale is not None:
-        by_scale = reshape(reduce.sum(grad * ((wide - center) * inverse), axis=rows, keepdim=False), shape=scale.dims)
+        normal = (unsqueeze(wide, axis=(0,)) - reshape(center, shape=(1, *shape))) * inverse - shift
+        by_scale = reshape(reduce.sum(grad * normal, axis=rows, keepdim=False), shape=scale.dims)
     if bias is not None:
         by_bias = reshape(reduce.sum(grad, axis=rows, keepdim=False), shape=bias.dims)
-    if scale is not None:
-        grad = grad * reshape(ew.to(scale, wide.dtype), shape=x.dims[begin_norm_axis:])
-    normal = (wide - center) * inverse
-    offset = reduce.mean(grad, axis=axes, keepdim=True)
-    slope = reduce.mean(grad * normal, axis=axes, keepdim=True)
-    return (grad - offset - normal * slope) * inverse, by_scale, by_bias
+    return by_x, by_scale, by_bias

@@ -6,16 +6,20 @@ new master weight; what was passed as None is left out. Factors that all element
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
+from yuloh.core import dtypes
 from yuloh.core.op import composite
+from yuloh.core.promotion import promote_types
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops import reduce
+from yuloh.ops import reduce, squares
 from yuloh.ops.creation import iota
 from yuloh.ops.elementwise import sqrt, to, widened
-from yuloh.ops.movement import reshape
+from yuloh.ops.movement import concat, reshape
 
 Updated = tuple[Tensor, ...]
 
@@ -49,18 +53,46 @@ def squared_l2_norm(x: Tensor) -> Tensor:
 
 
 def _norm(x: Tensor) -> Tensor:
-    return sqrt(reshape(squared_l2_norm(x), shape=()))
+    return squares.length(x, axis=tuple(range(x.ndim)), keepdim=False)
 
 
-def shrinkage(norm: Tensor, limit: float) -> Tensor:
-    """The factor that brings a length down to `limit`, which may be 0 or infinite."""
-    within = norm <= limit
-    return ew.where(within, 1, limit / ew.where(within, 1, norm))
+@composite()
+def square_sums(x: Tensor) -> tuple[Tensor, ...]:
+    """The two sums of `squares.square_sums`, each of shape [1]. Those of several tensors may be added."""
+    wide = widened(x)
+    sums = squares.square_sums(ew.abs(wide) if x.dtype.is_complex else wide, squares.along(tuple(range(x.ndim))))
+    return tuple(reshape(total, shape=(1,)) for total in sums)
+
+
+@composite()
+def shrinkage(plain: Tensor, shrunk: Tensor, *, limit: float) -> Tensor:
+    """The factor that brings a length down to `limit`, which may be 0 or infinite, given its parts' `square_sums`."""
+    plain, shrunk = (reduce.sum(sums, axis=(0,), keepdim=False) for sums in (plain, shrunk))
+    unit = squares.unit_for(plain, 1)
+    norm = sqrt(ew.where(unit < 1, shrunk, plain))
+    within = norm / unit <= limit
+    return ew.where(within, 1, limit / ew.where(within, 1, norm) * unit)
+
+
+def joint_square_sums(grads: Sequence[Tensor]) -> list[Tensor]:
+    """The operands of `shrinkage` for the length of all the gradients together."""
+    dtype = functools.reduce(promote_types, [dtypes.accumulation_dtype(grad.dtype) for grad in grads])
+    sums = [square_sums(to(grad, dtype) if dtype.itemsize > 4 else grad) for grad in grads]
+    return [concat(*parts, axis=0) for parts in zip(*sums)]
 
 
 @composite()
 def clip_by_norm(x: Tensor, *, max_norm: float) -> Tensor:
-    return to(widened(x) * shrinkage(_norm(x), max_norm), x.dtype)
+    return to(widened(x) * shrinkage(*square_sums(x), limit=max_norm), x.dtype)
+
+
+def _squarable(grad: Tensor) -> Tensor:
+    """`grad`, held to where its square fits its type. An infinite square would stop its element for good.
+
+    A step depends on the ratio of a gradient to the root of its squares, so it keeps its size. Infinity becomes NaN.
+    """
+    bound = math.sqrt(squares.range_of(grad.dtype).high * 64)
+    return ew.minimum(ew.maximum(grad, -bound), bound) + (grad - grad)
 
 
 @composite()
@@ -118,6 +150,7 @@ def _adam(
     pace, floor = rate * correction / (1 - _scalar(beta1_pow, weight)), correction * epsilon
     if coeff:
         weight = weight * (1 - rate * coeff)
+    grad = _squarable(grad)
     mean, square = _blend(moment1, grad, beta1), _blend(moment2, grad * grad, beta2)
     peak = square if moment2_max is None else ew.maximum(square, widened(moment2_max))
     weight = weight - mean * pace / (sqrt(peak) + floor)
@@ -154,7 +187,8 @@ def adagrad_(
     param: Tensor, grad: Tensor, moment: Tensor, learning_rate: Tensor, master: Tensor | None, *, epsilon: float
 ) -> Updated:
     weight, grad, rate = _begin(param, grad, learning_rate, master)
-    total = widened(moment) + grad * grad
+    grad = _squarable(grad)
+    total = ew.minimum(widened(moment) + grad * grad, squares.range_of(grad.dtype).high * 255)
     return _end(param, master, weight - grad * rate / (sqrt(total) + epsilon), (moment, total))
 
 
@@ -171,6 +205,7 @@ def adadelta_(
     epsilon: float,
 ) -> Updated:
     weight, grad, rate = _begin(param, grad, learning_rate, master)
+    grad = _squarable(grad)
     square = _blend(avg_squared_grad, grad * grad, rho)
     step = sqrt((widened(avg_squared_update) + epsilon) / (square + epsilon)) * grad
     steps = _blend(avg_squared_update, step * step, rho)
@@ -193,6 +228,7 @@ def rmsprop_(
 ) -> Updated:
     """With `mean_grad`, the centered form."""
     weight, grad, rate = _begin(param, grad, learning_rate, master)
+    grad = _squarable(grad)
     square = _blend(mean_square, grad * grad, decay)
     mean = None if mean_grad is None else _blend(mean_grad, grad, decay)
     spread = square if mean is None else ew.maximum(square - mean * mean, 0)  # steady gradients round it below 0
@@ -218,6 +254,7 @@ def lamb_(
     always_adapt: bool,
 ) -> Updated:
     weight, grad, rate = _begin(param, grad, learning_rate, master)
+    grad = _squarable(grad)
     mean, square = _blend(moment1, grad, beta1), _blend(moment2, grad * grad, beta2)
     spread = sqrt(square / (1 - _scalar(beta2_pow, weight))) + epsilon
     step = mean / (1 - _scalar(beta1_pow, weight)) / spread + weight * weight_decay
@@ -253,6 +290,7 @@ def nadam_(
     faded = ew.exp(ew.maximum(elapsed, -1e30) * momentum_decay)
     mu, next_mu = (1 - faded * 0.5) * beta1, (1 - faded * (0.5 * 0.96**momentum_decay)) * beta1
     product = widened(mu_product) * mu
+    grad = _squarable(grad)
     mean, square = _blend(moment1, grad, beta1), _blend(moment2, grad * grad, beta2)
     ahead = next_mu * mean / (1 - product * next_mu) + (1 - mu) * grad / (1 - product)
     weight = weight - rate * ahead / (sqrt(square / (1 - power)) + epsilon)
@@ -283,6 +321,7 @@ def radam_(
     lag = (widened(rho) * (beta2 - power2) + power2) / (1 - power2)
     limit = 2 / (1 - beta2) - 1
     length = limit - 2 * lag
+    grad = _squarable(grad)
     mean, square = _blend(moment1, grad, beta1), _blend(moment2, grad * grad, beta2)
     rectifier = sqrt((length - 4) * (length - 2) * limit / ((limit - 4) * (limit - 2) * length))
     adapted = ew.where(length > 5, rectifier * sqrt(1 - power2) / (sqrt(square) + epsilon), 1)

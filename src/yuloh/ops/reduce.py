@@ -15,7 +15,6 @@ from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import scan
-from yuloh.ops.creation import filled
 from yuloh.ops.elementwise import Grads
 from yuloh.ops.movement import expand, flip, reshape, transpose
 
@@ -129,16 +128,6 @@ def mean(x: Tensor, *, axis: Axes, keepdim: bool) -> Tensor:
 def _mean_vjp(grad: Tensor, x: Spec, *, axis: Axes, keepdim: bool) -> Grads:
     share = ew.to(ew.widened(grad) / numel(x.shape[i] for i in axis), x.dtype)
     return (expand(with_axes(share, x.shape, axis), shape=x.shape),)
-
-
-@composite()
-def variance(x: Tensor, *, axis: Axes, keepdim: bool, correction: float) -> Tensor:
-    wide = ew.widened(x)
-    deviation = wide - mean(wide, axis=axis, keepdim=True)
-    deviation = ew.abs(deviation) if x.dtype.is_complex else deviation
-    total = sum(deviation * deviation, axis=axis, keepdim=keepdim)
-    count = ew.maximum(filled(Spec((), total.dtype), -correction) + numel(x.dims[i] for i in axis), 0)
-    return ew.to(total / count, dtypes.real_dtype(x.dtype))
 
 
 def broadcast_axes(source: Shape, shape: Shape) -> Axes:

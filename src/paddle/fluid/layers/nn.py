@@ -9,10 +9,11 @@ from paddle.base.arguments import aliases, sizes_of
 from paddle.fluid import input as inputs
 from paddle.nn import functional as F
 from paddle.nn.functional import pooling
+from yuloh.core.spec import normalize_axes
 from yuloh.core.tensor import Tensor
 from yuloh.ops import dropout as dropping
 from yuloh.ops import elementwise as ew
-from yuloh.ops import interpolate, loss, random, windows
+from yuloh.ops import interpolate, loss, random, squares, windows
 from yuloh.ops.creation import filled
 
 Name = str | None
@@ -184,7 +185,7 @@ def lrn(
 
 
 def l2_normalize(x: Tensor, axis: int, epsilon: float = 1e-12, name: Name = None) -> Tensor:
-    return x * ew.rsqrt((x * x).sum(axis, keepdim=True) + epsilon)
+    return ew.to(squares.over_root(ew.widened(x), normalize_axes("l2_normalize", axis, x.ndim), epsilon)[0], x.dtype)
 
 
 def cos_sim(X: Tensor, Y: Tensor) -> Tensor:

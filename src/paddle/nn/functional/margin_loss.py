@@ -13,7 +13,7 @@ from yuloh.core import dtypes
 from yuloh.core.sizes import provably_unequal
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops import reduce
+from yuloh.ops import reduce, squares
 from yuloh.ops.activation import relu
 from yuloh.ops.elementwise import where
 from yuloh.ops.lookup import checked_ids, matches, take
@@ -57,8 +57,8 @@ def cosine_embedding_loss(
         raise ValueError(
             f"cosine_embedding_loss: cannot take {input1.dtype.label} inputs with {label.dtype.label} labels"
         )
-    left, right = (_row_sums(x * x) + 1e-11 for x in (input1, input2))
-    cosine = _row_sums(input1 * input2) / (ew.sqrt(left) * ew.sqrt(right))
+    left, right = (squares.over_root(x, (x.ndim - 1,), 1e-11)[0] for x in (input1, input2))
+    cosine = _row_sums(left * right)
     loss = where(ew.equal(label, 1), 1 - cosine, where(ew.equal(label, -1), relu(cosine - margin), 0))
     return reduced("cosine_embedding_loss", loss, reduction)
 

@@ -8,12 +8,13 @@ from paddle.base.arguments import aliases
 from paddle.nn.functional.geometry import sizes_of
 from paddle.nn.functional.precision import rounded_once
 from yuloh.core import dtypes, mutation
+from yuloh.core.promotion import promote_types
 from yuloh.core.sizes import provably_unequal
-from yuloh.core.spec import normalize_axis
+from yuloh.core.spec import broadcast_shapes, normalize_axis
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import group_norm as grouped
-from yuloh.ops import linalg, reduce
+from yuloh.ops import linalg, squares
 from yuloh.ops import norm as ops
 from yuloh.ops.movement import broadcast, move_axis
 
@@ -36,7 +37,11 @@ def _layout(name: str, data_format: str) -> str:
 
 def vector_norm(x: Tensor, p: float, axis: int, keepdim: bool) -> Tensor:
     """The p-norm along one axis."""
-    return linalg.vector_norm(x, p=p, axis=(normalize_axis("norm", axis, x.ndim),) if x.ndim else (), keepdim=keepdim)
+    return linalg.vector_norm(x, p=p, axis=_axes(x, axis), keepdim=keepdim)
+
+
+def _axes(x: Tensor, axis: int) -> tuple[int, ...]:
+    return (normalize_axis("norm", axis, x.ndim),) if x.ndim else ()
 
 
 @aliases(input="x", dim="axis", eps="epsilon")
@@ -44,8 +49,7 @@ def normalize(
     x: Tensor, p: float = 2, axis: int = 1, epsilon: float = 1e-12, out: Tensor | None = None, name: str | None = None
 ) -> Tensor:
     """`x` divided by its p-norm along `axis`, or by `epsilon` if that is larger."""
-    wide = ew.widened(x)
-    result = ew.to(wide / ew.maximum(vector_norm(wide, p, axis, True), epsilon), x.dtype)
+    result = ew.to(linalg.direction(ew.widened(x), p=p, axis=_axes(x, axis), epsilon=epsilon), x.dtype)
     return result if out is None else mutation.write_out(out, result)
 
 
@@ -167,11 +171,9 @@ def local_response_norm(
 @rounded_once
 def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-8) -> Tensor:
     """The cosine of the angle between vectors along `axis`."""
-    product = x1 * x2
-    length = product.dtype if product.dtype.is_inexact else dtypes.float32
-    along = {"axis": (normalize_axis("cosine_similarity", axis, product.ndim),), "keepdim": False}
-    left, right = (linalg.vector_norm(broadcast(ew.to(x, length), product.dims), p=2, **along) for x in (x1, x2))
-    return reduce.sum(product, **along) / ew.maximum(left * right, eps)
+    dtype, shape = promote_types(x1.dtype, x2.dtype), broadcast_shapes("cosine_similarity", x1.dims, x2.dims)
+    x1, x2 = (broadcast(ew.to(x, dtype if dtype.is_inexact else dtypes.float32), shape) for x in (x1, x2))
+    return squares.cosine(x1, x2, axis=normalize_axis("cosine_similarity", axis, len(shape)), epsilon=eps)
 
 
 @aliases(x1="x", x2="y", eps="epsilon")

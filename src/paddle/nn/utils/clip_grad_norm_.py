@@ -15,6 +15,8 @@ from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import constant
 from yuloh.ops.movement import stack
 
+_HEADROOM = 2.0**-40
+
 
 class EagerOnlyError(RuntimeError, AttributeError):
     """Paddle raises the first class, or the second as soon as a value of a Program is asked for its `grad`."""
@@ -27,6 +29,11 @@ def gradients_of(name: str, parameters: Any) -> list[Tensor]:
     return [grad for param in params if (grad := grad_of(param)) is not None]
 
 
+def _joint_norm(grads: list[Tensor], order: float) -> Tensor:
+    norms = [vector_norm(ew.widened(grad).flatten(), order, 0, False) for grad in grads]
+    return vector_norm(stack(*norms, axis=0), order, 0, False)
+
+
 def clip_grad_norm_(
     parameters: Any, max_norm: float, norm_type: float = 2.0, error_if_nonfinite: bool = False
 ) -> Tensor:
@@ -37,12 +44,12 @@ def clip_grad_norm_(
     if not grads:
         return constant(0.0, float32)
     with using(grad_enabled=False):
-        norm = vector_norm(
-            stack(*[vector_norm(ew.widened(x).flatten(), order, 0, False) for x in grads], axis=0), order, 0, False
-        )
+        norm = _joint_norm(grads, order)
         if error_if_nonfinite and not ew.isfinite(norm):
             raise RuntimeError(f"clip_grad_norm_: the gradients' norm is {float(norm)}, so they cannot be scaled")
         factor = ew.minimum(float(max_norm) / (norm + 1e-6), 1.0)
+        if ew.isinf(norm):  # finite gradients may have a norm beyond their type
+            factor = float(max_norm) / _joint_norm([ew.widened(grad) * _HEADROOM for grad in grads], order) * _HEADROOM
         for grad in grads:
             mutation.store(grad, ew.to(grad * factor, grad.dtype))
     return norm
