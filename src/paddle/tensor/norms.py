@@ -122,7 +122,7 @@ def _distances_by_product(x: Tensor, y: Tensor) -> Tensor:
         origin = ew.detach(ew.minimum(ew.maximum(low, 0), high))  # no coordinate grows, whatever outliers there are
         origin = ew.where(ew.isfinite(origin), origin, 0)
         extent = (high - origin).square() + (low - origin).square()
-        unit = squares.unit_for(ew.where(ew.isfinite(high + low), extent, 0).sum(-1, keepdim=True), 0)
+        unit = squares.unit_for(ew.where(ew.isfinite(high + low), extent, 1).sum(-1, keepdim=True), 0)
         x, y = (x - origin) * unit, (y - origin) * unit
     apart = (x * x).sum(-1)[..., None] + row((y * y).sum(-1))
     gaps = apart - 2 * (x @ adjoint(y))

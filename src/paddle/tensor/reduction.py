@@ -78,10 +78,6 @@ def _reduction(label: str, op: Callable[..., Tensor], doc: str, example: str) ->
     return api(named(function, label, with_example(doc, label, example)))
 
 
-def _count_nonzero(x: Tensor, **over: Any) -> Tensor:
-    return reduce.sum(ew.not_equal(x, 0), **over)
-
-
 def _nanmean(x: Tensor, **over: Any) -> Tensor:
     ew.require_kinds("nanmean", x.dtype, "f")
     missing = ew.isnan(x)
@@ -101,7 +97,7 @@ any = _reduction("any", reduce.any_, "Whether some element is not zero.", "[0, 5
 logsumexp = _reduction(
     "logsumexp", functions.logsumexp, "`log(sum(exp(x)))`, without overflow on the way.", "[0.0, 0.0] -> 0.693..."
 )
-count_nonzero = _reduction("count_nonzero", _count_nonzero, "How many elements are not zero.", "[0, 5, 3] -> 2")
+count_nonzero = _reduction("count_nonzero", reduce.count_nonzero, "How many elements are not zero.", "[0, 5, 3] -> 2")
 nanmean = _reduction("nanmean", _nanmean, "The mean of the elements that are not NaN.", "[1.0, paddle.nan, 2.0] -> 1.5")
 
 

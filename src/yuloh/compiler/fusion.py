@@ -34,6 +34,11 @@ _MOST_NODES = 48
 _PRODUCTS = {*lowering.PRODUCTS, *lowering.GRADIENTS}
 
 
+def _is_fused_reduction(node: Node) -> bool:
+    """A product of floats has a kernel of its own, which keeps its exponent apart."""
+    return node.op.name in REDUCTIONS and not (node.op.name == "prod" and node.outputs[0].spec.dtype.is_floating_point)
+
+
 def has_kernel(node: Node) -> bool:
     """Whether generated code can run the node."""
     name, variables = node.op.name, (*node.inputs, *node.outputs)
@@ -48,7 +53,7 @@ def has_kernel(node: Node) -> bool:
     if name in FORMULAS:
         rounds_twice = source is dtypes.float64 and result is dtypes.float16  # on its way through float32
         return computed_in(ELEMENTS[source]) in FORMULAS[name][1] and not rounds_twice
-    if name in REDUCTIONS:
+    if _is_fused_reduction(node):
         counts_bools = result is dtypes.bool_ and name in ("sum", "prod")
         return not counts_bools and source not in (dtypes.uint8, dtypes.int8)
     if name in lowering.POOLS:
@@ -121,7 +126,7 @@ class _Fuser:
             self.views[node.outputs[0]] = self.schedule.number(node.attrs["value"], spec.dtype).broadcast(spec.shape)
         elif spec is None or not has_kernel(node):
             self.run_on_host(node, [var and self.view(var) for var in node.inputs])
-        elif name in FORMULAS or name in REDUCTIONS:
+        elif name in FORMULAS or _is_fused_reduction(node):
             self.fuse(node)
         elif name in recurrence.LOWERINGS:
             operands, specs = [var and self.view(var) for var in node.inputs], [var.spec for var in node.outputs]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from yuloh.compiler import convolution, loops
 from yuloh.compiler.convolution import Geometry, with_adjacent_channels
-from yuloh.compiler.kernels import gemm, pooling, scan, take, thin
+from yuloh.compiler.kernels import gemm, pooling, product, scan, take, thin
 from yuloh.compiler.kernels.epilogue import Epilogue
 from yuloh.compiler.kernels.levels import Levels
 from yuloh.compiler.kernels.packing import Matrix
@@ -144,8 +144,6 @@ def _taking(adds_back: bool) -> Callable[..., View]:
         order = x.order if len(ids.shape) == 1 else None  # other ids change the number of axes
         x, ids, out = dense(x, order), dense(ids, None), schedule.temporary(spec.shape, spec.dtype, order)
         tables, chosen = (out, x) if adds_back else (x, out)
-        if adds_back:
-            loops.copy(schedule, schedule.number(0, spec.dtype), out)
         take.launch(schedule, tables, ids, chosen, axis, order or tuple(range(len(tables.shape))), adds_back)
         return out
 
@@ -157,6 +155,7 @@ COPIES: dict[str, Callable[..., View]] = {
     "take": _taking(False),
     "untake": _taking(True),
     "concat": _concat,
+    "prod": product.prod,
     "cumsum": scan.cumsum,
     "running_extreme": scan.running_extreme,
     "pad": _pad,

@@ -142,7 +142,7 @@ def _normal(terms: Terms) -> Any:
 
 # A size may hold one part many times over, so what walks it remembers, and equal calls are one object.
 @functools.lru_cache(1 << 14)
-def _call(function: str, left: Dim, right: Dim) -> Sym:
+def _call(function: str, left: Dim, right: Dim | float) -> Sym:
     return Sym({(Call(function, left, right),): 1})
 
 
@@ -250,12 +250,21 @@ def is_negative(size: Dim) -> Any:
     return minimum(maximum(-size, 0), 1)
 
 
-FUNCTIONS: dict[str, Callable[[Dim, Dim], Any]] = {
+def scaled(size: Dim, factor: float) -> Any:
+    """`int(size * factor)`, rounded as float64 does it: by 0.7, 10 gives 7 but 90 gives 62."""
+    if isinstance(size, int):
+        return int(size * factor)
+    numerator, denominator = float(factor).as_integer_ratio()
+    return size * numerator // denominator if denominator <= 1024 else _call("scaled", size, float(factor))
+
+
+FUNCTIONS: dict[str, Callable[[Any, Any], Any]] = {
     "floordiv": floordiv,
     "max": maximum,
     "min": minimum,
     "stretch": stretch,
     "product": operator.mul,
+    "scaled": scaled,
 }
 
 

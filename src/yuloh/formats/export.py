@@ -150,6 +150,9 @@ class Exporter:
         (atom,) = atoms
         if isinstance(atom, Symbol):
             raise ExportError(f"the size {size} is not that of any tensor in the graph")
+        if atom.function == "scaled":
+            wide = self.cast(self._size(atom.left), dtypes.float64)
+            return self.cast(self.apply(ew.multiply, wide, self.constant(np.array(atom.right))), dtypes.int64)
         left, right = self._size(atom.left), self._size(atom.right)
         if atom.function == "stretch":
             return self.apply(ew.where, self.apply(ew.equal, left, self._size(1)), right, left)

@@ -10,7 +10,7 @@ import numpy as np
 
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType
-from yuloh.core.sizes import Shape, is_known, numel
+from yuloh.core.sizes import Shape, is_known, numel, unknown
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.formats.export import Ref, reshape_target
@@ -407,6 +407,10 @@ def _slide(w: Writer, name: str, results: Results, x: Ref, *, window: Shape, str
     return w.inline(lambda x: x * numel(window), w.node("AveragePool", results[0], x, count_include_pad=1, **geometry))
 
 
+def _reaching(sizes: Tensor, targets: Tensor, factors: Tensor, larger: Tensor) -> Tensor:
+    return ew.where(ew.to(sizes, factors.dtype) * factors < ew.to(targets, factors.dtype), larger, factors)
+
+
 @writes("nearest_interp", "linear_interp", "bilinear_interp", "trilinear_interp", "bicubic_interp")
 def _resize(w: Writer, name: str, results: Results, x: Ref, *, data_format: str, scale: Shape, **attrs: Any) -> Any:
     mode = {"nearest_interp": "nearest", "bicubic_interp": "cubic"}.get(name, "linear")
@@ -416,10 +420,17 @@ def _resize(w: Writer, name: str, results: Results, x: Ref, *, data_format: str,
     if last:
         (x,), shape = w.inline(lambda x: mv.move_axis(x, -1, 1), x), (shape[0], shape[-1], *shape[1:-1])
     by_scale = scale and min(scale) > 0 and (not attrs["align_corners"] or all(factor % 1 == 0 for factor in scale))
-    target = [np.array((1, 1, *(scale * rank)[:rank]), np.float32)] if by_scale else [None, w.sizes(shape)]
+    factors: Any = np.array((1, 1, *(scale * rank)[:rank]), np.float32) if by_scale else None
+    is_inexact = by_scale and any(factor * 1024 % 1 for factor in scale)
+    if is_inexact:  # ONNX rounds the sizes in float32, so it may need a hair more, and its result a row less
+        given = w.constant(factors), w.constant(np.nextafter(factors, np.float32(np.inf)))
+        (factors,) = w.inline(_reaching, w.sizes(x.spec.shape), w.sizes(shape), *given)
     rounding = "round_prefer_ceil" if attrs["align_corners"] else "floor"
     options = {"mode": mode, "coordinate_transformation_mode": transform, "nearest_mode": rounding}
-    out = w.node("Resize", Spec(shape, x.spec.dtype), x, None, *target, **options)
+    made = (*shape[:2], *[unknown() for _ in range(rank)]) if is_inexact else shape
+    out = w.node("Resize", Spec(made, x.spec.dtype), x, None, *([factors] if by_scale else [None, w.sizes(shape)]), **options)
+    if is_inexact:
+        out = w.node("Slice", Spec(shape, x.spec.dtype), out, np.zeros(x.ndim, np.int64), w.sizes(shape))
     return w.inline(lambda x: mv.move_axis(x, 1, -1), out) if last else out
 
 

@@ -65,9 +65,11 @@ def _interpolate(
     align_corners: bool,
     align_mode: int,
 ) -> Tensor:
-    targets: Shape = (out_d, out_h, out_w)
+    is_scaled = scale_tensor is not None or (scale and min(scale) > 0)
+    targets: Shape = (-1, -1, -1) if is_scaled else (out_d, out_h, out_w)
     if size_tensor or out_size is not None:
-        targets, scale = (-1, -1, *[maximum(size, 0) for size in sizes(size_tensor or out_size)])[-3:], ()
+        targets = (-1, -1, *[maximum(size, 0) for size in sizes(size_tensor or out_size)])[-3:]
+        scale = () if size_tensor else scale  # beside `out_size`, it still places the samples
     elif (
         scale_tensor is not None
         and scale_tensor._spec.size == 1

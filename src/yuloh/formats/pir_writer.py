@@ -433,7 +433,7 @@ def _dropout(w: PirWriter, name: str, results: Results, x: Ref, key: Any, **attr
 @_writes("nearest_interp", "linear_interp", "bilinear_interp", "trilinear_interp", "bicubic_interp")
 def _interpolate(w: PirWriter, name: str, results: Results, x: Ref, **attrs: Any) -> Any:
     targets = (attrs["out_d"], attrs["out_h"], attrs["out_w"])[5 - x.ndim :]
-    if not is_known(*targets):
+    if not is_known(*targets) or (attrs["scale"] and min(targets) > 0):
         attrs |= {"out_size": w.cast(w.sizes(targets), dtypes.int32), "out_d": -1, "out_h": -1, "out_w": -1}
     return w.op(name, results, x=x, **attrs)
 

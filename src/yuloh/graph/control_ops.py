@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from yuloh.core import dtypes, tape
-from yuloh.core.backward import gradients
 from yuloh.core.errors import ArgumentError
-from yuloh.core.op import Op, composite, primitive
+from yuloh.core.op import composite, primitive
 from yuloh.core.sizes import Shape, is_known, provably_unequal, substitute, symbols_in, unknown
 from yuloh.core.spec import Spec
-from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor, array_of, from_array
 from yuloh.graph.regions import Region
 from yuloh.graph.replay import replay
@@ -22,6 +18,7 @@ from yuloh.graph.tensor_array import as_tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import full
 from yuloh.ops.movement import reshape
+from yuloh.ops.rerun import define_by_function
 
 _KEY_STEP = 0x9E3779B97F4A7C15 >> 2
 
@@ -79,49 +76,8 @@ def _run_while(condition: Tensor, *operands: Tensor, regions: tuple[Region]) -> 
     return values[:count]
 
 
-class _Bound(NamedTuple):
-    """A function of tensors, with its attributes where `substitute` finds their sizes."""
-
-    function: Callable[..., list[Tensor]]
-    attrs: tuple[tuple[str, Any], ...]
-
-
-@primitive()
-def pull_back_by_rerun(*tensors: Spec, of: _Bound, wanted: tuple[bool, ...]) -> list[Spec]:
-    """The wanted gradients of a function, from its operands and those of its inexact results, found on the tape."""
-    return [x for x, need in zip(tensors, wanted) if need]
-
-
-def _run_pull_back(*tensors: Tensor, of: _Bound, wanted: tuple[bool, ...]) -> list[Tensor]:
-    again = STATE.grad_enabled
-    operands = [tape.twin(x, True) if need else x for x, need in zip(tensors, wanted)]
-    twins = list(itertools.compress(operands, wanted))
-    with using(grad_enabled=True):
-        results = [x for x in of.function(*operands, **dict(of.attrs)) if x.dtype.is_inexact]
-    seeds = [(x, grad) for x, grad in zip(results, tensors[len(wanted) :], strict=True) if not x.stop_gradient]
-    found = gradients(seeds, twins, retain=again, create_graph=again)
-    return [tape.zeros(x._spec) if grad is None else grad for x, grad in zip(twins, found)]
-
-
-def define_by_function(op: Op, function: Callable[..., list[Tensor]]) -> None:
-    """Give a primitive its kernel, and gradients of any order, from a function of real tensors."""
-    op.on_tensors = function
-
-    @op.kernel
-    def kernel(*arrays: np.ndarray, **attrs: Any) -> list[np.ndarray]:
-        with using(recorder=None, grad_enabled=False, autocast=None):
-            return [np.array(array_of(x), order="C") for x in function(*map(from_array, arrays), **attrs)]
-
-    @op.gradient
-    def vjp(grads: Sequence[Any], *operands: Tensor, needs: tuple[bool, ...], **attrs: Any) -> list[Tensor | None]:
-        given = [grad for grad in grads if grad is not None and grad.dtype.is_inexact]
-        found = iter(pull_back_by_rerun(*operands, *given, of=_Bound(function, tuple(attrs.items())), wanted=needs))
-        return [next(found) if need else None for need in needs]
-
-
 define_by_function(if_, _run_if)
 define_by_function(while_, _run_while)
-define_by_function(pull_back_by_rerun, _run_pull_back)
 
 
 @primitive("assert", pure=False)

@@ -17,10 +17,21 @@ from yuloh.ops.pool import first_max
 _ROOT_HALF = math.sqrt(0.5)
 _ROOT_TWO_OVER_PI = math.sqrt(2 / math.pi)
 _CUBIC = 0.044715
+_SATURATED = 1e4  # beyond which every gate is exactly 0 or 1, in float64 too
 
 
 def clamp(x: Tensor, low: float, high: float) -> Tensor:
     return ew.minimum(ew.maximum(x, low), high)
+
+
+def _gated(x: Tensor) -> Tensor:
+    """`x`, for a product with a gate that is 0 far below zero, where minus infinity would give NaN."""
+    return x if x.dtype.is_complex else ew.maximum(x, -_SATURATED)
+
+
+def _unsaturated(x: Tensor) -> Tensor:
+    """`x`, for a slope that is constant far from zero on either side."""
+    return x if x.dtype.is_complex else clamp(widened(x), -_SATURATED, _SATURATED)
 
 
 def _floating(name: str, x: Tensor) -> Tensor:
@@ -71,7 +82,7 @@ def _hardsigmoid_vjp(grad: Tensor, x: Spec, *, slope: float, offset: float, out:
 @composite()
 def hardswish(x: Tensor) -> Tensor:
     wide = _floating("hardswish", x)
-    return to(wide * (clamp(wide + 3, 0, 6) * (1 / 6)), x.dtype)
+    return to(_gated(wide) * (clamp(wide + 3, 0, 6) * (1 / 6)), x.dtype)
 
 
 @hardswish.gradient
@@ -82,7 +93,7 @@ def _hardswish_vjp(grad: Tensor, x: Tensor) -> Grads:
 @composite()
 def leaky_relu(x: Tensor, *, negative_slope: float) -> Tensor:
     wide = _floating("leaky_relu", x)
-    return to(where(wide > 0, wide, wide * negative_slope), x.dtype)
+    return to(where(wide > 0, wide, wide * negative_slope) if negative_slope else ew.maximum(wide, 0), x.dtype)
 
 
 @leaky_relu.gradient
@@ -102,7 +113,9 @@ def prelu(x: Tensor, alpha: Tensor, *, data_format: str, mode: str) -> Tensor:
     if provably_unequal(alpha._spec.size, math.prod(shape)):
         raise ValueError(f"prelu: x {list(x.dims)} in mode {mode!r} needs slopes {shape}, not {list(alpha.dims)}")
     wide = _floating("prelu", x)
-    return to(where(wide > 0, wide, wide * reshape(to(alpha, wide.dtype), shape=tuple(shape))), x.dtype)
+    positive = wide > 0  # the slopes' gradient must not meet the positive elements, which may be infinite
+    leak = where(positive, 0, wide) * reshape(to(alpha, wide.dtype), shape=tuple(shape))
+    return to(where(positive, wide, leak), x.dtype)
 
 
 @composite()
@@ -148,7 +161,7 @@ def selu(x: Tensor, *, scale: float, alpha: float) -> Tensor:
 
 
 def _silu(x: Tensor) -> Tensor:
-    wide = widened(x)
+    wide = _gated(widened(x))
     return to(wide * ew.sigmoid(wide), x.dtype)
 
 
@@ -159,14 +172,14 @@ swish = composite("swish", promote=Promote.FLOAT)(_silu)
 @silu.gradient
 @swish.gradient
 def _silu_vjp(grad: Tensor, x: Tensor) -> Grads:
-    wide = widened(x)
+    wide = _unsaturated(x)
     gate = ew.sigmoid(wide)
     return (grad * ew.conjugated(gate * (1 + wide * (1 - gate))),)
 
 
 @composite()
 def gelu(x: Tensor, *, approximate: bool) -> Tensor:
-    wide = _floating("gelu", x)
+    wide = _gated(_floating("gelu", x))
     if approximate:
         return to(wide * 0.5 * (1 + ew.tanh((wide + wide * wide * wide * _CUBIC) * _ROOT_TWO_OVER_PI)), x.dtype)
     return to(wide * 0.5 * (1 + ew.erf(wide * _ROOT_HALF)), x.dtype)
@@ -174,11 +187,11 @@ def gelu(x: Tensor, *, approximate: bool) -> Tensor:
 
 @gelu.gradient
 def _gelu_vjp(grad: Tensor, x: Tensor, *, approximate: bool) -> Grads:
-    wide = widened(x)
+    wide = _unsaturated(x)
     square = wide * wide
     if approximate:
         odd = ew.tanh((wide + square * wide * _CUBIC) * _ROOT_TWO_OVER_PI)
-        bump = (1 - odd * odd) * (1 + ew.minimum(square, 1e4) * (3 * _CUBIC))  # the square may have overflowed
+        bump = (1 - odd * odd) * (1 + square * (3 * _CUBIC))
     else:
         odd, bump = ew.erf(wide * _ROOT_HALF), ew.exp(square * -0.5)
     return (grad * ((1 + odd + wide * bump * _ROOT_TWO_OVER_PI) * 0.5),)
@@ -208,13 +221,20 @@ def logsigmoid(x: Tensor) -> Tensor:
 @composite()
 def mish(x: Tensor, **attrs: float) -> Tensor:
     """Its one attribute, the threshold of the softplus, is named `lambda`."""
-    wide = _floating("mish", x)
+    wide = _gated(_floating("mish", x))
     return to(wide * ew.tanh(softplus(wide, beta=1.0, threshold=attrs["lambda"])), x.dtype)
+
+
+@mish.gradient
+def _mish_vjp(grad: Tensor, x: Tensor, **attrs: float) -> Grads:
+    wide = _unsaturated(x)
+    gate = ew.tanh(softplus(wide, beta=1.0, threshold=attrs["lambda"]))
+    return (grad * (gate + wide * (1 - gate * gate) * where(wide > attrs["lambda"], 1, ew.sigmoid(wide))),)
 
 
 @composite(promote=Promote.FLOAT)
 def softsign(x: Tensor) -> Tensor:
-    wide = widened(x)
+    wide = x if x.dtype.is_complex else clamp(widened(x), -1e30, 1e30)
     return to(wide / (1 + ew.abs(wide)), x.dtype)
 
 

@@ -6,11 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from yuloh.core.op import primitive
+from yuloh.core import dtypes
+from yuloh.core.op import composite, primitive
 from yuloh.core.sizes import provably_unequal
 from yuloh.core.spec import Spec
+from yuloh.core.tensor import Tensor
+from yuloh.ops import elementwise as ew
+from yuloh.ops.creation import full, iota
 from yuloh.ops.elementwise import Grads
-from yuloh.ops.movement import reshape
+from yuloh.ops.indexing import take_along_axis
+from yuloh.ops.math import logaddexp, logsumexp
+from yuloh.ops.movement import broadcast, pad, reshape
+from yuloh.ops.rerun import Bound, differentiate_as, pull_back_by_rerun
+from yuloh.ops.scan import shifted
+
+_NEVER = -1e30
 
 
 def _checked(
@@ -47,6 +57,7 @@ def _ctc_numpy(logs: np.ndarray, labels: np.ndarray, frames: np.ndarray, counts:
     path = np.full((batch, 2 * labels.shape[1] + 1), blank)
     path[:, 1::2] = _checked("ctc_loss", labels, frames, counts, time, classes, blank)
     emitted = np.take_along_axis(logs, path[None], 2).astype(np.float64)
+    emitted[np.arange(time)[:, None] >= frames] = -np.inf  # the padding may hold anything
     skip = np.where(path != np.roll(path, 2, 1), 0, -np.inf)  # over a blank, between labels that differ
     place = np.arange(path.shape[1])
     ending = np.where((place == 2 * counts[:, None]) | (place == 2 * counts[:, None] - 1), 0, -np.inf)
@@ -103,11 +114,92 @@ def _rnnt_numpy(logs: np.ndarray, labels: Any, frames: Any, counts: Any, *, blan
     return -total, slope
 
 
+@composite()
+def ctc_pull(grad: Tensor, slope: Tensor, *operands: Tensor, blank: int) -> Tensor:
+    """The gradient of `ctc`. It takes that op's operands too, for its own gradient."""
+    return slope * reshape(grad, shape=(slope.dims[1], 1))
+
+
+@composite()
+def rnnt_pull(grad: Tensor, slope: Tensor, *operands: Tensor, blank: int, fastemit_lambda: float) -> Tensor:
+    """The same for `rnnt`."""
+    return slope * reshape(grad, shape=(slope.dims[0], 1, 1, 1))
+
+
 @ctc.gradient
-def _ctc_vjp(grads: Any, logs: Spec, *others: Spec, out: Any, **attrs: Any) -> Grads:
-    return out[1] * reshape(grads[0], shape=(logs.shape[1], 1)), None, None, None
+def _ctc_vjp(grads: Any, *operands: Tensor, out: Any, **attrs: Any) -> Grads:
+    return ctc_pull(grads[0], out[1], *operands, **attrs), None, None, None
 
 
 @rnnt.gradient
-def _rnnt_vjp(grads: Any, logs: Spec, *others: Spec, out: Any, **attrs: Any) -> Grads:
-    return out[1] * reshape(grads[0], shape=(logs.shape[0], 1, 1, 1)), None, None, None
+def _rnnt_vjp(grads: Any, *operands: Tensor, out: Any, **attrs: Any) -> Grads:
+    return rnnt_pull(grads[0], out[1], *operands, **attrs), None, None, None
+
+
+# The same sums in ops, which are slower but have derivatives of any order.
+
+
+def _possible(logs: Tensor, counts: Tensor) -> Tensor:
+    """In float64, with a floor in place of minus infinity, and of whatever lies in the padding."""
+    return ew.where(counts & (logs > _NEVER), ew.to(logs, dtypes.float64), _NEVER)
+
+
+def _later(x: Tensor) -> Tensor:
+    return shifted(x, 1, _NEVER)
+
+
+def _loss(total: Tensor, like: Tensor) -> list[Tensor]:
+    return [ew.to(ew.where(total > _NEVER / 2, -total, 0), like.dtype)]
+
+
+def _ctc_in_ops(logs: Tensor, labels: Tensor, frames: Tensor, counts: Tensor, *, blank: int) -> list[Tensor]:
+    time, batch, _ = logs.dims
+    frames, counts = (reshape(x, shape=(batch, 1)) for x in (frames, counts))
+    place = iota(size=2 * labels.dims[1] + 1, dtype=dtypes.int64)
+    padded = pad(labels, paddings=((0, 0), (0, 1)), pad_value=blank)
+    path = ew.where(ew.equal(place % 2, 1) & (place < 2 * counts), padded[:, place // 2], blank)
+    may_skip = ew.not_equal(path, shifted(shifted(path, 1, blank), 1, blank))
+    ahead = _possible(full(shape=(batch, 1), value=0, dtype=logs.dtype), ew.equal(place, 0))
+    for step in range(time):
+        reached = logaddexp(logaddexp(ahead, _later(ahead)), ew.where(may_skip, _later(_later(ahead)), _NEVER))
+        emitted = _possible(take_along_axis(logs[step], path, axis=1), frames > step)
+        ahead = ew.where(frames > step, reached + emitted, ahead)
+    is_end = ew.equal(place, 2 * counts) | ew.equal(place, 2 * counts - 1)
+    return _loss(logsumexp(ew.where(is_end, ahead, _NEVER), axis=(1,), keepdim=False), logs)
+
+
+def _rnnt_in_ops(
+    waits: Tensor, emits: Tensor, labels: Tensor, frames: Tensor, counts: Tensor, *, blank: int
+) -> list[Tensor]:
+    """The log-probabilities come twice, for blanks and for labels. Each step takes a diagonal of the lattice."""
+    batch, time, width, _ = waits.dims
+    frames, counts = (reshape(x, shape=(batch, 1)) for x in (frames, counts))
+    place = iota(size=width, dtype=dtypes.int64)
+    labels = ew.where(place < counts, pad(labels, paddings=((0, 0), (0, 1)), pad_value=blank), blank)
+    chosen = broadcast(labels[:, None, :, None], (batch, time, width, 1))
+    wait, emit = waits[..., blank], take_along_axis(emits, chosen, axis=3)[..., 0]
+    ahead = _possible(full(shape=(batch, 1), value=0, dtype=waits.dtype), ew.equal(place, 0))
+    for step in range(time + width - 1):
+        frame = step - place
+        row, is_inside = ew.minimum(ew.maximum(frame, 0), time - 1), (frame >= 0) & (frame < frames)
+        waited = ahead + _possible(wait[:, row, place], is_inside & (place <= counts))
+        emitted = ahead + _possible(emit[:, row, place], is_inside & (place < counts))
+        ahead = ew.where(frames + counts > step, logaddexp(waited, _later(emitted)), ahead)
+    return _loss(take_along_axis(ahead, counts, axis=1)[:, 0], waits)
+
+
+def _ctc_pull_in_ops(grad: Tensor, _slope: Tensor, *operands: Tensor, blank: int) -> list[Tensor]:
+    of = Bound(_ctc_in_ops, (("blank", blank),))
+    return list(pull_back_by_rerun(*operands, grad, of=of, wanted=(True, False, False, False)))
+
+
+def _rnnt_pull_in_ops(
+    grad: Tensor, _slope: Tensor, logs: Tensor, *others: Tensor, blank: int, fastemit_lambda: float
+) -> list[Tensor]:
+    of, wanted = Bound(_rnnt_in_ops, (("blank", blank),)), (True, True, False, False, False)
+    by_waits, by_emits = pull_back_by_rerun(logs, logs, *others, grad, of=of, wanted=wanted)
+    return [by_waits + by_emits * (1 + fastemit_lambda)]
+
+
+differentiate_as(ctc_pull, _ctc_pull_in_ops)
+differentiate_as(rnnt_pull, _rnnt_pull_in_ops)

@@ -213,7 +213,11 @@ def _max_pool_with_index(name: str, rank: int) -> Op:
             for count, taps, step, (before, _) in zip(counts, kernel_size, strides, pads):
                 start = iota(size=count, dtype=dtypes.int64) * step - before
                 bounds.append((start, start + taps))
-        return max_of_cells(x, bounds)
+        out, at = max_of_cells(x, bounds)
+        for axis, ((start, end), size) in enumerate(zip(bounds, sizes)):  # a window that holds no pixel gives 0
+            is_empty = (end <= 0) | (start >= size)
+            out = ew.where(reshape(is_empty, shape=(*start.dims, *[1] * (rank - axis - 1))), 0, out)
+        return out, at
 
     return Op(name, body=body)
 

@@ -19,10 +19,12 @@ from yuloh.ops import elementwise as ew
 from yuloh.ops import reduce
 from yuloh.ops.creation import filled, iota
 from yuloh.ops.elementwise import Grads, Needs
+from yuloh.ops.lookup import sum_dtype
 from yuloh.ops.movement import broadcast, narrow, reshape, slice_index, strided_slice, unbind
 
 _LONG_ROW = 16
 _MANY = 1 << 16  # elements, from which a sparse product repays its setup
+_CROWD = 128  # terms in one place, beyond which a chain of additions would drift
 _COMBINE = {"add": np.add, "multiply": np.multiply, "max": np.maximum, "min": np.minimum}
 
 
@@ -140,8 +142,14 @@ def _put_at_numpy(x: np.ndarray, values: np.ndarray, *indices: np.ndarray, axis:
     # `ufunc.at` is quick only on flat arrays of a native type.
     wide = np.float32 if x.dtype.itemsize < 4 and x.dtype.kind in "fV" else x.dtype
     flat = positions.ravel()
-    if combine == "add" and outer == 1 and inner >= _LONG_ROW and values.size >= _MANY and np.dtype(wide).kind == "f":
-        return _added_rows(x, values[0].astype(wide, copy=False), flat, size)
+    is_sum = combine == "add" and np.dtype(wide).kind in "fc"
+    is_crowded = is_sum and flat.size > _CROWD and np.bincount(flat).max() > _CROWD
+    if is_sum and outer == 1 and inner >= _LONG_ROW and values.size >= _MANY:
+        return _added_rows(
+            x, values[0].astype(sum_dtype(np.dtype(wide)) if is_crowded else wide, copy=False), flat, size
+        )
+    if is_crowded and inner < _LONG_ROW:  # longer rows are joined in pairs
+        wide = sum_dtype(np.dtype(wide))
     out = np.array(x, wide, order="C")
     if inner >= _LONG_ROW and flat.size:
         return _combine_rows(out, values.astype(wide, copy=False), flat, size, _COMBINE[combine])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,12 @@ import numpy as np
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType
 from yuloh.core.op import Op, primitive
-from yuloh.core.sizes import Dim, Shape, is_known, provably_less
+from yuloh.core.sizes import Dim, Shape, is_known, provably_less, scaled
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import windows
+from yuloh.ops.activation import clamp
 from yuloh.ops.lookup import take
 from yuloh.ops.movement import reshape, unbind
 from yuloh.ops.pool import repeat_pixels
@@ -58,14 +58,6 @@ def _sample_taps_numpy(
     return np.clip(index, 0, size - 1), weights
 
 
-def scaled_size(size: Dim, scale: float) -> Any:
-    """`int(size * scale)`, for a symbol too."""
-    if is_known(size):
-        return int(size * scale)
-    ratio = Fraction(scale).limit_denominator(1 << 16)
-    return size * ratio.numerator // ratio.denominator
-
-
 def resize(x: Tensor, targets: Shape, scales: Shape, kind: str, align: str, antialias: bool = False) -> Tensor:
     """Resample the axes after the first two. A scale of 0 means the ratio of the sizes."""
     sizes = x.dims[2:]
@@ -78,7 +70,11 @@ def resize(x: Tensor, targets: Shape, scales: Shape, kind: str, align: str, anti
         return repeat_pixels(x, factors=factors)
     if targets == sizes:
         return ew.assign(x)
-    out = x if kind == "nearest" else ew.widened(x) if x.dtype.is_inexact else ew.to(x, dtypes.float32)
+    is_rounded = kind != "nearest" and x.dtype.is_integer
+    if kind == "nearest" or x.dtype.is_inexact:
+        out = x if kind == "nearest" else ew.widened(x)
+    else:
+        out = ew.to(x, dtypes.float32 if x.dtype.itemsize < 4 else dtypes.float64)
     for axis, (size, target, scale) in enumerate(zip(sizes, targets, scales), 2):
         taps = {"nearest": 1, "linear": 2, "cubic": 4}[kind]
         if antialias:
@@ -92,6 +88,9 @@ def resize(x: Tensor, targets: Shape, scales: Shape, kind: str, align: str, anti
             shape = (target,) + (1,) * (x.ndim - axis - 1)
             reads = [read * reshape(row, shape=shape) for read, row in zip(reads, unbind(weights, axis=0))]
         out = sum(reads[1:], reads[0])
+    if is_rounded:  # a cubic overshoots
+        limits = np.iinfo(x.dtype.numpy)
+        out = clamp(ew.rint(out), float(limits.min), float(min(limits.max, 2**63 - 1024)))
     return ew.to(out, x.dtype)
 
 
@@ -108,13 +107,15 @@ def _interpolation(name: str, kind: str) -> Op:
         align_corners: bool,
         align_mode: int,
     ) -> Tensor:
-        """Resize by `scale`, or if that is empty to the sizes `out_*`, which may be symbolic."""
+        """Resize to the sizes `out_*`, which may be symbolic, or if they are not positive by `scale`."""
         rank = x.ndim - 2
         if rank not in (1, 2, 3):
             raise ValueError(f"{name}: x of shape {list(x.dims)} must have 3, 4 or 5 axes")
         image = windows.channels_first(name, x, data_format, rank)
         scales = (scale * rank)[:rank] if scale and min(scale) > 0 else (0.0,) * rank
-        targets = tuple(map(scaled_size, image.dims[2:], scales)) if scales[0] else (out_d, out_h, out_w)[-rank:]
+        targets = (out_d, out_h, out_w)[-rank:]
+        is_sized = not any(provably_less(target, 1) for target in targets)
+        targets = tuple(map(scaled, image.dims[2:], scales)) if scales[0] and not is_sized else targets
         if any(provably_less(target, 1) for target in targets) or 0 in image.dims[2:]:
             raise ValueError(f"{name}: cannot resize {list(x.dims)} to {list(targets)}; sizes must be positive")
         align = "corners" if align_corners else "centers" if align_mode == 0 or kind == "cubic" else "origin"

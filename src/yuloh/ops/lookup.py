@@ -44,6 +44,11 @@ def _take_numpy(x: np.ndarray, ids: np.ndarray, *, axis: int) -> np.ndarray:
     return x.take(ids, axis)
 
 
+def sum_dtype(dtype: np.dtype) -> np.dtype:
+    """The type in which a long chain of additions does not drift."""
+    return np.promote_types(dtype, np.float64) if dtype.kind in "fc" else dtype
+
+
 @primitive(widen=True)
 def untake(values: Spec, ids: Spec, *, axis: int, size: Dim) -> Spec:
     """Sum `values` into the places that `take` would read, along an axis of `size`."""
@@ -59,7 +64,7 @@ def _untake_numpy(values: np.ndarray, ids: np.ndarray, *, axis: int, size: int) 
         order = np.argsort(ids, axis=None, kind="stable")
         places, starts = np.unique(ids.ravel()[order], return_index=True)
         runs = values.reshape(*before, ids.size, *after).take(order, axis)
-        out[(slice(None),) * axis + (places,)] = np.add.reduceat(runs, starts, axis)
+        out[(slice(None),) * axis + (places,)] = np.add.reduceat(runs, starts, axis, sum_dtype(values.dtype))
     return out
 
 

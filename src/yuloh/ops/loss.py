@@ -83,6 +83,7 @@ def _cross_entropy_vjp(
     else:
         target, mass = (to(mask, chances.dtype) for mask in _chosen(chances, label, axis, ignore_index))
     by_label = -grad * ew.log(chances) if soft_label and needs[1] else None
+    chances = where(ew.isnan(chances) & ew.equal(mass, 0), 0, chances)  # a sample that does not count may hold anything
     if not use_softmax:
         return by_chances - grad * target / where(ew.equal(target, 0), 1, chances), by_label
     through = by_chances - reduce.sum(by_chances * chances, axis=(axis,), keepdim=True)
@@ -109,7 +110,7 @@ def _mean_cross_entropy_vjp(grad: Tensor, input: Tensor, label: Tensor, *, ignor
     wide = widened(input)
     counts, count = _counted(label, wide, ignore_index)
     share, target = counts * (widened(grad) / count), matches(to(label, dtypes.int64), input.dims[axis], axis)
-    return (softmax(wide, axis=axis) - to(target, wide.dtype)) * share, None
+    return where(counts > 0, (softmax(wide, axis=axis) - to(target, wide.dtype)) * share, 0), None
 
 
 @composite(promote=Promote.COMMON)

@@ -16,9 +16,11 @@ from yuloh.ops import elementwise as ew
 from yuloh.ops import reduce, windows
 from yuloh.ops.creation import full, iota
 from yuloh.ops.elementwise import Grads
-from yuloh.ops.matmul import gemm
-from yuloh.ops.movement import Pads, move_axis, pad, reshape, unsqueeze
+from yuloh.ops.lookup import take
+from yuloh.ops.movement import Pads, pad, reshape, unsqueeze
 from yuloh.ops.windows import Ints
+
+_LONGEST_CHAIN = 1024  # of additions, beyond which `sum_pool` would drift
 
 
 def _pooled(x: Spec, *, window: Shape, strides: Ints, pads: Pads) -> Spec:
@@ -152,24 +154,56 @@ def ceil_pads(sizes: Shape, window: Shape, strides: Ints, pads: Pads) -> Pads:
     return tuple((before, after + (taps - size - before - after) % step) for size, taps, step, (before, after) in spans)
 
 
+def grown_pads(sizes: Shape, window: Shape, strides: Ints, pads: Pads, ceil_mode: bool) -> Pads:
+    """The padding that gives Paddle's count of windows. It keeps one that overhangs by less than a stride."""
+    if ceil_mode:
+        return ceil_pads(sizes, window, strides, pads)
+    spans = zip(pads, [taps - size - sum(pair) for taps, size, pair in zip(window, sizes, pads)], strides)
+    return tuple((before, after + minimum(maximum(over, 0), step - 1)) for (before, after), over, step in spans)
+
+
 def _slide(x: Tensor, kind: str, window: Shape, strides: Ints, pads: Pads, ceil_mode: bool, exclusive: bool) -> Tensor:
     sizes = x.dims[2:]
-    # Paddle shrinks a window that overhangs the padded image by less than a stride to the one that fits.
-    overhang = [taps - size - sum(pair) for taps, size, pair in zip(window, sizes, pads)]
-    grown = ceil_pads(sizes, window, strides, pads) if ceil_mode else pads
-    if not ceil_mode:
-        spans = zip(pads, overhang, strides)
-        grown = tuple((before, after + minimum(maximum(over, 0), step - 1)) for (before, after), over, step in spans)
-    if kind == "max":
-        return max_pool(x, window=window, strides=strides, pads=grown)
-    total = sum_pool(x, window=window, strides=strides, pads=grown)
-    if grown == (((0, 0),) * len(pads) if exclusive else pads):
-        return total / numel(window)
+    grown = grown_pads(sizes, window, strides, pads, ceil_mode)
+    geometry: dict[str, Any] = {"window": window, "strides": strides}
+    out = (max_pool if kind == "max" else sum_pool)(x, pads=grown, **geometry)
+    # A window may lie wholly in the padding, or with `ceil_mode` beyond it. It gives 0.
+    reaches = [
+        (before, far if is_known(far) else after + (step - 1) * ceil_mode)
+        for (before, after), (_, far), step in zip(pads, grown, strides)
+    ]
+    is_filled = all(provably_less(width, taps) for pair, taps in zip(reaches, window) for width in pair)
+    if kind == "max" and is_filled:
+        return out
+    if kind != "max" and grown == (((0, 0),) * len(pads) if exclusive else pads):
+        return out / numel(window)
     counted = full(shape=(1, 1, *sizes), value=1, dtype=x.dtype)
-    if not exclusive:
+    if kind != "max" and not exclusive:
         counted = pad(counted, paddings=((0, 0), (0, 0), *pads), pad_value=1)
         grown = tuple((0, far - after) for (_, far), (_, after) in zip(grown, pads))
-    return total / sum_pool(counted, window=window, strides=strides, pads=grown)
+    counts = sum_pool(counted, pads=grown, **geometry)
+    if kind == "max":
+        return ew.where(counts > 0, out, 0)
+    return out / (counts if is_filled else ew.maximum(counts, 1))
+
+
+@composite()
+def lp_pool(x: Tensor, *, p: float, window: Ints, strides: Ints, pads: Pads) -> Tensor:
+    """The root of each window's sum of powers, in units of its largest term. Padding adds nothing."""
+    counts, wide = _pooled(x._spec, window=window, strides=strides, pads=pads).shape[2:], ew.widened(x)
+    sizes = ew.abs(wide) if p > 0 else -ew.abs(wide)
+    peak = ew.abs(ew.detach(max_pool(sizes, window=window, strides=strides, pads=pads)))
+    unit = ew.where((peak > 0) & (peak < math.inf), peak, 1)
+    cells = pad(wide, paddings=((0, 0), (0, 0), *pads), pad_value=0 if p > 0 else math.inf)
+    for axis, (count, taps, step) in reversed(list(enumerate(zip(counts, window, strides), 2))):
+        starts = iota(size=count, dtype=dtypes.int64) * step
+        cells = take(cells, starts + reshape(iota(size=taps, dtype=dtypes.int64), shape=(taps, 1)), axis=axis)
+    over = tuple(range(2, cells.ndim, 2))
+    total = reduce.sum((cells / reduce.with_axes(unit, cells.dims, over)) ** p, axis=over, keepdim=False)
+    is_empty = ew.equal(total, 0)  # where the root's slope may be infinite, and the norm's is taken to be 0
+    if p == 1:
+        return ew.to(total * unit, x.dtype)
+    return ew.to(ew.where(is_empty, 0, ew.where(is_empty, 1, total) ** (1 / p) * unit), x.dtype)
 
 
 @composite()
@@ -190,22 +224,25 @@ def _adapt(x: Tensor, kind: str, targets: Shape) -> Tensor:
     sizes, rank = x.dims[2:], len(targets)
     if any(provably_less(target, 1) for target in targets):
         raise ValueError(f"pool{rank}d: the output size {list(targets)} must be positive")
+    if 0 in sizes and any(target != 1 for target in targets):
+        raise ValueError(f"pool{rank}d: x of shape {list(x.dims)} has no pixels to pool")
     if all(target == 1 for target in targets) and kind == "avg":
         return reduce.mean(x, axis=tuple(range(2, x.ndim)), keepdim=True)
     if is_known(*sizes, *targets) and all(size and size % target == 0 for size, target in zip(sizes, targets)):
         window = tuple(size // target for size, target in zip(sizes, targets))
-        return _slide(x, kind, window, window, ((0, 0),) * rank, False, True)
+        if kind == "max" or numel(window) <= _LONGEST_CHAIN:
+            return _slide(x, kind, window, window, ((0, 0),) * rank, False, True)
     for axis, (size, target) in reversed(list(enumerate(zip(sizes, targets), 2))):
-        cell = iota(size=target, dtype=dtypes.int64)
-        pixel = reshape(iota(size=size, dtype=dtypes.int64), shape=(size, 1))
+        cell = reshape(iota(size=target, dtype=dtypes.int64), shape=(target, 1))
         start, end = cell * size // target, ((cell + 1) * size + (target - 1)) // target
-        member = (pixel >= start) & (pixel < end)
-        line = move_axis(x, axis, -1)
-        if kind == "max":
-            line = first_max(ew.where(member, unsqueeze(line, axis=(x.ndim,)), -math.inf), axis=x.ndim - 1)
+        pixel = start + iota(size=(size + target - 1) // target + 1, dtype=dtypes.int64)
+        cells, trailing = take(x, ew.minimum(pixel, end - 1), axis=axis), (1,) * (x.ndim - axis - 1)
+        if kind == "max":  # to which a repeated pixel makes no difference
+            x = first_max(cells, axis=axis + 1)
         else:
-            line = gemm(line, ew.cast(member, dtype=x.dtype)) / ew.cast(end - start, dtype=x.dtype)
-        x = move_axis(line, -1, axis)
+            inside = reshape(pixel < end, shape=(*pixel.dims, *trailing))
+            total = reduce.sum(ew.where(inside, cells, 0), axis=(axis + 1,), keepdim=False)
+            x = total / reshape(ew.cast(end - start, dtype=x.dtype), shape=(target, *trailing))
     return x
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +16,7 @@ from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import scan
+from yuloh.ops.creation import iota
 from yuloh.ops.elementwise import Grads
 from yuloh.ops.movement import expand, flip, reshape, transpose
 
@@ -41,8 +43,8 @@ def _reduction(
 
     def kernel(x: np.ndarray, *, axis: Axes, keepdim: bool) -> Any:
         # NumPy adds pairwise only along the innermost axis; elsewhere float32 would drift on a long one.
-        drifts = ufunc is np.add and x.dtype == np.float32 and x.size > 1024
-        return ufunc.reduce(x, axis, np.float64 if drifts else None, keepdims=keepdim)
+        drifts = ufunc is np.add and x.dtype.kind in "fc" and x.size > 1024
+        return ufunc.reduce(x, axis, np.promote_types(x.dtype, np.float64) if drifts else None, keepdims=keepdim)
 
     op = Op(name, rule=rule, widen=True)
     op.kernel(kernel)
@@ -62,36 +64,59 @@ def _sum_vjp(grad: Tensor, x: Spec, *, axis: Axes, keepdim: bool) -> Grads:
     return (expand(with_axes(grad, x.shape, axis), shape=x.shape),)
 
 
+@prod.kernel
+def _prod_numpy(x: np.ndarray, *, axis: Axes, keepdim: bool) -> Any:
+    shape = reduced_shape(x.shape, axis, keepdim)
+    wide = np.promote_types(x.dtype, np.float64) if x.dtype.kind in "fc" else None
+    with contextlib.suppress(FloatingPointError), np.errstate(over="raise", under="raise"):
+        return np.multiply.reduce(x, axis, wide).reshape(shape)
+    lines = np.moveaxis(x, axis, range(len(axis))).reshape(-1, *shape)
+    return scan.running_product(lines, axis=0)[-1]
+
+
 @prod.gradient
 def _prod_vjp(grad: Tensor, x: Tensor, *, axis: Axes, keepdim: bool) -> Grads:
-    return (with_axes(grad, x.dims, axis) * ew.conjugated(_product_of_others(ew.widened(x), axis=axis)),)
+    kept = tuple(i for i in range(x.ndim) if i not in axis)
+    perm, shape = kept + axis, (*[x.dims[i] for i in kept], numel(x.dims[i] for i in axis))
+    others = _product_of_others(reshape(transpose(ew.widened(x), perm=perm), shape=shape))
+    others = transpose(
+        reshape(others, shape=tuple(x.dims[i] for i in perm)), perm=tuple(map(perm.index, range(x.ndim)))
+    )
+    return (with_axes(grad, x.dims, axis) * ew.conjugated(others),)
 
 
 @composite("product_of_others")
-def _product_of_others(x: Tensor, *, axis: Axes) -> Tensor:
-    """Dividing the product by an element fails at a zero, so the zeros are counted apart from the rest."""
-    is_zero = ew.equal(x, 0)
-    rest = ew.where(is_zero, 1, x)
-    alone = ew.equal(sum(is_zero, axis=axis, keepdim=True), ew.cast(is_zero, dtype=dtypes.int64))
-    return ew.where(alone, prod(rest, axis=axis, keepdim=True) / rest, 0)
+def _product_of_others(x: Tensor) -> Tensor:
+    """Along the last axis: the product over each element, where that product is an ordinary number.
+
+    Where it is too small, the smallest factor, which may be 0, is left out of it; and where too large, the largest.
+    """
+    if 0 in x.dims:
+        return ew.assign(x)
+    last: dict[str, Any] = {"axis": (x.ndim - 1,), "keepdim": True}
+    whole, sizes, place = prod(x, **last), ew.abs(x), iota(size=x.dims[-1], dtype=dtypes.int64)
+    is_small = ew.abs(whole) < float(np.finfo(sizes.dtype.numpy).tiny)
+    is_extreme = ew.equal(sizes, ew.where(is_small, min(sizes, **last), max(sizes, **last))) | ew.isnan(sizes)
+    is_left_out = ew.equal(place, min(ew.where(is_extreme, place, x.dims[-1]), **last))
+    extreme, rest = sum(ew.where(is_left_out, x, 0), **last), prod(ew.where(is_left_out, 1, x), **last)
+    careful = ew.where(
+        is_left_out | ew.equal(x, extreme), rest, ew.where(ew.equal(extreme, 0), 0, rest * (extreme / x))
+    )
+    return ew.where(is_small | ~ew.isfinite(whole), careful, whole / x)
 
 
 @_product_of_others.gradient
-def _product_of_others_vjp(grad: Tensor, x: Tensor, *, axis: Axes) -> Grads:
+def _product_of_others_vjp(grad: Tensor, x: Tensor) -> Grads:
     """It is the product of those before times that of those after, and its derivative is symmetric."""
-    kept = tuple(i for i in range(x.ndim) if i not in axis)
-    perm, last = kept + axis, len(kept)
-    shape = (*[x.dims[i] for i in kept], numel(x.dims[i] for i in axis))
-    factors, changes = (reshape(transpose(z, perm=perm), shape=shape) for z in (ew.conjugated(x), grad))
+    factors, last = ew.conjugated(x), x.ndim - 1
 
     def earlier(factors: Tensor, changes: Tensor) -> tuple[Tensor, Tensor]:
         products = scan.products_along(factors, last, True, False)
         return products, scan.shifted(scan.linear_recurrence(factors, products * changes, axis=last), last, 0)
 
-    before, by_before = earlier(factors, changes)
-    after, by_after = (flip(z, axis=(last,)) for z in earlier(*[flip(z, axis=(last,)) for z in (factors, changes)]))
-    found = reshape(by_before * after + before * by_after, shape=tuple(x.dims[i] for i in perm))
-    return (transpose(found, perm=tuple(map(perm.index, range(x.ndim)))),)
+    before, by_before = earlier(factors, grad)
+    after, by_after = (flip(z, axis=(last,)) for z in earlier(*[flip(z, axis=(last,)) for z in (factors, grad)]))
+    return (by_before * after + before * by_after,)
 
 
 @max.gradient
@@ -128,6 +153,11 @@ def mean(x: Tensor, *, axis: Axes, keepdim: bool) -> Tensor:
 def _mean_vjp(grad: Tensor, x: Spec, *, axis: Axes, keepdim: bool) -> Grads:
     share = ew.to(ew.widened(grad) / numel(x.shape[i] for i in axis), x.dtype)
     return (expand(with_axes(share, x.shape, axis), shape=x.shape),)
+
+
+@composite()
+def count_nonzero(x: Tensor, *, axis: Axes, keepdim: bool) -> Tensor:
+    return sum(ew.to(x, dtypes.bool_), axis=axis, keepdim=keepdim)
 
 
 def broadcast_axes(source: Shape, shape: Shape) -> Axes:

@@ -13,11 +13,13 @@ from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import reduce
+from yuloh.ops.cells import unrolled, unrolled_back
 from yuloh.ops.creation import iota
 from yuloh.ops.dropout import keep_mask, masked
 from yuloh.ops.elementwise import Grads
 from yuloh.ops.matmul import gemm, linear, swapped
 from yuloh.ops.movement import concat, flip, narrow, reshape, squeeze, stack, unbind
+from yuloh.ops.rerun import differentiate_as
 
 # How many blocks of the hidden size each mode's weights have, and how many it saves of each step.
 GATES = {"LSTM": 4, "GRU": 3, "RNN_TANH": 1, "RNN_RELU": 1}
@@ -113,21 +115,33 @@ def _recur_back_numpy(
     return by_drive, by_echo, by_h, by_c
 
 
+@composite(fuse=False)
+def recur_pull(
+    by_hs: Tensor, by_cs: Tensor, drive: Tensor, bias: Tensor | None, *saved: Any, mode: str
+) -> tuple[Tensor, ...]:
+    """`recur_back`, given also what the gates came from, which its own gradient needs."""
+    return recur_back(by_hs, by_cs, *saved, mode=mode)
+
+
+def _pull_in_steps(by_hs: Tensor, by_cs: Tensor, drive: Tensor, bias: Any, *saved: Any, mode: str) -> list[Tensor]:
+    hs, cs, _, weight, live = saved
+    hs, cs, gates = unrolled(drive, hs[0], cs[0], weight, bias, live, mode=mode)
+    return unrolled_back(by_hs, by_cs, hs, cs, gates, weight, live, mode=mode)
+
+
+differentiate_as(recur_pull, _pull_in_steps)
+
+
 @recur.gradient
 def _recur_vjp(
-    grads: Any, drive: Spec, h: Spec, c: Spec, weight: Tensor, bias: Spec | None, live: Any, *, out: Any, mode: str
+    grads: Any, drive: Tensor, h: Spec, c: Spec, weight: Tensor, bias: Tensor | None, live: Any, *, out: Any, mode: str
 ) -> Grads:
-    by_drive, by_echo, by_h, by_c = recur_back(grads[0], grads[1], *out, weight, live, mode=mode)
-    time, batch, width = drive.shape
+    by_drive, by_echo, by_h, by_c = recur_pull(grads[0], grads[1], drive, bias, *out, weight, live, mode=mode)
+    time, batch, width = drive.dims
     rows = reshape(by_echo, shape=(time * batch, width))
     before = reshape(narrow(out[0], 0, 0, time), shape=(time * batch, weight.dims[1]))
     by_bias = None if bias is None else reduce.sum(rows, axis=(0,), keepdim=False)
     return by_drive, by_h, by_c, gemm(swapped(rows), before), by_bias, None
-
-
-@recur_back.gradient
-def _recur_back_vjp(grads: Any, *operands: Spec, mode: str) -> Grads:
-    raise NotImplementedError("rnn: has no second derivative; paddle.nn.RNN over a cell has one")
 
 
 def scan(x: Tensor, states: Any, weights: Any, live: Tensor | None, mode: str, reverse: bool) -> tuple[Tensor, ...]:

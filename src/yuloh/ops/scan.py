@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -32,8 +33,20 @@ def _cumsum_numpy(x: np.ndarray, *, axis: int, exclusive: bool, reverse: bool) -
     source, target = (np.moveaxis(array, axis, -1)[..., :: -1 if reverse else 1] for array in (x, out))
     if exclusive:
         source, target = source[..., :-1], target[..., 1:]
-    np.cumsum(source, -1, x.dtype, target)
+    target[...] = _running_sum(source) if x.dtype.kind in "fc" else np.cumsum(source, -1, x.dtype)
     return out
+
+
+def _running_sum(x: np.ndarray) -> np.ndarray:
+    """Along the last axis, with more digits than `x` has, so that rounding does not pile up."""
+    wide = np.promote_types(x.dtype, np.float64)
+    sums = np.cumsum(x, -1, wide)
+    if x.dtype == wide:  # Knuth's two-sum gives what each addition lost
+        before, after = sums[..., :-1], sums[..., 1:]
+        taken = after - before
+        lost = np.cumsum((before - (after - taken)) + (x[..., 1:] - taken), -1)
+        np.add(after, lost, out=after, where=np.isfinite(lost))
+    return sums
 
 
 @cumsum.gradient
@@ -46,7 +59,25 @@ def cumprod(x: Spec, *, axis: int) -> Spec:
     return x
 
 
-cumprod.kernel(lambda x, axis: np.cumprod(x, axis, x.dtype))
+@cumprod.kernel
+def running_product(x: np.ndarray, *, axis: int) -> np.ndarray:
+    """A product that overflows or vanishes does not spoil the later ones, which may be in range again."""
+    if x.dtype.kind not in "fc":
+        return np.cumprod(x, axis, x.dtype)
+    x = x.astype(np.promote_types(x.dtype, np.float64))
+    with contextlib.suppress(FloatingPointError), np.errstate(over="raise", under="raise"):
+        return np.cumprod(x, axis)
+    # Powers of two that keep each product near 1 are taken out of the factors, and put back at the end.
+    exponents = np.rint(np.cumsum(np.nan_to_num(np.log2(np.abs(x)), posinf=0, neginf=0), axis)).astype(np.int64)
+    return _times_power(np.cumprod(_times_power(x, -np.diff(exponents, axis=axis, prepend=0)), axis), exponents)
+
+
+def _times_power(x: np.ndarray, exponents: np.ndarray) -> np.ndarray:
+    out, exponents = np.empty_like(x), exponents.clip(-4096, 4096).astype(np.int32)
+    out.real = np.ldexp(x.real, exponents)
+    if x.dtype.kind == "c":
+        out.imag = np.ldexp(x.imag, exponents)
+    return out
 
 
 @cumprod.gradient

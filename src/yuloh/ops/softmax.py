@@ -21,6 +21,11 @@ def _shifted(x: Tensor, axis: int) -> Tensor:
     return wide if 0 in x.dims else wide - reduce.max(wide, axis=_axes(x, axis), keepdim=True)
 
 
+def _unless_unused(chances: Tensor, grad: Tensor) -> Tensor:
+    """Padding that is all minus infinity has no probabilities. Where the loss skips it, its gradient is 0."""
+    return ew.where(ew.isnan(chances) & ew.equal(grad, 0), 0, chances)
+
+
 @composite(promote=Promote.FLOAT)
 def softmax(x: Tensor, *, axis: int) -> Tensor:
     weights = ew.exp(_shifted(x, axis))
@@ -30,6 +35,7 @@ def softmax(x: Tensor, *, axis: int) -> Tensor:
 @softmax.gradient
 def _softmax_vjp(grad: Tensor, x: Spec, *, axis: int, out: Tensor) -> Grads:
     grad, out = ew.widened(grad), ew.widened(out)
+    out = _unless_unused(out, grad)
     return (out * (grad - reduce.sum(grad * out, axis=_axes(out, axis), keepdim=True)),)
 
 
@@ -42,4 +48,5 @@ def log_softmax(x: Tensor, *, axis: int) -> Tensor:
 @log_softmax.gradient
 def _log_softmax_vjp(grad: Tensor, x: Spec, *, axis: int, out: Tensor) -> Grads:
     grad = ew.widened(grad)
-    return (grad - ew.exp(ew.widened(out)) * reduce.sum(grad, axis=_axes(out, axis), keepdim=True),)
+    total = reduce.sum(grad, axis=_axes(out, axis), keepdim=True)
+    return (grad - _unless_unused(ew.exp(ew.widened(out)), total) * total,)

@@ -56,3 +56,26 @@ def test_rprop_reads_the_signs_of_tiny_gradients():
 def test_clipping(kind, limit, grad, dtype, wanted):
     found = steps_of(lambda params: optimizer.SGD(1.0, params, grad_clip=kind(limit)), [grad], dtype, 4)
     assert found[0] == pytest.approx(wanted)
+
+
+@pytest.mark.parametrize("size", [4, 16384])
+@pytest.mark.parametrize("grad", [1e21, 3e38])
+def test_clipping_keeps_the_direction_of_huge_gradients(grad, size):
+    for kind in (nn.ClipGradByNorm, nn.ClipGradByGlobalNorm):
+        found = steps_of(lambda params, kind=kind: optimizer.SGD(1.0, params, grad_clip=kind(100)), [grad], size=size)
+        assert found[0] == pytest.approx(100 / size**0.5, 1e-4)
+    weight = paddle.zeros([size], requires_grad=True)
+    weight.grad = paddle.full([size], grad)
+    nn.utils.clip_grad_norm_(weight, 100)
+    np.testing.assert_allclose(weight.grad, 100 / size**0.5, 1e-4)
+
+
+@pytest.mark.parametrize("size", [1, 16384])
+@pytest.mark.parametrize("name", ["Adam", "AdamW", "NAdam", "Lamb", "RMSProp", "Adagrad", "Adadelta"])
+def test_a_gradient_whose_square_overflows(name, size):
+    def make(params):
+        return getattr(optimizer, name)(1.0, parameters=params)
+
+    grads = [1e25, -1e25, 1.0, 1e25]
+    np.testing.assert_allclose(steps_of(make, grads, size=size), steps_of(make, grads, "float64"), 1e-3, 1e-9)
+    assert np.isnan(steps_of(make, [np.inf], size=size)).all()

@@ -116,3 +116,21 @@ def test_windows_that_tile_the_image(sizes, window, outputs):
 def test_a_stride_far_beyond_the_image_costs_nothing(groups):
     geometry = {"strides": (1 << 20, 1 << 20), "pads": ((1, 1), (1, 1)), "dilations": (1, 1), "groups": groups}
     check_all(np.random.default_rng(0), host.target(), (2, 8, 3, 4), (8, 8 // groups, 3, 3), **geometry)
+
+
+@pytest.mark.parametrize(("channels", "side"), [(67, 13), (32, 40)])
+def test_winograd_keeps_nan_and_infinity_to_their_windows(channels, side):
+    rng, geometry = np.random.default_rng(0), {"strides": (1, 1), "pads": ((1, 1), (1, 1)), "dilations": (1, 1)}
+    x, grad = rng.normal(size=(2, 2, channels, side, side)).astype("float32")
+    weight = rng.uniform(0.01, 0.1, (channels, channels, 3, 3)).astype("float32")
+    x[0, 0, 0, 0], x[1, 1, 5, 6], x[1, -1, -1, -1] = np.nan, np.inf, -np.inf
+
+    def forward(x, weight):
+        return ew.where(ew.isnan(out := conv(x, weight, groups=1, **geometry)), 7, out)
+
+    for function, other in [
+        (forward, weight),
+        (lambda x, weight: conv_by_input(x, weight, sizes=(side, side), groups=1, **geometry), weight),
+        (lambda x, grad: conv_by_weight(x, grad, window=(3, 3), groups=1, **geometry), np.abs(grad)),
+    ]:
+        assert "winograd" in " ".join(check(function, [x, other], host.targets()["host"]))

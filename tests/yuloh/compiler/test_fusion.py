@@ -63,7 +63,7 @@ def test_reductions_over_any_axes(target):
 
         def everything(x, attrs=attrs):
             totals = reduce.sum(x * x, **attrs), reduce.max(x, **attrs), reduce.sum(x > 0, **attrs)
-            return *totals, reduce.any_(x > 2, **attrs), x + 1, *moments(x, attrs["axis"])
+            return *totals, reduce.any_(x > 2, **attrs), x + 1, *moments(x, attrs["axis"], 0.0)[::3]
 
         check(everything, [scrambled(rng, *shape)], target)
 

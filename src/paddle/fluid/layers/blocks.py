@@ -14,11 +14,12 @@ from yuloh.core.sizes import substitute
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor
-from yuloh.graph.control_ops import define_by_function, while_
+from yuloh.graph.control_ops import while_
 from yuloh.graph.regions import Region, RegionBuilder, held_by, put_in
 from yuloh.graph.replay import replay
 from yuloh.ops import sequence
 from yuloh.ops.creation import constant, full
+from yuloh.ops.rerun import define_by_function
 
 
 def _builder(owner: object, kind: type[RegionBuilder] = RegionBuilder) -> RegionBuilder:

@@ -9,6 +9,7 @@ from paddle.base.arguments import aliases, sizes_of
 from paddle.fluid import input as inputs
 from paddle.nn import functional as F
 from paddle.nn.functional import pooling
+from yuloh.core.sizes import scaled
 from yuloh.core.spec import normalize_axes
 from yuloh.core.tensor import Tensor
 from yuloh.ops import dropout as dropping
@@ -224,7 +225,7 @@ def image_resize(
         windows.channels_first("image_resize", input, data_format, input.ndim - 2),
         out_shape if actual_shape is None else actual_shape,
     )
-    sizes = tuple(interpolate.scaled_size(old, scale) for old in image.dims[2:]) if size is None else sizes_of(size)
+    sizes = tuple(scaled(old, scale) for old in image.dims[2:]) if size is None else sizes_of(size)
     kind = {"NEAREST": "nearest", "BICUBIC": "cubic", "LINEAR": "linear", "BILINEAR": "linear", "TRILINEAR": "linear"}[
         resample.upper()
     ]

@@ -15,11 +15,11 @@ from paddle.static.nn.sequence_lod import lengths_of, size_from
 from yuloh.core.op import primitive
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
-from yuloh.graph.control_ops import define_by_function
 from yuloh.ops import elementwise as ew
 from yuloh.ops import sequence as ops
 from yuloh.ops.creation import full
 from yuloh.ops.lookup import untake
+from yuloh.ops.rerun import define_by_function
 
 
 def _scan(

@@ -94,18 +94,14 @@ def _lp_pool(rank: int, x: Tensor, norm_type: float, window: Any, *sliding: Any)
         raise ValueError(f"lp_pool{rank}d: norm_type must not be 0")
     if norm_type == math.inf:
         return _pool("max", rank, x, window, *sliding)
-    stride, padding, layout, ceil_mode = sliding
-    if ceil_mode:  # zeros complete the last windows, so that each mean is of a whole one
-        last, window = channels_last("lp_pool", layout, rank), per_axis("kernel_size", window, rank)
-        geometry = x.dims[2 - last :][:rank], window, per_axis("stride", stride or window, rank)
-        pads = windows.resolve_pads("lp_pool", *padding_of("lp_pool", padding, rank, last), *geometry)
-        padding = sum(ops.ceil_pads(*geometry, pads), ())
-    mean = _pool("avg", rank, ew.widened(x) ** float(norm_type), window, stride, padding, layout, exclusive=False)
-    total = mean * numel(per_axis("kernel_size", window, rank))
-    if norm_type <= 1:
-        return ew.to(total ** (1 / norm_type), x.dtype)
-    empty = ew.equal(total, 0)  # where the root's slope is infinite, and the norm's is taken to be 0
-    return ew.to(ew.where(empty, 0, ew.where(empty, 1, total) ** (1 / norm_type)), x.dtype)
+    name, (stride, padding, layout, ceil_mode) = f"lp_pool{rank}d", sliding
+    last, window = channels_last(name, layout, rank), per_axis(f"{name}: kernel_size", window, rank)
+    planes = windows.channels_first(name, x, LAYOUTS[rank][last], rank)
+    geometry = planes.dims[2:], window, per_axis(f"{name}: stride", window if stride is None else stride, rank)
+    pads = windows.resolve_pads(name, *padding_of(name, padding, rank, last), *geometry)
+    pads = ops.grown_pads(*geometry, pads, ceil_mode)
+    out = ops.lp_pool(planes, p=float(norm_type), window=window, strides=geometry[2], pads=pads)
+    return windows.restore_format(out, LAYOUTS[rank][last])
 
 
 def _unpool(

@@ -11,7 +11,7 @@ from paddle.nn.functional import pooling
 from paddle.nn.functional.geometry import LAYOUTS, channels_last, per_axis, sizes_of
 from yuloh.core import dtypes
 from yuloh.core.errors import ArgumentError
-from yuloh.core.sizes import Shape
+from yuloh.core.sizes import Shape, scaled
 from yuloh.core.tensor import Tensor, array_of
 from yuloh.ops import elementwise as ew
 from yuloh.ops import image, windows
@@ -119,7 +119,7 @@ def interpolate(
         size, scale_factor = ew.cast(sizes * scale_factor, dtype=dtypes.int64), None
     scales = () if scale_factor is None else _scales(scale_factor, rank)
     if size is None:
-        targets = tuple(map(resizing.scaled_size, x.dims[1 if last else 2 :], scales))
+        targets = tuple(map(scaled, x.dims[1 if last else 2 :], scales))
     else:
         targets = per_axis(
             "interpolate: size", [_whole(item) for item in size] if isinstance(size, (list, tuple)) else size, rank

@@ -1,4 +1,4 @@
-"""Running sums and extremes. Sums add in the order that NumPy does, so the bits are the same."""
+"""Running sums and extremes. Sums add in the order and precision of the NumPy kernel, so the bits are the same."""
 
 from __future__ import annotations
 
@@ -38,12 +38,21 @@ def scan_kernel(k: Kernel, element: str, is_single: bool, exclusive: bool) -> No
     task, a = k.task(), k.arguments(Arguments)
     source, target = k.pointer(a.source, element), k.pointer(a.target, element)
     for start, lanes, mask in _lines(k, task, a, is_single):
-        total = k.variable(k.constant(-0.0 if element in (F32, F64) and not exclusive else 0, element, lanes))
+        wide = F64 if element == F32 else element
+        total = k.variable(k.constant(-0.0 if wide == F64 and not exclusive else 0, wide, lanes))
+        lost = k.variable(k.constant(0.0, F64, lanes))
         with k.loop(0, a.length) as i:
-            at, before = start + i * a.step, total.get()
-            term = (source + at).load(lanes, mask)
-            total.set(before | term if element == BOOL else before + term)
-            (target + at).store(before if exclusive else total.get(), mask)
+            at = start + i * a.step
+            term, before, lost_before = (source + at).load(lanes, mask).to(wide), total.get(), lost.get()
+            after = before | term if element == BOOL else before + term
+            total.set(after)
+            found = before if exclusive else after
+            if element == F64:  # Knuth's two-sum gives what each addition lost
+                taken = after - before
+                lost.set(lost_before + ((before - (after - taken)) + (term - taken)))
+                mend = lost_before if exclusive else lost.get()
+                found = k.select(k.apply("abs", mend) < math.inf, found + mend, found)
+            (target + at).store(found.to(element), mask)
 
 
 def extreme_kernel(k: Kernel, element: str, is_single: bool, largest: bool) -> None:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from yuloh.compiler import loops
-from yuloh.compiler.kernels import gemm
+from yuloh.compiler.kernels import direct, gemm
 from yuloh.compiler.kernels.epilogue import Epilogue, call_epilogue, no_epilogue
 from yuloh.compiler.kernels.images import Image, channel_lanes
 from yuloh.compiler.kernels.packing import Matrix, Packed, choose_tile, prepack
@@ -95,7 +95,8 @@ class Tiling(NamedTuple):
 
 
 def transform_kernel(k: Kernel, lanes: int, matrix: Transform, to_points: bool) -> None:
-    task, x, a, epilogue = k.task(), k.arguments(Image), k.arguments(Tiling), k.rest()
+    task, x, a = k.task(), k.arguments(Image), k.arguments(Tiling)
+    redo, epilogue = None if to_points else direct.Direct(k, lanes), k.rest()
     assert k.scratch is not None
     k.is_tight = True
     side, count = len(matrix[0]), len(matrix)
@@ -122,10 +123,19 @@ def transform_kernel(k: Kernel, lanes: int, matrix: Transform, to_points: bool) 
             sources, sinks = (tile_places, places) if to_points else (places, tile_places)
             apply = _to_points if to_points else _from_points
             halfway = [apply(k, matrix, [place.load(lanes) for place in line]) for line in sources]
+            corners = []
             for j, line in enumerate(zip(*halfway)):
                 for i, value in enumerate(apply(k, matrix, line)):
                     sinks[i][j].store(value)
-        if not to_points:
+                    if i in (0, side - 1) and j in (0, side - 1):
+                        corners.append(value)
+            if redo is not None:
+                redo.watch(corners)
+        if redo is not None:
+            with redo.when_spoiled(), k.loop(top, k.min(top + side, x.height)) as y:  # noqa: SIM117
+                with k.loop(left, k.min(left + side, x.width)) as column, k.overlapping(a.channels, lanes) as channel:
+                    pixel = corner + (y - top) * x.row_stride + (column - left) * x.pixel_stride
+                    (pixel + channel).store(redo.output(image, y, column, channel))
             # The epilogue takes a whole run of tiles: to the end of their band, or of this task.
             with k.when((tile % a.across).eq(a.across - 1) | (tile - first).eq(a.tiles_per_task - 1)):
                 begin, end = k.max(first - band * a.across, 0) * a.step, k.min(left + side, x.width)
@@ -137,15 +147,16 @@ def transform_kernel(k: Kernel, lanes: int, matrix: Transform, to_points: bool) 
 def window_kernel(k: Kernel, lanes: int, matrix: Transform, to_points: bool, is_flipped: bool) -> None:
     """The same for row-major weights, whose nine taps are adjacent. Squares of them are turned in registers."""
     task, x, a = k.task(), k.arguments(Image), k.arguments(Tiling)
+    redo = None if to_points else direct.Direct(k, lanes)
     k.is_tight = True
     count, first, nine = len(matrix), task * a.tiles_per_task, k.index(9)
-    with k.flushing_subnormals(), k.loop(first, k.min(first + a.tiles_per_task, a.tiles)) as tile:  # noqa: SIM117
+    with k.flushing_subnormals(), k.loop(first, k.min(first + a.tiles_per_task, a.tiles)) as tile:
         with k.overlapping(a.channels, lanes) as channel:
             windows = k.pointer(x.address) + tile * x.image_stride + (channel * 9 - 8 * is_flipped)
             points = k.pointer(a.points) + tile * a.channels + channel
             places = [[points + a.point_stride * (i * count + j) for j in range(count)] for i in range(count)]
             squares = [[windows + (9 * lane + tap) for lane in range(lanes)] for tap in range(0, 8, lanes)]
-            if to_points:
+            if redo is None:
                 taps = [tap for square in squares for tap in turned(k, [row.load(lanes) for row in square])]
                 taps = [*taps, (windows + 8).load(lanes, None, nine)][:: -1 if is_flipped else 1]
                 for line, values in zip(places, _both_ways(k, _to_points, matrix, [taps[:3], taps[3:6], taps[6:]])):
@@ -158,6 +169,11 @@ def window_kernel(k: Kernel, lanes: int, matrix: Transform, to_points: bool, is_
                     for row, value in zip(square, turned(k, taps[i * lanes : (i + 1) * lanes])):
                         row.store(value)
                 (windows + 8).store(taps[8], None, nine)
+                redo.watch([taps[0], taps[2], taps[6], taps[8]])
+        if redo is not None:
+            with redo.when_spoiled(), k.overlapping(a.channels, lanes) as channel, k.loop(0, 9) as tap:
+                place = k.pointer(x.address) + tile * x.image_stride + channel * 9 + tap
+                place.store(redo.tap(tile, tap // 3, tap % 3, channel), None, nine)
 
 
 def _both_ways(k: Kernel, apply: Any, matrix: Transform, square: list[list[Value]]) -> list[list[Value]]:
@@ -201,14 +217,19 @@ def _transform(
     matrix: Transform,
     cut: _Tiles,
     before: Ints | None,
+    operands: tuple[View, View, Ints] | None = None,
     epilogue: Epilogue = no_epilogue,
 ) -> Launch:
-    """To points, for an image with the padding `before`; or, without that, back. Scratch points hold one task's."""
+    """To points, for an image with the padding `before`; or, without that, back. Scratch points hold one task's.
+
+    On the way back, what is not finite is computed again from the convolution's `operands`.
+    """
     tiles, channels = image.shape[0] * cut.down * cut.across, image.shape[1]
     is_local = points.buffer is schedule.scratch
     per_task = points.shape[1] if is_local else even_blocks(tiles, _TASK_ELEMENTS // (points.shape[0] * channels))
     head = schedule.address(points), points.strides[0], channels, tiles, per_task, is_local
-    words = [*Image.of(schedule, image), *head, *cut, *(before or (0, 0)), schedule.zeros(channels), *epilogue(False)]
+    words = [*Image.of(schedule, image), *head, *cut, *(before or (0, 0)), schedule.zeros(channels)]
+    words += [*(direct.words(schedule, *operands) if operands else ()), *epilogue(False)]
     lanes, to_points = channel_lanes(schedule, channels), before is not None
     if image.strides[1] == 1:
         function = schedule.function(transform_kernel, lanes, matrix, to_points)
@@ -257,7 +278,9 @@ def convolve(schedule: Schedule, x: View, weight: View, out: View, before: Ints,
         sources, sums = _points(schedule, count, tiles, inputs), _points(schedule, count, tiles, outputs)
         schedule.steps.append(_transform(schedule, x, sources, matrices.image, cut, before))
         schedule.steps.append(gemm.product(schedule, _matrices(sources), right, _matrices(sums), label="winograd"))
-        schedule.steps.append(_transform(schedule, out, sums, matrices.output, cut, None, epilogue))
+        schedule.steps.append(
+            _transform(schedule, out, sums, matrices.output, cut, None, (x, weight, before), epilogue)
+        )
         return
     scratch = View(schedule.scratch, dtypes.float32, (), (), PACKING_BYTES // 4)
     sources = scratch.restrided((count, _BLOCK_TILES, inputs), (strides[0], inputs, 1))
@@ -271,7 +294,7 @@ def convolve(schedule: Schedule, x: View, weight: View, out: View, before: Ints,
         _transform(schedule, x, sources, matrices.image, cut, before),
         product(_BLOCK_TILES),
         product((tiles - 1) % _BLOCK_TILES + 1),
-        _transform(schedule, out, sums, matrices.output, cut, None, epilogue),
+        _transform(schedule, out, sums, matrices.output, cut, None, (x, weight, before), epilogue),
     ]
     starts = itertools.accumulate([len(stage.words) for stage in stages], initial=3 * len(stages))
     words = [word for stage, start in zip(stages, starts) for word in (stage.function, start, stage.tasks)]
@@ -290,4 +313,4 @@ def weight_gradient(schedule: Schedule, x: View, grad: View, out: View, before: 
     add(_transform(schedule, x, sources, matrices.image, cut, before))
     add(_transform(schedule, grad, grads, matrices.output, cut, (0, 0)))
     add(gemm.product(schedule, _matrices(grads, True), _matrices(sources), _matrices(sums), label="winograd by weight"))
-    add(_transform(schedule, out, sums, matrices.weight, _Tiles(1, 1, 3), None))
+    add(_transform(schedule, out, sums, matrices.weight, _Tiles(1, 1, 3), None, (x, grad, before)))
