@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
+import copy
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType
+from yuloh.core.promotion import promote_types, result_dtype
 from yuloh.core.sizes import Shape
+from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement, random, reduce
+
+Method = TypeVar("Method", bound=Callable[..., Tensor])
 
 
 def doubles(*tensors: Tensor) -> list[Tensor]:
@@ -52,3 +59,26 @@ def log_gamma_variates(concentration: Tensor, shape: Shape) -> Tensor:
     return ew.to(
         ew.log(boosted) + ew.log(open_uniform(shape, concentration.dtype)) / concentration, concentration.dtype
     )
+
+
+def in_doubles(method: Method) -> Method:
+    """Run a method in float64 and round its result, where ratios of its operands, or their slopes, might overflow."""
+
+    def widened(x: Any) -> Any:
+        if isinstance(x, Tensor):
+            return ew.to(x, promote_types(x.dtype, dtypes.float64)) if x.dtype.is_inexact else x
+        if not hasattr(x, "_batch_shape"):
+            return x
+        wide = copy.copy(x)
+        vars(wide).update({name: widened(part) for name, part in vars(x).items()}, dtype=dtypes.float64)
+        return wide
+
+    @functools.wraps(method)
+    def call(self: Any, *args: Any, **kwargs: Any) -> Tensor:
+        found = method(widened(self), *map(widened, args), **{name: widened(x) for name, x in kwargs.items()})
+        given = [x for x in (self, *args, *kwargs.values()) if isinstance(x, Tensor) or hasattr(x, "_batch_shape")]
+        specs = [x._spec if isinstance(x, Tensor) else Spec(x._extend_shape(()), x.dtype) for x in given]
+        dtype = result_dtype(specs)
+        return ew.to(found, promote_types(dtype, dtypes.complex64) if found.dtype.is_complex else dtype)
+
+    return call  # type: ignore[return-value]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from paddle.distribution._formulas import log1p_square, open_uniform
+from paddle.distribution._formulas import in_doubles, log1p_square, open_uniform
 from paddle.distribution.distribution import Distribution, Sizes
 from paddle.distribution.kl import own_kl
 from yuloh.core.tensor import Tensor
@@ -42,8 +42,13 @@ class Cauchy(Distribution):
     def _standard(self, value: Tensor) -> Tensor:
         return (self._value(value) - self.loc) / self.scale
 
+    @in_doubles
     def log_prob(self, value: Tensor) -> Tensor:
         return -log1p_square(self._standard(value)) - (math.pi * self.scale).log()
+
+    @in_doubles
+    def prob(self, value: Tensor) -> Tensor:
+        return super().prob(value)
 
     def cdf(self, value: Tensor) -> Tensor:
         """The probability of a draw that is at most `value`."""
@@ -52,6 +57,7 @@ class Cauchy(Distribution):
     def entropy(self) -> Tensor:
         return (4 * math.pi * self.scale).log()
 
+    @in_doubles
     def kl_divergence(self, other: Any) -> Tensor:
         other = self._peer(other, Cauchy)
         unit = 2 * self.scale.sqrt() * other.scale.sqrt()

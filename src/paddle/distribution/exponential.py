@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle.distribution._formulas import open_uniform
+from paddle.distribution._formulas import in_doubles, open_uniform
 from paddle.distribution.distribution import Sizes
 from paddle.distribution.exponential_family import ExponentialFamily
 from paddle.distribution.kl import own_kl
@@ -49,6 +49,7 @@ class Exponential(ExponentialFamily):
     def entropy(self) -> Tensor:
         return 1 - self.rate.log()
 
+    @in_doubles
     def kl_divergence(self, other: Any) -> Tensor:
         ratio = self._peer(other, Exponential).rate / self.rate
         return ratio - 1 - ratio.log()

@@ -6,7 +6,7 @@ import numbers
 from typing import Any
 
 from paddle.base.arguments import as_operand
-from paddle.distribution._formulas import open_uniform, xlog1py
+from paddle.distribution._formulas import in_doubles, open_uniform, xlog1py
 from paddle.distribution.distribution import Distribution, Sizes
 from paddle.distribution.kl import own_kl
 from yuloh.core.tensor import Tensor
@@ -38,7 +38,7 @@ class Geometric(Distribution):
 
     @property
     def stddev(self) -> Tensor:
-        return self.variance.sqrt()
+        return (1 - self.probs).sqrt() / self.probs
 
     def rsample(self, shape: Sizes = []) -> Tensor:
         """Draws. They are whole numbers, so their gradient is zero."""
@@ -66,5 +66,6 @@ class Geometric(Distribution):
     def entropy(self) -> Tensor:
         return -(xlogy(self.probs, self.probs) + xlog1py(1 - self.probs, -self.probs)) / self.probs
 
+    @in_doubles
     def kl_divergence(self, other: Any) -> Tensor:
         return -self._peer(other, Geometric).log_pmf(self.mean) - self.entropy()

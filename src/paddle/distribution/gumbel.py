@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from paddle.distribution._formulas import open_uniform
+from paddle.distribution._formulas import in_doubles, open_uniform
 from paddle.distribution.distribution import Distribution, Sizes
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
@@ -44,6 +44,11 @@ class Gumbel(Distribution):
         below = (self.loc - self._value(value)) / self.scale
         return below - below.exp() - self.scale.log()
 
+    @in_doubles
+    def prob(self, value: Tensor) -> Tensor:
+        return super().prob(ew.maximum(self._value(value), self.loc - 8 * self.scale))  # as in `cdf`
+
+    @in_doubles
     def cdf(self, value: Tensor) -> Tensor:
         """The probability of a draw that is at most `value`."""
         # Beyond the bound it is 0 in every type, and the inner exponential would overflow in the gradient.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from paddle.distribution._formulas import open_uniform
+from paddle.distribution._formulas import in_doubles, open_uniform
 from paddle.distribution.distribution import Distribution, Sizes
 from paddle.distribution.kl import own_kl
 from yuloh.core.tensor import Tensor
@@ -39,9 +39,14 @@ class Laplace(Distribution):
     def rsample(self, shape: Sizes = []) -> Tensor:
         return ew.to(self.icdf(open_uniform(self._extend_shape(shape), self.dtype)), self.dtype)
 
+    @in_doubles
+    def prob(self, value: Tensor) -> Tensor:
+        return super().prob(value)
+
     def log_prob(self, value: Any) -> Tensor:
         return -abs(value - self.loc) / self.scale - (2 * self.scale).log()
 
+    @in_doubles
     def cdf(self, value: Any) -> Tensor:
         """The probability of a draw that is at most `value`."""
         z = (value - self.loc) / self.scale
@@ -57,6 +62,7 @@ class Laplace(Distribution):
     def entropy(self) -> Tensor:
         return 1 + (2 * self.scale).log()
 
+    @in_doubles
     def kl_divergence(self, other: Any) -> Tensor:
         other = self._peer(other, Laplace)
         gap, ratio = abs(self.loc - other.loc), self.scale / other.scale

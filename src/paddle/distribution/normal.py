@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import paddle
+from paddle.distribution._formulas import in_doubles
 from paddle.distribution.distribution import Distribution, Sizes
 from paddle.distribution.kl import own_kl
 from yuloh.core.tensor import Tensor
@@ -53,9 +53,8 @@ class Normal(Distribution):
         )
 
     def sample(self, shape: Sizes = [], seed: int = 0) -> Tensor:
-        """Draws with no gradient. A `seed` other than 0 gives the same ones on every call."""
-        with paddle.no_grad():
-            return self._draw(shape, seed)
+        """Draws, which as in Paddle carry a gradient. A `seed` other than 0 gives the same ones on every call."""
+        return self._draw(shape, seed)
 
     def rsample(self, shape: Sizes = []) -> Tensor:
         return self._draw(shape, 0)
@@ -64,12 +63,17 @@ class Normal(Distribution):
         half = self._half_dimension
         return half * (2 * self.scale.log() + math.log(math.pi / half))
 
+    @in_doubles
+    def prob(self, value: Tensor) -> Tensor:
+        return super().prob(value)
+
     def log_prob(self, value: Tensor) -> Tensor:
         return -self._half_dimension * _squared((self._value(value) - self.loc) / self.scale) - self._log_volume()
 
     def entropy(self) -> Tensor:
         return self._log_volume() + self._half_dimension
 
+    @in_doubles
     def kl_divergence(self, other: Any) -> Tensor:
         other = self._peer(other, Normal)
         if self._half_dimension != other._half_dimension:

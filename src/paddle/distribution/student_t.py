@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 import paddle
-from paddle.distribution._formulas import log1p_square
+from paddle.distribution._formulas import in_doubles, log1p_square
 from paddle.distribution.chi2 import Chi2
 from paddle.distribution.distribution import Distribution, Sizes
 from yuloh.core.tensor import Tensor
@@ -36,8 +36,12 @@ class StudentT(Distribution):
     @property
     def variance(self) -> Tensor:
         """Infinite where `df` is at most 2, and NaN where it is at most 1."""
-        finite = self.scale.square() * self.df / ew.where(self.df > 2, self.df - 2, 1)
+        finite = self.scale.square() * (1 + 2 / ew.where(self.df > 2, self.df - 2, 1))
         return ew.where(self.df > 1, ew.where(self.df > 2, finite, math.inf), math.nan)
+
+    def sample(self, shape: Sizes = []) -> Tensor:
+        """Draws, which as in Paddle carry a gradient."""
+        return self.rsample(shape)
 
     def rsample(self, shape: Sizes = []) -> Tensor:
         noise = paddle.standard_normal(self._extend_shape(shape), self.dtype)
@@ -49,9 +53,14 @@ class StudentT(Distribution):
         series = 0.5 * math.log(2 * math.pi) + 1 / (4 * df) - 1 / (24 * df**3)
         return ew.to(ew.where(df < _MANY, standard, series), self.dtype) + self.scale.log()
 
+    @in_doubles
     def log_prob(self, value: Tensor) -> Tensor:
         z = (self._value(value) - self.loc) / self.scale
         return -(self.df + 1) / 2 * log1p_square(z / self.df.sqrt()) - self._log_volume()
+
+    @in_doubles
+    def prob(self, value: Tensor) -> Tensor:
+        return super().prob(value)
 
     def entropy(self) -> Tensor:
         half = self.df.astype("float64") / 2

@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 import paddle
+from paddle.distribution._formulas import in_doubles
 from paddle.distribution.distribution import Distribution, Sizes
 from paddle.distribution.kl import own_kl
 from yuloh.core.tensor import Tensor
@@ -49,6 +50,7 @@ class Uniform(Distribution):
     def prob(self, value: Tensor) -> Tensor:
         return ew.where(self._holds(value), 1 / (self.high - self.low), 0)
 
+    @in_doubles
     def entropy(self) -> Tensor:
         return (self.high - self.low).log()
 

@@ -428,7 +428,9 @@ def _resize(w: Writer, name: str, results: Results, x: Ref, *, data_format: str,
     rounding = "round_prefer_ceil" if attrs["align_corners"] else "floor"
     options = {"mode": mode, "coordinate_transformation_mode": transform, "nearest_mode": rounding}
     made = (*shape[:2], *[unknown() for _ in range(rank)]) if is_inexact else shape
-    out = w.node("Resize", Spec(made, x.spec.dtype), x, None, *([factors] if by_scale else [None, w.sizes(shape)]), **options)
+    out = w.node(
+        "Resize", Spec(made, x.spec.dtype), x, None, *([factors] if by_scale else [None, w.sizes(shape)]), **options
+    )
     if is_inexact:
         out = w.node("Slice", Spec(shape, x.spec.dtype), out, np.zeros(x.ndim, np.int64), w.sizes(shape))
     return w.inline(lambda x: mv.move_axis(x, 1, -1), out) if last else out

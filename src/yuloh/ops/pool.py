@@ -187,6 +187,12 @@ def _slide(x: Tensor, kind: str, window: Shape, strides: Ints, pads: Pads, ceil_
     return out / (counts if is_filled else ew.maximum(counts, 1))
 
 
+def _cells(x: Tensor, pixels: Tensor, axis: int) -> Tensor:
+    """`take` by a matrix of places. As a vector, they let the image keep its layout."""
+    taken = take(x, reshape(pixels, shape=(pixels._spec.size,)), axis=axis)
+    return reshape(taken, shape=(*x.dims[:axis], *pixels.dims, *x.dims[axis + 1 :]))
+
+
 @composite()
 def lp_pool(x: Tensor, *, p: float, window: Ints, strides: Ints, pads: Pads) -> Tensor:
     """The root of each window's sum of powers, in units of its largest term. Padding adds nothing."""
@@ -197,7 +203,7 @@ def lp_pool(x: Tensor, *, p: float, window: Ints, strides: Ints, pads: Pads) -> 
     cells = pad(wide, paddings=((0, 0), (0, 0), *pads), pad_value=0 if p > 0 else math.inf)
     for axis, (count, taps, step) in reversed(list(enumerate(zip(counts, window, strides), 2))):
         starts = iota(size=count, dtype=dtypes.int64) * step
-        cells = take(cells, starts + reshape(iota(size=taps, dtype=dtypes.int64), shape=(taps, 1)), axis=axis)
+        cells = _cells(cells, starts + reshape(iota(size=taps, dtype=dtypes.int64), shape=(taps, 1)), axis)
     over = tuple(range(2, cells.ndim, 2))
     total = reduce.sum((cells / reduce.with_axes(unit, cells.dims, over)) ** p, axis=over, keepdim=False)
     is_empty = ew.equal(total, 0)  # where the root's slope may be infinite, and the norm's is taken to be 0
@@ -232,16 +238,17 @@ def _adapt(x: Tensor, kind: str, targets: Shape) -> Tensor:
         window = tuple(size // target for size, target in zip(sizes, targets))
         if kind == "max" or numel(window) <= _LONGEST_CHAIN:
             return _slide(x, kind, window, window, ((0, 0),) * rank, False, True)
-    for axis, (size, target) in reversed(list(enumerate(zip(sizes, targets), 2))):
-        cell = reshape(iota(size=target, dtype=dtypes.int64), shape=(target, 1))
+    # The last axis first finds a cell's first maximum. Otherwise the first is quicker, since it takes whole rows.
+    for axis, (size, target) in list(enumerate(zip(sizes, targets), 2))[:: -1 if kind == "max" else 1]:
+        cell, reach = iota(size=target, dtype=dtypes.int64), (size + target - 1) // target + 1
         start, end = cell * size // target, ((cell + 1) * size + (target - 1)) // target
-        pixel = start + iota(size=(size + target - 1) // target + 1, dtype=dtypes.int64)
-        cells, trailing = take(x, ew.minimum(pixel, end - 1), axis=axis), (1,) * (x.ndim - axis - 1)
+        pixel = start + reshape(iota(size=reach, dtype=dtypes.int64), shape=(reach, 1))
+        cells, trailing = _cells(x, ew.minimum(pixel, end - 1), axis), (1,) * (x.ndim - axis - 1)
         if kind == "max":  # to which a repeated pixel makes no difference
-            x = first_max(cells, axis=axis + 1)
+            x = first_max(cells, axis=axis)
         else:
             inside = reshape(pixel < end, shape=(*pixel.dims, *trailing))
-            total = reduce.sum(ew.where(inside, cells, 0), axis=(axis + 1,), keepdim=False)
+            total = reduce.sum(ew.where(inside, cells, 0), axis=(axis,), keepdim=False)
             x = total / reshape(ew.cast(end - start, dtype=x.dtype), shape=(target, *trailing))
     return x
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType
-from yuloh.core.op import Op, primitive
+from yuloh.core.op import Op, composite, primitive
 from yuloh.core.random import stream
 from yuloh.core.sizes import Dim, Shape, provably_less
 from yuloh.core.spec import Spec, broadcast_shapes
@@ -117,12 +117,25 @@ def _standard_gamma_vjp(grad: Tensor, key: Spec, alpha: Tensor, *, out: Tensor) 
 
     How the distribution function changes with `alpha` has no closed form, so that is a central difference.
     """
-    a, x = (ew.to(ew.detach(z), dtypes.float64) for z in (alpha, out))
+    return None, grad * _gamma_slope(ew.to(alpha, dtypes.float64), ew.to(out, dtypes.float64))
+
+
+@composite("gamma_slope")
+def _gamma_slope(a: Tensor, x: Tensor) -> Tensor:
     step = 1e-5 * ew.minimum(a, ew.sqrt(a))
     lower = functions.gammainc(a - step, x) - functions.gammainc(a + step, x)
     upper = functions.gammaincc(a + step, x) - functions.gammaincc(a - step, x)
     density = ew.exp((a - 1) * ew.log(x) - x - functions.lgamma(a))
-    return None, grad * ew.where(x > 0, ew.where(x < a, lower, upper) / (2 * step * density), 0)
+    return ew.where(x > 0, ew.where(x < a, lower, upper) / (2 * step * density), 0)
+
+
+@_gamma_slope.gradient
+def _gamma_slope_vjp(grad: Tensor, a: Tensor, x: Tensor) -> ew.Grads:
+    """By `x` it follows from the density. By `a` it is another central difference, good to about four digits."""
+    step, drawn = ew.detach(3e-3 * ew.minimum(a, ew.sqrt(a))), ew.where(x > 0, x, 1)
+    by_a = (_gamma_slope(a + step, x) - _gamma_slope(a - step, x)) / (2 * step)
+    by_x = functions.digamma(a) - ew.log(drawn) - _gamma_slope(a, x) * ((a - 1) / drawn - 1)
+    return grad * by_a, grad * ew.where(x > 0, by_x, 0)
 
 
 @primitive(widen=True)

@@ -59,3 +59,56 @@ def test_formula(name):
 @pytest.mark.parametrize("transform", [D.SigmoidTransform(), D.TanhTransform()], ids=["sigmoid", "tanh"])
 def test_a_log_determinant_is_smooth_at_zero(transform):
     testing.check_gradients(transform.forward_log_det_jacobian, [np.zeros(1)], order=2, modes=["eager"])
+
+
+# The call, its operands, the true result, and its slopes.
+SLOPES = {
+    "normal-prob": (lambda s, x: D.Normal(0.0, s).prob(x), [1e-20, 1e20], 0, [0, 0]),
+    "normal-kl": (
+        lambda s, t: D.Normal(0.0, s).kl_divergence(D.Normal(0.0, t)),
+        [1e-30, 1e20],
+        114.629,
+        [-1e30, 1e-20],
+    ),
+    "laplace-cdf": (lambda s, x: D.Laplace(0.0, s).cdf(x), [1e-30, 1e20], 1, [0, 0]),
+    "laplace-kl": (
+        lambda s, t: D.Laplace(4.0, s).kl_divergence(D.Laplace(0.0, t)),
+        [1e-20, 1e20],
+        91.1034,
+        [-1e20, 1e-20],
+    ),
+    "cauchy": (lambda s, x: D.Cauchy(0.0, s).log_prob(x), [1e-30, 1e20], -162.326, [1e30, -2e-20]),
+    "gumbel-prob": (lambda s, x: D.Gumbel(0.0, s).prob(x), [1.0, -1e4], 0, [0, 0]),
+    "exponential-kl": (
+        lambda a, b: D.Exponential(a).kl_divergence(D.Exponential(b)),
+        [1e30, 1e-30],
+        137.155,
+        [1e-30, -1e30],
+    ),
+    "t": (lambda s, x: D.StudentT(1.0, 0.0, s).log_prob(x), [1e-30, 1e20], -162.326, [1e30, -2e-20]),
+}
+
+
+@pytest.mark.parametrize("name", SLOPES)
+def test_slopes(name):
+    function, operands, wanted, slopes = SLOPES[name]
+    leaves = [paddle.to_tensor(x, stop_gradient=False) for x in operands]
+    found = function(*leaves)
+    assert found.dtype == paddle.float32
+    np.testing.assert_allclose([found, *paddle.grad(found, leaves)], [wanted, *slopes], 1e-5)
+
+
+@pytest.mark.parametrize("make", [D.Normal, D.LogNormal, lambda loc, scale: D.StudentT(3.0, loc, scale)])
+def test_samples_that_carry_a_gradient_in_paddle(make):
+    loc = paddle.to_tensor([0.5, 0.2], stop_gradient=False)
+    drawn = make(loc, paddle.ones([2])).sample([3])
+    np.testing.assert_allclose(paddle.grad(drawn, loc)[0], drawn.sum(0) if make is D.LogNormal else 3, 1e-6)
+
+
+def test_a_gamma_draw_has_a_second_derivative():
+    a = paddle.to_tensor([0.3, 2.0, 50.0], "float64", stop_gradient=False)
+    drawn = D.Gamma(a, 1.0).rsample()
+    (first,) = paddle.grad(drawn, a, create_graph=True)
+    quantile, step = special.gammainc(a.numpy(), drawn.numpy()), a.numpy() * 1e-3
+    before, here, after = (special.gammaincinv(a.numpy() + i * step, quantile) for i in (-1, 0, 1))
+    np.testing.assert_allclose(paddle.grad(first, a)[0], (before - 2 * here + after) / step**2, 1e-3, 1e-5)

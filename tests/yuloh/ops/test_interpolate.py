@@ -6,7 +6,9 @@ from paddle.nn import functional as F
 
 
 @pytest.mark.parametrize("side", [8, 96])
-@pytest.mark.parametrize(("dtype", "low", "high"), [("uint8", 0, 255), ("int8", -128, 127), ("int32", -(2**31), 2**31 - 1)])
+@pytest.mark.parametrize(
+    ("dtype", "low", "high"), [("uint8", 0, 255), ("int8", -128, 127), ("int32", -(2**31), 2**31 - 1)]
+)
 def test_integers_round_and_saturate(side, dtype, low, high):
     taps, row = np.array([-9, 67, 225, -27]) / 256, np.where(np.arange(side) < side // 2, low, high)
     cells = np.lib.stride_tricks.sliding_window_view(np.pad(row, 2, "edge"), 4)
