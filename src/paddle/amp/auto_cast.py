@@ -53,19 +53,27 @@ class _Policy:
 def is_float16_supported(device: Any = None) -> bool:
     """Whether the device multiplies float16 matrices itself."""
     found = device_at(device)
-    return found is not None and found.supports("gemm", dtypes.float16)
+    return found is not None and found.multiplies(dtypes.float16)
 
 
 def is_bfloat16_supported(device: Any = None) -> bool:
     """Whether the device multiplies bfloat16 matrices itself."""
     found = device_at(device)
-    return found is not None and found.supports("gemm", dtypes.bfloat16)
+    return found is not None and found.multiplies(dtypes.bfloat16)
+
+
+def narrows_to(dtype: DType) -> bool:
+    """Whether the current device computes in this type, and no more slowly than in float32."""
+    found = device_at(None)
+    if found is None or not found.supports("gemm", dtype):
+        return False
+    return found.multiplies(dtype) or not found.multiplies(dtypes.float32)
 
 
 def _narrow_type(op: str, dtype: Any) -> DType | None:
     """The type, or None if the current device has no use for it."""
     label = one_of(op, "dtype", as_dtype(dtype).label, ("float16", "bfloat16"))
-    return as_dtype(label) if (is_float16_supported if label == "float16" else is_bfloat16_supported)() else None
+    return as_dtype(label) if narrows_to(as_dtype(label)) else None
 
 
 def _op_names(names: Collection[str] | None) -> set[str]:

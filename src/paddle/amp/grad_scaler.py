@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from paddle.amp.auto_cast import is_float16_supported
+from paddle.amp.auto_cast import narrows_to
 from paddle.base.arguments import require_tensor
-from yuloh.core import mutation
+from yuloh.core import dtypes, mutation
 from yuloh.core.state import using
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
@@ -34,7 +34,7 @@ class GradScaler:
             raise ValueError(
                 f"GradScaler: incr_ratio ({incr_ratio}) must be above 1, and decr_ratio ({decr_ratio}) below"
             )
-        self._enable = enable and is_float16_supported()
+        self._enable = enable and narrows_to(dtypes.float16)
         self._init_loss_scaling = self._scale = init_loss_scaling
         self._incr_ratio, self._decr_ratio = incr_ratio, decr_ratio
         self._incr_every_n_steps, self._decr_every_n_nan_or_inf = incr_every_n_steps, decr_every_n_nan_or_inf

@@ -210,10 +210,13 @@ def supports_bfloat16() -> bool:
 
 
 def is_bfloat16_supported(place: Any = None) -> bool:
+    """Every place computes in it, but an older NVIDIA GPU multiplies it slowly."""
+    is_gpu = isinstance(place, CUDAPlace)
+    return not is_gpu or plugins.device("gpu", place.get_device_id()).multiplies(dtypes.bfloat16)
+
+
+def is_float16_supported(place: Any = None) -> bool:
     return True
-
-
-is_float16_supported = is_bfloat16_supported
 
 
 def op_support_gpu(op_type: str) -> bool:
@@ -221,7 +224,7 @@ def op_support_gpu(op_type: str) -> bool:
 
 
 def cudnn_version() -> int:
-    return -1
+    return getattr(plugins.device("gpu", 0), "cudnn_version", None) or -1 if "gpu" in plugins.kinds() else -1
 
 
 def get_xpu_device_count() -> int:

@@ -12,7 +12,7 @@ from paddle.base.places import Place, XPUPlace, as_place, device_at  # noqa: F40
 from paddle.framework.random import GeneratorState, manual_seed  # noqa: F401
 from paddle.framework.random import get_rng_state as _get_states
 from paddle.framework.random import set_rng_state as _set_states
-from yuloh.core import plugins
+from yuloh.core import dtypes, plugins
 
 __getattr__ = lazy_attributes(
     __name__,
@@ -146,7 +146,7 @@ def get_cudnn_version() -> int | None:
 
 def is_bf16_supported(including_emulation: bool = True) -> bool:
     """bfloat16 works everywhere, by computing in float32."""
-    return including_emulation
+    return including_emulation or (plugins.current is not None and plugins.current.multiplies(dtypes.bfloat16))
 
 
 def get_rng_state(device: Any = None) -> GeneratorState:

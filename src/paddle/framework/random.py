@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from paddle.base.places import Place, as_place
-from yuloh.core import random
+from yuloh.core import plugins, random
 
 
 class GeneratorState(NamedTuple):
@@ -65,10 +65,12 @@ def set_rng_state(state_list: Sequence[GeneratorState], device: Any = None) -> N
 
 
 def get_cuda_rng_state() -> list[GeneratorState]:
-    """One state for each GPU, so none: GPUs have no generator of their own."""
-    return []
+    """One state for each GPU. They are all that of the one generator."""
+    return get_rng_state("cpu") * plugins.count("gpu")
 
 
 def set_cuda_rng_state(state_list: Sequence[GeneratorState]) -> None:
-    if len(state_list):
-        raise ValueError(f"set_cuda_rng_state: got {len(state_list)} states, but get_cuda_rng_state gives none")
+    if len(state_list) != (count := plugins.count("gpu")):
+        raise ValueError(f"set_cuda_rng_state: got {len(state_list)} states, and there are {count} GPUs")
+    if count:
+        set_rng_state([state_list[plugins.own_gpu() % count]], "cpu")

@@ -30,7 +30,7 @@ from paddle.base.arguments import (
 from paddle.base.places import place_of, placed
 from paddle.framework.dtype import dtype_or_default
 from paddle.tensor.attribute import Size
-from yuloh.core import dtypes, mutation
+from yuloh.core import dtypes, mutation, plugins
 from yuloh.core.dtypes import DType, as_dtype
 from yuloh.core.errors import ArgumentError, DTypeError
 from yuloh.core.promotion import number_dtype
@@ -49,6 +49,8 @@ __getattr__ = lazy_attributes(
 
 def _from_data(data: Any, dtype: DType | None) -> Tensor:
     """Python's floats and complex numbers take the default type, while arrays and tensors keep theirs."""
+    if not isinstance(data, Tensor) and hasattr(data, "__cuda_array_interface__"):
+        data = plugins.device("gpu", plugins.own_gpu()).adopted(data)  # type: ignore[attr-defined]
     if isinstance(data, Tensor):
         return ew.to(ew.detach(data), dtype or data.dtype)
     tensor = creation.constant(data, dtype)

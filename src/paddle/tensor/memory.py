@@ -146,6 +146,17 @@ class Memory(Tensor):
     def __dlpack_device__(self) -> tuple[int, int]:
         return _exported(self).__dlpack_device__()
 
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        """What lets CuPy and Numba use the memory of a tensor on an NVIDIA GPU."""
+        if not hasattr(self._storage.device, "shared"):
+            raise AttributeError("only a tensor on an NVIDIA GPU has __cuda_array_interface__")
+        if not self.stop_gradient:
+            raise RuntimeError("a tensor that needs a gradient cannot be exported; export tensor.detach()")
+        if not self.dtype.is_native:
+            raise TypeError(f"CUDA's array interface has no {self.dtype.label}; cast the tensor, or use DLPack")
+        return _exported(self).__cuda_array_interface__ | {"stream": 1}  # the default one
+
 
 def _exported(x: Tensor) -> Any:
     """An array on the tensor's memory; or on a copy, for a device whose memory no array library knows."""

@@ -69,6 +69,10 @@ class Device(abc.ABC):
         """Whether `run` takes the primitive on operands of this type."""
         return False
 
+    def multiplies(self, dtype: DType) -> bool:
+        """Whether its hardware, or a library, multiplies matrices of this type."""
+        return self.supports("gemm", dtype)
+
     def synchronize(self) -> None:  # noqa: B027
         """Wait for the work that `run` has queued."""
 
@@ -112,7 +116,7 @@ def cuda_problem() -> str | None:
     missing = [name for name in ("cupy", "nvmath") if importlib.util.find_spec(name) is None]
     if missing:
         return f"{' and '.join(missing)} must be installed for that; install yuloh with its `cuda` extra"
-    return pkgutil.resolve_name("yuloh.devices.cuda.driver:problem")()
+    return pkgutil.resolve_name("yuloh.devices.cuda.driver:problem")(own_gpu())
 
 
 @functools.cache

@@ -17,7 +17,7 @@ from yuloh.ops.creation import iota
 from yuloh.ops.dropout import keep_mask, masked
 from yuloh.ops.elementwise import Grads, Needs
 from yuloh.ops.matmul import gemm, swapped
-from yuloh.ops.movement import concat, expand, narrow, pad, reshape
+from yuloh.ops.movement import concat, expand, narrow, pad, reshape, unsqueeze
 from yuloh.ops.softmax import softmax
 
 _QUERIES = 256
@@ -40,25 +40,63 @@ class _Block(NamedTuple):
         return x if self.keep is None else masked(x, self.keep, dropout, "upscale_in_train")
 
 
+def spans(length: Dim, total: Dim, causal: bool) -> list[tuple[Any, Any, Any]]:
+    """Each block's first query, its number of them, and how many keys it sees. Unknown lengths make one block."""
+    if not is_known(length, total) or length <= _QUERIES:
+        return [(0, length, total)]
+    ends = [min(start + _QUERIES, length) for start in range(0, length, _QUERIES)]
+    return [(start, end - start, min(total, end) if causal else total) for start, end in zip([0, *ends], ends)]
+
+
+def for_heads(x: Tensor, heads: Dim) -> Tensor:
+    """[batch, heads, ...] from fewer heads, each of which serves a run of the queries' heads. One is broadcast."""
+    batch, own, *rest = x.dims
+    if own in (1, heads):
+        return x
+    if own == 0 or provably_unequal(heads % own, 0):
+        raise ValueError(f"attention: {own} heads of keys do not divide the {heads} heads of queries")
+    runs = expand(unsqueeze(x, axis=(2,)), shape=(batch, own, heads // own, *rest))
+    return reshape(runs, shape=(batch, heads, *rest))
+
+
+def _by_own_heads(grad: Tensor, own: Dim) -> Tensor:
+    batch, heads, *rest = grad.dims
+    if own == heads:
+        return grad
+    return reduce.sum(reshape(grad, shape=(batch, own, heads // own, *rest)), axis=(2,), keepdim=False)
+
+
+def masked_softmax(scores: Tensor) -> Tensor:
+    """Along the last of four axes. A query from which every key is hidden gets zeros."""
+    if 0 in scores.dims:
+        return scores
+    peak = ew.detach(reduce.max(scores, axis=(3,), keepdim=True))
+    is_blind = ew.equal(peak, -math.inf)
+    weights = ew.exp(scores - ew.where(is_blind, 0, peak))
+    return weights / ew.where(is_blind, 1, reduce.sum(weights, axis=(3,), keepdim=True))
+
+
+def with_mask(scores: Tensor, mask: Tensor) -> Tensor:
+    """Floats are added to the scores. Other types say where to attend."""
+    return scores + ew.to(mask, scores.dtype) if mask.dtype.is_inexact else ew.where(mask, scores, -math.inf)
+
+
 def _blocks(
     q: Tensor, k: Tensor, mask: Tensor | None, key: Tensor | None, scale: float, causal: bool, dropout: float
 ) -> Iterator[_Block]:
-    """Where the lengths are not known, there is one block."""
-    length, total = q.dims[2], k.dims[2]
-    cut = is_known(length, total) and length > _QUERIES
-    for start in range(0, length, _QUERIES) if cut else [0]:
-        queries = min(_QUERIES, length - start) if cut else length
-        keys = min(total, start + queries) if cut and causal else total
+    blocks = spans(q.dims[2], k.dims[2], causal)
+    for start, queries, keys in blocks:
         scores = gemm(narrow(q, 2, start, queries), swapped(narrow(k, 2, 0, keys))) * scale
         if mask is not None:
-            whole = reshape(mask, shape=(1,) * (4 - mask.ndim) + mask.dims)
-            part = whole if whole.dims[2] == 1 or not cut else narrow(whole, 2, start, queries)
-            scores = scores + ew.to(part if part.dims[3] == 1 or not cut else narrow(part, 3, 0, keys), q.dtype)
+            part = reshape(mask, shape=(1,) * (4 - mask.ndim) + mask.dims)
+            for axis, first, count in ((2, start, queries), (3, 0, keys)) if blocks[1:] else ():
+                part = part if part.dims[axis] == 1 else narrow(part, axis, first, count)
+            scores = with_mask(scores, part)
         if causal:
             position = reshape(iota(size=queries, dtype=dtypes.int32), shape=(queries, 1)) + start
             scores = ew.where(iota(size=keys, dtype=dtypes.int32) <= position, scores, -math.inf)
         keep = keep_mask(key ^ (start << 32), shape=scores.dims, p=dropout) if dropout and key is not None else None
-        yield _Block(start, queries, keys, softmax(scores, axis=3), keep)
+        yield _Block(start, queries, keys, softmax(scores, axis=3) if mask is None else masked_softmax(scores), keep)
 
 
 def _joined(parts: list[Tensor]) -> Tensor:
@@ -77,9 +115,12 @@ def attention(
     causal: bool,
     dropout: float,
 ) -> Tensor:
-    """On [batch, heads, length, size]. `mask` is added to the scores. With `causal`, query i sees keys 0 to i."""
+    """On [batch, heads, length, size]. The keys and values may have fewer heads.
+
+    `mask` is as in `with_mask`, and a query that it leaves no key gives zeros. With `causal`, query i sees keys 0 to i.
+    """
     ew.require_kinds("attention", q.dtype, "f")
-    sizes = zip((*q.dims[:2], *q.dims[3:], *k.dims[:3]), (*k.dims[:2], *k.dims[3:], *v.dims[:3]))
+    sizes = zip((*q.dims[:1], *q.dims[3:], *k.dims[:3]), (*k.dims[:1], *k.dims[3:], *v.dims[:3]))
     if not q.ndim == k.ndim == v.ndim == 4 or any(provably_unequal(*pair) for pair in sizes):
         raise ValueError(
             f"attention: query {list(q.dims)}, key {list(k.dims)} and value {list(v.dims)} must each be "
@@ -89,7 +130,7 @@ def attention(
         scores = (*q.dims[:3], k.dims[2])
         expand.infer(mask._spec._replace(shape=broadcast_shapes("attention", mask.dims, scores)), shape=scores)
     wide = ew.widened(q)
-    k, v = ew.to(k, wide.dtype), ew.to(v, wide.dtype)
+    k, v = (for_heads(ew.to(x, wide.dtype), q.dims[1]) for x in (k, v))
     blocks = _blocks(wide, k, mask, key, scale, causal, dropout)
     return ew.to(_joined([gemm(block.dropped(block.chances, dropout), block.seen(v)) for block in blocks]), q.dtype)
 
@@ -100,7 +141,8 @@ def _attention_vjp(
 ) -> Grads:
     """Each block's probabilities are computed again, not saved."""
     grad, q = ew.widened(grad), ew.widened(q)
-    k, v, dropout = ew.to(k, q.dtype), ew.to(v, q.dtype), attrs["dropout"]
+    heads, dropout = k.dims[1], attrs["dropout"]
+    k, v = (for_heads(ew.to(x, q.dtype), q.dims[1]) for x in (k, v))
     by_q, by_mask, totals = list[Tensor](), list[Tensor](), list[Tensor]()
     for block in _blocks(q, k, mask, key, **attrs):
 
@@ -117,4 +159,4 @@ def _attention_vjp(
         totals = [by_k + totals[0], by_v + totals[1]] if totals else [by_k, by_v]
         if needs[3]:
             by_mask.append(filled_out(by_scores, 3))
-    return _joined(by_q), *totals, _joined(by_mask) if by_mask else None, None
+    return _joined(by_q), *[_by_own_heads(x, heads) for x in totals], _joined(by_mask) if by_mask else None, None

@@ -100,7 +100,7 @@ class Recording:
         self.entries: list[Entry] = []
         self.count = 0  # of results, each of which has the next slot
         self.operands: list[Storage] = []  # from outside
-        self.slots: dict[Storage, int] = {}  # of those that are on the device
+        self.slots: dict[Any, int] = {}  # by storage, and on the host by its contents too
         self.owners: list[weakref.ref[DeviceStorage]] = []  # the results that are no views
         self.written: dict[DeviceStorage, int] = {}  # older storage that gets a new value, with its old one's slot
         self.sites: set[tuple[frozenset[str], str]] = set()
@@ -134,8 +134,11 @@ class Recording:
         if x.device is not device:
             array = x.array
             if array.size <= _LARGEST_STAGED:
-                self.operands.append(Storage(array.copy()))
-                return operand_slot(len(self.operands) - 1, is_staged=True)
+                identity = x, array.tobytes()
+                if identity not in self.slots:
+                    self.slots[identity] = operand_slot(len(self.operands), is_staged=True)
+                    self.operands.append(Storage(array.copy()))
+                return self.slots[identity]
             self.operands.append(device.resident(x))
         else:
             x.memory  # noqa: B018  (another thread may have yet to compute it)

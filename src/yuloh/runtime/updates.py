@@ -12,7 +12,6 @@ from typing import Any
 from yuloh.core import dtypes, mutation
 from yuloh.core.kernels import Kernel
 from yuloh.core.op import Call, Op
-from yuloh.core.pending import end_step
 from yuloh.core.plugins import Device, storage_on
 from yuloh.core.routing import route
 from yuloh.core.state import STATE, using
@@ -77,7 +76,6 @@ def _run_on_device(updates: list[Update]) -> None:
             if getattr(x, "persistable", False):  # the state follows parameters that have moved
                 x._storage = storage_on(next(iter(places)), x)
     device = places.pop()
-    end_step()  # of clipping
     _apply(None if places or device is None or not device._plans else _join_on(device, updates, tensors), updates)
 
 

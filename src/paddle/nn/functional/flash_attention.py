@@ -13,26 +13,13 @@ from yuloh.core.mutation import read_sizes
 from yuloh.core.sizes import provably_unequal
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops import random, reduce, sequence
-from yuloh.ops.attention import attention
+from yuloh.ops import random, sequence
+from yuloh.ops.attention import attention, for_heads, masked_softmax, with_mask
 from yuloh.ops.creation import filled, iota
 from yuloh.ops.lookup import checked_ids, untake
 from yuloh.ops.loss import require
 from yuloh.ops.matmul import swapped
-from yuloh.ops.movement import expand, move_axis, reshape, unsqueeze
-from yuloh.ops.softmax import softmax
-
-
-def _for_heads(x: Tensor, heads: int) -> Tensor:
-    """[batch, heads, ...] from fewer heads, each of which serves a run of the queries' heads."""
-    batch, own, *rest = x.dims
-    if own in (1, heads):
-        return x
-    if own == 0 or provably_unequal(heads % own, 0):
-        raise ValueError(f"attention: {own} heads of keys do not divide the {heads} heads of queries")
-    return reshape(
-        expand(unsqueeze(x, axis=(2,)), shape=(batch, own, heads // own, *rest)), shape=(batch, heads, *rest)
-    )
+from yuloh.ops.movement import move_axis, reshape, unsqueeze
 
 
 def _by_head(query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, ...]:
@@ -40,7 +27,7 @@ def _by_head(query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, ...]:
         raise ValueError(
             f"attention: {query._spec}, {key._spec} and {value._spec} must be [batch, length, heads, features]"
         )
-    return tuple(_for_heads(move_axis(x, 1, 2), query.dims[2]) for x in (query, key, value))
+    return tuple(move_axis(x, 1, 2) for x in (query, key, value))
 
 
 def _scale(query: Tensor, given: float | None) -> float:
@@ -48,34 +35,29 @@ def _scale(query: Tensor, given: float | None) -> float:
     return given if given is not None else 1.0 if query.dims[-1] == 0 else query.dims[-1] ** -0.5
 
 
-def _weights(scores: Tensor) -> Tensor:
-    blind = reduce.all_(ew.equal(scores, -math.inf), axis=(3,), keepdim=True)  # such a query gets zeros, not NaN
-    return ew.where(blind, 0, softmax(ew.where(blind, 0, scores), axis=3))
-
-
 def _attend(
-    query: Tensor, key: Tensor, value: Tensor, mask: Any, scale: float | None, rate: float, training: bool
-) -> tuple[Tensor, Tensor]:
-    """The result and the weights. `mask` is added to the scores or, if boolean, says where to attend."""
-    q, k, v = map(ew.widened, _by_head(query, key, value))
-    scores = (q * _scale(query, scale)) @ swapped(k)
-    if mask is None:
-        weights = softmax(scores, axis=3)
-    else:
-        scores = scores + ew.to(mask, scores.dtype) if mask.dtype.is_inexact else ew.where(mask, scores, -math.inf)
-        weights = _weights(scores)
-    weights = drop(weights, rate, training=training)
-    return ew.to(move_axis(weights @ v, 1, 2), query.dtype), ew.to(weights, query.dtype)
-
-
-def _fused(query: Tensor, key: Tensor, value: Tensor, causal: bool, scale: float | None, rate: float) -> Tensor:
-    """Unmasked or causal attention, in memory that grows only with the length."""
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Any,
+    scale: float | None,
+    rate: float,
+    *,
+    causal: bool = False,
+    weighs: bool = False,
+) -> tuple[Tensor, Tensor | None]:
+    """The result, and if it `weighs` the weights. Without them, its memory grows only with the length."""
     q, k, v = _by_head(query, key, value)
-    scale = _scale(query, scale)
-    out = attention(
-        q, k, v, None, random.key() if rate else None, scale=scale, causal=bool(causal), dropout=float(rate)
-    )
-    return ew.to(move_axis(out, 1, 2), query.dtype)
+    scale, weights = _scale(query, scale), None
+    if weighs:
+        assert not causal
+        q, k, v = (for_heads(ew.widened(x), q.dims[1]) for x in (q, k, v))
+        scores = (q * scale) @ swapped(k)
+        weights = drop(masked_softmax(scores if mask is None else with_mask(scores, mask)), rate)
+        out, weights = weights @ v, ew.to(weights, query.dtype)
+    else:
+        out = attention(q, k, v, mask, random.key() if rate else None, scale=scale, causal=causal, dropout=float(rate))
+    return ew.to(move_axis(out, 1, 2), query.dtype), weights
 
 
 def _lead(query: Tensor, key: Tensor, from_end: bool) -> Tensor:
@@ -115,12 +97,7 @@ def scaled_dot_product_attention(
         )[0]  # type: ignore[call-arg]
     if not enable_gqa and provably_unequal(query.dims[2], key.dims[2]):
         raise ValueError(f"attention: without enable_gqa, {query._spec} and {key._spec} need as many heads")
-    if attn_mask is None:
-        return _fused(query, key, value, is_causal, scale, dropout_p if training else 0.0)
-    if is_causal:
-        allowed = _lead(query, key, False) <= 0
-        attn_mask = ew.where(allowed, attn_mask, -math.inf if attn_mask.dtype.is_inexact else False)
-    return _attend(query, key, value, attn_mask, scale, dropout_p, training)[0]
+    return _attend(query, key, value, attn_mask, scale, dropout_p * bool(training), causal=bool(is_causal))[0]
 
 
 def flash_attention(
@@ -139,12 +116,11 @@ def flash_attention(
 ) -> tuple[Tensor, Tensor | None]:
     """The result, and the weights if `return_softmax`. A causal mask lines up the last query with the last key."""
     _no_fixed_seed(fixed_seed_offset, rng_name)
+    rate = dropout * bool(training)
     if not return_softmax and (not causal or query.dims[1] == key.dims[1]):
-        return _fused(query, key, value, causal, softmax_scale, dropout if training else 0.0), None
-    out, weights = _attend(
-        query, key, value, _lead(query, key, True) <= 0 if causal else None, softmax_scale, dropout, training
-    )
-    return out, weights if return_softmax else None
+        return _attend(query, key, value, None, softmax_scale, rate, causal=bool(causal))
+    allowed = _lead(query, key, True) <= 0 if causal else None
+    return _attend(query, key, value, allowed, softmax_scale, rate, weighs=return_softmax)
 
 
 def _unpacked(qkv: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -203,8 +179,8 @@ def flash_attn_unpadded(
     allowed = iota(size=k.dims[1], dtype=dtypes.int64) < answering[:, None, None, None]
     if causal:
         allowed = allowed & (_lead(q, k, False) <= (answering - asking)[:, None, None, None])
-    out, weights = _attend(q, k, v, allowed, scale, dropout, training)
-    return sequence.packed(out, asking, query.dims[0]), weights if return_softmax else None
+    out, weights = _attend(q, k, v, allowed, scale, dropout * bool(training), weighs=return_softmax)
+    return sequence.packed(out, asking, query.dims[0]), weights
 
 
 def flash_attention_v3_varlen(
@@ -245,7 +221,7 @@ def flash_attention_v3_varlen(
         sequence.padded(query, asking, int(max_seqlen_q)),
         *[sequence.padded(x, answering, int(max_seqlen_k)) for x in (key, value)],
     )
-    q, k, v = map(ew.widened, _by_head(*padded))
+    q, k, v = (for_heads(ew.widened(x), query.dims[1]) for x in _by_head(*padded))
     rows, columns = (
         (whole if used is None else used)[:, None, None, None]
         for whole, used in ((asking, seqused_q), (answering, seqused_k))
@@ -258,7 +234,7 @@ def flash_attention_v3_varlen(
         allowed = allowed & (lead * sign <= reach) if reach >= 0 else allowed
     scores = (q * _scale(query, softmax_scale)) @ swapped(k)
     scores = ew.where(allowed, ew.tanh(scores / softcap) * softcap if softcap > 0 else scores, -math.inf)
-    out = ew.to(move_axis(_weights(scores) @ v, 1, 2), query.dtype)
+    out = ew.to(move_axis(masked_softmax(scores) @ v, 1, 2), query.dtype)
     totals = move_axis(ew.detach(scores).logsumexp(3), 1, 2)
     return sequence.packed(out, asking, query.dims[0]), swapped(sequence.packed(totals, asking, query.dims[0]))
 
@@ -333,7 +309,7 @@ def flashmask_attention(
         behind, ahead = (window_size, window_size) if isinstance(window_size, int) else window_size
         allowed = allowed & (lead >= -behind) & (lead <= ahead)
     if startend_row_indices is not None:
-        edges = unsqueeze(_for_heads(startend_row_indices, query.dims[2]), axis=(2,)).unbind(-1)
+        edges = unsqueeze(for_heads(startend_row_indices, query.dims[2]), axis=(2,)).unbind(-1)
         if len(edges) not in ((1, 2) if causal else (2, 4)):
             raise ValueError(
                 f"flashmask_attention: {startend_row_indices._spec} must end in 1 or 2 if causal, else 2 or 4"
@@ -343,7 +319,7 @@ def flashmask_attention(
         rows = unsqueeze(iota(size=query.dims[1], dtype=dtypes.int64), axis=(1,))
         for start, end in zip(edges[::2], edges[1::2]):
             allowed = allowed & ((rows < start) | (rows >= end))
-    return _attend(query, key, value, allowed, softmax_scale, dropout, training)[0]
+    return _attend(query, key, value, allowed, softmax_scale, dropout * bool(training))[0]
 
 
 def sparse_attention(
@@ -376,7 +352,7 @@ def sparse_attention(
     for mask in (None if key_padding_mask is None else key_padding_mask[:, None, None], attn_mask):
         allowed = allowed if mask is None else allowed & ew.not_equal(mask, 0)
     q, k, v = (move_axis(x, 1, 2) for x in (query, key, value))
-    return move_axis(_attend(q, k, v, allowed, None, 0.0, False)[0], 1, 2)
+    return move_axis(_attend(q, k, v, allowed, None, 0.0)[0], 1, 2)
 
 
 @contextmanager

@@ -19,6 +19,8 @@ from yuloh.core import dtypes
 from yuloh.core.errors import ArgumentError
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
+from yuloh.ops import random
+from yuloh.ops.attention import attention, masked_softmax
 from yuloh.ops.creation import full, iota
 from yuloh.ops.matmul import matmul
 from yuloh.ops.movement import concat, reshape, transpose, unsqueeze
@@ -112,11 +114,15 @@ class MultiHeadAttention(Layer):
         q, k, v, *caches = self._prepare_qkv(
             query, query if key is None else key, query if value is None else value, cache
         )
-        scores = matmul(q * self.head_dim**-0.5, k, transpose_x=False, transpose_y=True)
-        if attn_mask is not None:
-            scores = scores + _convert_attention_mask(attn_mask, scores.dtype)
-        weights = F.dropout(F.softmax(scores), self.dropout, training=self.training)
-        mixed = transpose(weights @ v, perm=(0, 2, 1, 3))
+        scale, rate = self.head_dim**-0.5, float(self.dropout) * self.training
+        mask, weights = _convert_attention_mask(attn_mask, q.dtype), None
+        if self.need_weights:
+            scores = ew.widened(matmul(q * scale, k, transpose_x=False, transpose_y=True))
+            weights = F.dropout(ew.to(masked_softmax(scores if mask is None else scores + mask), q.dtype), rate)
+            mixed = weights @ v
+        else:
+            mixed = attention(q, k, v, mask, random.key() if rate else None, scale=scale, causal=False, dropout=rate)
+        mixed = transpose(mixed, perm=(0, 2, 1, 3))
         out = self.out_proj(reshape(mixed, shape=(*mixed.dims[:2], self.embed_dim)))
         extras = [weights] * bool(self.need_weights) + caches
         return (out, *extras) if extras else out

@@ -2,16 +2,29 @@
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
+from yuloh.compiler.grid.basics import kept_by
 from yuloh.compiler.grid.lowering import Lowering, rule
 from yuloh.compiler.grid.rewrites import HALVES
+from yuloh.compiler.grid.terms import AttentionViews, Term, index, load, number, where
 from yuloh.compiler.layout import View
 from yuloh.core import dtypes
 from yuloh.core.plugins import DeclinedError
 from yuloh.graph.ir import Node, Var
+from yuloh.ops.attention import spans
 
 _HEADS_INSIDE = (0, 2, 1, 3)  # as a model splits them from a linear layer's result, and joins them again
+_ROW_MAJOR = (0, 1, 2, 3)
+_FEW_QUERIES = 4  # as in decoding, where the length is new each time and a library's plan would never repay itself
+_MOST_MASKED = 1 << 29  # scores; beyond it, a mask of them all takes more memory than attention in blocks
+
+
+class _Forward(NamedTuple):
+    views: AttentionViews
+    causal: bool
+    sees: Term | None  # for each query, whether the mask leaves it a key
 
 
 def _heads(low: Lowering, var: Var) -> View:
@@ -20,23 +33,59 @@ def _heads(low: Lowering, var: Var) -> View:
     return view if fits else low.stored(low.term(var), view.shape, _HEADS_INSIDE)
 
 
-def _forward(low: Lowering, node: Node, keeps: bool, scale: float, causal: bool, dropout: float) -> list[View | None]:
-    """The query, key and value, the result, and with `keeps` the logarithm of each row's total."""
-    q, k, v, mask = node.inputs[:4]
-    dtype, shape = q.spec.dtype, q.spec.shape
-    # A library's dropout draws masks of its own, which the other way of computing the gradient could not draw again.
-    if dropout or mask is not None or dtype not in HALVES:
-        raise DeclinedError
-    if any(x.spec.dtype is not dtype or not x.spec.size for x in (q, k, v)):
-        raise DeclinedError
-    views: list[View | None] = [_heads(low, var) for var in (q, k, v)]
-    views.append(low.temporary((*shape[:3], v.spec.shape[3]), dtype, _HEADS_INSIDE))
-    views.append(low.temporary((*shape[:3], 1), dtypes.float32) if keeps else None)
-    _call(low, views, scale, causal)
-    return views
+def _bias(low: Lowering, mask: Var, scores: tuple[int, ...], causal: bool) -> tuple[View, View]:
+    """What is added to the scores, and its peak in each row, which it no longer holds.
+
+    The gradient's probabilities come from each row's total, in which a large offset would leave no precision.
+    """
+    own = (1,) * (4 - mask.spec.ndim) + mask.spec.shape
+    shape = (*own[:2], *scores[2:])
+    bias = low.term(mask, shape)
+    bias = where(bias, number(0, dtypes.float32), -math.inf) if bias.dtype is dtypes.bool_ else bias.to(dtypes.float32)
+    if causal:
+        bias = where(index(shape, {2: 1, 3: -1}) >= 0, bias, -math.inf)
+    peak = low.reduced("max", bias, shape, (3,), _ROW_MAJOR)
+    shift = load(peak.broadcast(shape))
+    return low.stored(where(shift.eq(-math.inf), shift.alike(0), bias - shift), shape, _ROW_MAJOR), peak
 
 
-def _call(low: Lowering, views: list[View | None], scale: float, causal: bool) -> None:
+def _kept(low: Lowering, key: Var, scores: tuple[int, ...], dtype: Any, causal: bool, dropout: float) -> View:
+    """The mask that the op's parts would draw, so that either way of computing the gradient agrees with it."""
+    keep = low.temporary(scores, dtype)
+    for start, queries, keys in spans(scores[2], scores[3], causal):
+        rows = keep.sliced(2, start, start + queries)
+        seen = rows.sliced(3, 0, keys)
+        low.put(seen, kept_by(low.memory(key), seen.shape, dropout, start << 32).to(dtype))
+        low.put(rows.sliced(3, keys, None), number(0, dtype))
+    return keep
+
+
+def _forward(low: Lowering, node: Node, scale: float, causal: bool, dropout: float) -> _Forward:
+    """A plan that holds both the op and its gradient runs it once."""
+    operands = q, k, v, mask, key = node.inputs[:5]
+    identity = (*operands, scale, causal, dropout)
+    if identity in low.memo:
+        return low.memo[identity]  # type: ignore[no-any-return]
+    dtype, scores = q.spec.dtype, (*q.spec.shape[:3], k.spec.shape[2])
+    if dtype not in HALVES or any(x.spec.dtype is not dtype or not x.spec.size for x in (q, k, v)):
+        raise DeclinedError
+    if scores[2] <= _FEW_QUERIES or dropout >= 1 or (dropout and math.prod(scores) > _MOST_MASKED):
+        raise DeclinedError
+    bias, peak = (None, None) if mask is None else _bias(low, mask, scores, causal)
+    keep = _kept(low, key, scores, dtype, causal, dropout) if dropout else None
+    factors = [low.stored(number(x, dtypes.float32), (1,) * 4) for x in (1 / (1 - dropout), 1 - dropout) if dropout]
+    is_differentiated = any(x.op.name == "attention_grad" and x.inputs[:5] == operands for x in low.graph.nodes)
+    out = low.temporary((*scores[:3], v.spec.shape[3]), dtype, _HEADS_INSIDE)
+    totals = low.temporary((*scores[:3], 1), dtypes.float32) if is_differentiated else None
+    given = _heads(low, q), _heads(low, k), _heads(low, v)
+    views = AttentionViews(*given, bias, (keep, *factors) if keep else (), out, totals)
+    sees = peak and load(peak.broadcast(out.shape)).ne(-math.inf)
+    low.memo[identity] = found = _Forward(views, causal and mask is None, sees)
+    _call(low, views, scale, found.causal)
+    return found
+
+
+def _call(low: Lowering, views: AttentionViews, scale: float, causal: bool) -> None:
     call = low.libraries.attention(views, scale, causal, low.workspace)
     if call is None:
         raise DeclinedError
@@ -44,14 +93,21 @@ def _call(low: Lowering, views: list[View | None], scale: float, causal: bool) -
 
 
 @rule("attention", addressed=slice(3))
-def _attention(low: Lowering, node: Node, **attrs: Any) -> View | None:
-    return _forward(low, node, False, **attrs)[3]
+def _attention(low: Lowering, node: Node, **attrs: Any) -> Term:
+    views, _, sees = _forward(low, node, **attrs)
+    return load(views.out) if sees is None else where(sees, load(views.out), 0)
 
 
 @rule("attention_grad", addressed=slice(3))
 def _attention_grad(low: Lowering, node: Node, *, needs: tuple[bool, ...], attrs: Any, **specs: Any) -> list[View]:
-    settings = dict(attrs)
-    views = _forward(low, node, True, **settings)
+    if needs[3]:
+        raise DeclinedError
+    settings, seed = dict(attrs), node.inputs[-1]
+    views, causal, sees = _forward(low, node, **settings)
+    if sees is None:
+        grad = low.memory(seed, _HEADS_INSIDE)
+    else:
+        grad = low.stored(where(sees, low.term(seed), 0), seed.spec.shape, _HEADS_INSIDE)
     grads = [low.temporary(var.spec.shape, var.spec.dtype, _HEADS_INSIDE) for var in node.inputs[:3]]
-    _call(low, [*views, low.memory(node.inputs[-1], _HEADS_INSIDE), *grads], settings["scale"], settings["causal"])
+    _call(low, views._replace(grads=(grad, *grads)), settings["scale"], causal)
     return [grad for grad, need in zip(grads, needs) if need]

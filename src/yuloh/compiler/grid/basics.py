@@ -20,7 +20,7 @@ from yuloh.graph.ir import Node
 
 def computes(node: Node) -> bool:
     """Whether kernels have arithmetic for all the node's types."""
-    return all(var.spec.dtype.label in formulas.COMPUTED for var in (*node.inputs, *node.outputs))
+    return all(var.spec.dtype.label in formulas.COMPUTED for var in (*node.inputs, *node.outputs) if var)
 
 
 def position(shape: Ints, dtype: DType = dtypes.int64) -> Term:
@@ -72,15 +72,8 @@ def _division(low: Lowering, node: Node) -> Term | None:
 @rule("require", checks=always)
 def _require(low: Lowering, node: Node, *, message: str) -> Term:
     x, condition = node.inputs
-    if condition.spec.size:
-        holds = low.term(condition).to(dtypes.bool_)
-        flag = low.checked(holds, holds, ValueError, message.replace("{", "{{").replace("}", "}}"))
-        # A buffer that is no temporary is never dropped for want of readers.
-        low.put(View(low.faults, dtypes.bool_, condition.spec.shape, (0,) * condition.spec.ndim), flag, *_NEVER)
+    low.require(low.term(condition).to(dtypes.bool_), condition.spec.shape, message)
     return low.term(x)
-
-
-_NEVER = terms.number(0, dtypes.int32), terms.number(False, dtypes.bool_)
 
 
 @rule("concat")
@@ -175,12 +168,20 @@ def _random_key(low: Lowering, node: Node) -> View:
     return View(low.keys, dtypes.int64, (2,), (1,), low.keys.nbytes // 8 - 2)
 
 
-def _bits(low: Lowering, node: Node, count: int, stream: int = 0) -> Term:
-    """For each element, an integer of `count` random bits, which depends only on the key and the element's place."""
-    key, shape = low.memory(node.inputs[0]), node.outputs[0].spec.shape
-    seed, drawn = (load(key.restrided(shape, (0,) * len(shape), key.strides[0] * i)) for i in range(2))
+def _drawn(key: View, shape: Ints, count: int, stream: int = 0, salt: int = 0) -> Term:
+    """For each element, an integer of `count` random bits, which depends only on `key ^ salt` and its place."""
+    halves = [load(key.restrided(shape, (0,) * len(shape), key.strides[0] * i)) for i in range(2)]
+    seed, drawn = [half.apply("bitwise_xor", salt) for half in halves] if salt else halves
     start = seed.apply("draw", stream).apply("draw", drawn)
     return start.apply("draw", position(shape)).apply("top_bits", count)
+
+
+def _bits(low: Lowering, node: Node, count: int, stream: int = 0) -> Term:
+    return _drawn(low.memory(node.inputs[0]), node.outputs[0].spec.shape, count, stream)
+
+
+def kept_by(key: View, shape: Ints, p: float, salt: int = 0) -> Term:
+    return _drawn(key, shape, 32, salt=salt) >= int(p * (1 << 32))
 
 
 def _fraction(low: Lowering, node: Node, dtype: DType, stream: int = 0) -> Term:
@@ -192,7 +193,7 @@ def _fraction(low: Lowering, node: Node, dtype: DType, stream: int = 0) -> Term:
 
 @rule("keep_mask", addressed=slice(1))
 def _keep_mask(low: Lowering, node: Node, *, shape: Ints, p: float) -> Term:
-    return _bits(low, node, 32) >= int(p * (1 << 32))
+    return kept_by(low.memory(node.inputs[0]), shape, p)
 
 
 @rule("uniform", addressed=slice(1))

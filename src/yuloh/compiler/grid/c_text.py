@@ -6,7 +6,8 @@ import math
 from typing import NamedTuple
 
 from yuloh.compiler.grid.formulas import QUAD
-from yuloh.compiler.grid.kernel import Program, generate
+from yuloh.compiler.grid.kernel import Program
+from yuloh.compiler.grid.routines import Routine
 from yuloh.compiler.grid.threads import PAIR, THREADS, ThreadKernel
 from yuloh.compiler.loop_ir import BOOL, F32, F64, I8, I16, I32, I64, POINTER, U8, Statement, Value
 
@@ -74,7 +75,7 @@ typedef uint u32; typedef ulong u64; typedef float f32; typedef uint2 pair;
 #define SHARED local
 #define THREAD get_local_id(0)
 #define BLOCK get_group_id(0)
-#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#define BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define make_pair (uint2)
 #define make_quad (uint4)
 #define i32_as_f32(x) as_float((i32)(x))
@@ -177,10 +178,10 @@ class _Renderer:
         return forms[opcode].format(*names) if opcode in forms else f"{function}({', '.join(names)})"
 
 
-def render(program: Program, dialect: Dialect, buffers: int, words: int) -> str:
+def render(program: Program | Routine, dialect: Dialect, buffers: int, words: int) -> str:
     """The source of the kernel `program.name`, which takes so many buffers and words."""
     k, renderer = ThreadKernel(dialect.warp), _Renderer(dialect)
-    generate(k, program)
+    program.write(k)
     renderer.lines += [
         f"SHARED {'u8' if element == BOOL else element} shared_{element}[{count * THREADS}];"
         for element, count in k.shared.items()

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from yuloh.compiler.grid import terms
 from yuloh.compiler.grid.basics import computes, position
 from yuloh.compiler.grid.lowering import Lowering, always, rule
-from yuloh.compiler.grid.terms import Term, load, where
+from yuloh.compiler.grid.terms import Term, index, load, where
 from yuloh.compiler.layout import View
 from yuloh.core import dtypes
 from yuloh.core.errors import OutOfRangeError
@@ -31,6 +31,32 @@ def _checked_ids(low: Lowering, node: Node, *, size: int, ignored: int | None, n
     is_ignored = ids.eq(ignored)
     valid = where(inside, low.checked(inside | is_ignored, ids, OutOfRangeError, message), 0)
     return where(is_ignored, ids.alike(-1), valid)
+
+
+def sequences_of_rows(low: Lowering, lengths: Var, rows: int) -> tuple[Term, Term]:
+    """For each of the rows of sequences that lie end to end, which one it is in and where that starts."""
+    given, count, whole = low.flat(lengths), lengths.spec.size, dtypes.int64
+    square, table = (count, count), (rows, count)
+    before = where(index(square, {0: 1, 1: -1}) >= 0, load(given.restrided(square, (0, 1))).to(whole), 0)
+    ends = low.reduced("sum", before, square, (1,), (0, 1))
+    is_right = (load(given).to(whole) >= 0) & load(ends.restrided((count,), (0,), count - 1)).eq(rows)
+    low.require(is_right, (count,), f"the lengths of {count} sequences do not make up their {rows} rows")
+    end = load(ends.restrided(table, (0, 1)))
+    is_over = index(table, {0: 1}, dtype=whole) >= end
+    owner, start = (
+        load(low.reduced(kind, term, table, (1,), (0, 1)).restrided((rows,), (1,)))
+        for kind, term in (("sum", is_over.to(whole)), ("max", where(is_over, end, 0)))
+    )
+    return owner.apply("minimum", count - 1), start
+
+
+@rule("row_places", addressed=slice(1), checks=always)
+def _row_places(low: Lowering, node: Node, *, rows: int) -> list[View] | None:
+    (lengths,) = node.inputs
+    if not computes(node) or not 0 < lengths.spec.size * max(rows, lengths.spec.size) < 1 << 30:
+        return None
+    owner, start = sequences_of_rows(low, lengths, rows)
+    return [low.stored(term, (rows,)) for term in (owner, position((rows,)) - start)]
 
 
 class _Selection:

@@ -66,6 +66,9 @@ class Program(NamedTuple):
         names = dict.fromkeys(step.detail if step.name == "reduce" else step.name for step in self.steps)
         return "_".join(["yuloh", *[name for name in names if name not in ("load", "number", "index")][:8]])
 
+    def write(self, k: ThreadKernel) -> None:
+        _Writer(k, self).write()
+
 
 class _Place:
     """A thread's position: the offset of each walk, whether it is a real one, and the values computed there."""
@@ -266,7 +269,3 @@ class _Writer:
                 for at, x, *where in self.each(offsets, value, *extra):
                     with k.when(where[1].to(BOOL)) if where else nullcontext():
                         k.write(access.buffer, dtype, at + where[0].to(self.index) if where else at, x, combine)
-
-
-def generate(k: ThreadKernel, program: Program) -> None:
-    _Writer(k, program).write()

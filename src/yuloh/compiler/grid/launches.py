@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from yuloh.compiler.grid import terms
 from yuloh.compiler.grid.kernel import THREADS, Access, Output, Program, Step, Tiling
 from yuloh.compiler.grid.merging import Group
+from yuloh.compiler.grid.routines import Routine
 from yuloh.compiler.grid.terms import Store, Term, load
 from yuloh.compiler.layout import Buffer, View
 from yuloh.core import dtypes
@@ -21,7 +22,7 @@ _LEAST_PACKED = 1 << 13  # elements, below which a plain kernel that many calls 
 
 
 class Launch(NamedTuple):
-    program: Program
+    program: Program | Routine
     blocks: int
     buffers: list[Buffer]
     words: list[int]

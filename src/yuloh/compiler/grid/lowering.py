@@ -13,8 +13,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from yuloh.compiler.grid import formulas, terms
-from yuloh.compiler.grid.terms import Call, Store, Task, Term, load
+from yuloh.compiler.grid import formulas, routines, terms
+from yuloh.compiler.grid.terms import AttentionViews, Call, Store, Task, Term, load
 from yuloh.compiler.layout import VIEWS, Buffer, View, channels_last
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType
@@ -27,6 +27,7 @@ from yuloh.graph.simplify import is_foldable
 Layout = tuple[Ints, int]  # strides, and the elements between the last 16-byte boundary and the first
 Fault = tuple[type[Exception], str, str]  # the error, a message with a place for the value, and the primitive
 _MOST_TERMS, _MOST_LOADS = 64, 12
+_NEVER = terms.number(0, dtypes.int32), terms.number(False, dtypes.bool_)  # a store's shift and guard
 _TRIVIAL = ("load", "cast", "minimum", "maximum")
 
 
@@ -40,9 +41,10 @@ class Libraries(Protocol):
         self, name: str, a: View, b: View, out: View, geometry: dict[str, Any], work: Callable[[int], View]
     ) -> Call | None: ...
     def attention(
-        self, views: list[View | None], scale: float, causal: bool, work: Callable[[int], View]
+        self, views: AttentionViews, scale: float, causal: bool, work: Callable[[int], View]
     ) -> Call | None: ...
     def foreign(self, node: Node, operands: list[View | None], results: list[View]) -> Call: ...
+    def launched(self, routine: routines.Routine, blocks: int, words: list[int]) -> Callable[..., None]: ...
     def fault_code(self, fault: Fault) -> int: ...
 
 
@@ -101,6 +103,7 @@ class Lowering:
         self.views: dict[Var, View] = {}
         self.copies: dict[tuple[View, Ints], View] = {}
         self.latest_copy: dict[View, View] = {}
+        self.memo: dict[Hashable, Any] = {}  # for rules that share work
         for var, (strides, offset) in zip(graph.inputs, layouts, strict=True):
             reach = offset + sum((size - 1) * abs(stride) for size, stride in zip(var.spec.shape, strides)) + 1
             buffer = self.buffer(reach * var.spec.dtype.itemsize)
@@ -188,7 +191,31 @@ class Lowering:
         code = self.libraries.fault_code((error, message, self.adding))
         return Term("check", value.dtype, (holds, value), View(self.faults, dtypes.int64, (), ()), code)
 
+    def require(self, holds: Term, shape: Ints, message: str) -> None:
+        """Report a `ValueError` unless every element holds."""
+        flag = self.checked(holds, holds, ValueError, message.replace("{", "{{").replace("}", "}}"))
+        # A buffer that is no temporary is never dropped for want of readers.
+        self.put(View(self.faults, dtypes.bool_, shape, (0,) * len(shape)), flag, *_NEVER)
+
+    def routine(
+        self,
+        body: Callable[..., None],
+        blocks: int,
+        reads: list[View],
+        writes: list[View],
+        parameters: tuple[Any, ...] = (),
+        words: Sequence[int] = (),
+    ) -> None:
+        """Add a kernel that `body` writes out. It may also read what it writes."""
+        routine, words = routines.described(body, [*reads, *writes], parameters, words)
+        launch = self.libraries.launched(routine, blocks, words)
+        self.steps.append(Call(routine.name, [*reads, *writes], writes, launch))
+
     # Values
+
+    def flat(self, var: Var) -> View:
+        view = self.memory(var, tuple(range(var.spec.ndim)))
+        return view.restrided((view.size,), (1,))
 
     def memory(self, var: Var, order: Ints | None = None) -> View:
         """Where `var` is, storing it if need be. With an `order`, it is dense in that."""

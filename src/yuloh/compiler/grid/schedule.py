@@ -5,7 +5,15 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
-from yuloh.compiler.grid import attention, basics, indexing, products, windows  # noqa: F401  (they hold the rules)
+from yuloh.compiler.grid import (  # noqa: F401  (they hold the rules)
+    alignment,
+    attention,
+    basics,
+    boxes,
+    indexing,
+    products,
+    windows,
+)
 from yuloh.compiler.grid.launches import Launch, launches
 from yuloh.compiler.grid.lowering import Layout, Libraries, Lowering
 from yuloh.compiler.grid.merging import merged

@@ -155,3 +155,26 @@ class Call(NamedTuple):
     writes: list[View]
     run: Callable[[list[int], int], None]
     is_foreign: bool = False  # it runs other ops, or waits for the device
+
+
+class AttentionViews(NamedTuple):
+    """What a library's attention reads and writes, each [batch, heads, length, size]. Keys may have fewer heads."""
+
+    q: View
+    k: View
+    v: View
+    bias: View | None
+    dropout: tuple[View, ...]  # none; or a mask of ones and zeros, the factor on what it keeps, and its reciprocal
+    out: View
+    totals: View | None  # the logarithm of each row's sum, which the gradient needs
+    grads: tuple[View, ...] = ()  # for the gradient: that of `out`, then those to write for `q`, `k` and `v`
+
+    @property
+    def reads(self) -> list[View]:
+        given = [self.q, self.k, self.v, self.bias]
+        rest = [*self.dropout, self.out, self.totals, self.grads[0]] if self.grads else self.dropout[:2]
+        return [view for view in (*given, *rest) if view is not None]
+
+    @property
+    def writes(self) -> list[View]:
+        return [view for view in self.grads[1:] or (self.out, self.totals) if view is not None]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,7 @@ import cupyx
 import numpy as np
 
 from yuloh.core.op import Op
+from yuloh.devices.cuda import selection
 
 
 def _special(name: str) -> Callable[..., Any]:
@@ -127,6 +129,7 @@ _OPPOSITE = {"forward": "backward", "backward": "forward", "ortho": "ortho"}
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: _special(name) for name in ("erfinv", "digamma", "i0", "i1", "i0e", "i1e")},
     "polygamma": lambda x, n: _special("polygamma")(cp.asarray(n), x),
+    **{name: functools.partial(function, cp) for name, function in selection.FUNCTIONS.items()},
     "nonzero": cp.argwhere,
     "searchsorted": _searchsorted,
     "multinomial": _multinomial,

@@ -15,18 +15,20 @@ from cupy.cuda import runtime
 
 from yuloh.compiler.grid import c_text
 from yuloh.compiler.grid.launches import Launch
-from yuloh.compiler.grid.terms import Call
+from yuloh.compiler.grid.terms import AttentionViews, Call
 from yuloh.compiler.grid.threads import THREADS
 from yuloh.compiler.layout import View
 from yuloh.core import dtypes, plugins
 from yuloh.core.device_memory import Array, DeviceStorage
 from yuloh.core.dtypes import DType
+from yuloh.core.errors import NoDeviceError
 from yuloh.core.op import Op
 from yuloh.core.spec import Spec
 from yuloh.core.state import using
 from yuloh.core.tensor import Tensor, wrap
 from yuloh.devices.cuda import arrays, blas, nvrtc
-from yuloh.devices.cuda.driver import checked, count
+from yuloh.devices.cuda.driver import checked, count, mismatch
+from yuloh.devices.cuda.uploads import Uploader
 from yuloh.devices.grid.device import GridDevice
 from yuloh.devices.grid.memory import Memory
 from yuloh.devices.grid.plan import Step
@@ -41,6 +43,8 @@ class CUDADevice(GridDevice):
 
     def __init__(self, kind: str, index: int) -> None:
         super().__init__(kind, index)
+        if reason := mismatch(index):
+            raise NoDeviceError(reason)
         self.enter()
         self.properties = runtime.getDeviceProperties(index)
         self.name = self.properties["name"].decode()
@@ -49,6 +53,7 @@ class CUDADevice(GridDevice):
         self.capacity = self.properties["totalGlobalMem"]
         self.recorded_bytes = self.capacity // 4
         self.pool = cp.cuda.MemoryPool()
+        self._uploader = Uploader()
         self._recorders = [cp.cuda.Stream(non_blocking=True) for _ in range(_STREAMS)]
 
     @classmethod
@@ -69,11 +74,9 @@ class CUDADevice(GridDevice):
         return None if pointer is None else (pointer.ptr, pointer)
 
     def upload(self, buffer: Memory, data: np.ndarray) -> None:
-        """From pageable memory the driver takes its own copy before it returns. From pinned memory it would not."""
-        self.enter()
-        runtime.memcpyAsync(buffer.ptr, data.ctypes.data, data.nbytes, runtime.memcpyHostToDevice, 0)
-        if data.nbytes and runtime.pointerGetAttributes(data.ctypes.data).type:
-            runtime.streamSynchronize(0)
+        with self.lock:
+            self.enter()
+            self._uploader.upload(buffer.ptr, data)
 
     def read(self, buffer: Memory, data: np.ndarray) -> None:
         self.enter()
@@ -202,25 +205,25 @@ class CUDADevice(GridDevice):
     ) -> Call | None:
         return self._dnn.conv(name, [a, b, out], geometry, work, plugins.TF32["conv"])
 
-    def attention(
-        self, views: list[View | None], scale: float, causal: bool, work: Callable[[int], View]
-    ) -> Call | None:
+    def attention(self, views: AttentionViews, scale: float, causal: bool, work: Callable[[int], View]) -> Call | None:
         return self._dnn.attention(views, scale, causal, work) if self.architecture >= 80 and self._dnn else None
 
     def _by_library(
         self, op: Op, operands: Sequence[Any], attrs: dict[str, Any], results: Sequence[Spec]
     ) -> list[Tensor] | None:
-        if not operands or any(x is None for x in operands):
-            return None
-        function = arrays.function_for(op, [*[x._spec for x in operands], *results])
+        function = (
+            arrays.function_for(op, [*[x._spec for x in operands if x is not None], *results]) if operands else None
+        )
         if function is None:
             return None
         with using(grad_enabled=False, autocast=None):
-            placed = [wrap(plugins.storage_on(self, x), x._spec) for x in operands]
-            given = [self.shared(ew.widened(x) if op.widen else x) for x in placed]
+            placed = [x if x is None else wrap(plugins.storage_on(self, x), x._spec) for x in operands]
+            given = [x if x is None else self.shared(ew.widened(x) if op.widen else x) for x in placed]
             self.enter()
             with cp.cuda.Stream.null, cp.cuda.using_allocator(self._for_cupy):
                 found = function(*given, **attrs)
+                if found is None:
+                    return None
                 found = [cp.require(x, requirements="C") for x in (found if isinstance(found, tuple) else [found])]
             return [ew.to(self.adopted(x, view=False), spec.dtype) for x, spec in zip(found, results, strict=True)]
 
@@ -237,9 +240,13 @@ class CUDADevice(GridDevice):
         return cp.ndarray(x.dims, dtype, pointer, [stride * dtype.itemsize for stride in memory.strides])
 
     def adopted(self, array: Any, view: bool = True) -> Tensor:
-        """A tensor on the memory of a CuPy array, or of whatever offers DLPack."""
+        """A tensor on the memory of whatever offers DLPack or CUDA's array interface."""
         self.enter()
-        array = array if isinstance(array, cp.ndarray) else cp.from_dlpack(array)
+        if not isinstance(array, cp.ndarray):
+            is_dlpack = hasattr(array, "__dlpack__") or not hasattr(array, "__cuda_array_interface__")
+            array = cp.from_dlpack(array) if is_dlpack else cp.asarray(array)
+        if array.device.id != self.index:
+            return plugins.device(self.kind, array.device.id).adopted(array, view)  # type: ignore[attr-defined]
         spec = Spec(array.shape, dtypes.as_dtype(array.dtype))
         if not array.size:
             return wrap(DeviceStorage.empty(self, spec), spec)

@@ -12,7 +12,7 @@ load_nvidia_dynamic_lib("cudnn")  # from wherever it is installed, so that the f
 
 import cudnn  # noqa: E402
 
-from yuloh.compiler.grid.terms import Call  # noqa: E402
+from yuloh.compiler.grid.terms import AttentionViews, Call  # noqa: E402
 from yuloh.compiler.layout import View, channels_last  # noqa: E402
 from yuloh.core.strides import dense_strides  # noqa: E402
 
@@ -42,15 +42,11 @@ class Dnn:
         graph = self._kept(key, lambda: self._convolution(name, views, tf32, **geometry))
         return graph and self._call(name, graph, views[:2], views[2:], work)
 
-    def attention(self, views: list[Any], scale: float, causal: bool, work: Callable[[int], View]) -> Call | None:
-        """`views` are the query, key, value, result and row totals, of which the last may be None.
-
-        For the gradient they go on with that of the result, and those of the query, key and value.
-        """
-        key = (scale, causal, *[view and (view.dtype, view.shape, view.strides) for view in views])
-        graph, first = self._kept(key, lambda: self._attention(views, scale, causal)), 3 if len(views) == 5 else 6
-        reads, writes = list(filter(None, views[:first])), list(filter(None, views[first:]))
-        return graph and self._call("attention", graph, reads, writes, work)
+    def attention(self, views: AttentionViews, scale: float, causal: bool, work: Callable[[int], View]) -> Call | None:
+        layouts = [(view.dtype, view.shape, view.strides) for view in (*views.reads, *views.writes)]
+        key = (scale, causal, views.bias is None, bool(views.grads), *layouts)
+        graph = self._kept(key, lambda: self._attention(views, scale, causal))
+        return graph and self._call("attention", graph, views.reads, views.writes, work)
 
     def _kept(self, key: Hashable, build: Callable[[], Any]) -> Any:
         if key not in self._graphs:
@@ -63,8 +59,8 @@ class Dnn:
         wide = cudnn.data_type.FLOAT
         return cudnn.pygraph(io_data_type=kind, intermediate_data_type=wide, compute_data_type=wide, handle=self.handle)
 
-    def _attention(self, views: list[Any], scale: float, causal: bool) -> Any:
-        graph, numbers = self._graph(TYPES[views[0].dtype.label]), itertools.count(1)
+    def _attention(self, views: AttentionViews, scale: float, causal: bool) -> Any:
+        graph, numbers = self._graph(TYPES[views.q.dtype.label]), itertools.count(1)
 
         def described(view: View, tensor: Any = None) -> Any:
             shape, strides, kind = list(view.shape), list(view.strides), TYPES[view.dtype.label]
@@ -72,16 +68,18 @@ class Dnn:
                 return graph.tensor(dim=shape, stride=strides, data_type=kind).set_uid(next(numbers))
             return tensor.set_output(True).set_dim(shape).set_stride(strides).set_data_type(kind).set_uid(next(numbers))
 
-        q, k, v = map(described, views[:3])
-        options = {"q": q, "k": k, "v": v, "attn_scale": scale, "use_causal_mask": causal}
-        if len(views) == 5:
-            results, targets = graph.sdpa(generate_stats=views[4] is not None, **options), views[3:]
+        given = iter([described(view) for view in views.reads])
+        options = dict(zip("qkv", given), attn_scale=scale, use_causal_mask=causal)
+        if views.bias is not None:
+            options["bias"] = next(given)
+        if views.dropout:
+            options["dropout"] = tuple(itertools.islice(given, 3 if views.grads else 2))
+        if views.grads:
+            results = graph.sdpa_backward(**dict(zip(("o", "stats", "dO"), given)), **options)
         else:
-            out, totals, grad = map(described, views[3:6])
-            results, targets = graph.sdpa_backward(o=out, dO=grad, stats=totals, **options), views[6:]
-        for view, tensor in zip(targets, results):
-            if view is not None:
-                described(view, tensor)
+            results = graph.sdpa(generate_stats=views.totals is not None, **options)
+        for view, tensor in zip(views.writes, results):
+            described(view, tensor)
         return self._built(graph, [], [])
 
     def _convolution(self, name: str, views: list[View], tf32: bool, strides: Any, pads: Any, dilations: Any) -> Any:

@@ -14,9 +14,10 @@ import numpy as np
 from yuloh.compiler.grid import c_text, formulas
 from yuloh.compiler.grid.launches import Launch
 from yuloh.compiler.grid.lowering import RULES, Fault, Layout, generates, may_fault
+from yuloh.compiler.grid.routines import Routine
 from yuloh.compiler.grid.schedule import schedule
-from yuloh.compiler.grid.terms import Call
-from yuloh.compiler.layout import View
+from yuloh.compiler.grid.terms import AttentionViews, Call
+from yuloh.compiler.layout import Buffer, View
 from yuloh.core import routing
 from yuloh.core.device_memory import Array, DeviceStorage
 from yuloh.core.dtypes import DType, as_dtype
@@ -104,9 +105,7 @@ class GridDevice(Device):
     ) -> Call | None:
         return None
 
-    def attention(
-        self, views: list[View | None], scale: float, causal: bool, work: Callable[[int], View]
-    ) -> Call | None:
+    def attention(self, views: AttentionViews, scale: float, causal: bool, work: Callable[[int], View]) -> Call | None:
         return None
 
     # Memory
@@ -237,10 +236,18 @@ class GridDevice(Device):
         keys = [(each.program, len(each.buffers), len(each.words)) for each in launches]
         missing = [key for key in dict.fromkeys(keys) if key not in self._kernels]
         if missing:
+            sources = (c_text.render(program, self.dialect, *counts) for program, *counts in missing)
+            names = [key[0].name for key in missing]
             with ThreadPoolExecutor() as pool:
-                sources = (c_text.render(program, self.dialect, *counts) for program, *counts in missing)
-                self._kernels.update(zip(missing, pool.map(self.compile, sources, [key[0].name for key in missing])))
+                # Once the main script has ended, a pool takes no work, though a server's threads run on.
+                spread = pool.map if threading.main_thread().is_alive() else map
+                self._kernels.update(zip(missing, spread(self.compile, sources, names)))
         return [self.launcher(self._kernels[key], each) for key, each in zip(keys, launches)]
+
+    def launched(self, routine: Routine, blocks: int, words: list[int]) -> Step:
+        """It takes the address of each of the routine's operands."""
+        buffers = [Buffer(slot, 0) for slot in range(len(routine.operands))]
+        return self.launchers([Launch(routine, blocks, buffers, words, set())])[0]
 
     def foreign(self, node: Node, operands: list[View | None], results: list[View]) -> Call:
         views = [*filter(None, operands), *results]

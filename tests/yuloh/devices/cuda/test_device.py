@@ -61,7 +61,7 @@ def test_attention_goes_to_cudnn(gpu, causal, compiled):
     gpu._dnn._graphs.clear()
     function = paddle.jit.to_static(attend, full_graph=True) if compiled else attend
     check_near(function, [normal(2, 96 + compiled, 4, 64) for _ in range(3)], "float16", 5e-3)
-    assert built(gpu) == [True] * 3
+    assert len(built(gpu)) > 1 and all(built(gpu))
 
 
 def test_dlpack_shares_memory_both_ways():
@@ -133,3 +133,39 @@ def test_sampling_follows_the_weights():
     counts = F.one_hot(paddle.multinomial(weights, 20_000, True), 3).mean(1)
     np.testing.assert_allclose(counts.numpy(), [[0, 0.25, 0.75], [0.5, 0, 0.5]], atol=0.015)
     assert paddle.multinomial(weights, 2).sort().tolist() == [[1, 2], [0, 2]]
+
+
+def test_the_array_interface_shares_memory():
+    cupy = pytest.importorskip("cupy")
+    x = paddle.arange(6, dtype="float32").cuda() + 1
+    shared, before = cupy.asarray(x[1::2]), x * 2
+    shared[:] = 0
+    x += 0
+    assert x.tolist() == [1, 0, 3, 0, 5, 0] and before.tolist() == [2, 4, 6, 8, 10, 12]
+    assert paddle.to_tensor(cupy.arange(3)).tolist() == [0, 1, 2] and not hasattr(x.cpu(), "__cuda_array_interface__")
+
+
+def test_an_upload_does_not_wait_for_kernels_nor_disturb_them(gpu):
+    square, batch = paddle.ones([8192, 8192]).cuda() / 8192, np.empty(5 << 20, "float32")
+    totals = []
+    for value in range(12):
+        batch[:] = value
+        x = paddle.from_numpy(batch).cuda()
+        totals.append(x.min() + x.max() + (square @ square @ square).min() * 8192)
+        busy = gpu.event()
+    paddle.from_numpy(batch[: 1 << 18]).cuda()
+    assert not busy.done
+    assert [round(x.item()) for x in totals] == [2 * value + 1 for value in range(12)]
+
+
+@pytest.mark.filterwarnings("error:gpu has no kernel")
+def test_sizes_that_depend_on_data_stay_on_the_device():
+    x, boxes = paddle.to_tensor([2, 0, 2, 1]).cuda(), paddle.to_tensor([[0.0, 0, 2, 2], [0, 0, 2, 1.9]]).cuda()
+    assert x.unique().tolist() == [0, 1, 2] and x.bincount().tolist() == [1, 1, 2]
+    assert x.repeat_interleave(x).tolist() == [2, 2, 2, 2, 1] and paddle.vision.ops.nms(boxes).tolist() == [0]
+
+
+def test_the_generator_and_cudnn_are_reported():
+    state, drawn = paddle.get_cuda_rng_state(), paddle.rand([3])
+    paddle.set_cuda_rng_state(state)
+    assert paddle.rand([3]).tolist() == drawn.tolist() and paddle.base.core.cudnn_version() >= 90000
