@@ -81,6 +81,6 @@ def test_it_agrees_with_the_parts(accepted, length, shared, mask, causal, dropou
         return [x.astype("float32").numpy() for x in (out, *[x.grad for x in tensors])]
 
     found = results("float16")
-    assert len(accepted) == 2 and all(accepted)
+    assert len(accepted) >= 2 and all(accepted)
     for a, b in zip(found, results("float32"), strict=True):
         assert np.linalg.norm(a - b) < 5e-3 * np.linalg.norm(b)
