@@ -35,4 +35,9 @@ def grad(
     no_grad_vars: Any = None,
 ) -> list[Any]:
     """`paddle.static.gradients` under the arguments of `paddle.grad`. A Program always keeps its graph."""
-    return gradients(outputs, inputs, grad_outputs, no_grad_vars)
+    if not only_inputs:
+        raise NotImplementedError("grad: only_inputs must be True")
+    found = gradients(outputs, inputs, grad_outputs, no_grad_vars)
+    if not allow_unused and any(x is None for x in found):
+        raise ValueError("grad: the outputs do not depend on one of the inputs; pass allow_unused=True to get None")
+    return found

@@ -115,7 +115,7 @@ class DenseTensor:
                 value._share_buffer_to(self._tensor)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return self._held().__array__(dtype)
+        return self._held().__array__(dtype, copy)
 
     def __repr__(self) -> str:
         return f"DenseTensor({self._tensor})"

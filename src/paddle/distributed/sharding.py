@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +16,7 @@ from paddle.distributed.fleet.meta_parallel.sharding.group_sharded_stage2 import
 from paddle.distributed.fleet.meta_parallel.sharding.group_sharded_stage3 import GroupShardedStage3
 from paddle.distributed.fleet.meta_parallel.sharding.group_sharded_utils import GroupShardedScaler
 from paddle.distributed.optimizers import innermost
-from paddle.distributed.parallel import DataParallel, sync_params_buffers
+from paddle.distributed.parallel import DataParallel, broadcast_tensors, sync_params_buffers
 from paddle.distributed.transfer import outgoing
 from paddle.framework.io import save_together
 from paddle.nn import Layer
@@ -23,6 +24,10 @@ from yuloh.core.tensor import Tensor, from_array
 from yuloh.formats.checkpoints import convert_all
 
 __all__ = ["group_sharded_parallel", "save_group_sharded_model"]
+
+
+def _share_buffers(group: Group, model: Layer, inputs: Any) -> None:
+    broadcast_tensors(model.buffers(), group, 0)
 
 
 def group_sharded_parallel(
@@ -46,6 +51,8 @@ def group_sharded_parallel(
     one_of("group_sharded_parallel", "level", level, ("os", "os_g", "p_g_os"))
     if offload and any(param._storage.device is not None for param in model.parameters()):
         raise NotImplementedError("group_sharded_parallel: offload from a device is not supported")
+    if sync_buffers:
+        model.register_forward_pre_hook(functools.partial(_share_buffers, resolve(group)))
     if level == "p_g_os":
         excluded = [x for x in model.sublayers(True) if {type(x).__name__, id(x)} & set(exclude_layer or ())]
         model = GroupShardedStage3(model, optimizer, group, dp_group, [p for x in excluded for p in x.parameters()])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -15,7 +16,9 @@ from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement, random, reduce
+from yuloh.ops.math import xlogy
 
+_STIRLING = 1e3  # from which three terms of the series are exact in float64
 Method = TypeVar("Method", bound=Callable[..., Tensor])
 
 
@@ -39,6 +42,35 @@ def xlog1py(x: Any, y: Tensor) -> Tensor:
 def log_beta(concentration: Tensor) -> Tensor:
     """The logarithm of the beta function of the last axis."""
     return concentration.lgamma().sum(-1) - concentration.sum(-1).lgamma()
+
+
+def gamma_log_density(a: Tensor, x: Tensor) -> Tensor:
+    """`(a - 1) * log(x) - x - lgamma(a)`. For a large `a` those terms cancel, so Stirling's series takes over."""
+    is_large = (a > _STIRLING) & (x > 0)
+    plain = xlogy(a - 1, x) - x - a.lgamma()
+    a, x = ew.where(is_large, a, 1), ew.where(is_large, x, 1)
+    is_near, excess = x > a / 2, (x - a) / a
+    ratio = ew.where(is_near, ew.where(is_near, excess, 0).log1p(), x.log() - a.log())
+    series = a * (ratio - excess) - x.log() + (a / (2 * math.pi)).log() / 2 - 1 / (12 * a) + a**-3 / 360
+    return ew.where(is_large, series, plain)
+
+
+def digamma_less_log(a: Tensor) -> Tensor:
+    """`digamma(a) - log(a)`: the mean logarithm of a gamma variate, less the logarithm of its mean."""
+    large = ew.where(a > _STIRLING, a, 1)
+    return ew.where(a > _STIRLING, -1 / (2 * large) - large**-2 / 12 + large**-4 / 120, a.digamma() - a.log())
+
+
+def gamma_entropy(a: Tensor) -> Tensor:
+    """At a rate of 1."""
+    return (1 - a) * digamma_less_log(a) - gamma_log_density(a, a)
+
+
+def simplex_log_density(concentration: Tensor, x: Tensor) -> Tensor:
+    """Dirichlet's, for an `x` that sums to 1: that of gamma variates, given their sum."""
+    total = concentration.sum(-1)
+    parts = gamma_log_density(concentration, total[..., None] * x) + total.log()[..., None]
+    return parts.sum(-1) - gamma_log_density(total, total) - total.log()
 
 
 def sum_last(x: Tensor, count: int) -> Tensor:

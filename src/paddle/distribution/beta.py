@@ -5,13 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import paddle
-from paddle.distribution._formulas import doubles, log_beta, xlog1py
+from paddle.distribution._formulas import doubles, log_beta, simplex_log_density
 from paddle.distribution.dirichlet import Dirichlet
 from paddle.distribution.distribution import Sizes
 from paddle.distribution.exponential_family import ExponentialFamily
 from paddle.distribution.kl import own_kl
 from yuloh.core.tensor import Tensor
-from yuloh.ops.math import xlogy
 
 
 @own_kl
@@ -41,7 +40,7 @@ class Beta(ExponentialFamily):
     def log_prob(self, value: Tensor) -> Tensor:
         value = self._value(value)
         both, x = doubles(self._dirichlet.concentration, value)
-        return self._narrowed(xlogy(both[..., 0] - 1, x) + xlog1py(both[..., 1] - 1, -x) - log_beta(both), value)
+        return self._narrowed(simplex_log_density(both, paddle.stack([x, 1 - x], -1)), value)
 
     def entropy(self) -> Tensor:
         return self._dirichlet.entropy()

@@ -6,13 +6,12 @@ import math
 from typing import Any
 
 import paddle
-from paddle.distribution._formulas import doubles, xlog1py
+from paddle.distribution._formulas import doubles, gamma_log_density
 from paddle.distribution.distribution import Distribution, Sizes
 from paddle.distribution.kl import own_kl
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement
-from yuloh.ops.math import xlogy
 
 
 @own_kl
@@ -42,10 +41,10 @@ class Binomial(Distribution):
         return paddle.binomial(self.total_count, probs).astype(self.dtype).detach()
 
     def _log_mass(self, value: Tensor) -> Tensor:
-        """In float64, as the logarithms of large factorials cancel."""
+        """In float64: that of two Poisson counts, given their sum."""
         n, k, p = doubles(self.total_count, value, self.probs)
-        ways = (n + 1).lgamma() - (k + 1).lgamma() - (n - k + 1).lgamma()
-        return ew.where((k < 0) | (k > n), -math.inf, ways + xlogy(k, p) + xlog1py(n - k, -p))
+        both = gamma_log_density(k + 1, n * p) + gamma_log_density(n - k + 1, n * (1 - p))
+        return ew.where((k < 0) | (k > n), -math.inf, both - gamma_log_density(n + 1, n))
 
     def log_prob(self, value: Tensor) -> Tensor:
         return ew.to(self._log_mass(self._value(value)), self.dtype)

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle.distribution._formulas import doubles, log_beta, log_gamma_variates
+from paddle.distribution._formulas import (
+    digamma_less_log,
+    doubles,
+    gamma_entropy,
+    log_beta,
+    log_gamma_variates,
+    simplex_log_density,
+)
 from paddle.distribution.distribution import Sizes
 from paddle.distribution.exponential_family import ExponentialFamily
 from paddle.distribution.kl import own_kl
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops.math import xlogy
-
-
-def _mean_logs(concentration: Tensor) -> Tensor:
-    return concentration.digamma() - concentration.sum(-1, keepdim=True).digamma()
 
 
 @own_kl
@@ -48,15 +50,20 @@ class Dirichlet(ExponentialFamily):
     def log_prob(self, value: Tensor) -> Tensor:
         value = self._value(value)
         own, x = doubles(self.concentration, value)
-        return self._narrowed(xlogy(own - 1, x).sum(-1) - log_beta(own), value)
+        return self._narrowed(simplex_log_density(own, x) + own.sum(-1) * (x.sum(-1) - 1), value)
 
     def entropy(self) -> Tensor:
         (own,) = doubles(self.concentration)
-        return ew.to(log_beta(own) - ((own - 1) * _mean_logs(own)).sum(-1), self.dtype)
+        total = own.sum(-1)
+        parts = gamma_entropy(own) - total.digamma()[..., None]
+        return ew.to(parts.sum(-1) - gamma_entropy(total) + total.digamma(), self.dtype)
 
     def kl_divergence(self, other: Any) -> Tensor:
         own, others = doubles(self.concentration, self._peer(other, Dirichlet).concentration)
-        return self._narrowed(log_beta(others) - log_beta(own) + ((own - others) * _mean_logs(own)).sum(-1), other)
+        total = own.sum(-1, keepdim=True)
+        at_mean = simplex_log_density(own, own / total) - simplex_log_density(others, own / total)
+        spread = (own - others) * (digamma_less_log(own) - digamma_less_log(total))
+        return self._narrowed(at_mean + spread.sum(-1), other)
 
     @property
     def _natural_parameters(self) -> tuple[Tensor, ...]:

@@ -5,14 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 import paddle
-from paddle.distribution._formulas import doubles
+from paddle.distribution._formulas import digamma_less_log, doubles, gamma_entropy, gamma_log_density
 from paddle.distribution.distribution import Sizes
 from paddle.distribution.exponential_family import ExponentialFamily
 from paddle.distribution.kl import own_kl
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement
-from yuloh.ops.math import xlogy
 
 
 @own_kl
@@ -42,17 +41,17 @@ class Gamma(ExponentialFamily):
     def log_prob(self, value: Tensor) -> Tensor:
         value = self._value(value)
         shape, rate, x = doubles(self.concentration, self.rate, value)
-        return self._narrowed(xlogy(shape - 1, x) - rate * x + shape * rate.log() - shape.lgamma(), value)
+        return self._narrowed(gamma_log_density(shape, rate * x) + rate.log(), value)
 
     def entropy(self) -> Tensor:
         shape, rate = doubles(self.concentration, self.rate)
-        return ew.to(shape - rate.log() + shape.lgamma() + (1 - shape) * shape.digamma(), self.dtype)
+        return ew.to(gamma_entropy(shape) - rate.log(), self.dtype)
 
     def kl_divergence(self, other: Any) -> Tensor:
         other = self._peer(other, Gamma)
         a, b, own, others = doubles(self.concentration, other.concentration, self.rate, other.rate)
-        by_rate = b * (own / others).log() + (others - own) * a / own
-        return self._narrowed(by_rate + b.lgamma() - a.lgamma() + (a - b) * a.digamma(), other)
+        at_mean = gamma_log_density(a, a) - gamma_log_density(b, others / own * a) + (own / others).log()
+        return self._narrowed(at_mean + (a - b) * digamma_less_log(a), other)
 
     @property
     def _natural_parameters(self) -> tuple[Tensor, ...]:

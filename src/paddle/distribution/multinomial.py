@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 import paddle
-from paddle.distribution._formulas import doubles
+from paddle.distribution._formulas import doubles, gamma_log_density
 from paddle.distribution.binomial import Binomial
 from paddle.distribution.categorical import draw_categories
 from paddle.distribution.distribution import Distribution, Sizes
@@ -50,8 +50,9 @@ class Multinomial(Distribution):
 
     def log_prob(self, value: Tensor) -> Tensor:
         counts, probs = doubles(self._value(value), self.probs)
-        ways = (counts.sum(-1) + 1).lgamma() - (counts + 1).lgamma().sum(-1)
-        return ew.to(ways + xlogy(counts, probs).sum(-1), self.dtype)
+        total = counts.sum(-1)
+        parts = gamma_log_density(counts + 1, total[..., None] * probs)  # Poisson counts, given their sum
+        return ew.to(parts.sum(-1) - gamma_log_density(total + 1, total), self.dtype)
 
     def entropy(self) -> Tensor:
         n, probs = self.total_count, self.probs.astype("float64")

@@ -5,13 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import paddle
-from paddle.distribution._formulas import doubles
+from paddle.distribution._formulas import doubles, gamma_log_density
 from paddle.distribution.distribution import Distribution, Sizes
 from paddle.distribution.kl import own_kl
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement
-from yuloh.ops.math import xlogy
 
 _LARGE_RATE = 100  # from which the entropy's asymptotic series is good to 1e-9
 _COUNTS_SUMMED = 200  # ten standard deviations beyond that
@@ -20,7 +19,7 @@ _COUNTS_SUMMED = 200  # ten standard deviations beyond that
 def _log_mass(rate: Tensor, count: Tensor) -> Tensor:
     """In float64, as the terms cancel."""
     rate, count = doubles(rate, count)
-    return xlogy(count, rate) - rate - (count + 1).lgamma()
+    return gamma_log_density(count + 1, rate)
 
 
 @own_kl
@@ -59,4 +58,4 @@ class Poisson(Distribution):
 
     def kl_divergence(self, other: Any) -> Tensor:
         own, others = doubles(self.rate, self._peer(other, Poisson).rate)
-        return ew.to(xlogy(own, own) - xlogy(own, others) - own + others, self.dtype)
+        return ew.to(_log_mass(own, own) - _log_mass(others, own), self.dtype)

@@ -9,6 +9,7 @@ from paddle.optimizer.optimizer import Optimizer, require_within
 from yuloh.core import dtypes, mutation
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
+from yuloh.ops import lookup
 from yuloh.ops import optimizers as ops
 from yuloh.ops.creation import constant
 from yuloh.ops.movement import reshape
@@ -42,9 +43,13 @@ class _Moments(Optimizer):
 
 
 class Adam(_Moments):
-    """Steps by the running mean of the gradient over its running root mean square. Gradients are always dense."""
+    """Steps by the running mean of the gradient over its running root mean square.
+
+    With `lazy_mode`, the rows of a table that is read with `sparse=True` move only in steps that give them a gradient.
+    """
 
     _joins_updates = True
+    _settings: ClassVar[tuple[str, ...]] = (*_Moments._settings, "lazy_mode")
 
     def __init__(
         self,
@@ -75,6 +80,8 @@ class Adam(_Moments):
     def _update(self, param: Tensor, grad: Tensor, rate: Tensor, master: Tensor | None, *state: Tensor) -> None:
         mean, square, power1, power2, *peak = state
         op, coeff, ratio = self._decay(param)
+        if self._lazy_mode and lookup.is_sparse(param):
+            op = ops.lazy_adam_
         operands = [param, grad, rate, mean, square, peak[0] if peak else None, power1, power2, master]
         beta1, beta2, epsilon = decays = self._beta1, self._beta2, self._epsilon
         if isinstance(beta1, Tensor) or isinstance(beta2, Tensor) or isinstance(epsilon, Tensor):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar
 
 from paddle.nn.clip import ClipGradBase, Pairs
@@ -74,7 +74,8 @@ class Optimizer:
         self._learning_rate, self._grad_clip, self._name = learning_rate, grad_clip, name
         self.regularization = _regularizer(weight_decay)
         self._parameter_list: Any = None if parameters is None else list(parameters)
-        self._default_dict: dict[str, Any] = {}
+        self._default_dict: dict[str, Any] = {}  # for subclasses, as in Paddle
+        self._shadowed: dict[str, Any] = {}  # the optimizer's own settings, while a group's take their place
         self._accumulators: dict[str, dict[str, Tensor]] = defaultdict(dict)
         self._accumulators_holder: dict[str, Any] = {}  # loaded state, until the first step claims it
         self._master_weights: dict[str, Tensor] = {}
@@ -111,11 +112,19 @@ class Optimizer:
         return [param for group in self._groups() for param in group["params"]]
 
     def _update_param_group(self, group: dict[str, Any]) -> Any:
-        """Switch to the group's settings, and return its parameters."""
-        for key in self._settings:
-            default = self._default_dict.setdefault(key, getattr(self, f"_{key}"))
-            setattr(self, f"_{key}", group.get(key, default))
+        """Switch to the group's settings, and return its parameters. What it does not set is the optimizer's own."""
+        vars(self).update(self._shadowed)
+        self._shadowed = {f"_{key}": getattr(self, f"_{key}") for key in self._settings if key in group}
+        vars(self).update({name: group[name[1:]] for name in self._shadowed})
         return group["params"]
+
+    @contextlib.contextmanager
+    def _settings_of(self, group: dict[str, Any]) -> Iterator[None]:
+        self._update_param_group(group)
+        try:
+            yield
+        finally:
+            Optimizer._update_param_group(self, {"params": ()})
 
     def _set_auxiliary_var(self, key: str, value: Any) -> None:
         self._auxiliary_vars[key] = value
@@ -332,8 +341,7 @@ class Optimizer:
         self, loss: Any, startup_program: Any, params_grads: Pairs, param_group_idx: int = 0
     ) -> list[Any]:
         group = self._groups()[param_group_idx]
-        self._update_param_group(group)
-        with using(grad_enabled=False, autocast=None), stage("optimize") as recorded:
+        with self._settings_of(group), using(grad_enabled=False, autocast=None), stage("optimize") as recorded:
             clip = group.get("grad_clip", self._grad_clip)
             params_grads = params_grads if clip is None else clip(params_grads)
             grouped = "weight_decay" in group and "weight_decay" not in self._settings

@@ -184,6 +184,8 @@ class SparseTensor(Tensor):
         return self.to_dense().numpy()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            raise ValueError("a sparse tensor has no dense memory to share with NumPy; use numpy.asarray, which copies")
         return self.to_dense().__array__(dtype)
 
     def astype(self, dtype: DTypeLike) -> SparseTensor:

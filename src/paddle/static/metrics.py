@@ -39,8 +39,10 @@ def auc(
 ) -> tuple[Tensor, Tensor, list[Tensor]]:
     """The area under the curve over all runs, that over the last `slide_steps`, and the counts behind the two.
 
-    The score is the last column of `input`. As in Paddle, `topk` is not read.
+    The score is the last column of `input`.
     """
+    if topk != 1:
+        raise NotImplementedError(f"auc: ranks one score for each sample, so topk must be 1, not {topk}")
     scores = input[:, -1]
     buckets = checked_ids(
         ew.to(scores * num_thresholds, dtypes.int64), size=num_thresholds + 1, ignored=None, name="auc"

@@ -240,11 +240,15 @@ def frexp(x: Tensor, name: Name = None) -> tuple[Tensor, Tensor]:
     return x * ew.elementwise_pow(2, -half) * ew.elementwise_pow(2, half - exponent), exponent
 
 
+def _is_whole(number: Any) -> bool:
+    return not number.dtype.is_inexact if isinstance(number, Tensor) else isinstance(number, Sym) or number % 1 == 0
+
+
 @api
 def scale(
     x: Tensor,
     scale: Any = 1.0,
-    bias: float = 0.0,
+    bias: Any = 0.0,
     bias_after_scale: bool = True,
     act: str | None = None,
     name: Name = None,
@@ -254,11 +258,13 @@ def scale(
     >>> paddle.scale(paddle.to_tensor([1.0, 2.0]), 2.0, 1.0).tolist()
     [3.0, 5.0]
     """
-    if isinstance(scale, (Tensor, Sym)):
-        scale, wide = movement.reshape(scale, shape=()) if isinstance(scale, Tensor) else scale, ew.widened(x)
-        if x.dtype.is_integer:  # which float32 would round
-            is_whole = bias % 1 == 0 and (isinstance(scale, Sym) or not scale.dtype.is_inexact)
-            wide, bias = (x, int(bias)) if is_whole else (ew.to(x, dtypes.float64), bias)
+    if isinstance(scale, (Tensor, Sym)) or isinstance(bias, (Tensor, Sym)):
+        scale, bias = (movement.reshape(z, shape=()) if isinstance(z, Tensor) else z for z in (scale, bias))
+        wide = ew.widened(x)
+        if x.dtype.is_integer and _is_whole(scale) and _is_whole(bias):
+            scale, bias = (z if isinstance(z, (Tensor, Sym)) else int(z) for z in (scale, bias))
+        elif x.dtype.is_integer:  # which float32 would round
+            wide = ew.to(x, dtypes.float64)
         out = ew.to(wide * scale + bias if bias_after_scale else (wide + bias) * scale, x.dtype)
     else:
         out = ew.scale(x, scale=scale, bias=bias, bias_after_scale=bool(bias_after_scale))

@@ -204,6 +204,12 @@ class Data(Tensor):
         return to_array(self)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            if self._storage.symbolic or self._storage.device is not None:
+                raise ValueError(
+                    "only a tensor in host memory can be shared with NumPy; use numpy.asarray, which copies"
+                )
+            return self._storage.pin().view(self._spec.dtype.exchanged)
         return to_array(self) if dtype is None else array_of(self).astype(dtype, order="C")
 
     def item(self, *args: int) -> Any:

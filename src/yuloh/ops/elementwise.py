@@ -281,10 +281,14 @@ def _sigmoid(x: np.ndarray) -> Any:
     return np.where(x >= 0, 1, small) / (1 + small)
 
 
+def _log1p(x: np.ndarray) -> Any:
+    return special("log1p")(x) if x.dtype.kind == "c" else np.log1p(x)  # NumPy's complex one adds the 1 first
+
+
 exp = elementwise("exp", np.exp, Promote.FLOAT)
 expm1 = elementwise("expm1", np.expm1, Promote.FLOAT)
 log = elementwise("log", np.log, Promote.FLOAT)
-log1p = elementwise("log1p", np.log1p, Promote.FLOAT)
+log1p = elementwise("log1p", _log1p, Promote.FLOAT)
 sqrt = elementwise("sqrt", np.sqrt, Promote.FLOAT)
 rsqrt = elementwise("rsqrt", lambda x: np.reciprocal(np.sqrt(x)), Promote.FLOAT)
 sin = elementwise("sin", np.sin, Promote.FLOAT)

@@ -88,6 +88,15 @@ def embedding(x: Tensor, weight: Tensor, *, padding_idx: int, sparse: bool) -> T
     return rows if padding_idx == -1 else ew.where(unsqueeze(ew.equal(ids, padding_idx), axis=(x.ndim,)), 0, rows)
 
 
+def mark_sparse(table: Tensor) -> None:
+    """Note that a step reads few of the table's rows, so that a lazy optimizer may leave the others alone."""
+    vars(table)["_is_read_sparsely"] = True
+
+
+def is_sparse(table: Tensor) -> bool:
+    return "_is_read_sparsely" in vars(table)
+
+
 def matches(ids: Tensor, size: Dim, axis: int) -> Tensor:
     """Where each position along `axis` equals `ids`, which has size 1 there."""
     shape = tuple(size if i == axis else 1 for i in range(ids.ndim))

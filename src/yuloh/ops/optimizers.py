@@ -163,6 +163,19 @@ adamw_ = composite("adamw_")(_adam)
 
 
 @composite()
+def lazy_adam_(param: Tensor, grad: Tensor, learning_rate: Tensor, *state: Any, **attrs: Any) -> Updated:
+    """Either of those, for only the rows of a table whose gradient is not all zeros."""
+    touched = reduce.any_(ew.not_equal(grad, 0), axis=tuple(range(1, grad.ndim)), keepdim=True)
+    moment1, moment2, moment2_max, _, _, master = state[:6]
+    by_row = [x for x in (param, moment1, moment2, moment2_max) if x is not None]
+    new = list(_adam(param, grad, learning_rate, *state, **attrs))
+    new[: len(by_row)] = [ew.where(touched, moved, old) for moved, old in zip(new, by_row)]
+    if master is not None:
+        new[-1] = ew.where(touched, new[-1], master)
+    return tuple(new)
+
+
+@composite()
 def adamax_(
     param: Tensor,
     grad: Tensor,

@@ -1,5 +1,6 @@
 """Every collective, and what is built on them. Each of three ranks runs this."""
 
+import datetime
 import os
 
 import numpy as np
@@ -34,6 +35,14 @@ def reductions():
     task = dist.all_reduce(x := paddle.ones([1 << 18]), sync_op=False)
     dist.wait(x)
     assert task.is_completed() and (x == 3).all()
+    if RANK == 0:
+        task = dist.irecv(x := T([0]), 1)
+        with pytest.raises(TimeoutError):
+            task.wait(datetime.timedelta(milliseconds=10))
+    dist.barrier()
+    if RANK == 1:
+        dist.send(T([7]), 0)
+    assert RANK != 0 or (task.wait(60) and x.item() == 7)
 
 
 def movements():
@@ -78,6 +87,13 @@ def objects_and_groups():
 
 
 def synchronized_norm():
+    model = paddle.nn.BatchNorm1D(2).eval()
+    optimizer = paddle.optimizer.SGD(0.1, model.parameters())
+    model.register_buffer("count", T([0]))
+    sharded, *_ = dist.sharding.group_sharded_parallel(model, optimizer, "os", sync_buffers=True)
+    model.count += RANK + 1
+    sharded(paddle.ones([1, 2]))
+    assert model.count.item() == 1
     whole = T(np.random.default_rng(0).normal(size=(6, 2, 3)).astype("float32"), stop_gradient=False)
     rows = slice(*[0, 1, 3, 6][RANK : RANK + 2])
     part, alone, shared = T(whole[rows].numpy(), stop_gradient=False), nn.BatchNorm1D(2), nn.SyncBatchNorm(2)

@@ -180,6 +180,20 @@ def test_paged_attention_mixes_prompts_and_decoding():
     np.testing.assert_allclose(run(np.r_[first[3:], second], [0, 3], [3, 0], [1, 3]), np.r_[wanted[0][3:], wanted[1]])
 
 
+def test_paged_decoding_turns_by_the_given_theta():
+    tokens = paddle.to_tensor(normal(1, 12))
+
+    def cached_key(table, theta):
+        caches, lengths = [paddle.zeros([1, 1, 4, 4], "float64") for _ in "kv"], map(paddle.to_tensor, ([0], [3], [1]))
+        options = {"rope_emb": paddle.to_tensor(table), "block_size": 4, "rope_theta": theta}
+        fused.block_multihead_attention(tokens, *caches, *lengths, *[None] * 4, paddle.to_tensor([[0]]), **options)
+        return caches[0].numpy()
+
+    angles = np.outer(range(4), [1, 0.1]).reshape(1, 4, 1, 2)
+    table = np.stack([np.cos(angles), np.sin(angles)])
+    np.testing.assert_allclose(cached_key(table * 0, 100.0), cached_key(table, 10000.0))
+
+
 def test_variable_lengths_ignore_the_padding():
     q, k, v = normal(3, 2, 2, 4, 3)
     lengths = paddle.to_tensor([[4], [2]])

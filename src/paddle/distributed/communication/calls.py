@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import datetime
 import functools
 import inspect
 import math
+import time
 from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec
 
@@ -30,7 +32,13 @@ class Task:
             pending.wait()
 
     def wait(self, timeout: Any = None) -> bool:
-        """As on Paddle's NCCL and Gloo backends, `timeout` is not read. The group's own limit holds."""
+        """Raise `TimeoutError` after `timeout`, a timedelta or seconds. None and 0 leave only the group's limit."""
+        seconds = timeout.total_seconds() if isinstance(timeout, datetime.timedelta) else timeout
+        deadline = time.monotonic() + (seconds or 0)
+        while seconds and not self._pending.done():
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"Task.wait: the call is not over after {seconds:g} s; it goes on, so wait again")
+            time.sleep(1e-4)
         self._pending.wait()
         return True
 

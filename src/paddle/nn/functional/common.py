@@ -57,6 +57,8 @@ def embedding(
     rows = weight.dims[0] if weight.ndim else 0
     if padding_idx is not None and not -rows <= padding_idx < rows:
         raise ValueError(f"embedding: padding_idx ({padding_idx}) must be in [{-rows}, {rows})")
+    if sparse:
+        lookup.mark_sparse(weight)
     if max_norm is not None:
         with using(grad_enabled=False):
             norms = vector_norm(weight, norm_type, 1, True)

@@ -14,7 +14,7 @@ from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import random
 from yuloh.ops.creation import filled, iota
-from yuloh.ops.lookup import checked_ids, untake
+from yuloh.ops.lookup import checked_ids, mark_sparse, untake
 from yuloh.ops.movement import reshape
 
 
@@ -38,6 +38,8 @@ def hsigmoid_loss(
     >>> round(loss.exp().item(), 3)
     4.0
     """
+    if is_sparse:
+        mark_sparse(weight)
     if num_classes < 2 or input.ndim != 2 or 0 in input.dims or (path_table is None) != (path_code is None):
         raise ValueError(
             f"hsigmoid_loss: needs an input [batch, features], not {input._spec}, 2 classes, and both paths or none"

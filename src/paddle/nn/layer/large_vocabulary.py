@@ -29,11 +29,14 @@ class HSigmoidLoss(Layer):
         if num_classes < 2 and not is_custom:
             raise ValueError(f"HSigmoidLoss: the default tree needs 2 classes or more, not {num_classes}")
         self._num_classes, nodes = num_classes, num_classes - (not is_custom)
+        self._is_sparse = is_sparse
         self.weight = self.create_parameter([nodes, feature_size], weight_attr)
         self.bias = self.create_parameter([nodes, 1], bias_attr, is_bias=True)
 
     def forward(self, input: Tensor, label: Tensor, path_table: Any = None, path_code: Any = None) -> Tensor:
-        return F.hsigmoid_loss(input, label, self._num_classes, self.weight, self.bias, path_table, path_code)
+        return F.hsigmoid_loss(
+            input, label, self._num_classes, self.weight, self.bias, path_table, path_code, self._is_sparse
+        )
 
 
 class AdaptiveLogSoftmaxWithLoss(Layer):

@@ -59,7 +59,7 @@ class QuanterStub(Layer):
 class ObserveWrapper(Layer):
     """`observed`, with its first input, or else its output, passed through `observer`."""
 
-    def __init__(self, observer: Layer, observed: Layer, observe_input: bool = False) -> None:
+    def __init__(self, observer: Layer, observed: Layer, observe_input: bool = True) -> None:
         super().__init__()
         self._observer, self._observed, self._observe_input = observer, observed, observe_input
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from paddle.base.arguments import DTypeLike, one_of
 from paddle.nn.functional import linear
 from yuloh.core import dtypes
+from yuloh.core.dtypes import as_dtype
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import quantize
@@ -77,7 +78,7 @@ def _dequantized(x: Tensor, scale: Tensor, per_byte: int, arch: int | None) -> T
 def weight_dequantize(
     x: Tensor, scale: Tensor, algo: str = "weight_only_int8", out_dtype: DTypeLike = "float16", group_size: int = -1
 ) -> Tensor:
-    """The [inputs, outputs] weight again. As in Paddle, it takes the type of `scale`, and not `out_dtype`.
+    """The [inputs, outputs] weight again. As in Paddle, it takes the type of `scale` by default.
 
     >>> packed, scale = paddle.nn.quant.weight_quantize(paddle.full([64, 4], 127.0))
     >>> paddle.nn.quant.weight_dequantize(packed, scale)[0].tolist()
@@ -85,11 +86,12 @@ def weight_dequantize(
     """
     per_byte = _PER_BYTE[one_of("weight_dequantize", "algo", algo, list(_PER_BYTE))]
     scale = _checked("weight_dequantize", x, scale, per_byte, group_size)
+    dtype = scale.dtype if out_dtype == "float16" else as_dtype(out_dtype)
     if algo != "llm.int8":
-        return ew.to(_dequantized(x, scale, per_byte, None), scale.dtype)
+        return ew.to(_dequantized(x, scale, per_byte, None), dtype)
     wide = ew.widened(scale).reshape([-1, 1, x.dims[0]])
     grouped = ew.to(x.T, wide.dtype).reshape([wide.dims[0], -1, x.dims[0]]) * wide
-    return ew.to(grouped.reshape(x.dims[::-1]), scale.dtype)
+    return ew.to(grouped.reshape(x.dims[::-1]), dtype)
 
 
 def weight_only_linear(

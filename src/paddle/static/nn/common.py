@@ -467,7 +467,7 @@ def nce(
     drawn = random.multinomial(random.key(seed), noise, num_samples=batch * count, replacement=True)
     terms = []
     for ids, is_true in ((label, True), (reshape(drawn, shape=(batch, count)), False)):
-        logits = (F.embedding(ids, weight) * input.unsqueeze(1)).sum(-1, keepdim=True)
+        logits = (F.embedding(ids, weight, sparse=is_sparse) * input.unsqueeze(1)).sum(-1, keepdim=True)
         log_score = F.log_sigmoid(logits if bias is None else logits + F.embedding(ids, bias))
         odds = log_score - ew.log(F.embedding(ids, noise.unsqueeze(1)) * count)
         terms.append(-F.log_sigmoid(odds if is_true else -odds).sum(1))

@@ -142,6 +142,8 @@ def sequence_conv(
         raise ValueError(
             f"sequence_conv: filter_stride ({filter_stride}) must be 1, and filter_size ({filter_size}) positive"
         )
+    if not padding:
+        raise NotImplementedError("sequence_conv: always pads with zeros; padding_start sets where its window begins")
     lengths, make = lengths_of("sequence_conv", input), Maker("sequence_conv", name, input.dtype)
     start = -(filter_size // 2) if padding_start is None else padding_start
     context = ops.neighbours(input, lengths, start, filter_size).flatten(1)

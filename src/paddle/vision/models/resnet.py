@@ -31,7 +31,7 @@ class _Residual(nn.Layer):
 
 
 class BasicBlock(_Residual):
-    """Two 3x3 convolutions. As in Paddle, `groups` and `base_width` are not read: they shape a `BottleneckBlock`."""
+    """Two 3x3 convolutions."""
 
     expansion = 1
 
@@ -46,6 +46,10 @@ class BasicBlock(_Residual):
         dilation: int = 1,
         norm_layer: Any = None,
     ) -> None:
+        if (groups, base_width) != (1, 64):
+            raise ValueError(
+                f"BasicBlock: takes groups=1 and base_width=64, not {groups} and {base_width}; use BottleneckBlock"
+            )
         super().__init__(
             [(inplanes, planes, 3, stride, dilation, 1), (planes, planes, 3, 1, dilation, 1)], downsample, norm_layer
         )

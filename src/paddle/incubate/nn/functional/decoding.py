@@ -185,7 +185,7 @@ def block_multihead_attention(
 
     Each sequence brings `seq_lens_this_time` tokens: a prompt if its `seq_lens_encoder` is positive, and else those
     that follow its `seq_lens_decoder` cached ones. The offsets and greatest lengths are implied, and not read.
-    Nor is `rope_theta`: every token turns by `rope_emb`, whose angles Paddle's decoding steps compute again from it.
+    Tokens turn by `rope_emb`; but given another `rope_theta`, those that follow a cache turn by its angles instead.
     """
     name = "block_multihead_attention"
     refuse(
@@ -214,6 +214,11 @@ def block_multihead_attention(
         cos, sin = (table[owner % table.dims[0], place] for table in rope_emb.unbind(0))
         if cos.dims[-1] != width:
             cos, sin = per_feature(cos, not use_neox_style), per_feature(sin, not use_neox_style)
+        if rope_theta != 10000:
+            rates = rope_theta ** (ew.to(positions(width // 2), dtypes.float64) * (-2 / width))
+            angles = per_feature(place[:, None, None] * rates, not use_neox_style)
+            by_table = is_prompt[owner][:, None, None]
+            cos, sin = (ew.where(by_table, x, ew.to(y, x.dtype)) for x, y in ((cos, angles.cos()), (sin, angles.sin())))
         q, k = (rotated(each, cos, sin, not use_neox_style) for each in (q, k))
     blocks = ew.to(block_tables, dtypes.int64)
     key_cache[blocks[owner, place // size], :, place % size] = k
