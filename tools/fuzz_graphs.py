@@ -126,8 +126,7 @@ class Graph:
             name, function = rng.choice([*EXACT.items(), *SMOOTH.items(), *(JUMPING.items() if are_exact else ())])
             binary = name in ("maximum",) or (function.__name__ == "<lambda>" and function.__code__.co_argcount == 2)
             return Step(name, function, (first, second)[: 1 + binary], name not in SMOOTH)
-        # Winograd's method spreads a NaN over its tile, so only finite graphs have windows.
-        if len(shape) > 2 and rng.random() < 0.15 and all(np.isfinite(x).all() for x in self.inputs):
+        if len(shape) > 2 and rng.random() < 0.15:
             return self.draw_window(first)
         axis, keep = rng.randrange(len(shape)), rng.random() < 0.7
         size, order = shape[axis], rng.sample(range(len(shape)), len(shape))

@@ -131,7 +131,7 @@ def unread():
         read = {node.id for node in names - set(shelved(function, attributes)) if isinstance(node.ctx, ast.Load)}
         if "locals" not in read and not (statements and isinstance(statements[0], ast.Raise)):
             given = {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
-            yield from ((name, parameter) for parameter in given - read - HINTS - {"self", "cls"})
+            yield from ((name, parameter) for parameter in given - read - HINTS - {"self", "cls", "_"})
 
 
 def test_every_unread_parameter_is_listed():
