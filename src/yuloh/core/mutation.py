@@ -96,8 +96,7 @@ def write(name: str, target: Tensor, value: Tensor) -> Tensor:
     shapes = zip(target.dims, value.dims, strict=False)
     if target.dtype is not value.dtype or target.ndim != value.ndim or any(provably_unequal(*pair) for pair in shapes):
         return rebind(target, OPS["assign"](value))
-    if target._origin is not None:
-        views.refresh(target)
+    _refresh(target, value)
     origin = target._origin
     tracked = STATE.grad_enabled and not (target.stop_gradient and value.stop_gradient)
     if target._storage.symbolic:
@@ -114,8 +113,15 @@ def write(name: str, target: Tensor, value: Tensor) -> Tensor:
     return target
 
 
+def _refresh(*tensors: Tensor) -> None:
+    for x in tensors:
+        if x._origin is not None:
+            views.refresh(x)
+
+
 def is_plain_write(target: Tensor, value: Tensor) -> bool:
     """Whether writing part of `target` concerns nothing but its host memory: no graph, and no gradient."""
+    _refresh(target, value)
     untracked = not STATE.grad_enabled or (target.stop_gradient and value.stop_gradient)
     return untracked and STATE.recorder is None and type(target._storage) is Storage
 

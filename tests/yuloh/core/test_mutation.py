@@ -94,3 +94,28 @@ def test_backward_does_not_mind_a_change_to_what_it_does_not_read(rows):
     y[:, :2] = y[:, :2] * 3 + paddle.scale(y[:, 2:], 2)
     y.backward()
     assert x.grad[-1].tolist() == [3, 3, 3, 3]
+
+
+@pytest.mark.parametrize("index", [slice(None), [0]], ids=["slice", "list"])
+def test_a_view_that_is_assigned_brings_what_was_written_to_its_base(index):
+    x, base, target = leaf(1), paddle.zeros([1]), paddle.zeros([1])
+    view = base[:]
+    base.add_(x * 3)
+    target[index] = view
+    assert paddle.grad(target, x)[0].item() == 3
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int32", "int64"])
+def test_fill_takes_a_number_of_any_kind_and_no_list(dtype):
+    x = paddle.zeros([2], dtype)
+    assert (x.fill_(2.0).tolist(), x.fill_(3).tolist(), x.dtype) == ([2, 2], [3, 3], getattr(paddle, dtype))
+    with pytest.raises(TypeError):
+        x.fill_([1])
+
+
+def test_a_value_that_was_filled_over_retains_a_gradient_of_zero():
+    x = leaf(1, 2)
+    y = x * 2
+    y.retain_grads()
+    y.fill_(1).sum().backward()
+    assert y.grad.tolist() == x.grad.tolist() == [0, 0]
