@@ -31,6 +31,8 @@ from yuloh.capture.slots import (
     Unrepeatable,
     alike,
 )
+from yuloh.core import views
+from yuloh.core.state import using
 from yuloh.core.tensor import Tensor
 
 # Attributes that hold a dict of further attributes, as a layer's members do.
@@ -140,6 +142,9 @@ class Reads:
         kind = type(value)  # unlike `isinstance`, this asks the object nothing
         if issubclass(kind, Tensor):
             if not value._storage.symbolic:
+                if value._origin is not None:  # here, or the first op on it would record that in the graph
+                    with using(recorder=None):
+                        views.refresh(value)
                 self.tensors.append(value)
                 self._note(Slot(ATTRIBUTE, value, name) for name in ("_spec", "stop_gradient"))
         elif issubclass(kind, np.ndarray):

@@ -12,6 +12,7 @@ from yuloh.capture.slots import PLAIN, Slot, Unrepeatable, is_data, signature
 from yuloh.capture.source import LOCK
 from yuloh.capture.tracing import Input, Trace
 from yuloh.capture.watching import Watch
+from yuloh.core import views
 from yuloh.core.tensor import Tensor
 from yuloh.graph import nest
 
@@ -71,11 +72,14 @@ class GuardedTrace(Trace):
             raise
         self.returned = self.returned[0]
         self.guards = Guards(watch.reads, watch.inspected, held)
+        self._views = [x for x in watch.reads.tensors if x._origin is not None]
         self.runs = 0
 
     def failure(self) -> str | None:
         """What has changed since the trace, if anything."""
-        if self._state and signature([slot.get() for slot in self._state]) != self._signature:
+        state = [slot.get() for slot in self._state]
+        refresh_views([*self._views, *nest.leaves(state, Tensor)])
+        if signature(state) != self._signature:
             return f"the shape or the type of {' or '.join(map(str, self._state))}"
         return self.guards.failure()
 
@@ -87,6 +91,13 @@ class GuardedTrace(Trace):
         for index, value in updates.items():
             self._state[index].put(value)
         return returned
+
+
+def refresh_views(tensors: Sequence[Tensor]) -> None:
+    """Give views the history that a write to their base has left them, as an op does with its operands."""
+    for x in tensors:
+        if x._origin is not None:
+            views.refresh(x)
 
 
 def identities(value: Any) -> Any:

@@ -384,3 +384,13 @@ def test_the_last_arguments_are_not_kept_alive(full_graph):
     del x
     gc.collect()
     assert reference() is None
+
+
+@pytest.mark.parametrize("passed", [False, True], ids=["captured", "passed"])
+def test_a_view_has_the_gradient_of_what_was_written_to_its_base(passed):
+    x, base = paddle.ones([2], requires_grad=True), paddle.zeros([2])
+    view = base[:1]
+    function = functools.partial(whole(lambda view: view * 2), view) if passed else whole(lambda: view * 2)
+    for writes in (1, 2, 3):
+        base.add_(x)
+        assert paddle.grad(function(), x, retain_graph=True)[0].tolist() == [2 * writes, 0]

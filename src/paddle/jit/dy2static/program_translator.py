@@ -27,7 +27,7 @@ from yuloh.capture.recorders import Export
 from yuloh.capture.rewrite import rewritten
 from yuloh.capture.slots import Slot
 from yuloh.capture.tracing import Input, Trace
-from yuloh.capture.variants import GuardedTrace, Turns, Variants
+from yuloh.capture.variants import GuardedTrace, Turns, Variants, refresh_views
 from yuloh.core import plugins
 from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor
@@ -178,7 +178,8 @@ class StaticFunction:
     def _run_whole(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """As one graph, unless that would not do what the Python does."""
         arguments = function_spec.normalized(self.dygraph_function, args, kwargs)
-        trace, tensors = self._trace(arguments), nest.leaves(arguments, Tensor)
+        refresh_views(tensors := nest.leaves(arguments, Tensor))
+        trace = self._trace(arguments)
         if trace is not None and not trace.writes_an_alias(trace.with_state(tensors)):
             self._last_arguments = trace.program.arguments
             return trace(tensors)
