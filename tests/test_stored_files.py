@@ -187,3 +187,13 @@ def test_format_1_state_of_a_program(load):
         static.create_parameter([3, 2], "float32", "w")
         load(static.default_main_program())
         np.testing.assert_array_equal(static.default_main_program().state_dict()["w"], values("w", [3, 2]))
+
+
+def test_an_optimizer_with_other_names_does_not_start_afresh_in_silence():
+    with paddle.utils.unique_name.guard("again_"):
+        model = paddle.nn.Linear(3, 2)
+        optimizer = recipes.OPTIMIZERS["momentum"](model.parameters())
+    model.set_state_dict(paddle.load(FORMAT_1 / "momentum.pdparams"))
+    with pytest.raises(Exception, match="velocity"):
+        optimizer.set_state_dict(paddle.load(FORMAT_1 / "momentum.pdopt"))
+        recipes.train(model, optimizer, [3])

@@ -219,3 +219,16 @@ def test_what_follows_an_async_save_comes_after_it(tmp_path, monkeypatch, then):
         monkeypatch.chdir("other")
     paddle.clear_async_save_task_queue()
     assert paddle.load(tmp_path / "a") == {"step": 2 if then == "save" else 1}
+
+
+def test_a_path_may_hold_any_letters_spaces_and_dots(tmp_path):
+    prefix, layer = tmp_path / "模型 é.v2" / "第 1.0 版", paddle.nn.Linear(1, 1, paddle.nn.initializer.Constant(3))
+    paddle.save(layer.state_dict(), f"{prefix}.pdparams")
+    paddle.jit.save(layer, prefix, [paddle.static.InputSpec([1])])
+    predictor = paddle.inference.create_predictor(paddle.inference.Config(f"{prefix}.json", f"{prefix}.pdiparams"))
+    found = (
+        paddle.load(f"{prefix}.pdparams")["weight"],
+        paddle.jit.load(prefix)(x := paddle.ones([1])),
+        *predictor.run([x]),
+    )
+    assert [x.item() for x in found] == [3] * 3
