@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # NVIDIA's compiler, which checks the CUDA form of each kernel that OpenCL runs. It needs no GPU.
 NVRTC := 'cuda-bindings>=13; sys_platform == "linux"' 'nvidia-cuda-nvrtc>=13; sys_platform == "linux"'
 
-.PHONY: demo test test-gpu fuzz stubs
+.PHONY: demo test test-gpu fuzz coverage stubs
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/digits/train.py
@@ -26,6 +26,12 @@ test-gpu: $(VENV)/.installed-dev
 
 fuzz: $(VENV)/.installed
 	$(BIN)/python tools/fuzz_graphs.py --guard
+	$(BIN)/python tools/fuzz_state.py
+
+# UPSTREAM is the test/ folder of a checkout of Paddle; docs/coverage.md names the commit.
+coverage: $(VENV)/.installed
+	$(BIN)/python tools/conformance/surface.py
+	$(BIN)/python tools/conformance/upstream.py --tests $(UPSTREAM) --harness paddle.testing.compat
 
 stubs: $(VENV)/.installed-dev
 	$(BIN)/python tools/write_stubs.py
