@@ -34,6 +34,7 @@ from yuloh.capture.slots import (
 from yuloh.core import views
 from yuloh.core.state import using
 from yuloh.core.tensor import Tensor
+from yuloh.graph.ir import Value
 
 # Attributes that hold a dict of further attributes, as a layer's members do.
 TABLES: list[str] = []
@@ -256,7 +257,11 @@ class Reads:
 
 def _is_rearranged(entry: tuple[Any, list[Any]]) -> bool:
     container, old = entry
-    return len(container) != len(old) or (isinstance(container, (dict, set)) and not all(map(alike, container, old)))
+    if not isinstance(container, (dict, set)):
+        return len(container) != len(old)
+    # A library that keeps a table by the type of its arguments, as einops does, meets this type only in a trace.
+    now, before = ([key for key in keys if key is not Value] for keys in (container, old))
+    return len(now) != len(before) or not all(map(alike, now, before))
 
 
 def _state_of(generator: Any) -> dict[str, Any]:

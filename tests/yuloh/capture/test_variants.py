@@ -394,3 +394,10 @@ def test_a_view_has_the_gradient_of_what_was_written_to_its_base(passed):
     for writes in (1, 2, 3):
         base.add_(x)
         assert paddle.grad(function(), x, retain_graph=True)[0].tolist() == [2 * writes, 0]
+
+
+def test_a_table_by_the_type_of_an_argument_costs_no_graph():
+    backends = {}
+    function = whole(lambda x: x * backends.setdefault(type(x), 2))
+    out = function(paddle.ones([], requires_grad=True))
+    assert (out.item(), out.grad_fn.name()) == (2, "RunProgramGradNode")
