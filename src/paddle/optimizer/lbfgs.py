@@ -58,7 +58,7 @@ def _strong_wolfe(probe: Callable[[float], _Point], start: _Point, step: float, 
     crowded = False
     for _ in range(budget):
         low, high = sorted((best.step, other.step))
-        if high - low < resolution:
+        if high - low <= resolution:
             break
         step, margin = _cubic_minimum(best, other, low, high), 0.1 * (high - low)
         near_edge = min(high - step, step - low) < margin

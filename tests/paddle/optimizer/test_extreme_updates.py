@@ -79,3 +79,17 @@ def test_a_gradient_whose_square_overflows(name, size):
     grads = [1e25, -1e25, 1.0, 1e25]
     np.testing.assert_allclose(steps_of(make, grads, size=size), steps_of(make, grads, "float64"), 1e-3, 1e-9)
     assert np.isnan(steps_of(make, [np.inf], size=size)).all()
+
+
+def test_lbfgs_with_no_tolerance_ends_a_line_search_that_has_nowhere_to_go():
+    x = paddle.to_tensor([1.0], stop_gradient=False)
+    optimizer = paddle.optimizer.LBFGS(max_iter=1, tolerance_change=0, line_search_fn="strong_wolfe", parameters=[x])
+
+    losses = iter([0.0, -1.0])
+
+    def closure():
+        x.grad = paddle.ones([1])  # a slope that the loss does not follow, as at the limit of precision
+        return paddle.to_tensor(next(losses, 1.0))
+
+    optimizer.step(closure)
+    assert x.item() == 0
