@@ -10,9 +10,18 @@ from yuloh.core import tape, views
 from yuloh.core.errors import BackwardError
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE, using
+from yuloh.core.storage import Past
 from yuloh.core.tensor import Tensor, wrap
 from yuloh.ops import elementwise as ew
 from yuloh.ops.movement import reshape
+
+
+def _as_saved(x: Any, past: Past) -> Any:
+    if past.copy is None:
+        return x
+    old = wrap(past.of(x._storage), x._spec)
+    old._node, old._index, old.stop_gradient = x._node, x._index, x.stop_gradient
+    return old
 
 
 class saved_tensors_hooks:
@@ -38,7 +47,10 @@ class PyLayerContext:
 
     def save_for_backward(self, *tensors: Any) -> None:
         if STATE.saving is None:
-            self._saved = lambda: tensors
+            pasts = [
+                x._storage.saved() if isinstance(x, Tensor) and STATE.recorder is None else Past() for x in tensors
+            ]
+            self._saved = lambda: tuple(map(_as_saved, tensors, pasts))
             return
         pack, unpack = STATE.saving
         packed = [pack(x) if isinstance(x, Tensor) else x for x in tensors]

@@ -16,7 +16,7 @@ from yuloh.core.errors import BackwardError
 from yuloh.core.sizes import Sym, symbols_in
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE, using
-from yuloh.core.storage import Storage
+from yuloh.core.storage import Past, Storage
 from yuloh.core.tensor import Tensor, wrap
 from yuloh.graph import nest
 from yuloh.graph.builder import Builder, trace
@@ -28,6 +28,8 @@ from yuloh.graph.tensor_array import TensorArray
 from yuloh.ops.creation import from_sizes
 from yuloh.runtime.executable import Executable
 from yuloh.runtime.on_device import is_split_up
+
+Stamps = Sequence[tuple[Past, int]]  # of each captured tensor, when the forward pass ran
 
 _BACKWARDS_KEPT = 32
 
@@ -98,6 +100,7 @@ class Trace:
             edges = zip(sources, self._is_read)
             node = _Backward([tape.edge_of(x) if is_read and not x.stop_gradient else None for x, is_read in edges])
             node.trace, node.saved = self, found[len(self._outputs) :]
+            node.stamps = [(x._storage.saved(), x._storage.owner.version) for x in self._captured]
             for index in self._flowing:
                 tape.attach(results[index], (node, index))
         returned, changed = nest.replace(self._effects, Tensor, map(results.__getitem__, self._first))
@@ -148,7 +151,9 @@ class Trace:
         graph.inputs += saved
         return *_reading_less(graph, saved), list(served)
 
-    def backward(self, grads: dict[int, Tensor], needs: tuple[bool, ...], kept: Sequence[Tensor]) -> list[Any]:
+    def backward(
+        self, grads: dict[int, Tensor], needs: tuple[bool, ...], kept: Sequence[Tensor], stamps: Stamps
+    ) -> list[Any]:
         seeded, sizes = sorted(grads), mutation.read_sizes(kept[-1])
         key = (tuple(seeded), needs, sizes)
         entry = self._backwards.get(key)
@@ -164,6 +169,13 @@ class Trace:
             if len(self._backwards) > _BACKWARDS_KEPT:
                 self._backwards.popitem(last=False)
         executable, places, served = entry
+        for x, (past, version) in zip(self._captured, stamps):
+            is_changed = past.copy is not None or x._storage.owner.version != version
+            if is_changed and any(x._storage is read._storage for read in executable.graph.captured.values()):
+                raise BackwardError(
+                    f"backward: a full_graph function needs {x.name} {x._spec}, which has been changed since it was "
+                    "called; run the backward pass before the change, or use the default to_static"
+                )
         found = dict(zip(served, executable.run([*map(grads.__getitem__, seeded), *map(kept.__getitem__, places)])))
         return [found.get(index) for index in range(len(needs))]
 
@@ -207,6 +219,7 @@ class _Backward(tape.Node):
     name = "run_program"
     trace: Trace
     saved: Sequence[Tensor] | None
+    stamps: Stamps
 
     def backward(self, grads: dict[int, Tensor], needs: tuple[bool, ...]) -> Sequence[Tensor | None]:
         if self.saved is None:
@@ -219,7 +232,7 @@ class _Backward(tape.Node):
                 "create_graph=True cannot pass through a full_graph function from outside; "
                 "call paddle.grad inside it, or use the default to_static"
             )
-        return self.trace.backward(grads, needs, self.saved)
+        return self.trace.backward(grads, needs, self.saved, self.stamps)
 
     def release(self) -> None:
-        self.saved = None
+        self.saved, self.stamps = None, ()

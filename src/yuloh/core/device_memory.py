@@ -173,6 +173,14 @@ class DeviceStorage(Storage):
         view.base, owner.is_aliased = owner, True
         return view
 
+    def moved_to(self, copy: Any) -> Storage:
+        copy.pin()
+        owner: Any = self.base
+        moved = Array(copy.memory.buffer, self.spec, self.strides, self.memory.offset - owner.memory.offset)
+        view = DeviceStorage(self.device, moved, copy.nbytes)
+        view.base = copy
+        return view
+
     def window_after(self, op: Op, attrs: tuple[tuple[str, Any], ...]) -> Window | None:
         """Where a view of this pending value will lie, or None if it takes a copy."""
         whole = self.owner.spec  # type: ignore[attr-defined]

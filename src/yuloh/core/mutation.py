@@ -11,7 +11,7 @@ from yuloh.core.registry import OPS
 from yuloh.core.shapes_only import SymbolicStorage
 from yuloh.core.sizes import Shape, provably_unequal
 from yuloh.core.state import STATE, using
-from yuloh.core.storage import Storage
+from yuloh.core.storage import Past, Storage
 from yuloh.core.tensor import Tensor, wrap
 
 
@@ -25,7 +25,16 @@ def read_sizes(tensor: Tensor) -> Shape:
 
 
 def store(target: Tensor, value: Tensor) -> None:
-    """Overwrite the data with `value`, of the same spec, unseen by autograd: as `set_value` and optimizers do."""
+    """Overwrite the data with `value`, of the same spec, unseen by autograd: as `set_value` and optimizers do.
+
+    A backward pass that has yet to run still gets the old value.
+    """
+    if STATE.recorder is None and not target._storage.symbolic and value._storage is not target._storage:
+        target._storage.preserve()
+    _overwrite(target, value)
+
+
+def _overwrite(target: Tensor, value: Tensor) -> None:
     if target._storage.symbolic:
         if (tell := getattr(STATE.recorder, "before_overwriting", None)) is not None:
             tell(target)
@@ -39,6 +48,9 @@ def store(target: Tensor, value: Tensor) -> None:
 
 def update(op: Op, operands: Sequence[Tensor | None], targets: Sequence[Tensor | None], **attrs: Any) -> None:
     """`store` each result of `op` in its target, with no copy where the kernel can write there itself."""
+    for target in targets if STATE.recorder is None else ():
+        if target is not None:
+            target._storage.preserve()
     if STATE.pending_updates is not None:
         STATE.pending_updates.append((op, operands, targets, attrs))
         return
@@ -80,10 +92,10 @@ def _preserve(value: Tensor, target: Tensor) -> None:
         stack += [edge[0] for edge in node.parents if edge is not None]
         if isinstance(node, tape.OpNode) and node.saved:
             node.saved = [
-                (position, storage.copy(), 0)
+                (position, past.of(storage).copy(), 0, Past())
                 if storage.owner is owner and version == owner.version
-                else (position, storage, version)
-                for position, storage, version in node.saved
+                else (position, storage, version, past)
+                for position, storage, version, past in node.saved
             ]
 
 
@@ -100,11 +112,11 @@ def write(name: str, target: Tensor, value: Tensor) -> Tensor:
     origin = target._origin
     tracked = STATE.grad_enabled and not (target.stop_gradient and value.stop_gradient)
     if target._storage.symbolic:
-        store(target, value)
+        _overwrite(target, value)
     else:
         if origin is not None and tracked and STATE.recorder is None:
             _rewrite_base_history(origin, value)
-        store(target, value)
+        _overwrite(target, value)
         target._storage.owner.version += STATE.recorder is None
     if tracked and target._origin is None:
         _adopt_history(target, value)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import sys
 from collections.abc import Sequence
 from typing import Any, ClassVar, TypeAlias
 
@@ -14,6 +15,18 @@ Into: TypeAlias = "Sequence[Storage | None] | None"
 
 class MovedError(Exception):
     """Another thread pinned an operand after a plan was chosen for its layout. Nothing has run yet."""
+
+
+class Past:
+    """Gets a copy of a value that is saved for a backward pass, if `set_value` or an optimizer overwrites it first."""
+
+    copy: Storage | None = None
+
+    def of(self, storage: Storage) -> Storage:
+        """`storage`, which is the owner or a view of it, as it was."""
+        if self.copy is None:
+            return storage
+        return self.copy if storage.base is None else storage.moved_to(self.copy)
 
 
 class Storage:
@@ -34,6 +47,7 @@ class Storage:
     recording: Any = None  # the `Pending` ops that have yet to compute it
     is_exported = False  # device memory that another library may use at any time
     version = 0  # Paddle's `inplace_version`, which guards saved tensors
+    past: Past | None = None  # shared with whatever has saved its present value for a backward pass
     _address = 0
 
     def __init__(self, array: np.ndarray) -> None:
@@ -76,6 +90,27 @@ class Storage:
     def write(self, source: Storage) -> None:
         """Overwrite the elements with those of storage of the same spec."""
         np.copyto(self.array, source.array)
+
+    def saved(self) -> Past:
+        owner = self.base or self
+        if owner.past is None:
+            owner.past = Past()
+        return owner.past
+
+    def preserve(self) -> None:
+        """Call before a write that autograd does not see."""
+        owner = self.base or self
+        if owner.past is not None and sys.getrefcount(owner.past) > 2:  # the attribute, and the argument
+            owner.past.copy, owner.past = owner.copy(), None
+            # The views of memory that another library laid out cannot be found again in a copy.
+            owner.version += owner.pinned and not owner.is_row_major
+
+    def moved_to(self, copy: Storage) -> Storage:
+        """The same view of a copy of its owner."""
+        array = self.array
+        return copy.view(
+            np.ndarray(array.shape, array.dtype, copy.pin(), self.address - self.owner.address, array.strides)
+        )
 
     def view(self, array: np.ndarray) -> Storage:
         """Storage for `array`, which points into this one's pinned memory."""

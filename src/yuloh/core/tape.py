@@ -15,7 +15,7 @@ from yuloh.core.kernels import Kernel
 from yuloh.core.registry import OPS
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE, using
-from yuloh.core.storage import Storage
+from yuloh.core.storage import Past, Storage
 from yuloh.core.tensor import Tensor, wrap
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ class OpNode(Node):
 
     call: Call
     attrs: dict[str, Any]
-    saved: list[tuple[int, Any, int]] | None  # position among operands then results, storage, version
+    saved: list[tuple[int, Any, int, Past]] | None  # position among operands then results, storage, version
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -143,10 +143,10 @@ class OpNode(Node):
             return None
         kernel, blank, wanted = known
         storages, results = blank.copy(), call.results
-        for position, storage, version in self.saved:
+        for position, storage, version, past in self.saved:
             if (storage.base or storage).version != version or type(storage) is _Packed or storage.symbolic:
                 return None
-            storages[position] = storage
+            storages[position] = storage if past.copy is None else past.of(storage)
         for index in grads:
             grad = grads[index]
             if grad._spec != results[index] or grad._storage.device is not call.device:
@@ -183,7 +183,7 @@ class OpNode(Node):
         """Whether the gradients in `needs` use a saved tensor. That of `x * 2`, say, does not use `x`."""
         call = self.call
         given = (call.operands, call.results, call.many, needs, self.attrs)
-        kept = {at for at, _, _ in self.saved or ()}
+        kept = {at for at, *_ in self.saved or ()}
         specs = [*[spec if at in kept else None for at, spec in enumerate(call.operands + call.results)], *call.results]
         return depends_on(lambda tensors: pull_back(call.op, tensors, *given), specs, position)
 
@@ -196,7 +196,7 @@ class OpNode(Node):
         specs: tuple[Any, ...] = self.call.operands + self.call.results
         count = len(self.parents)
         tensors: list[Tensor | None] = [None] * len(specs)
-        for position, storage, version in self.saved:
+        for position, storage, version, past in self.saved:
             if (storage.base or storage).version != version and self._reads(position, needs):
                 raise BackwardError(
                     f"backward: {self.name} needs a tensor {specs[position]} that an in-place op has changed since "
@@ -204,7 +204,7 @@ class OpNode(Node):
                 )
             if type(storage) is _Packed:
                 storage = storage.unpacked()._storage
-            tensor = tensors[position] = wrap(storage, specs[position])
+            tensor = tensors[position] = wrap(past.of(storage), specs[position])
             if STATE.grad_enabled:
                 edge = self.parents[position] if position < count else (self, position - count)
                 if edge is not None and tensor._spec.dtype.is_inexact:
@@ -228,7 +228,7 @@ def record(call: Call, attrs: dict[str, Any], operands: Sequence[Any], outputs: 
             connected = True
         if read and x is not None:
             storage = x._storage
-            saved.append((position, storage, (storage.base or storage).version))
+            saved.append((position, storage, (storage.base or storage).version, storage.past or storage.saved()))
         position += 1
     if not connected:
         return
@@ -247,11 +247,15 @@ def record(call: Call, attrs: dict[str, Any], operands: Sequence[Any], outputs: 
             out.stop_gradient = False
         if reads.out:
             storage = out._storage
-            saved.append((position + index, storage, (storage.base or storage).version))
+            saved.append(
+                (position + index, storage, (storage.base or storage).version, storage.past or storage.saved())
+            )
         index += 1  # noqa: SIM113
-    if STATE.saving is not None and STATE.recorder is None:
+    if STATE.recorder is not None:  # a graph reads its captured tensors afresh on each run
+        node.saved = [(at, storage, version, Past()) for at, storage, version, _ in saved]
+    elif STATE.saving is not None:
         specs: tuple[Any, ...] = call.operands + call.results
-        node.saved = [(at, _Packed(wrap(storage, specs[at]), *STATE.saving), 0) for at, storage, _ in saved]
+        node.saved = [(at, _Packed(wrap(storage, specs[at]), *STATE.saving), 0, Past()) for at, storage, *_ in saved]
 
 
 class _Packed(Storage):

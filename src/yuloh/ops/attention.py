@@ -120,7 +120,7 @@ def attention(
     `mask` is as in `with_mask`, and a query that it leaves no key gives zeros. With `causal`, query i sees keys 0 to i.
     """
     ew.require_kinds("attention", q.dtype, "f")
-    sizes = zip((*q.dims[:1], *q.dims[3:], *k.dims[:3]), (*k.dims[:1], *k.dims[3:], *v.dims[:3]))
+    sizes = zip((*q.dims[:1], *q.dims[3:], *k.dims[:3:2]), (*k.dims[:1], *k.dims[3:], *v.dims[:3:2]))
     if not q.ndim == k.ndim == v.ndim == 4 or any(provably_unequal(*pair) for pair in sizes):
         raise ValueError(
             f"attention: query {list(q.dims)}, key {list(k.dims)} and value {list(v.dims)} must each be "
@@ -141,7 +141,7 @@ def _attention_vjp(
 ) -> Grads:
     """Each block's probabilities are computed again, not saved."""
     grad, q = ew.widened(grad), ew.widened(q)
-    heads, dropout = k.dims[1], attrs["dropout"]
+    heads, dropout = (k.dims[1], v.dims[1]), attrs["dropout"]
     k, v = (for_heads(ew.to(x, q.dtype), q.dims[1]) for x in (k, v))
     by_q, by_mask, totals = list[Tensor](), list[Tensor](), list[Tensor]()
     for block in _blocks(q, k, mask, key, **attrs):
@@ -159,4 +159,4 @@ def _attention_vjp(
         totals = [by_k + totals[0], by_v + totals[1]] if totals else [by_k, by_v]
         if needs[3]:
             by_mask.append(filled_out(by_scores, 3))
-    return _joined(by_q), *[_by_own_heads(x, heads) for x in totals], _joined(by_mask) if by_mask else None, None
+    return _joined(by_q), *map(_by_own_heads, totals, heads), _joined(by_mask) if by_mask else None, None

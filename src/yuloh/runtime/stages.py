@@ -135,6 +135,8 @@ class Staged:
             bound = bind_inputs(graph.inputs, specs)
             self._last = specs, bound
         bound = bound.copy()
+        for target in self._written:
+            target._storage.preserve()
         values = self.captured.copy()
         values.update(zip(graph.inputs, inputs))
         with using(recorder=None, grad_enabled=False, autocast=None):

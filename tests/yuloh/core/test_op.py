@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import paddle
@@ -13,3 +14,19 @@ def test_a_negative_size_reaches_no_kernel(rows):
 def test_a_tensor_is_no_attribute():
     with pytest.raises(TypeError, match=r"must be a plain value, not a tensor int64\[2\]"):
         paddle.nn.functional.nll_loss(paddle.ones([2, 2]), paddle.zeros([2], "int64"), ignore_index=paddle.arange(2))
+
+
+@pytest.mark.parametrize("size", [3, 50_000])
+def test_the_sign_of_a_zero_attribute_counts(size):
+    for value in (0.0, -0.0, 0.0, -0.0):
+        padded = paddle.nn.functional.pad(paddle.ones([size]), [1, 0], value=value)
+        scaled = paddle.scale(paddle.ones([size]), value, -0.0)
+        assert [np.signbit(x.numpy()[0]) for x in (padded, scaled)] == [np.signbit(value)] * 2
+
+
+@pytest.mark.parametrize("size", [3, 50_000])
+def test_a_tensor_for_a_number_is_read_on_each_call(size):
+    slope, x = paddle.to_tensor(0.0), -paddle.ones([size])
+    for value in range(12):
+        slope.set_value(np.array(value, "float32"))
+        assert paddle.nn.functional.leaky_relu(x, slope).numpy()[0] == -value

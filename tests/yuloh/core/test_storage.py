@@ -1,27 +1,71 @@
+"""A backward pass uses the values that the forward pass used, even after a write that autograd does not see."""
+
 import numpy as np
+import pytest
+from op_cases import normal
 
-from yuloh.core.storage import Storage, unshared
-
-
-def test_pinning_makes_memory_row_major_once():
-    values = np.arange(6.0).reshape(2, 3).T
-    storage = Storage(values)
-    assert (storage.is_row_major, storage.strides, storage.address) == (False, (1, 3), values.ctypes.data)
-    pinned = storage.pin()
-    assert (storage.strides, storage.address, pinned.tolist()) == ((2, 1), pinned.ctypes.data, values.tolist())
-    assert storage.pin() is pinned
+import paddle
 
 
-def test_a_view_of_a_view_belongs_to_the_first_owner_and_never_moves():
-    owner = Storage(np.zeros((2, 3)))
-    view = owner.view(owner.pin().T)
-    inner = view.view(view.pin()[1:])
-    inner.write(Storage(np.ones((2, 2))))
-    assert inner.owner is view.owner is owner.owner is owner
-    assert owner.array.tolist() == [[0, 1, 1]] * 2
-    assert not np.shares_memory(inner.copy().array, owner.array)
+class Product(paddle.autograd.PyLayer):
+    @staticmethod
+    def forward(ctx, x, weight):
+        ctx.save_for_backward(x, weight)
+        return x @ weight
+
+    @staticmethod
+    def backward(ctx, grad):
+        x, weight = ctx.saved_tensor()
+        return grad @ weight.T, x.T @ grad
 
 
-def test_a_result_may_overwrite_only_an_operand_without_aliases():
-    alone, twice, viewed = (Storage(np.zeros(2)) for _ in range(3))
-    assert unshared([twice, viewed, alone, twice, viewed.view(viewed.pin()[:1])]) == {alone: 2}
+def step(weight):
+    weight.sum().backward()
+    paddle.optimizer.Adam(0.5, parameters=[weight]).step()
+
+
+def parameter(array):
+    return paddle.create_parameter(array.shape, "float32", default_initializer=paddle.nn.initializer.Assign(array))
+
+
+REFILLS = [
+    lambda w: w.zero_(),
+    lambda w: w.uniform_(),
+    lambda w: w.set_value(w * 2),
+    lambda w: w[1:].copy_(w[:1]),
+    step,
+]
+
+
+@pytest.mark.parametrize("width", [3, 200])
+@pytest.mark.parametrize("refill", REFILLS)
+@pytest.mark.parametrize("product", [paddle.matmul, lambda x, w: (w.T[::-1] @ x.T).T, Product.apply])
+def test_the_gradient_is_that_of_the_old_weight(product, refill, width):
+    values = normal(width, width, dtype="float32")
+    for _ in range(10 if width < 10 else 1):  # a gradient that recurs takes a shorter way
+        weight, x = parameter(values), paddle.ones([width, width]).requires_grad_()
+        total = product(x, weight).sum()
+        with paddle.set_grad_enabled(refill is step):
+            refill(weight)
+        total.backward()
+        np.testing.assert_allclose(x.grad.numpy()[0], values.sum(1), atol=1e-4)
+
+
+def test_a_finished_backward_pass_costs_no_copy():
+    weight = parameter(normal(3, 3, dtype="float32"))
+    (total := (weight @ weight).sum()).backward()
+    past = id(weight._storage.past)
+    weight.set_value(weight.numpy() * 2)
+    assert id(weight._storage.past) == past and weight._storage.past.copy is None and total.grad_fn
+
+
+@pytest.mark.parametrize("refill", [*REFILLS[:1], lambda w: w.scale_(2)])
+def test_a_full_graph_refuses(refill):
+    layer = paddle.nn.Linear(3, 3)
+    forward = paddle.jit.to_static(layer, full_graph=True)
+    for _ in range(3):
+        total = forward(paddle.ones([2, 3]).requires_grad_()).sum()
+    with paddle.no_grad():
+        refill(layer.weight)
+    with pytest.raises(RuntimeError, match=r"has (been )?changed"):
+        total.backward()
