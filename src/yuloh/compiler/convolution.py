@@ -79,7 +79,7 @@ def _winograd_size(
     return best if cost(best) < 0.9 * direct else None
 
 
-def _patches(schedule: Schedule, x: View, sizes: Ints, window: Ints, geometry: Geometry) -> View:
+def _patches(schedule: Schedule, x: View, sizes: Ints, window: Ints, geometry: Geometry, element: str = F32) -> View:
     """A view of [batch, channels, *sizes, *window], on a padded copy if the windows reach outside `x`."""
     pads = [(0, 0), (0, 0)]
     spans = zip(sizes, window, geometry.strides, geometry.before, geometry.dilations)
@@ -88,8 +88,9 @@ def _patches(schedule: Schedule, x: View, sizes: Ints, window: Ints, geometry: G
         x = x.sliced(axis, max(-before, 0), max(extent - before, 0))
         ahead = min(max(before, 0), extent)
         pads.append((ahead, extent - ahead - x.shape[axis]))
-    # A few planes are read well enough where they lie; many would thrash the cache.
-    order = channels_last(len(x.shape)) if x.shape[1] > 4 or geometry.groups > 1 else x.order
+    # A few planes are read well enough where they lie; many would thrash the cache. Converting needs long runs.
+    stays = x.shape[1] <= 4 and geometry.groups == 1 and element == F32 and x.dtype is float32
+    order = x.order if stays else channels_last(len(x.shape))
     if any(map(any, pads)):
         x = loops.padded(schedule, x, pads, 0.0, order)
     elif order != x.order:
@@ -120,7 +121,7 @@ def convolve(schedule: Schedule, x: View, weight: View, out: View, geometry: Geo
         x = with_adjacent_channels(schedule, x, float32)
         winograd.convolve(schedule, x, _widened(schedule, weight), out, geometry.before, size, epilogue)
         return
-    patches, patch_groups = _by_group(_patches(schedule, x, out.shape[2:], window, geometry), 1, groups)
+    patches, patch_groups = _by_group(_patches(schedule, x, out.shape[2:], window, geometry, element), 1, groups)
     if not weight.buffer.is_lasting:
         weight = _with_either_adjacent(schedule, weight)
     pixels, taps = range(2, rank + 2), range(rank + 2, 2 * rank + 2)
@@ -133,7 +134,7 @@ def convolve(schedule: Schedule, x: View, weight: View, out: View, geometry: Geo
     left = Matrix(patches, Walk.over(patches, 0, *pixels), depth, patch_groups)
     right = Matrix(weights, weight_depth, Walk.over(weights, 0), weight_groups)
     result = Matrix(out.permuted(*channels_last(rank + 2)), Walk.over(out, 0, *pixels), Walk.over(outs, 1), out_groups)
-    schedule.steps.append(gemm.product(schedule, left, right, result, epilogue, f"conv {window}"))
+    schedule.steps.append(gemm.product(schedule, left, right, result, epilogue, f"conv {window}", may_round=True))
 
 
 def _spread_pixels(schedule: Schedule, x: View, weight: View, out: View) -> None:
@@ -146,7 +147,9 @@ def _spread_pixels(schedule: Schedule, x: View, weight: View, out: View) -> None
     left = Matrix(x, Walk.over(x, 0, *pixels), Walk.over(x, 1), Walk(((math.prod(window[:-1]), 0),)))
     right = Matrix(weight, Walk.over(weight, 0), Walk.over(weight, rank + 1, 1), Walk.over(weight, *pixels[:-1]))
     result = Matrix(cells, Walk.over(cells, 0, *pixels), Walk.over(cells, taps[-1], 1), Walk.over(cells, *taps[:-1]))
-    schedule.steps.append(gemm.product(schedule, left, right, result, label=f"transposed conv {window}"))
+    schedule.steps.append(
+        gemm.product(schedule, left, right, result, label=f"transposed conv {window}", may_round=True)
+    )
 
 
 def by_input(schedule: Schedule, grad: View, weight: View, out: View, geometry: Geometry) -> None:

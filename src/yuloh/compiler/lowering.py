@@ -36,7 +36,7 @@ def _multiply(schedule: Schedule, out: View, epilogue: Epilogue, x: View, right:
 
     left, result = matrix(x), matrix(out)
     if not thin.suits(right, left.rows.size):
-        schedule.steps.append(gemm.product(schedule, left, right, result, epilogue))
+        schedule.steps.append(gemm.product(schedule, left, right, result, epilogue, may_round=True))
         return
     if x.dtype is not out.dtype or left.columns.stride != 1 or left.rows.stride is None:
         left = matrix(loops.arranged(schedule, left.view, None, out.dtype))

@@ -13,7 +13,7 @@ from yuloh.compiler.kernels import factors
 from yuloh.compiler.kernels.packing import DEPTH_BLOCK, Matrix, Tile
 from yuloh.compiler.loop_ir import BOOL, BYTES, I8, I32, I64, U8, Pointer, Value
 
-BAND = 24  # rows between calls of the epilogue: a whole number of any tile
+BAND = 24  # the most rows between calls of the epilogue. A band that is copied has just so many.
 _ROW_WORDS = DEPTH_BLOCK + 16  # a converted row has room for a vector past its end
 COPIED_WORDS = (_ROW_WORDS + 2) * BAND  # a band, then a number of 64 bits for each row
 
@@ -60,6 +60,7 @@ class Reader:
         self.table = table
         self.elements = elements
         self.run = run
+        self.height = BAND - BAND % tile.rows
         self.element = factors.left_of(tile.element)
         self.copy = Pointer(k.scratch, tile.word)
         self.notes = Pointer((self.copy + _ROW_WORDS * BAND).address, I64)
@@ -99,9 +100,9 @@ class Reader:
         first_run = first - first % self.run
         if self.rows.start.element == self.element:
             lanes *= tile.group
-        count = (k.min(BAND, self.rows.end - band) + tile.rows - 1) // tile.rows * tile.rows
+        count = (k.min(self.height, self.rows.end - band) + tile.rows - 1) // tile.rows * tile.rows
         with k.loop(0, count) as r:
-            (source,), (ahead,) = self.rows.pointers(band + r, 1), self.rows.pointers(band + r + BAND, 1)
+            (source,), (ahead,) = self.rows.pointers(band + r, 1), self.rows.pointers(band + r + self.height, 1)
             words = self.copy + r * _ROW_WORDS
             line = Pointer(words.address, self.element) - first
             with k.loop(first_run, last, self.run) as run:

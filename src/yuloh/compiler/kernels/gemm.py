@@ -23,7 +23,6 @@ from yuloh.compiler.kernels.packing import (
     choose_tile,
     cut,
     depth_block_of,
-    kept_as,
     packed,
     packing_words,
     read_blocks,
@@ -86,8 +85,8 @@ def gemm_kernel(k: Kernel, tile: Tile, stored: str, reading: str, weights: str) 
         beside = k.pointer(source, element) + batch[1] + last_column * b.depth_block
         after = k.choose(last_column.eq(b.columns), ready + (b.padded_columns - first_column) * depth, beside)
         ahead = k.variable(k.choose(is_last, after, ready + depth * b.padded_columns).address)
-        with k.loop(first_row, last_row, BAND) as band:
-            band_end = k.min(band + BAND, last_row)
+        with k.loop(first_row, last_row, left.height) as band:
+            band_end = k.min(band + left.height, last_row)
             left.prepare(band, top, depth)
             with k.loop(band, band_end, tile.rows) as row:
                 read, outs = left.tile_at(band, row, top, depth), results.pointers(row, tile.rows)
@@ -204,14 +203,25 @@ def batch_table(schedule: Schedule, left: Matrix, right: Matrix | Levels | Packe
 
 
 def multiplied_in(schedule: Schedule, left: View, right: View, depth: int) -> str:
-    """The narrowest type that the processor multiplies, and that holds both operands or to which they may round."""
+    """The narrowest type that the processor multiplies, and that holds both operands or to which they may round.
+
+    `depth` is 0 for a product that must not be rounded.
+    """
     elements, dots = {ELEMENTS[left.dtype], ELEMENTS[right.dtype]}, schedule.target.dots
     if F64 in elements:
         return F64
     if elements == {I8}:
         return next((element for element in dots if element != BF16), F32)
-    rounds = schedule.weights == "bfloat16" and kept_as(schedule, right, depth) == "bfloat16"
+    rounds = schedule.weights == "bfloat16" and depth >= narrow.LEAST_DEPTH
     return BF16 if BF16 in dots and (rounds or elements <= {BF16, I8}) else F32
+
+
+def _trimmed(tile: Tile, rows: int) -> Tile:
+    """A lower tile on the same panels, where that saves enough overhanging rows to repay another kernel."""
+    if rows <= tile.rows:
+        return tile._replace(rows=min(tile.rows, 1 << (rows - 1).bit_length()))
+    lower, whole = [ceil_div(rows, height) * height for height in (tile.rows - 1, tile.rows)]
+    return tile._replace(rows=tile.rows - 1) if lower < 0.94 * whole else tile
 
 
 def product(
@@ -222,18 +232,19 @@ def product(
     epilogue: Epilogue = no_epilogue,
     label: str = "gemm",
     shared_out: bool = True,
+    may_round: bool = False,
 ) -> Launch:
     """The step for `out = left @ right`, which the caller adds. The columns of `out` are adjacent.
 
     `right` must have evenly spaced columns. The epilogue sees `out.view` as one dense matrix, as wide as its last
-    axis. Without `shared_out`, one thread will run all the tasks.
+    axis. Without `shared_out`, one thread will run all the tasks. With `may_round`, a schedule for bfloat16 applies.
     """
     rows, depth, columns, batches = left.rows.size, left.columns.size, out.columns.size, out.batches.size
     lasting = isinstance(right, Matrix) and right.view.buffer.is_lasting
     if isinstance(right, Packed):
         tile = right.tile
     else:
-        element = multiplied_in(schedule, left.view, right.view, depth if isinstance(right, Matrix) else 0)
+        element = multiplied_in(schedule, left.view, right.view, depth if may_round else 0)
         # The tile of a constant must not depend on the rows, or each new size would pack it again.
         tile = choose_tile(schedule.target, BAND if lasting else rows, columns, element)
     width, multiple = tile.width, SPAN // tile.group if isinstance(right, Levels) else 8
@@ -252,10 +263,11 @@ def product(
     assert COPIED_WORDS * BYTES[tile.word] + column_block * block_bytes <= PACKING_BYTES
 
     weights, scales = right[-2:] if isinstance(right, Packed) else ("float32", None)
-    if rows == 1 and depth * columns >= _TASK_PRODUCTS // 2:
-        tile = tile._replace(rows=1)
     streams = isinstance(right, Packed) and (rows <= row_block or batches > 1)
     reading = bands.choose_reading(left, tile, is_reused=column_block >= 2 * width)
+    if reading != "copied" and depth * columns >= _TASK_PRODUCTS // 4:
+        tile = _trimmed(tile, rows)
+        row_block = ceil_div(row_block, tile.rows) * tile.rows
 
     def by_row(walk: Walk) -> tuple[int, int]:
         return (schedule.table(walk), 0) if walk.stride is None else (0, walk.stride)

@@ -25,5 +25,7 @@ class Image(NamedTuple):
 
 
 def channel_lanes(schedule: Schedule, channels: int) -> int:
-    """The widest vector that the channels fill."""
+    """As a rule, the widest vector that the channels fill."""
+    if schedule.target.splits_vectors and channels in range(17, 25):
+        return 8  # three halves, where two whole vectors would overlap
     return min(schedule.target.lanes, 1 << channels.bit_length() - 1)

@@ -1,13 +1,14 @@
-"""Packed weights kept as bfloat16 or int8, and widened in registers, for products that multiply in float32."""
+"""Packed weights kept in a half type or int8, and widened in registers, for products that multiply in float32."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from yuloh.compiler.loop_ir import F32, I8, I16, I32, Pointer, Value
+from yuloh.compiler.halves import widened
+from yuloh.compiler.loop_ir import BF16, F16, F32, I8, Pointer, Value
 from yuloh.core import dtypes
 
-ELEMENTS = {"bfloat16": I16, "int8": I8}
+ELEMENTS = {"bfloat16": BF16, "float16": F16, "int8": I8}
 
 # Shallower products have few weights, so narrowing them would save nothing, and rounding hurts them most.
 LEAST_DEPTH = 64
@@ -15,15 +16,13 @@ LEAST_DEPTH = 64
 
 def load(place: Pointer, lanes: int) -> Value:
     vector = place.load(lanes)
-    return (
-        (vector.to(I32) << 16).bits(F32) if place.element == I16 else vector.to(F32) if place.element == I8 else vector
-    )
+    return vector.to(F32) if place.element == I8 else widened(vector)
 
 
 def convert(packed: np.ndarray, weights: str, depth: int, depth_block: int, width: int) -> np.ndarray:
     """From rows of float32 panels. int8 ones are followed by a float32 scale for each depth block and column."""
     if weights != "int8":
-        return packed if weights == "float32" else packed.astype(dtypes.bfloat16.numpy)
+        return packed if weights == "float32" else packed.astype(dtypes.as_dtype(weights).numpy)
     columns = packed.shape[1] // depth
     levels, scales = [], []
     for matrix in packed:

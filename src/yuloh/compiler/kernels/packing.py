@@ -218,7 +218,7 @@ def kept_as(schedule: Schedule, right: View, depth: int) -> str:
     """The type to which the weights of a product may be rounded."""
     if not right.buffer.is_lasting or depth < narrow.LEAST_DEPTH:
         return "float32"
-    return "bfloat16" if right.dtype is dtypes.bfloat16 and schedule.weights == "float32" else schedule.weights
+    return right.dtype.label if right.dtype.is_narrow and schedule.weights == "float32" else schedule.weights
 
 
 def packed(schedule: Schedule, right: Matrix, tile: Tile) -> Packed:

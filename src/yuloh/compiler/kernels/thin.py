@@ -22,7 +22,7 @@ from yuloh.compiler.loop_ir import BYTES, I64, Kernel, Pointer, Value, Variable
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
 
 MOST_ROWS = 16
-_TASK_PRODUCTS = 1 << 15
+_TASK_PRODUCTS = 1 << 16
 _TASKS = 16
 _WIDEST = 2048  # columns that a task adds up at once
 
@@ -165,6 +165,7 @@ def _add_levels(
     with k.loop(0, a.depth, a.group_rows) as top:
         row = k.pointer(a.scales, format.scales) + top // a.group_rows * a.columns
         scales = [widened(row[column]) for column in columns]
+        (row + columns[0] + 32).prefetch()
         with k.loop(top, top + a.group_rows, SPAN) as span:
             for line in lines[:: format.per_word]:
                 for at in (0, SPAN // 2):
@@ -192,7 +193,8 @@ def multiply(schedule: Schedule, left: Matrix, right: Matrix | Levels, out: Matr
     rows, depth, columns, batches = left.rows.size, left.columns.size, out.columns.size, out.batches.size
     target, wide = schedule.target, out.element
     lanes = target.lanes * 4 // BYTES[wide]
-    tasks = ceil_div(max(1, min(_TASKS, batches * rows * depth * columns // _TASK_PRODUCTS)), batches)
+    # A power of two shares out evenly among the usual numbers of threads.
+    tasks = ceil_div(min(_TASKS, 1 << (batches * rows * depth * columns // _TASK_PRODUCTS).bit_length()), batches)
     tile_rows = min(rows, 4)
     count = 4 if tile_rows * 4 <= target.registers // 2 else 2
     chunk, depth_block, extra = 8 if rows < 4 else 16, depth, list[int]()
@@ -205,8 +207,8 @@ def multiply(schedule: Schedule, left: Matrix, right: Matrix | Levels, out: Matr
     elif right.columns.stride == 1 and (columns > 1 or right.rows.stride != 1):
         kernel, stored, stride = scaled_rows_kernel, right.element, right.rows.stride
         # Whole rows are the quickest to read, so the depth is cut first, as long as the parts' results stay small.
-        parts = min(tasks // ceil_div(columns, _WIDEST), depth // max(32, 16 * rows))
-        depth_block = even_blocks(depth, ceil_div(depth, max(parts, 1)), chunk)
+        parts = min(tasks // ceil_div(columns, _WIDEST), 1 << (depth // max(64, 16 * rows)).bit_length())
+        depth_block = even_blocks(depth, ceil_div(depth, max(parts, 1)), 4)
         width = columns * ceil_div(depth, depth_block) // tasks
         column_block = even_blocks(columns, min(_WIDEST, max(width, 256)), count * lanes)
     else:
