@@ -77,7 +77,7 @@ class Pool:
         self, nbytes: int, shape: tuple[int, ...], dtype: np.dtype[Any], strides: tuple[int, ...]
     ) -> tuple[np.ndarray, int]:
         """A new dense array with these strides in bytes, and its address."""
-        if not _SMALLEST_POOLED <= nbytes <= _MOST_IDLE_BYTES or dtype.kind == "V":
+        if not _SMALLEST_POOLED <= nbytes <= _MOST_IDLE_BYTES:
             array = np.ndarray(shape, dtype, strides=strides if nbytes else None)
             return array, array.ctypes.data
         block = self._take(nbytes)
@@ -88,7 +88,8 @@ class Pool:
             "strides": strides,
             "version": 3,
         }
-        return np.asarray(_Lease(block, self._returned, interface)), block.address
+        array = np.asarray(_Lease(block, self._returned, interface))
+        return array.view(dtype) if dtype.kind == "V" else array, block.address
 
     def reset_lock(self) -> None:
         self._lock = threading.Lock()
