@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
 import math
 import os
@@ -19,6 +20,16 @@ _X86_LEVELS = {
     "sse2": ("x86-64", ("sse2",), 4, 16),
 }
 
+# LLVM does not report these of Arm's features. Each is a bit of an entry in Linux's auxiliary vector.
+_ARM_BITS = {"+dotprod": (16, 20), "+bf16": (26, 14)}
+
+
+def _arm_features(triple: str) -> list[str]:
+    if not (triple.startswith("aarch64") and "linux" in triple):
+        return []
+    read = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(("getauxval", ctypes.CDLL(None)))
+    return [feature for feature, (entry, bit) in _ARM_BITS.items() if read(entry) >> bit & 1]
+
 
 @functools.cache
 def targets() -> dict[str, Target]:
@@ -30,7 +41,9 @@ def targets() -> dict[str, Target]:
         if triple.startswith("x86_64") and all(map(features.get, needed))
     }
     lanes, registers = next(iter(levels.values()))[3:5] if levels else (4, 32)
-    own = Target(triple, llvm.get_host_cpu_name(), features.flatten(), lanes, registers)
+    own = Target(
+        triple, llvm.get_host_cpu_name(), ",".join([features.flatten(), *_arm_features(triple)]), lanes, registers
+    )
     return {"host": own.with_dots(), **levels}
 
 
