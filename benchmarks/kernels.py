@@ -48,6 +48,8 @@ def product_rows() -> Iterator[Row]:
         x, y = ((m, k), "float32"), ((k, n), "float32")
         for narrow in ("float32", "bfloat16"):
             yield Row(f"packed/{narrow}/{m}x{k}x{n}", paddle.matmul, [x], [y], m * k * n, narrow=narrow)
+        levels = [((m, k), "int8")], [((k, n), "int8")]
+        yield Row(f"packed/int8/{m}x{k}x{n}", lambda x, y: x.float() @ y.float(), *levels, m * k * n, narrow="int8")
 
 
 def thin_rows() -> Iterator[Row]:
@@ -105,7 +107,7 @@ def sample(shape: tuple[int, ...], dtype: str) -> Any:
 
 
 def fastest(runs: list[Callable[[], Any]], threads: int, seconds: float = 0.25) -> list[float]:
-    """Nearly the least time of each, in alternating rounds. One thread's own time is hardly changed by other processes."""
+    """Nearly the least time of each, in alternating rounds. A thread's own time hardly feels other processes."""
     clock, times = time.thread_time if threads == 1 else time.perf_counter, [list[float]() for _ in runs]
     for run in runs:
         run()

@@ -7,6 +7,7 @@ import paddle
 from paddle import nn, quantization
 from paddle.nn import quant
 from paddle.quantization import PTQ, QAT, QuantConfig, observers, quanters
+from yuloh.compiler.kernels import gemm
 
 X = paddle.to_tensor(np.random.default_rng(0).uniform(-1, 1, (8, 1, 3, 3)), "float32")
 
@@ -70,3 +71,45 @@ def test_outliers_are_not_rounded():
     packed, scale = quant.weight_quantize(paddle.eye(3), "llm.int8")
     out = quant.llm_int8_linear(paddle.to_tensor([[100.001, 1.27, 0.014]]), packed, None, scale)
     np.testing.assert_allclose(out.numpy(), [[100.001, 1.27, 0.01]], 1e-6)
+
+
+def test_a_converted_model_is_served_on_integers(tmp_path, monkeypatch):
+    paddle.seed(0)
+    net = nn.Sequential(nn.Conv2D(8, 64, 3), nn.BatchNorm2D(64), nn.Flatten(), nn.Linear(64 * 36, 10)).eval()
+    x, ptq = paddle.randn([8, 8, 8, 8]), PTQ(QuantConfig(observers.AbsmaxObserver(), observers.AbsmaxObserver()))
+    watched = ptq.quantize(net)
+    watched(x)
+    converted = ptq.convert(watched)
+    paddle.jit.save(converted, str(tmp_path / "m"), [x])
+    config = paddle.inference.Config(str(tmp_path / "m.json"), str(tmp_path / "m.pdiparams"))
+    config.enable_onednn_int8()
+    seen, product = [], gemm.product
+    monkeypatch.setattr(gemm, "product", lambda *args, **more: seen.append(args[1].element) or product(*args, **more))
+    (served,) = paddle.inference.create_predictor(config).run([x])
+    assert seen == ["i8", "i8"]
+    np.testing.assert_allclose(served.numpy(), converted(x).numpy(), atol=0.01)
+
+
+@pytest.mark.parametrize("algo", ["weight_only_int8", "weight_only_int4", "llm.int8"])
+@pytest.mark.parametrize("shape", [(256,), (2, 20, 256)])
+def test_a_large_quantized_layer_and_its_gradient(algo, shape):
+    rng = np.random.default_rng(0)
+    x = paddle.to_tensor(rng.choice([-1.0, 0.0, 1.0], shape), "float32", stop_gradient=False)  # which int8 holds
+    packed, scale = quant.weight_quantize(paddle.to_tensor(rng.standard_normal((256, 192)), "float32"), algo)
+    weight, bias = quant.weight_dequantize(packed, scale, algo).numpy(), paddle.arange(192, dtype="float32")
+    if algo == "llm.int8":
+        out = quant.llm_int8_linear(x, packed, bias, scale)
+    else:
+        out = quant.weight_only_linear(x, packed, bias, scale, algo[-4:])
+        np.testing.assert_allclose(
+            paddle.grad(out.sum(), x)[0].numpy(), np.broadcast_to(weight.sum(1), shape), atol=1e-4
+        )
+    np.testing.assert_allclose(out.numpy(), x.numpy() @ weight + bias.numpy(), atol=1e-4)
+
+
+def test_scales_must_fit_their_weight():
+    packed, scale = quant.weight_quantize(paddle.ones([128, 16]), group_size=64)
+    with pytest.raises(ValueError, match="16 scales"):
+        quant.weight_only_linear(paddle.ones([1, 128]), packed, None, scale)
+    with pytest.raises(ValueError, match="64 columns"):
+        quant.weight_only_linear(paddle.ones([1, 64]), packed, None, scale, group_size=64)

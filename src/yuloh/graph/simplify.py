@@ -52,6 +52,11 @@ def is_foldable(op: Op, attrs: dict[str, Any]) -> bool:
     return op.pure and "regions" not in attrs
 
 
+def widens_weight(op: Op, inputs: Sequence[Var], results: Sequence[Spec]) -> bool:
+    """Whether this is a cast that a product would skip, to read its operand narrow."""
+    return op is ew.cast and results[0].ndim > 1 and inputs[0].spec.dtype.itemsize < results[0].dtype.itemsize == 4
+
+
 def fold_constants(rewriter: Rewriter, node: Node) -> Sequence[Var] | None:
     results = [var.spec for var in node.outputs]
     constant = all(var is None or var in rewriter.constants for var in node.inputs)
@@ -61,8 +66,8 @@ def fold_constants(rewriter: Rewriter, node: Node) -> Sequence[Var] | None:
         return None
     if sum(spec.size for spec in results) > sum(var.spec.size for var in node.inputs if var) + _GROWTH:
         return None
-    if node.op is ew.cast and node.inputs[0].spec.dtype.is_narrow and results[0].size > _GROWTH:
-        return None  # products read such weights as they are
+    if widens_weight(node.op, node.inputs, results) and node.inputs[0].spec.dtype.is_narrow:
+        return None  # integers do fold, to be scaled once
     arrays = run_reference(node.op, [var and rewriter.value(var) for var in node.inputs], node.attrs, results)
     return [rewriter.constant(array) for array in arrays]
 

@@ -11,7 +11,7 @@ from yuloh.core.sizes import Dim, Sym, Symbol, substitute
 from yuloh.core.spec import Spec, results_of
 from yuloh.core.tensor import array_of, from_array
 from yuloh.graph.ir import Graph, Node, Var
-from yuloh.graph.simplify import is_foldable
+from yuloh.graph.simplify import is_foldable, widens_weight
 from yuloh.ops import elementwise, movement, reduce
 
 _REDUCTIONS = (reduce.sum, reduce.prod, reduce.max, reduce.min, reduce.any_, reduce.all_)
@@ -77,7 +77,8 @@ class _Specializer:
     def add(self, op: Op, inputs: list[Any], attrs: dict[str, Any]) -> Sequence[Var]:
         results = results_of(op.name, op.infer(*[var and var.spec for var in inputs], **attrs))
         captured = self.graph.captured
-        if all(var is None or var in captured for var in inputs) and is_foldable(op, attrs):
+        is_constant = all(var is None or var in captured for var in inputs)
+        if is_constant and is_foldable(op, attrs) and not widens_weight(op, inputs, results):
             if all(spec.size <= _LARGEST_FOLDED for spec in (*results, *[var.spec for var in inputs if var])):
                 arrays = run_reference(op, [var and array_of(captured[var]) for var in inputs], attrs, results)
                 constants = [Var(spec) for spec in results]

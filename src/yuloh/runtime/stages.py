@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from yuloh.compiler.grid.rewrites import with_narrow_products
+from yuloh.compiler.integers import with_integer_products
 from yuloh.core import mutation
 from yuloh.core.dtypes import as_dtype, int64
 from yuloh.core.op import Op
@@ -102,6 +103,9 @@ class Staged:
     def __init__(self, graph: Graph, frozen: bool, target: Target | None, weights: str | None) -> None:
         constants = {var: x for var, x in graph.captured.items() if frozen and var not in graph.writes}
         self.graph, constants = simplify(graph, constants)
+        if weights == "int8" and (quantized := with_integer_products(self.graph, constants)):
+            self.graph, constants = quantized
+            weights = None  # what its makers left in floats stays so
         # As in Paddle, a returned shape stays on the host, where reading it makes nobody wait.
         read = {*self.graph.writes.values(), *[var for node in self.graph.nodes for var in node.inputs]}
         made = [var.node for var in set(self.graph.outputs) - read if var.node and var.node.op.name == "from_sizes"]

@@ -6,6 +6,7 @@ from paddle.base.arguments import DTypeLike, one_of
 from paddle.nn.functional import linear
 from yuloh.core import dtypes
 from yuloh.core.dtypes import as_dtype
+from yuloh.core.sizes import provably_unequal
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import quantize
@@ -66,6 +67,10 @@ def _checked(name: str, x: Tensor, scale: Tensor | None, per_byte: int, group_si
         raise ValueError(f"{name}: needs the int8 weight and the scale that weight_quantize returns")
     groups, columns = _groups(name, group_size, x.dims[1]), x.dims[0] * per_byte
     shape = (groups, columns) if groups > 1 else (columns,)
+    if provably_unequal(scale._spec.size, groups * columns):
+        raise ValueError(
+            f"{name}: with group_size={group_size} this weight needs {groups * columns} scales, not {list(scale.dims)}"
+        )
     return scale if scale.dims == shape else scale.reshape(shape)
 
 
