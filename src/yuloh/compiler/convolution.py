@@ -13,10 +13,11 @@ from yuloh.compiler.kernels.epilogue import Epilogue, no_epilogue
 from yuloh.compiler.kernels.factors import group_of
 from yuloh.compiler.kernels.fused import Operation
 from yuloh.compiler.kernels.packing import Matrix
+from yuloh.compiler.kernels.pointwise import ELEMENTS
 from yuloh.compiler.layout import View, Walk, channels_last
-from yuloh.compiler.loop_ir import F32
+from yuloh.compiler.loop_ir import F32, F64
 from yuloh.compiler.schedule import Schedule, ceil_div
-from yuloh.core.dtypes import DType, float32
+from yuloh.core.dtypes import DType, float32, float64
 from yuloh.core.strides import Ints
 
 _WIDEST_DEPTHWISE = 11  # window or stride, since the kernel is unrolled along both
@@ -35,6 +36,10 @@ def with_adjacent_channels(schedule: Schedule, image: View, dtype: DType | None 
     if (image.strides[1] == 1 or image.shape[1] == 1) and dtype in (None, image.dtype):
         return image
     return loops.arranged(schedule, image, channels_last(len(image.shape)), dtype)
+
+
+def _summed_in(operand: View) -> DType:
+    return float64 if operand.dtype is float64 else float32
 
 
 def _widened(schedule: Schedule, weight: View) -> View:
@@ -64,7 +69,7 @@ def _winograd_size(
     """
     outputs, inputs, *window = weight
     plain = window == [3, 3] and geometry.strides == geometry.dilations == (1, 1) and geometry.groups == 1
-    if not plain or min(inputs, outputs) < 16 or os.environ.get("YULOH_WINOGRAD") == "0":
+    if not plain or element == F64 or min(inputs, outputs) < 16 or os.environ.get("YULOH_WINOGRAD") == "0":
         return None
     # Weights that do not fit the cache cost their transfer, as if they met this many more rows.
     large = inputs * outputs >= 128 * 128
@@ -89,7 +94,7 @@ def _patches(schedule: Schedule, x: View, sizes: Ints, window: Ints, geometry: G
         ahead = min(max(before, 0), extent)
         pads.append((ahead, extent - ahead - x.shape[axis]))
     # A few planes are read well enough where they lie; many would thrash the cache. Converting needs long runs.
-    stays = x.shape[1] <= 4 and geometry.groups == 1 and element == F32 and x.dtype is float32
+    stays = x.shape[1] <= 4 and geometry.groups == 1 and element in (F32, F64) and x.dtype is _summed_in(x)
     order = x.order if stays else channels_last(len(x.shape))
     if any(map(any, pads)):
         x = loops.padded(schedule, x, pads, 0.0, order)
@@ -110,7 +115,7 @@ def convolve(schedule: Schedule, x: View, weight: View, out: View, geometry: Geo
     """`out` has adjacent channels, and is dense if there is an epilogue."""
     rank, groups, window = len(x.shape) - 2, geometry.groups, weight.shape[2:]
     is_depthwise = rank == 2 and 1 < groups == x.shape[1] == out.shape[1]
-    if is_depthwise and max(window[1], geometry.strides[1]) <= _WIDEST_DEPTHWISE:
+    if is_depthwise and out.dtype is float32 and max(window[1], geometry.strides[1]) <= _WIDEST_DEPTHWISE:
         x = with_adjacent_channels(schedule, x, float32)
         weight = schedule.derive(_widened(schedule, weight), "depthwise", _with_adjacent_outputs).permuted(1, 0, 2, 3)
         depthwise.launch(schedule, x, weight, out, geometry.strides, geometry.before, geometry.dilations, epilogue)
@@ -195,7 +200,7 @@ def by_input(schedule: Schedule, grad: View, weight: View, out: View, geometry: 
 
 def by_weight(schedule: Schedule, x: View, grad: View, shape: Ints, geometry: Geometry) -> View:
     """The gradient of a weight of `shape`, in row-major order as the optimizer will want it."""
-    rank, groups, window = len(shape) - 2, geometry.groups, shape[2:]
+    rank, groups, window, wide = len(shape) - 2, geometry.groups, shape[2:], _summed_in(x)
     grad = with_adjacent_channels(schedule, grad)
     size = _winograd_size(schedule, shape, grad.shape, geometry, False, gemm.multiplied_in(schedule, x, grad, 0))
     if size is not None:
@@ -205,18 +210,21 @@ def by_weight(schedule: Schedule, x: View, grad: View, shape: Ints, geometry: Ge
         return out
     is_depthwise = 1 < groups == x.shape[1] == grad.shape[1]
     if is_depthwise:
-        x, grad = [with_adjacent_channels(schedule, image, float32) for image in (x, grad)]
+        x, grad = [with_adjacent_channels(schedule, image, wide) for image in (x, grad)]
     patches = _patches(schedule, x, grad.shape[2:], window, geometry)
     pixels, taps = range(2, rank + 2), range(rank + 2, 2 * rank + 2)
     if is_depthwise:
         flat = (1,) * rank
         spread = grad.restrided((*grad.shape, *flat), (*grad.strides, *flat))
-        sums = schedule.temporary((1, groups, *flat, *window), order=(0, *pixels, *taps, 1))
-        operations = [Operation("multiply", (0, 1), F32), Operation("sum", (2,), F32, per_row=True)]
+        sums = schedule.temporary((1, groups, *flat, *window), wide, (0, *pixels, *taps, 1))
+        operations = [
+            Operation("multiply", (0, 1), ELEMENTS[wide]),
+            Operation("sum", (2,), ELEMENTS[wide], per_row=True),
+        ]
         work = loops.Work(patches.shape, [patches, spread], operations, [3], [sums], (0, *pixels))
         loops.launch(schedule, work, (*taps, 0, *pixels, 1), may_split=True)
         return loops.arranged(schedule, sums.restrided(shape, (1, 0, *sums.strides[rank + 2 :])))
-    turned = schedule.temporary(shape, order=(*range(1, rank + 2), 0))
+    turned = schedule.temporary(shape, wide, (*range(1, rank + 2), 0))
     patches, patch_groups = _by_group(patches, 1, groups)
     if patches.strides[1] == 1:
         rows, out_rows = Walk.over(patches, *taps, 1), Walk.over(turned, *pixels, 1)

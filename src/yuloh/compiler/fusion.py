@@ -58,7 +58,7 @@ def has_kernel(node: Node) -> bool:
         return not counts_bools and source not in (dtypes.uint8, dtypes.int8)
     if name in lowering.POOLS:
         return node.outputs[0].spec.ndim == 4 and all(var.spec.dtype is dtypes.float32 for var in variables)
-    if name == "gemm" and result is dtypes.float64:
+    if name in _PRODUCTS and result is dtypes.float64:
         return all(var.spec.dtype is result for var in node.inputs)
     if name in _PRODUCTS:
         return result is dtypes.float32 and all(var.spec.dtype in (result, *NARROW) for var in node.inputs)

@@ -401,8 +401,11 @@ class Kernel:
         self.do("call", function, words.address, self.bases.address, *values)
 
     @contextmanager
-    def flushing_subnormals(self) -> Iterator[None]:
+    def flushing_subnormals(self, element: str = F32) -> Iterator[None]:
         """Trained weights hold many subnormal numbers, on which some processors slow down a hundredfold."""
+        if element == F64:  # which is chosen for its range and digits
+            yield
+            return
         before = self.emit("float_mode", INDEX)
         self.do("set_float_mode", before | (0x8040 if self.target.is_x86 else 1 << 24))
         yield

@@ -44,7 +44,7 @@ def is_large(node: Node) -> bool:
     elif name in ("conv", "conv_by_input", "conv_by_weight"):
         image, weight = {"conv": (2, 1), "conv_by_input": (0, 1), "conv_by_weight": (1, 2)}[name]
         products = specs[image].size * math.prod(specs[weight].shape[1:])
-    if products >= _LEAST_PRODUCTS and result.dtype is dtypes.float32:
+    if products >= _LEAST_PRODUCTS and result.dtype in (dtypes.float32, dtypes.float64):
         return True
     return any(spec.size >= LEAST_ELEMENTS for spec in specs)
 

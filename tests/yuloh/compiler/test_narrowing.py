@@ -8,7 +8,7 @@ from yuloh.ops import elementwise as ew
 from yuloh.ops.conv import conv, conv_by_input, conv_by_weight
 from yuloh.ops.matmul import gemm, linear, matmul
 
-BF16, F16, F32, I8 = dtypes.bfloat16, dtypes.float16, dtypes.float32, dtypes.int8
+BF16, F16, F32, F64, I8 = dtypes.bfloat16, dtypes.float16, dtypes.float32, dtypes.float64, dtypes.int8
 
 
 def sample(rng, dtype, *shape):
@@ -18,10 +18,11 @@ def sample(rng, dtype, *shape):
 
 
 def check_widened(function, arrays, target, constants=()):
-    """`function` gets its operands as float32. Returns the labels."""
-    (got,), labels = generated(lambda *xs: function(*[ew.to(x, F32) for x in xs]), arrays, target, constants)
+    """`function` gets narrow operands as float32. Returns the labels."""
+    wide, tolerance = (F64, 1e-13) if arrays[0].dtype == np.float64 else (F32, 2e-5)
+    (got,), labels = generated(lambda *xs: function(*[ew.to(x, wide) for x in xs]), arrays, target, constants)
     (want,) = reference(function, [x.astype("float64") for x in (*arrays, *constants)])
-    np.testing.assert_allclose(got, want, rtol=0, atol=2e-5 * np.abs(want).max(), err_msg=str(labels))
+    np.testing.assert_allclose(got, want, rtol=0, atol=tolerance * np.abs(want).max(), err_msg=str(labels))
     assert None not in labels
     return labels
 
@@ -71,7 +72,7 @@ def test_a_half_precision_layer_makes_no_copy_of_its_weight(rows):
     assert got.dtype == BF16.numpy
 
 
-@pytest.mark.parametrize("dtype", [BF16, F16, I8], ids=str)
+@pytest.mark.parametrize("dtype", [BF16, I8, F64], ids=str)
 @pytest.mark.parametrize(
     ("inputs", "outputs", "window", "step", "groups"),
     [(3, 24, 3, 2, 1), (9, 24, 3, 1, 1), (48, 48, 3, 1, 1), (24, 24, 3, 1, 24), (24, 48, 2, 2, 1), (48, 48, 1, 1, 2)],

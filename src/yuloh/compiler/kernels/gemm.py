@@ -74,7 +74,7 @@ def gemm_kernel(k: Kernel, tile: Tile, stored: str, reading: str, weights: str) 
     element = tile.word if weights == "float32" else narrow.ELEMENTS[weights]
     own_panels = Pointer((Pointer(k.scratch, tile.word) + COPIED_WORDS).address, element)
 
-    with k.flushing_subnormals(), k.loop(0, b.depth, b.depth_block) as top:
+    with k.flushing_subnormals(tile.word), k.loop(0, b.depth, b.depth_block) as top:
         depth = k.min(b.depth_block, b.depth - top)
         with k.when(b.pack.ne(0)):
             k.call(b.pack, k.words + PACKING_AT, own_panels, batch[1], top, top + depth, first_column, last_column)

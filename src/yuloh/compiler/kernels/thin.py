@@ -103,7 +103,7 @@ def scaled_rows_kernel(k: Kernel, rows: int, vectors: int, wide: str, stored: st
                 place.store(total.get(), mask)
 
     whole = task.last - (task.last - task.first) % (vectors * lanes)
-    with k.flushing_subnormals():
+    with k.flushing_subnormals(wide):
         with k.loop(start, end, a.chunk) as top:
             with k.loop(task.first, whole, vectors * lanes) as column:
                 strip(top, column, vectors, None)
@@ -128,7 +128,7 @@ def inner_products_kernel(k: Kernel, rows: int, count: int, wide: str, stored: s
     task = _Task(k, wide)
     a, lanes = task.a, task.lanes
     quantized = k.arguments(levels.Arguments) if isinstance(stored, Format) else None
-    with k.flushing_subnormals():
+    with k.flushing_subnormals(wide):
         with k.loop(task.first, task.last, count) as column, k.loop(0, a.rows, rows) as row:
             columns = [k.min(column + c, task.last - 1) for c in range(count)]
             (lefts, outs), sums = task.rows_from(row, rows), task.zeros(rows, count)

@@ -53,3 +53,14 @@ def test_subnormals_are_flushed_only_inside_the_product():
     (out,), _ = generated(gemm, [tiny, np.ones((8, 8), np.float32)], host.target())
     assert not out.any()
     assert (tiny * np.float32(2)).all()
+
+
+@every_target
+def test_float64_keeps_its_digits_and_its_subnormals(target):
+    rng = np.random.default_rng(4)
+    for m, k, n in [(31, 801, 45), (3, 50, 7)]:
+        x, y, bias = [rng.standard_normal(shape) for shape in [(m, k), (k, n), (n,)]]
+        for operands in ([x, y], [np.asfortranarray(x), np.asfortranarray(y)]):
+            check(lambda x, y, bias: gemm(x, y) + bias, [*operands, bias], target, tolerance=1e-14)
+        (out,), _ = generated(gemm, [np.full((m, k), 2.0**-1060), np.ones((k, n))], target)
+        assert (out == k * 2.0**-1060).all()
