@@ -13,6 +13,7 @@ from yuloh.core import tape, views
 from yuloh.core.dtypes import DType, as_dtype
 from yuloh.core.errors import DTypeError
 from yuloh.core.kernels import Kernel, Tuner, quietly, run_reference
+from yuloh.core.kinds import OPAQUE, Elementwise, Kind
 from yuloh.core.locks import fork_safe_lock
 from yuloh.core.promotion import Promote, number_dtype, operand_dtypes
 from yuloh.core.registry import OPS
@@ -67,6 +68,7 @@ class Op:
     """An operation on tensors. Operands are positional, and may be None; attributes are hashable keywords.
 
     A primitive has a shape rule and a NumPy kernel; a composite has a body that calls other ops. Options:
+    - `kind`: what passes over a graph may assume of it.
     - `promote`: how operands of different types, and Python numbers, are converted.
     - `view`: the results alias the first operand.
     - `widen`: the NumPy kernel receives narrow floats as float32.
@@ -85,6 +87,7 @@ class Op:
         *,
         rule: Callable[..., Any] | None = None,
         body: Callable[..., Any] | None = None,
+        kind: Kind = OPAQUE,
         promote: Promote = Promote.NONE,
         view: bool = False,
         widen: bool = False,
@@ -100,12 +103,13 @@ class Op:
         self.numpy: Callable[..., Any] = self._no_kernel
         self.vjp: Callable[..., Any] | None = None
         self.on_tensors: Callable[..., list[Tensor]] | None = None  # of a primitive that runs other ops, as `if` does
+        self.kind = kind
         self.promote = promote
         self.view = view
         self.widen = widen
         self.pure = pure
         self.fuse = fuse and not view
-        self.elementwise = False
+        self.elementwise = isinstance(kind, Elementwise)
         self.differentiable = body is not None
         self.calls: dict[tuple[Any, ...], Call] = {}
         self.__doc__ = (rule or body).__doc__
