@@ -13,6 +13,7 @@ from yuloh.core.op import Op
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE, using
 from yuloh.core.storage import Storage
+from yuloh.core.tape import edge_of
 from yuloh.core.tensor import Tensor, wrap
 from yuloh.graph import nest
 from yuloh.graph.builder import Builder
@@ -87,6 +88,8 @@ class Capture(Builder):
             self._stale.update(alias for alias in self._aliases.pop(owner, ()) if alias is not written)
 
     def write(self, target: Tensor, value: Tensor) -> None:
+        if not target.stop_gradient:
+            edge_of(target)  # a leaf gets its node now, so that the one which later reads use is the one put back
         self._histories.setdefault(target, (target._node, target._index, target.stop_gradient))
         before = super().var(target)
         super().write(target, value)
