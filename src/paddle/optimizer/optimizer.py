@@ -78,6 +78,7 @@ class Optimizer:
         self._shadowed: dict[str, Any] = {}  # the optimizer's own settings, while a group's take their place
         self._accumulators: dict[str, dict[str, Tensor]] = defaultdict(dict)
         self._accumulators_holder: dict[str, Any] = {}  # loaded state, until the first step claims it
+        self._saved_keys: dict[str, str] = {}  # its keys, by their stems
         self._master_weights: dict[str, Tensor] = {}
         self._already_create_accumulator: set[str] = set()
         self._auxiliary_vars: dict[str, Any] = {}
@@ -87,16 +88,21 @@ class Optimizer:
         self._param_groups: Any = self._parameter_list
         if self._parameter_list and isinstance(self._parameter_list[0], dict):
             self._param_groups = []
+            grouped: set[Tensor] = set()
             for group in self._parameter_list:
-                self._add_param_group(dict(group))
+                self._append_group(dict(group), grouped)
 
     def _add_param_group(self, group: dict[str, Any]) -> None:
+        self._append_group(group, set(self._parameters()))
+
+    def _append_group(self, group: dict[str, Any], grouped: set[Tensor]) -> None:
         params = group["params"]
         if isinstance(params, set):
             raise TypeError("a group's params must be a list, since a set has no fixed order")
         params = group["params"] = [params] if isinstance(params, Tensor) else list(params)
-        if not set(params).isdisjoint(self._parameters()):
+        if not grouped.isdisjoint(params):
             raise ValueError("a parameter appears in more than one group")
+        grouped.update(params)
         for param in params:
             param.optimize_attr = {
                 **getattr(param, "optimize_attr", {}),
@@ -214,28 +220,13 @@ class Optimizer:
             shape = param.dims if shape is None else shape
             label = unique_name.generate(f"{param.name}_{name}")
             state = create_state(label, shape, fill_value, dtype or dtypes.accumulation_dtype(param.dtype))
-            if self._accumulators_holder.keys() - {"master_weights"}:
-                _restore(state, self._saved(self._accumulators_holder, label))
+            if any(key != "master_weights" for key in self._accumulators_holder):
+                _restore(state, _saved(self._accumulators_holder, self._saved_keys, label))
             self._accumulators[name][param.name] = state
         return self._accumulators[name][param.name]
 
     def _qualified(self, name: str) -> str:
         return f"{self._name}_{name}" if self._name else name
-
-    @staticmethod
-    def _saved(state: dict[str, Any], label: str) -> Any:
-        """The saved value for `label`. Its last number, and a master weight's, only count the optimizers before."""
-        stem = label.rpartition("_")[0]
-        for key in (label, f"{stem}_0"):
-            if key in state:
-                return state[key]
-        pattern = re.compile(re.sub(r"(?<=_fp32_master_)\d+", r"\\d+", re.escape(stem)) + r"_\d+")
-        for key in filter(pattern.fullmatch, state):
-            return state[key]
-        raise ArgumentError(
-            f"the optimizer's saved state has no {label}; it is keyed by generated parameter names, so build the "
-            "model as the saving process did, or under paddle.utils.unique_name.guard()"
-        )
 
     def _get_accumulator(self, name: str, param: Tensor) -> Tensor:
         return self._accumulators[self._qualified(name)][param.name]
@@ -267,8 +258,7 @@ class Optimizer:
         loaded = self._accumulators_holder
         stepped = {*self._master_weights, *[name for by_param in self._accumulators.values() for name in by_param]}
         idle = {param.name for param in self._parameters()} - stepped
-        stems = tuple(f"{name}_" for name in idle)
-        state = {key: x for key, x in loaded.items() if key.startswith(stems)} | state
+        state = {key: x for key, x in loaded.items() if not idle.isdisjoint(_prefixes(key))} | state
         if masters := {name: x for name, x in loaded.get("master_weights", {}).items() if name in idle}:
             state["master_weights"] = masters | self._master_weights
         return state
@@ -277,8 +267,9 @@ class Optimizer:
         """Resume from a `state_dict`."""
         state = dict(state_dict)
         schedule = state.pop("LR_Scheduler", None)
+        keys = {_stem(key): key for key in reversed(state)}
         existing = [
-            (x, self._saved(state, x.name)) for by_param in self._accumulators.values() for x in by_param.values()
+            (x, _saved(state, keys, x.name)) for by_param in self._accumulators.values() for x in by_param.values()
         ]
         masters = state.get("master_weights", {})
         existing += [(master, masters[name]) for name, master in self._master_weights.items() if name in masters]
@@ -287,7 +278,7 @@ class Optimizer:
         with using(recorder=None, grad_enabled=False):
             for tensor, value in existing:
                 _restore(tensor, value)
-        self._accumulators_holder = state
+        self._accumulators_holder, self._saved_keys = state, keys
 
     def sharded_state_dict(self, model_sharded_state_dict: Any) -> Any:
         """`state_dict` under the model's names, with each tensor's place in the whole that the ranks share."""
@@ -390,7 +381,9 @@ class Optimizer:
         """Clip, regularize and apply the gradients."""
         groups = self._groups()
         owners = {param: index for index, group in enumerate(groups) for param in group["params"]}
-        shares = [[pair for pair in params_grads if owners.get(pair[0], 0) == index] for index in range(len(groups))]
+        shares: list[Pairs] = [[] for _ in groups]
+        for pair in params_grads:
+            shares[owners.get(pair[0], 0)].append(pair)
         return [op for index, pairs in enumerate(shares) for op in self._apply_optimize(None, None, pairs, index)]
 
     def minimize(
@@ -406,6 +399,28 @@ class Optimizer:
 
 def _with_gradients(params: Iterable[Tensor]) -> Pairs:
     return [(param, grad) for param in params if not param.stop_gradient and (grad := grad_of(param)) is not None]
+
+
+def _stem(key: str) -> str:
+    """A saved tensor's name without its last number and its master weight's, which only count the optimizers before."""
+    return re.sub(r"(?<=_fp32_master_)\d+|(?<=_)\d+$", "", str(key))
+
+
+def _prefixes(key: str) -> list[str]:
+    """The names of the parameters that a saved tensor could belong to."""
+    return [key[: found.start()] for found in re.finditer("_", key)]
+
+
+def _saved(state: dict[str, Any], keys_by_stem: dict[str, str], label: str) -> Any:
+    for key in (label, f"{label.rpartition('_')[0]}_0"):
+        if key in state:
+            return state[key]
+    if _stem(label) in keys_by_stem:
+        return state[keys_by_stem[_stem(label)]]
+    raise ArgumentError(
+        f"the optimizer's saved state has no {label}; it is keyed by generated parameter names, so build the "
+        "model as the saving process did, or under paddle.utils.unique_name.guard()"
+    )
 
 
 def _restore(tensor: Tensor, value: Any) -> None:
