@@ -20,6 +20,7 @@ from yuloh.core.sizes import Shape, Sym, provably_unequal
 from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
+from yuloh.ops import partial_writes
 from yuloh.ops.creation import constant
 from yuloh.ops.indexing import take_at
 
@@ -190,10 +191,13 @@ def overwrite(name: str, x: Tensor, compute: Callable[[Tensor], Tensor]) -> Tens
     return compute(x) if _spares_argument(name, stacklevel=4) else mutation.in_place(name, x, compute)
 
 
-def in_place(function: Callable[..., Tensor], *, reshapes: bool = False, may_flatten: bool = False) -> Any:
+def in_place(
+    function: Callable[..., Tensor], *, reshapes: bool = False, may_flatten: bool = False, in_part: bool = False
+) -> Any:
     """The form of `function` that writes to its first argument. One that `reshapes` takes a view and moves no data.
 
     The result must have the argument's shape, unless the function `may_flatten` it.
+    One that changes it `in_part` does so through `partial_writes.change_at`.
     """
     name = f"{function.__name__}_"
     signature = inspect.signature(function)
@@ -211,12 +215,12 @@ def in_place(function: Callable[..., Tensor], *, reshapes: bool = False, may_fla
             return mutation.rebind(x, function(*args, **kwargs))
 
         def compute(x: Tensor) -> Tensor:
-            value = function(*args, **kwargs)
+            value = function(x, *args[1:], **kwargs)
             if not may_flatten and (value.ndim != x.ndim or any(map(provably_unequal, value.dims, x.dims))):
                 raise ValueError(f"{name}: the result has shape {list(value.dims)}, so it cannot go in {list(x.dims)}")
             return value
 
-        return mutation.in_place(name, x, compute)
+        return (partial_writes if in_part else mutation).in_place(name, x, compute)
 
     kept = [p for p in signature.parameters.values() if p.name != "out" or "shift" in name]
     method.__signature__ = signature.replace(parameters=kept)  # type: ignore[attr-defined]

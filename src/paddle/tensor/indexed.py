@@ -26,6 +26,7 @@ from yuloh.core.spec import Spec, broadcast_shapes, normalize_axis
 from yuloh.core.tensor import Tensor
 from yuloh.ops import creation, diagonals, indexing, movement, search, subscript
 from yuloh.ops import elementwise as ew
+from yuloh.ops.partial_writes import change_at
 
 
 @api
@@ -143,7 +144,8 @@ def put_along_axis(
         indices = _broadcast_along("put_along_axis", arr, indices, axis)[1]
     elif values._spec.size != 1:
         values = values[tuple(slice(size) for size in indices.dims)]
-    return indexing.put_along_axis(arr, indices, values, axis=axis, reduce=reduce, include_self=bool(include_self))
+    attrs = {"axis": axis, "reduce": reduce, "include_self": bool(include_self)}
+    return change_at(arr, [indices], axis, lambda x, at: indexing.put_along_axis(x, at, values, **attrs))
 
 
 def _scatter_like_torch(input: Tensor, dim: int, index: Tensor, src: Any, reduce: str | None = None) -> Tensor:
@@ -176,7 +178,9 @@ def scatter(
         return write_to(out, _scatter_like_torch(x, dim, index, src, reduce))
     if isinstance(index, int) and isinstance(updates, Tensor):
         return write_to(out, _scatter_like_torch(x, index, updates, overwrite if src is None else src, reduce or name))
-    return write_to(out, indexing.scatter(x, index, updates, overwrite=bool(overwrite)))
+    return write_to(
+        out, change_at(x, [index], 0, lambda x, at: indexing.scatter(x, at, updates, overwrite=bool(overwrite)))
+    )
 
 
 @api
@@ -224,6 +228,12 @@ def scatter_nd(index: Tensor, updates: Tensor, shape: ShapeLike, name: Name = No
     return scatter_nd_add(creation.full(shape=sizes_of(shape), value=0, dtype=updates.dtype), index, updates)
 
 
+def _put(op: str, x: Tensor, values: Tensor, indices: Sequence[Tensor], axis: int, combine: str) -> Tensor:
+    return change_at(
+        x, indices, axis, lambda x, *at: indexing.put_at(x, values, *at, axis=axis, combine=combine, name=op)
+    )
+
+
 @api(source="value")
 def index_add(
     x: Tensor, index: Any, axis: Any, value: Tensor, alpha: float = 1, name: Name = None, *, out: Tensor | None = None
@@ -240,7 +250,7 @@ def index_add(
             f"index_add: index {list(index.dims)} must be a vector as long as axis {axis} of {value._spec}"
         )
     value = value if alpha == 1 else ew.to(value * alpha, value.dtype)
-    return write_to(out, indexing.put_at(x, value, index, axis=axis, combine="add", name="index_add"))
+    return write_to(out, _put("index_add", x, value, [index], axis, "add"))
 
 
 @api
@@ -255,7 +265,7 @@ def index_fill(x: Tensor, index: Any, axis: Any, value: Any, name: Name = None) 
     require_tensor("index_fill", "index", index)
     if value.ndim or index.ndim > 1:
         raise ArgumentError(f"index_fill: takes a vector and one value, not {index._spec} and {value._spec}")
-    return indexing.put_at(x, value, index, axis=axis, combine="assign", name="index_fill")
+    return _put("index_fill", x, value, [index], axis, "assign")
 
 
 @api(values="value")
@@ -270,8 +280,7 @@ def index_put(x: Tensor, indices: Tensors, value: Tensor, accumulate: bool = Fal
         positions += movement.unbind(indexing.nonzero(index), axis=1) if index.dtype is dtypes.bool_ else [index]
     if not positions:
         return ew.assign(x)
-    combine = "add" if accumulate else "assign"
-    return indexing.put_at(x, as_operand(value, x.dtype), *positions, axis=0, combine=combine, name="index_put")
+    return _put("index_put", x, as_operand(value, x.dtype), positions, 0, "add" if accumulate else "assign")
 
 
 @api
@@ -446,12 +455,12 @@ def zero_(x: Tensor) -> Tensor:
     return fill_(x, 0)
 
 
-put_along_axis_ = in_place(put_along_axis)
-scatter_ = in_place(scatter)
-scatter_add_ = in_place(scatter_add)
-index_add_ = in_place(index_add)
-index_fill_ = in_place(index_fill)
-index_put_ = in_place(index_put)
+put_along_axis_ = in_place(put_along_axis, in_part=True)
+scatter_ = in_place(scatter, in_part=True)
+scatter_add_ = in_place(scatter_add, in_part=True)
+index_add_ = in_place(index_add, in_part=True)
+index_fill_ = in_place(index_fill, in_part=True)
+index_put_ = in_place(index_put, in_part=True)
 masked_fill_ = in_place(masked_fill)
 masked_scatter_ = in_place(masked_scatter)
 fill_diagonal_tensor_ = in_place(fill_diagonal_tensor)

@@ -42,7 +42,7 @@ def taken_shape(name: str, x: Spec, indices: Sequence[Spec], axis: int) -> Shape
     return (*x.shape[:axis], *chosen, *x.shape[axis + len(indices) :])
 
 
-def _positions(name: str, shape: Shape, indices: Sequence[np.ndarray], axis: int) -> np.ndarray:
+def flat_positions(name: str, shape: Shape, indices: Sequence[np.ndarray], axis: int) -> np.ndarray:
     """One checked, row-major position over the indexed axes for each element of the broadcast indices."""
     flat: Any = None
     for offset, index in enumerate(indices):
@@ -73,7 +73,7 @@ def take_at(x: Spec, *indices: Spec, axis: int, name: str) -> Spec:
 
 @take_at.kernel
 def _take_at_numpy(x: np.ndarray, *indices: np.ndarray, axis: int, name: str) -> np.ndarray:
-    positions = _positions(name, x.shape, indices, axis)
+    positions = flat_positions(name, x.shape, indices, axis)
     if not x.flags.c_contiguous:
         return np.array(x[(slice(None),) * axis + indices], order="C")
     taken = x.reshape(_blocks(x.shape, axis, len(indices))).take(positions.ravel(), 1, mode="clip")
@@ -104,7 +104,7 @@ def check_fits(name: str, values: Shape, target: Shape) -> None:
 
 def put_into(x: np.ndarray, values: np.ndarray, indices: Sequence[np.ndarray], axis: int, name: str) -> None:
     """Assign in the memory of `x`, which stays as it was if an index is out of range."""
-    _positions(name, x.shape, indices, axis)
+    flat_positions(name, x.shape, indices, axis)
     x[(slice(None),) * axis + tuple(indices)] = values
 
 
@@ -131,7 +131,7 @@ def _added_rows(x: np.ndarray, rows: np.ndarray, positions: np.ndarray, size: in
 
 @put_at.kernel
 def _put_at_numpy(x: np.ndarray, values: np.ndarray, *indices: np.ndarray, axis: int, combine: str, name: str) -> Any:
-    positions = _positions(name, x.shape, indices, axis)
+    positions = flat_positions(name, x.shape, indices, axis)
     outer, size, inner = _blocks(x.shape, axis, len(indices))
     shape = x.shape[:axis] + positions.shape + x.shape[axis + len(indices) :]
     values = np.broadcast_to(values, shape).reshape(outer, positions.size, inner)

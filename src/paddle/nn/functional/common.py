@@ -13,7 +13,8 @@ from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import lookup, loss, matmul, reduce, sequence
 from yuloh.ops.creation import full
-from yuloh.ops.movement import move_axis
+from yuloh.ops.movement import flat, move_axis
+from yuloh.ops.partial_writes import store_rows
 
 
 @aliases(input="x")
@@ -34,9 +35,17 @@ def bilinear(x1: Tensor, x2: Tensor, weight: Tensor, bias: Tensor | None = None,
     return ew.assign(out) if bias is None else out + bias
 
 
-def _occurrences(x: Tensor, rows: Any) -> Tensor:
-    ids = lookup.checked_ids(x, size=rows, ignored=None, name="embedding")
-    return lookup.untake(full(shape=(*x.dims, 1), value=1, dtype=dtypes.float32), ids, axis=0, size=rows)
+def _shrink_rows(weight: Tensor, ids: Tensor, max_norm: float, norm_type: float) -> None:
+    with using(grad_enabled=False):
+        rows = lookup.take(weight, ids, axis=0)
+        norms = vector_norm(rows, norm_type, 1, True)
+        store_rows(weight, ids, ew.where(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows))
+
+
+def _frequencies(ids: Tensor, size: Any) -> Tensor:
+    """How often each id occurs, with a last axis of size 1."""
+    ones = full(shape=(*ids.dims, 1), value=1, dtype=dtypes.float32)
+    return lookup.take(lookup.untake(ones, ids, axis=0, size=size), ids, axis=0)
 
 
 @aliases(input="x")
@@ -60,14 +69,14 @@ def embedding(
     if sparse:
         lookup.mark_sparse(weight)
     if max_norm is not None:
-        with using(grad_enabled=False):
-            norms = vector_norm(weight, norm_type, 1, True)
-            shrink = (_occurrences(x, rows) > 0) & (norms > max_norm)
-            mutation.store(weight, ew.where(shrink, weight * (max_norm / (norms + 1e-7)), weight))
-    if scale_grad_by_freq:
-        fixed = ew.detach(weight)
-        weight = fixed + (weight - fixed) / ew.to(ew.maximum(_occurrences(x, rows), 1), weight.dtype)
-    return lookup.embedding(x, weight, padding_idx=-1 if padding_idx is None else padding_idx % rows, sparse=sparse)
+        _shrink_rows(
+            weight, flat(lookup.checked_ids(x, size=rows, ignored=None, name="embedding")), max_norm, norm_type
+        )
+    out = lookup.embedding(x, weight, padding_idx=-1 if padding_idx is None else padding_idx % rows, sparse=sparse)
+    if not scale_grad_by_freq:
+        return out
+    fixed, ids = ew.detach(out), lookup.checked_ids(x, size=rows, ignored=None, name="embedding")
+    return fixed + (out - fixed) / ew.to(_frequencies(ids, rows), out.dtype)
 
 
 def _largest(x: Tensor) -> Any:

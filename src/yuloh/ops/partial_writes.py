@@ -1,0 +1,72 @@
+"""Writes to a few positions of a tensor, at the cost of those and not of the whole."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from yuloh.core import mutation
+from yuloh.core.state import STATE
+from yuloh.core.storage import Storage
+from yuloh.core.tensor import Tensor, array_of, from_array
+from yuloh.ops import indexing
+
+_LEAST_WHOLE = 1 << 14  # elements, below which a copy is quicker than finding the part
+_LEAST_RATIO = 4  # of the whole to the part, likewise
+
+
+class _Donated(Tensor):
+    """Stands for the first argument of an in-place call, whose memory `change_at` may overwrite."""
+
+
+def in_place(name: str, target: Tensor, compute: Callable[[Tensor], Tensor]) -> Tensor:
+    """`mutation.in_place`, for a `compute` that hands its argument to `change_at` and returns the result."""
+    if not mutation.is_plain_write(target, target) or target._spec.size < _LEAST_WHOLE:
+        return mutation.in_place(name, target, compute)
+    donated = object.__new__(_Donated)
+    donated._storage, donated._spec = target._storage, target._spec
+    value = compute(donated)
+    if value is donated:
+        target._storage.owner.version += 1
+        return target
+    return mutation.in_place(name, target, lambda _: value)
+
+
+def change_at(x: Tensor, indices: Sequence[Tensor], axis: int, change: Callable[..., Tensor]) -> Tensor:
+    """`change(x, *indices)`, which differs from `x` only at the positions that the indices name from `axis` on.
+
+    If `x` is donated, those positions are copied out side by side, changed, and written back.
+    """
+    if type(x) is _Donated:
+        # The call on the whole raises the same error, and in the caller's shapes.
+        with contextlib.suppress(ValueError, TypeError, IndexError):
+            if _change_part(x, indices, axis, change):
+                return x
+    return change(x, *indices)
+
+
+def _change_part(x: Tensor, indices: Sequence[Tensor], axis: int, change: Callable[..., Tensor]) -> bool:
+    if not all(isinstance(index, Tensor) and index.dtype.is_integer for index in indices):
+        return False
+    indexed = x.dims[axis : axis + len(indices)]
+    positions = indexing.flat_positions("", x.dims, [array_of(index) for index in indices], axis)
+    if not 0 < positions.size * _LEAST_RATIO <= np.prod(indexed):
+        return False
+    distinct, renumbered = np.unique(positions, return_inverse=True)
+    where = (slice(None),) * axis + np.unravel_index(distinct, indexed)
+    part = change(from_array(array_of(x)[where]), from_array(renumbered.reshape(positions.shape)))
+    if not part.stop_gradient or part._storage.device is not None:
+        return False
+    array_of(x)[where] = array_of(part)
+    return True
+
+
+def store_rows(table: Tensor, ids: Tensor, rows: Tensor) -> None:
+    """`mutation.store` for the rows `ids`, which are in range. A graph or a device makes a new table."""
+    if STATE.recorder is None and type(table._storage) is Storage:
+        table._storage.preserve()
+        array_of(table)[array_of(ids)] = array_of(rows)
+    else:
+        mutation.update(indexing.put_at, [table, rows, ids], [table], axis=0, combine="assign", name="store_rows")
