@@ -16,11 +16,12 @@ from yuloh.core.spec import Spec
 from yuloh.core.state import using
 from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor
-from yuloh.graph.builder import Builder
+from yuloh.graph.builder import SIZE_ARITHMETIC, Builder
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.graph.replay import for_inference
+from yuloh.ops.elementwise import scale
 
-_COMPUTED = {"add", "subtract", "multiply", "negative", "floor_divide", "remainder", "maximum", "minimum", "scale"}
+_COMPUTED = {*SIZE_ARITHMETIC, scale}
 
 
 class Write(NamedTuple):
@@ -101,7 +102,7 @@ class ProgramBuilder(Builder):
     def _fold(self, var: Var) -> np.ndarray | None:
         """As in Paddle, arithmetic on constants does not make a size known."""
         content = super()._fold(var)
-        computed = content is not None and var.node is not None and var.node.op.name in _COMPUTED
+        computed = content is not None and var.node is not None and var.node.op in _COMPUTED
         return None if computed and is_known(*content.flat) else content  # type: ignore[union-attr]
 
     def declare(self, tensor: Tensor, initializer: Callable[[Tensor], Any]) -> Tensor:

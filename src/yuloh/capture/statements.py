@@ -109,11 +109,11 @@ def assert_(condition: Any, message: Block | None, text: str) -> None:
 def _settled(condition: Any) -> Any:
     """A comparison of a size with itself has one answer, whatever that size turns out to be."""
     node = getattr(condition._storage, "node", None) if _decides(condition) else None
-    if node is None or node.op.name not in ("equal", "not_equal") or not isinstance(STATE.recorder, Builder):
+    if node is None or node.op not in (ew.equal, ew.not_equal) or not isinstance(STATE.recorder, Builder):
         return condition
     left, right = (STATE.recorder.content(var) for var in node.inputs)
     is_same = left is not None and right is not None and left.size == right.size == 1 and left.item() == right.item()
-    return node.op.name == "equal" if is_same else condition
+    return node.op is ew.equal if is_same else condition
 
 
 def if_(if_true: Block, if_false: Block, condition: Any, places: Sequence[Place]) -> None:

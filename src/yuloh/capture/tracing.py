@@ -25,7 +25,8 @@ from yuloh.graph.ir import Graph, Var
 from yuloh.graph.regions import held_by
 from yuloh.graph.replay import decompose, replay
 from yuloh.graph.tensor_array import TensorArray
-from yuloh.ops.creation import from_sizes
+from yuloh.ops.creation import from_sizes, full
+from yuloh.ops.elementwise import cast
 from yuloh.runtime.executable import Executable
 from yuloh.runtime.on_device import is_split_up
 
@@ -146,7 +147,7 @@ class Trace:
         own = {None, *graph.inputs, *graph.captured, *[var for node in graph.nodes for var in node.outputs]}
         read = [*[var for node in graph.nodes for var in node.inputs], *graph.outputs]
         saved = [var for var in dict.fromkeys(read) if var not in own]
-        constants = [var.node for var in saved if var.node is not None and var.node.op.name == "full"]
+        constants = [var.node for var in saved if var.node is not None and var.node.op is full]
         graph.nodes[:0], saved = constants, [var for var in saved if var.node not in constants]
         graph.inputs += saved
         return *_reading_less(graph, saved), list(served)
@@ -181,7 +182,7 @@ class Trace:
 
 
 def _identity(var: Var) -> Any:
-    return (var.node.inputs, var.spec) if var.node is not None and var.node.op.name == "cast" else var
+    return (var.node.inputs, var.spec) if var.node is not None and var.node.op is cast else var
 
 
 def _reading_less(graph: Graph, saved: list[Var]) -> tuple[Graph, list[Var]]:

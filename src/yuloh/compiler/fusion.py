@@ -28,7 +28,7 @@ from yuloh.core.strides import Ints
 from yuloh.graph.builder import trace
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.ops.elementwise import assign
-from yuloh.ops.reduce import reduced_shape
+from yuloh.ops.reduce import reduced_shape, sum_to
 
 _MOST_NODES = 48
 _PRODUCTS = {*lowering.PRODUCTS, *lowering.GRADIENTS}
@@ -53,6 +53,8 @@ def has_kernel(node: Node) -> bool:
     if name in FORMULAS:
         rounds_twice = source is dtypes.float64 and result is dtypes.float16  # on its way through float32
         return computed_in(ELEMENTS[source]) in FORMULAS[name][1] and not rounds_twice
+    if node.op is sum_to:  # which is a sum once its sizes are fixed
+        return True
     if _is_fused_reduction(node):
         counts_bools = result is dtypes.bool_ and name in ("sum", "prod")
         return not counts_bools and source not in (dtypes.uint8, dtypes.int8)

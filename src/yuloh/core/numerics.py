@@ -13,14 +13,12 @@ from yuloh.core.tensor import Tensor
 if TYPE_CHECKING:
     from yuloh.core.op import Proceed
 
-# These only pass on what they are given, or make the infinities that masks are built from.
-_INNOCENT = {"full", "where", "assign", "detach", "expand", "cast", "concat", "pad"}
-
 
 def _check(op: Op, operands: Sequence[Any], attrs: dict[str, Any], proceed: Proceed) -> Any:
     returned = proceed(op, operands, attrs)
     for out in [returned] if isinstance(returned, Tensor) else returned:
-        if out.dtype.is_inexact and not op.view and op.name not in _INNOCENT:
+        # A copy only passes on what it is given, or makes the infinities that masks are built from.
+        if out.dtype.is_inexact and not op.view and not op.kind.copies:
             values = out._storage.array
             if not np.isfinite(values).all():
                 raise RuntimeError(

@@ -12,6 +12,7 @@ import numpy as np
 from yuloh.core import plugins
 from yuloh.core.device_memory import DeviceStorage
 from yuloh.core.kernels import run_reference
+from yuloh.core.kinds import Source
 from yuloh.core.plugins import Device, moved, storage_on
 from yuloh.core.sizes import is_known
 from yuloh.core.spec import Spec
@@ -21,8 +22,7 @@ from yuloh.core.tensor import Tensor, from_array, wrap
 if TYPE_CHECKING:
     from yuloh.core.op import Op, Proceed
 
-# From this many elements, these make their results on the current device. Smaller results start on the host.
-_MAKERS = {"full", "iota", "uniform", "gaussian", "randint", "keep_mask"}
+# From this many elements, a source makes its result on the current device. Smaller results start on the host.
 _LEAST_MADE = 4096
 
 _NO_OPERAND = object()
@@ -63,7 +63,7 @@ def route(op: Op, operands: Sequence[Any], attrs: dict[str, Any], proceed: Proce
             moved(x, chosen, keeps_free=True) if isinstance(x, Tensor) and not (chosen and x.stop_gradient) else x
             for x in operands
         ]
-    elif chosen is None and op.name in _MAKERS and (current := plugins.current) is not None and current._plans:
+    elif chosen is None and isinstance(op.kind, Source) and (current := plugins.current) is not None and current._plans:
         chosen = current if math.prod(attrs.get("shape", [attrs.get("size")])) >= _LEAST_MADE else None
     returned = proceed(op, operands, attrs) if chosen is None else op.run_on(chosen, _compute, operands, attrs)
     if is_free:

@@ -16,6 +16,7 @@ from yuloh.core.spec import normalize_axis
 from yuloh.core.tensor import Tensor, array_of
 from yuloh.formats.signatures import REQUIRED, Argument, Signature, signature
 from yuloh.ops import random
+from yuloh.ops.creation import full
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -86,7 +87,7 @@ def number(value: Any) -> Any:
     if not value._storage.symbolic:
         return value if getattr(value, "persistable", False) else array_of(value).item()
     node = getattr(value._storage, "node", None)
-    if node is not None and node.op.name == "full":
+    if node is not None and node.op is full:
         return node.attrs["value"]
     return read_sizes(value)[0] if value.dtype.is_integer else value
 

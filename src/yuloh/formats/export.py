@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from yuloh.core import dtypes
+from yuloh.core.kinds import Elementwise
 from yuloh.core.op import Op
 from yuloh.core.sizes import Dim, Shape, Sym, Symbol, is_known, substitute
 from yuloh.core.spec import Spec
@@ -21,6 +22,7 @@ from yuloh.graph.ir import Graph
 from yuloh.graph.regions import Region
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement as mv
+from yuloh.ops.creation import bind_sizes, random_key
 
 _SIZE_OPS = {"product": ew.multiply, "floordiv": ew.floor_divide, "max": ew.maximum, "min": ew.minimum}
 
@@ -83,15 +85,15 @@ class Exporter:
         }
 
     def _node(self, op: Op, inputs: Sequence[Any], attrs: dict[str, Any], results: Sequence[Spec]) -> list[Ref]:
-        if op.name == "bind_sizes":
+        if op is bind_sizes:
             flat = self.apply(mv.reshape, self.cast(inputs[0], dtypes.int64), shape=(inputs[0].spec.size,))
             self._places |= {size: (flat, index, False) for index, size in enumerate(attrs["symbols"])}
             return []
-        if op.name == "random_key":  # each format draws its own numbers
+        if op is random_key:  # each format draws its own numbers
             return [Ref(None, results[0])]
         written = self.write(op.name, inputs, attrs, results)
         if written is None:
-            body = LOWERINGS.get(op.name, op.body)
+            body = op.body or LOWERINGS.get(op) or (op.kind.formula if isinstance(op.kind, Elementwise) else None)
             if body is None:
                 types = ", ".join(x.spec.dtype.label for x in inputs if x)
                 raise ExportError(f"{self.format} has no op for {op.name}({types}), as this model uses it")

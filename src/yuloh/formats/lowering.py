@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 from yuloh.core import dtypes
-from yuloh.core.registry import OPS
+from yuloh.core.op import Op
 from yuloh.core.sizes import Shape, is_known, numel
 from yuloh.core.spec import broadcast_shapes
 from yuloh.core.tensor import Tensor
@@ -15,30 +14,29 @@ from yuloh.ops import elementwise as ew
 from yuloh.ops import indexing, random, reduce
 from yuloh.ops import movement as mv
 from yuloh.ops.creation import full, iota
-from yuloh.ops.diagonals import diagonal
-from yuloh.ops.lookup import take
-from yuloh.ops.search import argsort, topk
+from yuloh.ops.diagonals import as_strided, diagonal, set_diagonal, unfold
+from yuloh.ops.dropout import keep_mask
+from yuloh.ops.image import last_of_equals
+from yuloh.ops.lookup import checked_ids, take, untake
+from yuloh.ops.pool import repeat_pixels
+from yuloh.ops.search import argsort, sort_order, top_order, topk
 
-LOWERINGS: dict[str, Callable[..., Any]] = {
-    "detach": ew.assign,
-    "negative": lambda x: x * -1,
-    "rsqrt": lambda x: 1 / ew.sqrt(x),
-    "expm1": lambda x: ew.tanh(x * 0.5) * (ew.exp(x) + 1),  # which does not cancel near zero
-    "log2": lambda x: ew.log(x) * 1.4426950408889634,
-    "log10": lambda x: ew.log(x) * 0.4342944819032518,
-    "trunc": lambda x: ew.sign(x) * ew.floor(ew.abs(x)),
-    "not_equal": lambda x, y: ew.logical_not(ew.equal(x, y)),
-    "isfinite": lambda x: ew.logical_not(ew.logical_or(ew.isnan(x), ew.isinf(x))),
-    "checked_ids": lambda ids, size, ignored, name: ew.cast(
+LOWERINGS: dict[Op, Callable[..., Any]] = {
+    ew.detach: ew.assign,
+    ew.negative: lambda x: x * -1,
+    ew.trunc: lambda x: ew.sign(x) * ew.floor(ew.abs(x)),
+    ew.not_equal: lambda x, y: ew.logical_not(ew.equal(x, y)),
+    ew.isfinite: lambda x: ew.logical_not(ew.logical_or(ew.isnan(x), ew.isinf(x))),
+    checked_ids: lambda ids, size, ignored, name: ew.cast(
         ids if ignored is None else ew.where(ew.equal(ids, ignored), -1, ids), dtype=dtypes.int64
     ),
-    "keep_mask": lambda key, shape, p: random.uniform(key, shape=shape, min=0, max=1, dtype=dtypes.float32) >= p,
-    "sort_order": lambda x, axis, descending: argsort(x, axis=axis, descending=descending)[1],
-    "top_order": lambda x, k, axis, largest: topk(x, k=k, axis=axis, largest=largest)[1],
-    "sum_to": lambda x, shape: mv.reshape(
+    keep_mask: lambda key, shape, p: random.uniform(key, shape=shape, min=0, max=1, dtype=dtypes.float32) >= p,
+    sort_order: lambda x, axis, descending: argsort(x, axis=axis, descending=descending)[1],
+    top_order: lambda x, k, axis, largest: topk(x, k=k, axis=axis, largest=largest)[1],
+    reduce.sum_to: lambda x, shape: mv.reshape(
         reduce.sum(x, axis=reduce.broadcast_axes(x.dims, shape), keepdim=True), shape=shape
     ),
-    "unslice": lambda x, shape, **bounds: indexing.set_slice(full(shape=shape, value=0, dtype=x.dtype), x, **bounds),
+    mv.unslice: lambda x, shape, **bounds: indexing.set_slice(full(shape=shape, value=0, dtype=x.dtype), x, **bounds),
 }
 
 
@@ -121,35 +119,14 @@ def _last_of_equals(ids: Tensor) -> Tensor:
     return mv.reshape(is_last > 0, shape=ids.dims)
 
 
-def _atan2(y: Tensor, x: Tensor) -> Tensor:
-    turn = ew.where(y < 0, -math.pi, ew.to(y >= 0, y.dtype) * math.pi)
-    return ew.where(ew.equal(x, 0), ew.sign(y) * (math.pi / 2), OPS["atan"](y / x) + ew.where(x < 0, turn, 0))
-
-
-def _log1p(x: Tensor) -> Tensor:
-    rounded = x + 1
-    return ew.log(rounded) - ew.where(ew.abs(x) < 1, (rounded - 1 - x) / rounded, 0)
-
-
-def _hypot(x: Tensor, y: Tensor) -> Tensor:
-    peak = ew.detach(ew.maximum(ew.abs(x), ew.abs(y)))
-    unit = ew.where((peak > 0) & (peak < math.inf), peak, 1)
-    x, y = x / unit, y / unit
-    return ew.sqrt(x * x + y * y) * unit
-
-
 LOWERINGS |= {
-    "take_at": _take_at,
-    "untake": _untake,
-    "last_of_equals": _last_of_equals,
-    "repeat_pixels": _repeat_pixels,
-    "pad": _pad_by_joining,
-    "diagonal": lambda x, **where: _take_at(*_on_diagonal(x, **where)[:3], axis=x.ndim - 2, name="diagonal"),
-    "set_diagonal": _set_diagonal,
-    "tensor_unfold": _windows,
-    "as_strided": _strided,
-    "atan2": _atan2,
-    "hypot": _hypot,
-    "log1p": _log1p,
-    "signbit": lambda x: (x < 0) | (1 / x < 0),
+    indexing.take_at: _take_at,
+    untake: _untake,
+    last_of_equals: _last_of_equals,
+    repeat_pixels: _repeat_pixels,
+    mv.pad: _pad_by_joining,
+    diagonal: lambda x, **where: _take_at(*_on_diagonal(x, **where)[:3], axis=x.ndim - 2, name="diagonal"),
+    set_diagonal: _set_diagonal,
+    unfold: _windows,
+    as_strided: _strided,
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from yuloh.ops.creation import filled, full, iota
 from yuloh.ops.lookup import take
 from yuloh.ops.scan import cumsum
 
+RULES: dict[str, Callable[..., Any]] = {}
+
 
 def _owners(counts: Tensor, total: Any) -> Tensor:
     """For each of `total` items, which of the consecutive groups of `counts` it is in."""
@@ -27,7 +30,7 @@ def _owners(counts: Tensor, total: Any) -> Tensor:
     return reduce.sum(indexing.positions_along((total, 1), 0) >= ends, axis=(1,), keepdim=False)
 
 
-@writes("roi_align")
+@writes("roi_align", rules=RULES)
 def _roi_align(w: Writer, name: str, results: Results, x: Ref, boxes: Ref, counts: Ref | None, **grid: Any) -> Ref:
     def images(*counts: Tensor) -> Tensor:
         count = boxes.spec.shape[0]
@@ -48,7 +51,7 @@ def _roi_align(w: Writer, name: str, results: Results, x: Ref, boxes: Ref, count
     )
 
 
-@writes("nms")
+@writes("nms", rules=RULES)
 def _nms(w: Writer, name: str, results: Results, boxes: Ref, *, threshold: float) -> Any:
     count = boxes.spec.shape[0]
     (scores,) = w.inline(lambda: mv.reshape(count - iota(size=count, dtype=dtypes.float32), shape=(1, 1, count)))
@@ -58,7 +61,7 @@ def _nms(w: Writer, name: str, results: Results, boxes: Ref, *, threshold: float
     return w.node("Gather", results[0], rows, np.array(2, np.int64), axis=1)
 
 
-@writes("multiclass_nms3")
+@writes("multiclass_nms3", rules=RULES)
 def _multiclass_nms(w: Writer, name: str, results: Results, boxes: Ref, scores: Ref, counts: Any, **limits: Any) -> Any:
     if scores.ndim != 3 or limits["nms_eta"] != 1:
         return None

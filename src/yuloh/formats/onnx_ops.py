@@ -57,9 +57,11 @@ _SAME = {
 _LOGIC = {f"{kind}_{name}": name.title() for kind in ("logical", "bitwise") for name in ("and", "or", "xor", "not")}
 
 
-def writes(*names: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def writes(
+    *names: str, rules: dict[str, Callable[..., Any]] = RULES
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     def register(rule: Callable[..., Any]) -> Callable[..., Any]:
-        RULES.update(dict.fromkeys(names, rule))
+        rules.update(dict.fromkeys(names, rule))
         return rule
 
     return register

@@ -16,14 +16,14 @@ from yuloh.core.dtypes import DType
 from yuloh.core.sizes import is_known
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor, array_of, from_array
-from yuloh.formats import onnx_detection  # noqa: F401
+from yuloh.formats import onnx_detection, onnx_ops
 from yuloh.formats.export import Exporter, ExportError, Ref
-from yuloh.formats.onnx_ops import RULES
 from yuloh.graph.ir import Graph
 from yuloh.ops import elementwise as ew
 
 OLDEST_OPSET = 14
 NEWEST_OPSET = 21
+RULES = onnx_ops.RULES | onnx_detection.RULES  # by the name under which an op is stored
 
 
 class OnnxWriter(Exporter):

@@ -15,19 +15,21 @@ from yuloh.core.state import using
 from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor, array_of, wrap
 from yuloh.graph.ir import Graph, Node, Var
-from yuloh.ops.creation import bind_sizes
+from yuloh.ops import elementwise as ew
+from yuloh.ops import movement as mv
+from yuloh.ops.creation import bind_sizes, from_sizes, full, shape64
 
 # Ops whose NumPy kernels also work on object arrays of symbolic sizes.
-_MOVES = {"reshape", "strided_slice", "concat", "expand", "transpose"}
-_ARITHMETIC: dict[str, Any] = {
-    "add": np.add,
-    "subtract": np.subtract,
-    "multiply": np.multiply,
-    "negative": np.negative,
-    "floor_divide": np.floor_divide,
-    "remainder": np.remainder,
-    "maximum": np.frompyfunc(maximum, 2, 1),
-    "minimum": np.frompyfunc(minimum, 2, 1),
+_MOVES = (mv.reshape, mv.strided_slice, mv.concat, mv.expand, mv.transpose)
+SIZE_ARITHMETIC: dict[Op, np.ufunc] = {
+    ew.add: np.add,
+    ew.subtract: np.subtract,
+    ew.multiply: np.multiply,
+    ew.negative: np.negative,
+    ew.floor_divide: np.floor_divide,
+    ew.remainder: np.remainder,
+    ew.maximum: np.frompyfunc(maximum, 2, 1),
+    ew.minimum: np.frompyfunc(minimum, 2, 1),
 }
 _LONGEST_SHAPE = 64
 
@@ -108,26 +110,26 @@ class Builder:
             tensor = self.graph.captured.get(var)
             constant = tensor is not None and not getattr(tensor, "persistable", False)
             return _objects(array_of(tensor).ravel().tolist(), shape) if tensor is not None and constant else None
-        name, attrs = node.op.name, node.attrs
-        if name in ("full", "from_sizes", "shape64"):
+        op, attrs = node.op, node.attrs
+        if op in (full, from_sizes, shape64):
             sizes = node.inputs[0].spec.shape if node.inputs else attrs.get("sizes")
             return _objects([int(attrs["value"])] * var.spec.size if sizes is None else sizes, shape)
         parts: list[Any] = [x and self.content(x) for x in node.inputs]
         if not parts or any(part is None for part in parts):
             return None
-        if name in ("cast", "assign", "detach", "squeeze", "unsqueeze", "flatten"):
+        if op in (ew.cast, ew.assign, ew.detach, mv.squeeze, mv.unsqueeze, mv.flatten):
             return parts[0].reshape(shape)
-        if name == "scale" and attrs["scale"] % 1 == attrs["bias"] % 1 == 0:
+        if op is ew.scale and attrs["scale"] % 1 == attrs["bias"] % 1 == 0:
             factor, bias = int(attrs["scale"]), int(attrs["bias"])
             return np.array(parts[0] * factor + bias * (1 if attrs["bias_after_scale"] else factor), object)
-        if name in ("split", "unbind"):
+        if op in (mv.split, mv.unbind):
             ends = np.cumsum(attrs.get("sections", [1] * len(node.outputs)))
             return np.split(parts[0], ends, attrs["axis"])[node.outputs.index(var)].reshape(shape)
-        if name in _ARITHMETIC and not (name in ("floor_divide", "remainder") and 0 in parts[1].flat):
-            return np.array(_ARITHMETIC[name](*parts), object)
-        if name in _MOVES and is_known(*[size for value in attrs.values() for size in np.ravel(value)]):
-            return node.op.numpy(*parts, **attrs)
-        return np.stack(parts, attrs["axis"]) if name == "stack" else None
+        if op in SIZE_ARITHMETIC and not (op in (ew.floor_divide, ew.remainder) and 0 in parts[1].flat):
+            return np.array(SIZE_ARITHMETIC[op](*parts), object)
+        if op in _MOVES and is_known(*[size for value in attrs.values() for size in np.ravel(value)]):
+            return op.numpy(*parts, **attrs)
+        return np.stack(parts, attrs["axis"]) if op is mv.stack else None
 
 
 def _objects(sizes: Sequence[Any], shape: Shape) -> np.ndarray:

@@ -13,6 +13,7 @@ from yuloh.core.sizes import Sym, Symbol, symbols_in
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
+from yuloh.ops.creation import bind_sizes
 
 
 class Value(Tensor):
@@ -66,11 +67,11 @@ class Node:
         return (not self.op.pure and bool(self.inputs)) or any(node.has_effect for node in inner)
 
     def symbols_read(self) -> Iterator[Symbol]:
-        return iter(()) if self.op.name == "bind_sizes" else symbols_in(tuple(self.attrs.values()))
+        return iter(()) if self.op is bind_sizes else symbols_in(tuple(self.attrs.values()))
 
     def symbols_shown(self) -> Iterator[Symbol]:
         """The symbols whose value can be read off this node. The first node to show a symbol defines it."""
-        sizes = self.attrs["symbols"] if self.op.name == "bind_sizes" else ()
+        sizes = self.attrs["symbols"] if self.op is bind_sizes else ()
         for size in (*sizes, *[size for var in self.outputs for size in var.spec.shape]):
             if isinstance(size, Sym) and size.symbol is not None:
                 yield size.symbol

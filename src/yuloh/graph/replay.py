@@ -14,6 +14,7 @@ from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.graph.builder import trace
 from yuloh.graph.ir import Graph, Node, Var
+from yuloh.ops.creation import bind_sizes
 
 Bound = dict[Symbol, Dim]
 
@@ -46,7 +47,7 @@ def bind_inputs(inputs: Sequence[Var], specs: Sequence[Spec], given: Bound | Non
 def run_node(node: Node, values: dict[Any, Any], bound: Bound) -> None:
     """Call the node's op, and note its results and the sizes that they show."""
     operands = [values[var] for var in node.inputs]
-    if node.op.name == "bind_sizes":
+    if node.op is bind_sizes:
         bind(bound, node.attrs["symbols"], mutation.read_sizes(operands[0]))
         return
     returned = node.op(*operands, **{name: substitute(value, bound) for name, value in node.attrs.items()})

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from yuloh.core.kinds import Product
 from yuloh.core.op import Op, primitive
 from yuloh.core.promotion import Promote
 from yuloh.core.sizes import Shape, numel, provably_less, provably_unequal
@@ -18,7 +19,7 @@ from yuloh.ops.movement import Pads
 from yuloh.ops.windows import Ints
 
 
-@primitive()
+@primitive(kind=Product(multiplications=lambda x, weight, out: out.size * numel(weight.shape[1:])))
 def conv(x: Spec, weight: Spec, *, strides: Ints, pads: Pads, dilations: Ints, groups: int) -> Spec:
     """x [batch, in, *sizes] with weight [out, in / groups, *window]."""
     name = f"conv{len(strides)}d"
@@ -36,13 +37,13 @@ def conv(x: Spec, weight: Spec, *, strides: Ints, pads: Pads, dilations: Ints, g
     return Spec((x.shape[0], weight.shape[0], *sizes), x.dtype)
 
 
-@primitive()
+@primitive(kind=Product(multiplications=lambda grad, weight, out: grad.size * numel(weight.shape[1:])))
 def conv_by_input(grad: Spec, weight: Spec, *, sizes: Shape, groups: int, **geometry: Any) -> Spec:
     """The gradient of `conv` for an input of `sizes`, which is also the transposed convolution."""
     return Spec((grad.shape[0], weight.shape[1] * groups, *sizes), grad.dtype)
 
 
-@primitive()
+@primitive(kind=Product(multiplications=lambda x, grad, out: grad.size * numel(out.shape[1:])))
 def conv_by_weight(x: Spec, grad: Spec, *, window: Shape, groups: int, **geometry: Any) -> Spec:
     """The gradient of `conv` for a weight with this `window`."""
     return Spec((grad.shape[1], x.shape[1] // groups, *window), x.dtype)

@@ -11,6 +11,7 @@ from yuloh.core import dtypes, random
 from yuloh.core.dtypes import DType
 from yuloh.core.errors import DTypeError
 from yuloh.core.kernels import quietly
+from yuloh.core.kinds import SOURCE, Source
 from yuloh.core.op import composite, primitive
 from yuloh.core.registry import OPS
 from yuloh.core.sizes import Dim, Shape, Sym, maximum, provably_less
@@ -27,7 +28,7 @@ def check_shape(name: str, shape: Shape) -> Shape:
     return shape
 
 
-@primitive()
+@primitive(kind=Source(copies=True))
 def full(*, shape: Shape, value: Any, dtype: DType) -> Spec:
     return Spec(check_shape("full", shape), dtype)
 
@@ -43,7 +44,7 @@ def filled(like: Tensor | Spec, value: Any) -> Tensor:
     return full(shape=spec.shape, value=value, dtype=spec.dtype)
 
 
-@primitive()
+@primitive(kind=SOURCE)
 def iota(*, size: Dim, dtype: DType) -> Spec:
     """0, 1, ... below `size`."""
     return Spec(check_shape("arange", (maximum(size, 0),)), dtype)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from yuloh.core import dtypes, random
+from yuloh.core.kinds import SOURCE
 from yuloh.core.op import composite, primitive
 from yuloh.core.sizes import Shape, numel
 from yuloh.core.spec import Spec
@@ -16,7 +17,7 @@ from yuloh.ops.creation import from_sizes, full
 from yuloh.ops.elementwise import Grads
 
 
-@primitive()
+@primitive(kind=SOURCE)
 def keep_mask(key: Spec, *, shape: Shape, p: float) -> Spec:
     """Booleans, each false with probability `p`."""
     return Spec(shape, dtypes.bool_)

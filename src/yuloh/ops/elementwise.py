@@ -12,6 +12,7 @@ import numpy as np
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType
 from yuloh.core.errors import DTypeError
+from yuloh.core.kinds import COPY, Elementwise
 from yuloh.core.op import Op, composite, primitive
 from yuloh.core.promotion import Promote
 from yuloh.core.spec import Spec, broadcast_shapes
@@ -21,6 +22,12 @@ Grads = tuple[Tensor | None, ...]
 Needs = tuple[bool, ...]
 
 _KIND_NAMES = {"b": "bool", "i": "integer", "u": "unsigned", "f": "floating-point", "c": "complex"}
+
+
+_PLAIN = Elementwise()
+_EXACT = Elementwise(exact=True)
+_COPY = Elementwise(copies=True, exact=True)
+COSTLY = Elementwise(costly=True)
 
 
 def require_kinds(name: str, dtype: DType, kinds: str) -> None:
@@ -36,6 +43,7 @@ def elementwise(
     promote: Promote = Promote.COMMON,
     kinds: str = "biufc",
     result: Callable[[DType], DType] = lambda dtype: dtype,
+    kind: Elementwise = _PLAIN,
 ) -> Op:
     """A primitive that broadcasts its operands and applies `kernel` to each element."""
 
@@ -44,14 +52,13 @@ def elementwise(
         require_kinds(name, dtype, kinds)
         return Spec(broadcast_shapes(name, *[x.shape for x in operands]), result(dtype))
 
-    op = Op(name, rule=rule, promote=promote, widen=True)
-    op.elementwise = True
+    op = Op(name, rule=rule, kind=kind, promote=promote, widen=True)
     op.kernel(kernel)
     return op
 
 
-def predicate(name: str, kernel: Callable[..., Any], kinds: str = "biufc") -> Op:
-    return elementwise(name, kernel, kinds=kinds, result=lambda dtype: dtypes.bool_)
+def predicate(name: str, kernel: Callable[..., Any], kinds: str = "biufc", kind: Elementwise = _EXACT) -> Op:
+    return elementwise(name, kernel, kinds=kinds, result=lambda dtype: dtypes.bool_, kind=kind)
 
 
 def special(name: str) -> Callable[..., Any]:
@@ -59,7 +66,7 @@ def special(name: str) -> Callable[..., Any]:
     return lambda *arrays: getattr(importlib.import_module("scipy.special"), name)(*arrays)
 
 
-@primitive()
+@primitive(kind=_COPY)
 def cast(x: Spec, *, dtype: DType) -> Spec:
     """A copy in another type. Complex numbers lose their imaginary part."""
     return Spec(x.shape, dtype)
@@ -82,9 +89,6 @@ def _cast_vjp(grad: Tensor, x: Spec, *, dtype: DType) -> Grads:
     return (grad,)
 
 
-cast.elementwise = True
-
-
 def to(x: Tensor, dtype: DType) -> Tensor:
     """`x` in `dtype`: itself if it already is."""
     return x if x.dtype is dtype else cast(x, dtype=dtype)
@@ -95,7 +99,7 @@ def widened(x: Tensor) -> Tensor:
     return to(x, dtypes.accumulation_dtype(x.dtype))
 
 
-assign = elementwise("assign", np.copy, Promote.NONE)
+assign = elementwise("assign", np.copy, Promote.NONE, kind=_COPY)
 assign.widen = False
 
 
@@ -104,7 +108,7 @@ def _assign_vjp(grad: Tensor, x: Spec) -> Grads:
     return (grad,)
 
 
-@primitive()
+@primitive(kind=COPY)
 def detach(x: Spec) -> Spec:
     """The same values, through which no gradient flows. For use in composites: it may copy."""
     return x
@@ -125,11 +129,11 @@ def conjugated(x: Tensor) -> Tensor:
     return conj(x) if x.dtype.is_complex else x
 
 
-add = elementwise("add", np.add)
-subtract = elementwise("subtract", np.subtract, kinds="iufc")
-multiply = elementwise("multiply", np.multiply)
-divide = elementwise("divide", np.divide, Promote.FLOAT)
-negative = elementwise("negative", np.negative, kinds="iufc")
+add = elementwise("add", np.add, kind=_EXACT)
+subtract = elementwise("subtract", np.subtract, kinds="iufc", kind=_EXACT)
+multiply = elementwise("multiply", np.multiply, kind=_EXACT)
+divide = elementwise("divide", np.divide, Promote.FLOAT, kind=_EXACT)
+negative = elementwise("negative", np.negative, kinds="iufc", kind=_EXACT)
 
 
 @add.gradient
@@ -174,9 +178,9 @@ def _power(x: np.ndarray, y: np.ndarray) -> Any:
     return np.where((y < 0) & (np.abs(x) != 1), 0, np.power(x, np.where(y < 0, y & 1, y)))
 
 
-floor_divide = elementwise("floor_divide", _refusing_zero("floor_divide", np.floor_divide), kinds="iuf")
-remainder = elementwise("remainder", _refusing_zero("remainder", np.remainder), kinds="iuf")
-elementwise_pow = elementwise("elementwise_pow", _power, kinds="iufc")
+floor_divide = elementwise("floor_divide", _refusing_zero("floor_divide", np.floor_divide), kinds="iuf", kind=COSTLY)
+remainder = elementwise("remainder", _refusing_zero("remainder", np.remainder), kinds="iuf", kind=COSTLY)
+elementwise_pow = elementwise("elementwise_pow", _power, kinds="iufc", kind=COSTLY)
 
 
 @remainder.gradient
@@ -209,8 +213,8 @@ def pow(x: Tensor, *, y: float) -> Tensor:
     return elementwise_pow(x, y)
 
 
-maximum = elementwise("maximum", np.maximum, kinds="biuf")
-minimum = elementwise("minimum", np.minimum, kinds="biuf")
+maximum = elementwise("maximum", np.maximum, kinds="biuf", kind=_EXACT)
+minimum = elementwise("minimum", np.minimum, kinds="biuf", kind=_EXACT)
 
 
 def _share(grad: Tensor, wins: Tensor, ties: Tensor, needs: Needs) -> Grads:
@@ -230,7 +234,7 @@ def _minimum_vjp(grad: Tensor, x: Tensor, y: Tensor, *, needs: Needs) -> Grads:
     return _share(grad, x < y, equal(x, y), needs)
 
 
-where = elementwise("where", np.where, Promote.BRANCHES)
+where = elementwise("where", np.where, Promote.BRANCHES, kind=_COPY)
 
 
 @where.gradient
@@ -285,17 +289,31 @@ def _log1p(x: np.ndarray) -> Any:
     return special("log1p")(x) if x.dtype.kind == "c" else np.log1p(x)  # NumPy's complex one adds the 1 first
 
 
-exp = elementwise("exp", np.exp, Promote.FLOAT)
-expm1 = elementwise("expm1", np.expm1, Promote.FLOAT)
-log = elementwise("log", np.log, Promote.FLOAT)
-log1p = elementwise("log1p", _log1p, Promote.FLOAT)
-sqrt = elementwise("sqrt", np.sqrt, Promote.FLOAT)
-rsqrt = elementwise("rsqrt", lambda x: np.reciprocal(np.sqrt(x)), Promote.FLOAT)
-sin = elementwise("sin", np.sin, Promote.FLOAT)
-cos = elementwise("cos", np.cos, Promote.FLOAT)
-tanh = elementwise("tanh", np.tanh, Promote.FLOAT)
-sigmoid = elementwise("sigmoid", _sigmoid, Promote.FLOAT)
-erf = elementwise("erf", special("erf"), Promote.FLOAT)
+def transcendental(
+    name: str, kernel: Callable[..., Any], formula: Callable[..., Tensor] | None = None, kinds: str = "biufc"
+) -> Op:
+    return elementwise(name, kernel, Promote.FLOAT, kinds, kind=Elementwise(costly=True, formula=formula))
+
+
+def _log1p_formula(x: Tensor) -> Tensor:
+    """The quotient makes up for the rounding of the sum."""
+    rounded = x + 1
+    return where(equal(x, 0), x, log(rounded) - where(abs(x) < 1, (rounded - 1 - x) / rounded, 0))
+
+
+exp = transcendental("exp", np.exp)
+expm1 = transcendental("expm1", np.expm1, lambda x: tanh(x * 0.5) * (exp(x) + 1))  # which does not cancel near zero
+log = transcendental("log", np.log)
+log1p = transcendental("log1p", _log1p, _log1p_formula)
+sin = transcendental("sin", np.sin)
+cos = transcendental("cos", np.cos)
+tanh: Op = transcendental("tanh", np.tanh)
+sigmoid = transcendental("sigmoid", _sigmoid)
+erf = transcendental("erf", special("erf"))
+sqrt = elementwise("sqrt", np.sqrt, Promote.FLOAT, kind=_EXACT)
+rsqrt = elementwise(
+    "rsqrt", lambda x: np.reciprocal(np.sqrt(x)), Promote.FLOAT, kind=Elementwise(formula=lambda x: 1 / sqrt(x))
+)
 
 
 @exp.gradient

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from yuloh.core import dtypes
+from yuloh.core.kinds import Elementwise
 from yuloh.core.op import Op, composite, primitive
 from yuloh.core.promotion import Promote
 from yuloh.core.spec import Spec
@@ -17,10 +18,12 @@ from yuloh.ops import elementwise as ew
 from yuloh.ops import reduce
 from yuloh.ops.elementwise import Grads, Needs, conjugated, elementwise, special
 
+Unary = Callable[[Tensor], Tensor]
 
-def _smooth(name: str, kernel: Callable[..., Any], slope: Callable[[Tensor], Tensor], kinds: str = "fc") -> Op:
+
+def _smooth(name: str, kernel: Callable[..., Any], slope: Unary, kinds: str = "fc", formula: Unary | None = None) -> Op:
     """A function of one variable, given with its derivative."""
-    op = elementwise(name, kernel, Promote.FLOAT, kinds)
+    op = ew.transcendental(name, kernel, formula, kinds)
 
     @op.gradient
     def vjp(grad: Tensor, x: Tensor) -> Grads:
@@ -40,7 +43,7 @@ def xlogy(x: Any, y: Tensor) -> Tensor:
     return x * ew.log(ew.where(ew.equal(x, 0) & ew.equal(y, 0), 1, y))
 
 
-def _in_float64(slope: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+def _in_float64(slope: Unary) -> Unary:
     """For a slope that is the small difference of large terms."""
     return lambda x: slope(ew.to(x, dtypes.float64))
 
@@ -58,17 +61,77 @@ def _incomplete_gamma(name: str) -> Callable[..., Any]:
     return kernel
 
 
-tan: Op = _smooth("tan", np.tan, lambda x: 1 + tan(x) ** 2)
-asin = _smooth("asin", np.arcsin, lambda x: ew.rsqrt((1 - x) * (1 + x)))
-acos = _smooth("acos", np.arccos, lambda x: -ew.rsqrt((1 - x) * (1 + x)))
+def _odd(half: Unary) -> Unary:
+    """An odd function, from its half for what is not negative."""
+    return lambda x: ew.where(ew.equal(x, 0), x, ew.sign(x) * half(ew.abs(x)))
+
+
+def _half_exp(x: Tensor) -> Tensor:
+    """Which overflows later than `exp`."""
+    root = ew.exp(x * 0.5)
+    return root * 0.5 * root
+
+
+def _sinh(x: Tensor) -> Tensor:
+    grown = ew.expm1(x)
+    return ew.where(x < 40, (grown + grown / (grown + 1)) * 0.5, _half_exp(x))
+
+
+def _cosh(x: Tensor) -> Tensor:
+    grown = ew.exp(ew.abs(x))
+    return ew.where(ew.abs(x) < 40, (grown + 1 / grown) * 0.5, _half_exp(ew.abs(x)))
+
+
+def _area(x: Tensor, excess: Tensor) -> Tensor:
+    """log(1 + excess), where `excess` tends to `2 * x` but overflows early."""
+    return ew.log1p(ew.where(x < 1e17, excess, x)) + ew.where(x < 1e17, 0, ew.to(x > 0, x.dtype) * math.log(2))
+
+
+def _asinh(x: Tensor) -> Tensor:
+    return _area(x, x + x * x / (1 + ew.sqrt(1 + x * x)))
+
+
+def _acosh(x: Tensor) -> Tensor:
+    return ew.where(x < 1, math.nan, _area(x, (x - 1) + ew.sqrt((x - 1) * (x + 1))))
+
+
+def _asin(x: Tensor) -> Tensor:
+    return atan(x / ew.sqrt((1 - x) * (1 + x)))
+
+
+def _acos(x: Tensor) -> Tensor:
+    return atan(ew.sqrt((1 - x) / (1 + x))) * 2
+
+
+def _atanh(x: Tensor) -> Tensor:
+    return ew.log1p((x + x) / (1 - x)) * 0.5
+
+
+def _atan2(y: Tensor, x: Tensor) -> Tensor:
+    rise, run = ew.abs(y), ew.abs(x)
+    slope = ew.where(ew.equal(rise, run), ew.sign(rise), rise / run)  # also of two zeros, or two infinities
+    angle = ew.where(signbit(x), math.pi - atan(slope), atan(slope))
+    return ew.where(signbit(y), -angle, angle)
+
+
+def _hypot(x: Tensor, y: Tensor) -> Tensor:
+    peak = ew.maximum(ew.abs(x), ew.abs(y))
+    unit = ew.where((peak > 0) & (peak < math.inf), peak, 1)
+    a, b = x / unit, y / unit
+    return ew.where(ew.isinf(x) | ew.isinf(y), math.inf, ew.sqrt(a * a + b * b) * unit)
+
+
+tan: Op = _smooth("tan", np.tan, lambda x: 1 + tan(x) ** 2, formula=lambda x: ew.sin(x) / ew.cos(x))
+asin = _smooth("asin", np.arcsin, lambda x: ew.rsqrt((1 - x) * (1 + x)), formula=_asin)
+acos = _smooth("acos", np.arccos, lambda x: -ew.rsqrt((1 - x) * (1 + x)), formula=_acos)
 atan = _smooth("atan", np.arctan, lambda x: 1 / (x + 1j) / (x - 1j) if x.dtype.is_complex else 1 / (1 + x * x))
-sinh: Op = _smooth("sinh", np.sinh, lambda x: cosh(x))
-cosh: Op = _smooth("cosh", np.cosh, lambda x: sinh(x))
-asinh = _smooth("asinh", np.arcsinh, _asinh_slope)
-acosh = _smooth("acosh", np.arccosh, lambda x: ew.rsqrt(x - 1) * ew.rsqrt(x + 1))
-atanh = _smooth("atanh", np.arctanh, lambda x: 1 / ((1 - x) * (1 + x)))
-log2 = _smooth("log2", np.log2, lambda x: 1 / (x * math.log(2)))
-log10 = _smooth("log10", np.log10, lambda x: 1 / (x * math.log(10)))
+sinh: Op = _smooth("sinh", np.sinh, lambda x: cosh(x), formula=_odd(_sinh))
+cosh: Op = _smooth("cosh", np.cosh, lambda x: sinh(x), formula=_cosh)
+asinh = _smooth("asinh", np.arcsinh, _asinh_slope, formula=_odd(_asinh))
+acosh = _smooth("acosh", np.arccosh, lambda x: ew.rsqrt(x - 1) * ew.rsqrt(x + 1), formula=_acosh)
+atanh = _smooth("atanh", np.arctanh, lambda x: 1 / ((1 - x) * (1 + x)), formula=_odd(_atanh))
+log2 = _smooth("log2", np.log2, lambda x: 1 / (x * math.log(2)), formula=lambda x: ew.log(x) * math.log2(math.e))
+log10 = _smooth("log10", np.log10, lambda x: 1 / (x * math.log(10)), formula=lambda x: ew.log(x) * math.log10(math.e))
 erfinv: Op = _smooth("erfinv", special("erfinv"), lambda x: ew.exp(erfinv(x) ** 2) * (math.pi**0.5 / 2), "f")
 lgamma = _smooth("lgamma", special("gammaln"), lambda x: digamma(x), "f")
 digamma: Op = _smooth("digamma", special("digamma"), lambda x: polygamma(x, n=1), "f")
@@ -81,10 +144,10 @@ i1e: Op = _smooth(
 polygamma: Op = elementwise("polygamma", lambda x, n: special("polygamma")(n, x), Promote.FLOAT, "f")
 gammaincc = elementwise("gammaincc", _incomplete_gamma("gammaincc"), Promote.FLOAT, "f")
 gammainc = elementwise("gammainc", _incomplete_gamma("gammainc"), Promote.FLOAT, "f")
-atan2 = elementwise("atan2", np.arctan2, Promote.FLOAT, "f")
+atan2 = ew.transcendental("atan2", np.arctan2, _atan2, "f")
 nextafter = elementwise("nextafter", np.nextafter, Promote.FLOAT, "f")
 nextafter.widen = False
-signbit = ew.predicate("signbit", np.signbit, "iuf")
+signbit = ew.predicate("signbit", np.signbit, "iuf", Elementwise(formula=lambda x: (x < 0) | (1 / x < 0)))
 gcd = elementwise("gcd", np.gcd, kinds="iu")
 lcm = elementwise("lcm", np.lcm, kinds="iu")
 left_shift = elementwise("left_shift", np.left_shift, kinds="iu")
@@ -237,7 +300,7 @@ def _logaddexp_vjp(grad: Tensor, x: Tensor, y: Tensor) -> Grads:
     return grad * ew.sigmoid(lead), grad * ew.sigmoid(-lead)
 
 
-hypot: Op = elementwise("hypot", np.hypot, Promote.FLOAT, "f")
+hypot: Op = ew.transcendental("hypot", np.hypot, _hypot, "f")
 
 
 @hypot.gradient

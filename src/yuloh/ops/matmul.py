@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from yuloh.core.kinds import Product
 from yuloh.core.op import composite, primitive
 from yuloh.core.promotion import Promote
 from yuloh.core.sizes import numel, provably_unequal
@@ -13,8 +14,10 @@ from yuloh.ops import elementwise as ew
 from yuloh.ops.elementwise import Grads, Needs
 from yuloh.ops.movement import move_axis, reshape, squeeze, unsqueeze
 
+MATRIX_PRODUCT = Product(multiplications=lambda x, *others: others[-1].size * x.shape[-1])
 
-@primitive(widen=True)
+
+@primitive(kind=MATRIX_PRODUCT, widen=True)
 def gemm(x: Spec, y: Spec) -> Spec:
     """The product over the last two axes, broadcast over the others."""
     if provably_unequal(x.shape[-1], y.shape[-2]):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from yuloh.core.errors import ArgumentError
+from yuloh.core.kinds import COPY
 from yuloh.core.op import composite, primitive
 from yuloh.core.promotion import Promote
 from yuloh.core.sizes import (
@@ -215,7 +216,7 @@ def flip(x: Tensor, *, axis: tuple[int, ...]) -> Tensor:
     return assign(strided_slice(x, axes=axis, starts=(END,) * count, ends=(-END,) * count, strides=(-1,) * count))
 
 
-@primitive()
+@primitive(kind=COPY)
 def expand(x: Spec, *, shape: Shape) -> Spec:
     """A copy, broadcast to a fully resolved shape."""
     pairs = zip(reversed(x.shape), reversed(check_shape("expand", shape)), strict=False)
@@ -248,7 +249,7 @@ def tile(x: Tensor, *, repeat_times: Shape) -> Tensor:
     return reshape(repeated, shape=tuple(n * size for n, size in zip(times, sizes)))
 
 
-@primitive(promote=Promote.COMMON)
+@primitive(kind=COPY, promote=Promote.COMMON)
 def concat(*xs: Spec, axis: int) -> Spec:
     shape = list(xs[0].shape)
     for x in xs:
@@ -296,7 +297,7 @@ def _split_vjp(grads: tuple[Tensor, ...], x: Spec, *, sections: Shape, axis: int
     return (concat(*grads, axis=axis),)
 
 
-@primitive()
+@primitive(kind=COPY)
 def pad(x: Spec, *, paddings: Pads, pad_value: float) -> Spec:
     """Surround `x` with a constant: `paddings` holds how many come before and after, for every axis."""
     if len(paddings) != x.ndim or any(provably_less(width, 0) for pair in paddings for width in pair):

@@ -13,7 +13,7 @@ from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import reduce
 from yuloh.ops.activation import clamp
-from yuloh.ops.matmul import gemm, swapped
+from yuloh.ops.matmul import MATRIX_PRODUCT, gemm, swapped
 from yuloh.ops.movement import expand, reshape, stack, transpose, unsqueeze
 
 
@@ -76,7 +76,7 @@ def dequantized(packed: Tensor, scales: Tensor, bits: int, is_tiled: bool = True
     return reshape(grouped * unsqueeze(wide, axis=(1,)), shape=(rows, columns))
 
 
-@composite()
+@composite(kind=MATRIX_PRODUCT)
 def quantized_gemm(x: Tensor, packed: Tensor, scales: Tensor, *, bits: int) -> Tensor:
     """x [..., rows, depth] times a weight of 8 or 4 bits, in the type that `x` accumulates in. The host runs it whole.
 

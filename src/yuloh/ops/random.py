@@ -9,6 +9,7 @@ import numpy as np
 
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType
+from yuloh.core.kinds import SOURCE
 from yuloh.core.op import Op, composite, primitive
 from yuloh.core.random import stream
 from yuloh.core.sizes import Dim, Shape, provably_less
@@ -30,7 +31,7 @@ def _drawn_as(dtype: DType) -> Any:
     return np.float64 if dtypes.real_dtype(dtype) is dtypes.float64 else np.float32
 
 
-@primitive()
+@primitive(kind=SOURCE)
 def uniform(key: Spec, *, shape: Shape, min: float, max: float, dtype: DType) -> Spec:
     """Uniform on [min, max)."""
     ew.require_kinds("uniform", dtype, "fc")
@@ -49,7 +50,7 @@ def _uniform_numpy(key: np.ndarray, *, shape: Shape, min: float, max: float, dty
     return out.view(dtype.numpy)[..., 0] if dtype.is_complex else out
 
 
-@primitive()
+@primitive(kind=SOURCE)
 def gaussian(key: Spec, *, shape: Shape, mean: complex, std: float, dtype: DType) -> Spec:
     ew.require_kinds("gaussian", dtype, "fc")
     return Spec(check_shape("gaussian", shape), dtype)
@@ -68,7 +69,7 @@ def _gaussian_numpy(key: np.ndarray, *, shape: Shape, mean: complex, std: float,
     return out
 
 
-@primitive()
+@primitive(kind=SOURCE)
 def randint(key: Spec, *, shape: Shape, low: int, high: int, dtype: DType) -> Spec:
     if low >= high:
         raise ValueError(f"randint: low ({low}) must be less than high ({high})")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType
+from yuloh.core.kinds import Reduction
 from yuloh.core.op import Op, composite, primitive
 from yuloh.core.sizes import Shape, numel
 from yuloh.core.spec import Spec
@@ -33,8 +35,15 @@ def with_axes(reduced: Tensor, shape: Shape, axis: Axes) -> Tensor:
 
 
 def _reduction(
-    name: str, ufunc: np.ufunc, result: Callable[[DType], DType] = lambda dtype: dtype, kinds: str = "biufc"
+    name: str,
+    combine: Op,
+    identity: float,
+    result: Callable[[DType], DType] = lambda dtype: dtype,
+    kinds: str = "biufc",
 ) -> Op:
+    ufunc = combine.numpy
+    assert isinstance(ufunc, np.ufunc)
+
     def rule(x: Spec, *, axis: Axes, keepdim: bool) -> Spec:
         ew.require_kinds(name, x.dtype, kinds)
         if ufunc.identity is None and any(x.shape[i] == 0 for i in axis):
@@ -46,17 +55,17 @@ def _reduction(
         drifts = ufunc is np.add and x.dtype.kind in "fc" and x.size > 1024
         return ufunc.reduce(x, axis, np.promote_types(x.dtype, np.float64) if drifts else None, keepdims=keepdim)
 
-    op = Op(name, rule=rule, widen=True)
+    op = Op(name, rule=rule, kind=Reduction(combine=combine, identity=identity), widen=True)
     op.kernel(kernel)
     return op
 
 
-sum = _reduction("sum", np.add, lambda dtype: dtypes.int64 if dtype in (dtypes.bool_, dtypes.int32) else dtype)
-prod = _reduction("prod", np.multiply)
-max = _reduction("max", np.maximum, kinds="biuf")
-min = _reduction("min", np.minimum, kinds="biuf")
-any_ = _reduction("any", np.logical_or, lambda dtype: dtypes.bool_)
-all_ = _reduction("all", np.logical_and, lambda dtype: dtypes.bool_)
+sum = _reduction("sum", ew.add, 0, lambda dtype: dtypes.int64 if dtype in (dtypes.bool_, dtypes.int32) else dtype)
+prod = _reduction("prod", ew.multiply, 1)
+max = _reduction("max", ew.maximum, -math.inf, kinds="biuf")
+min = _reduction("min", ew.minimum, math.inf, kinds="biuf")
+any_ = _reduction("any", ew.logical_or, 0, lambda dtype: dtypes.bool_)
+all_ = _reduction("all", ew.logical_and, 1, lambda dtype: dtypes.bool_)
 
 
 @sum.gradient

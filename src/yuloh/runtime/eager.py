@@ -47,7 +47,7 @@ def tune(op: Op, operands: tuple[Spec | None, ...], attrs: dict[str, Any], resul
         return None
     from yuloh.compiler.fusion import has_kernel  # loads LLVM
 
-    if not any(has_kernel(node) or node.op.name == "sum_to" for node in large):
+    if not any(map(has_kernel, large)):
         return None
     return planned(graph)
 

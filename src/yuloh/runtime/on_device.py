@@ -19,15 +19,17 @@ from yuloh.graph.ir import Graph
 from yuloh.graph.replay import replay
 from yuloh.ops import cells
 from yuloh.ops import elementwise as ew
+from yuloh.ops.attention import attention
+from yuloh.ops.rnn import recur, recur_back
 from yuloh.runtime.planner import Planner
 from yuloh.runtime.specialize import specialize
 
-_STEPWISE: dict[str, Callable[..., list[Tensor]]] = {"recur": cells.unrolled, "recur_back": cells.unrolled_back}
+_STEPWISE: dict[Op, Callable[..., list[Tensor]]] = {recur: cells.unrolled, recur_back: cells.unrolled_back}
 
 
 def is_split_up(op: Op) -> bool:
     """Whether a composite reaches a device as its parts. A library may have one kernel for the others."""
-    return op.name not in ("attention", "attention_grad")
+    return op not in (attention, attention.grad)
 
 
 class DevicePlanner(Planner):
@@ -65,7 +67,7 @@ class DevicePlanner(Planner):
         entry = self.plans.get(key)
         if entry is None:
             graph = specialize(self.graph, self._sized, specs, bound)
-            if any(node.op.name in _STEPWISE for node in graph.nodes):
+            if any(node.op in _STEPWISE for node in graph.nodes):
                 graph = _expanded(graph, is_split_up)
             rest = layouts, targets or [None] * len(graph.outputs), self._derived
             try:
@@ -82,9 +84,9 @@ class _Unroller(Builder):
     def record(
         self, op: Op, operands: Sequence[Tensor | None], attrs: dict[str, Any], results: Sequence[Spec]
     ) -> list[Storage]:
-        if op.name not in _STEPWISE or any(0 in spec.shape for spec in results):
+        if op not in _STEPWISE or any(0 in spec.shape for spec in results):
             return super().record(op, operands, attrs, results)
-        return [x._storage for x in _STEPWISE[op.name](*operands, **attrs)]
+        return [x._storage for x in _STEPWISE[op](*operands, **attrs)]
 
 
 def _expanded(graph: Graph, expand: Callable[[Op], bool]) -> Graph:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import abc
-import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from yuloh.core import dtypes
+from yuloh.core.kinds import Product
 from yuloh.core.op import Op
 from yuloh.core.sizes import Dim, Symbol
 from yuloh.core.spec import Spec
@@ -36,16 +36,10 @@ def is_large(node: Node) -> bool:
     """Whether a primitive of known sizes does enough work to repay generated code."""
     if node.op.view or not node.outputs:
         return False
-    name, result = node.op.name, node.outputs[0].spec
-    specs = [var.spec for var in (*node.inputs, *node.outputs) if var is not None]
-    products = 0
-    if name in ("gemm", "quantized_gemm"):
-        products = result.size * specs[0].shape[-1]
-    elif name in ("conv", "conv_by_input", "conv_by_weight"):
-        image, weight = {"conv": (2, 1), "conv_by_input": (0, 1), "conv_by_weight": (1, 2)}[name]
-        products = specs[image].size * math.prod(specs[weight].shape[1:])
-    if products >= _LEAST_PRODUCTS and result.dtype in (dtypes.float32, dtypes.float64):
-        return True
+    kind, specs = node.op.kind, [var.spec for var in (*node.inputs, *node.outputs) if var is not None]
+    if isinstance(kind, Product) and specs[-1].dtype in (dtypes.float32, dtypes.float64):
+        if kind.multiplications(*specs) >= _LEAST_PRODUCTS:
+            return True
     return any(spec.size >= LEAST_ELEMENTS for spec in specs)
 
 

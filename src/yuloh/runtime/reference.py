@@ -12,6 +12,8 @@ from yuloh.core.kernels import quietly, run_reference
 from yuloh.core.storage import Into, Storage
 from yuloh.core.tensor import array_of
 from yuloh.graph.ir import Graph, Node
+from yuloh.ops import elementwise as ew
+from yuloh.ops import reduce
 
 
 class ReferencePlan:
@@ -53,7 +55,7 @@ def _is_exact(node: Node) -> bool:
     function, dtypes = node.op.numpy, [var.spec.dtype for var in (*node.inputs, *node.outputs) if var is not None]
     if any(dtype.is_narrow for dtype in dtypes):
         return False
-    if node.op.name in ("cast", "where", "max", "min"):
+    if node.op in (ew.cast, ew.where, reduce.max, reduce.min):
         return True
     if not isinstance(function, np.ufunc) or len(set(dtypes[:-1])) > 1:
         return False

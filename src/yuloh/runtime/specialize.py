@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from yuloh.core.kernels import run_reference
+from yuloh.core.kinds import Reduction
 from yuloh.core.op import Op
 from yuloh.core.sizes import Dim, Sym, Symbol, substitute
 from yuloh.core.spec import Spec, results_of
@@ -14,7 +15,6 @@ from yuloh.graph.ir import Graph, Node, Var
 from yuloh.graph.simplify import is_foldable, widens_weight
 from yuloh.ops import elementwise, movement, reduce
 
-_REDUCTIONS = (reduce.sum, reduce.prod, reduce.max, reduce.min, reduce.any_, reduce.all_)
 _LARGEST_FOLDED = 4096
 
 
@@ -59,7 +59,7 @@ class _Specializer:
         if op is reduce.sum_to:
             axes = reduce.broadcast_axes(inputs[0].spec.shape, attrs["shape"])
             return self.reduction(reduce.sum, inputs[0], axes, Spec(attrs["shape"], inputs[0].spec.dtype))
-        if op in _REDUCTIONS:
+        if isinstance(op.kind, Reduction):
             return self.reduction(op, inputs[0], attrs["axis"], op.infer(inputs[0].spec, **attrs))
         idle = (
             op in (elementwise.cast, movement.reshape, movement.expand)

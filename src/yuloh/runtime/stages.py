@@ -20,6 +20,7 @@ from yuloh.core.tensor import Tensor, wrap
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.graph.replay import bind_inputs, run_node
 from yuloh.graph.simplify import simplify
+from yuloh.ops.creation import bind_sizes, from_sizes
 from yuloh.runtime.on_device import DevicePlanner, op_by_op
 from yuloh.runtime.planner import HostPlanner, Planner
 
@@ -84,7 +85,7 @@ def _stages(graph: Graph, constants: dict[Var, Tensor], **options: Any) -> list[
     def breaks(node: Node) -> bool:
         new = set(node.symbols_shown()) - known
         known.update(new)
-        return bool(new) or node.op.name == "bind_sizes"
+        return bool(new) or node.op is bind_sizes
 
     runs = [(is_break, list(nodes)) for is_break, nodes in itertools.groupby(graph.nodes, breaks)]
     needed = {*graph.outputs, *graph.writes.values()}
@@ -108,7 +109,7 @@ class Staged:
             weights = None  # what its makers left in floats stays so
         # As in Paddle, a returned shape stays on the host, where reading it makes nobody wait.
         read = {*self.graph.writes.values(), *[var for node in self.graph.nodes for var in node.inputs]}
-        made = [var.node for var in set(self.graph.outputs) - read if var.node and var.node.op.name == "from_sizes"]
+        made = [var.node for var in set(self.graph.outputs) - read if var.node and var.node.op is from_sizes]
         self._shapes = [node for node in made if node in self.graph.nodes]
         staged = dataclasses.replace(self.graph, nodes=[node for node in self.graph.nodes if node not in self._shapes])
         self.stages = _stages(staged, constants, target=target, weights=weights)

@@ -11,6 +11,7 @@ from typing import Any
 
 from yuloh.core import dtypes, mutation
 from yuloh.core.kernels import Kernel
+from yuloh.core.kinds import Elementwise
 from yuloh.core.op import Call, Op
 from yuloh.core.plugins import Device, storage_on
 from yuloh.core.routing import route
@@ -23,8 +24,6 @@ from yuloh.runtime.on_device import DevicePlanner
 
 Update = tuple[Op, Sequence[Tensor | None], Sequence[Tensor | None], dict[str, Any]]
 
-# These round the same in NumPy and in generated code, so joining updates made of them changes no bit.
-_EXACT = {"add", "subtract", "multiply", "divide", "negative", "sqrt", "maximum", "minimum", "full", "reshape"}
 _MOST_JOINED = 64
 _ON_DEVICES: collections.deque[tuple[Any, Kernel | None]] = collections.deque(maxlen=64)
 
@@ -110,7 +109,12 @@ def _join(calls: Sequence[Call], attributes: Sequence[dict[str, Any]]) -> Kernel
     if any(spec is not None and spec.dtype is not dtypes.float32 for call in calls for spec in call.operands):
         return None
     graph = _traced(calls, attributes)
-    return planned(graph) if all(node.op.name in _EXACT for node in graph.nodes) else None
+    return planned(graph) if all(_is_exact(node.op) for node in graph.nodes) else None
+
+
+def _is_exact(op: Op) -> bool:
+    """Whether it rounds the same in NumPy and in generated code, so that joining updates changes no bit."""
+    return op.view or op.kind.copies or (isinstance(op.kind, Elementwise) and op.kind.exact)
 
 
 def _traced(calls: Sequence[Call], attributes: Sequence[dict[str, Any]]) -> Graph:
