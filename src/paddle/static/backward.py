@@ -5,10 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from paddle.pir.core import default_main_program
+from paddle.pir.recorder import ProgramBuilder
 from paddle.pir.stages import home_of, program_recorder, stage
 from yuloh.core import backward as engine
+from yuloh.core import late_edges
 from yuloh.core.sizes import provably_unequal
+from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
+from yuloh.graph.ir import Graph, Var
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import filled
 
@@ -19,6 +23,25 @@ def _values(name: str, given: Any) -> list[Any]:
     if not hasattr(items, "__iter__") or not all(isinstance(x, (Tensor, str)) for x in items):
         raise TypeError(f"{name} must be values of the program, or their names, not {given!r}")
     return [default_main_program().global_block().var(x) if isinstance(x, str) else x for x in items]
+
+
+def _holder(var: Var | None) -> Tensor | None:
+    """The tensor that stands for a variable, once an op has read it."""
+    x = getattr(var, "holder", None)
+    return None if x is None or (x._storage.symbolic and x._storage is not var) else x
+
+
+def _follow_stop_gradient(graph: Graph, targets: list[Tensor]) -> list[Tensor]:
+    """Bring the tape in line with each value's `stop_gradient` as it is now. Returns those that now stop one."""
+    unread = {x._storage: x for x in targets}
+    stopping: dict[Tensor, None] = {}
+    for node in graph.nodes:
+        operands = list(map(_holder, node.inputs))
+        stopping.update((x, None) for x in operands if x is not None and x.stop_gradient and x._node is not None)
+        for var in node.outputs:
+            if (out := unread.get(var, _holder(var))) is not None:
+                late_edges.connect(out, node.op, operands)
+    return list(stopping)
 
 
 def gradients(targets: Any, inputs: Any, target_gradients: Any = None, no_grad_set: Any = None) -> list[Any]:
@@ -38,6 +61,8 @@ def gradients(targets: Any, inputs: Any, target_gradients: Any = None, no_grad_s
             if not target.stop_gradient:
                 seeds.append((target, filled(target, 1) if weight is None else ew.to(weight, target.dtype)))
         inputs, blocked = _values("inputs", inputs), _values("no_grad_set", no_grad_set)
+        if isinstance(STATE.recorder, ProgramBuilder):
+            blocked += _follow_stop_gradient(STATE.recorder.graph, targets)
         found = engine.gradients(seeds, inputs, retain=True, create_graph=True, blocked=blocked)
     for x, grad in zip(inputs, found):
         if grad is not None and getattr(grad._storage, "name", "") is None:

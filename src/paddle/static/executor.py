@@ -66,6 +66,10 @@ def _fed(var: Var, feed: dict[str, Any]) -> Tensor:
         return from_array(np.array(levels[int(level)], np.int64))
     with using(recorder=None):
         array = np.asarray(value)
+        if array.dtype.kind == "c" and not dtype.is_complex:
+            if array.imag.any():
+                raise ArgumentError(f"the input {name!r} must be {dtype.label}, but is fed complex numbers")
+            array = array.real
         if array.dtype.kind == "f" and not dtype.is_inexact and (array % 1).any():
             raise ArgumentError(f"the input {name!r} must be {dtype.label}, but is fed fractions of type {array.dtype}")
         if array.dtype.kind in "fiu" and dtype.is_integer and array.size:

@@ -230,3 +230,28 @@ def test_the_strides_of_a_slice_can_be_fed(main, rows, start, end):
         np.testing.assert_array_equal(grad, np.isin(data, expected))
     with pytest.raises(ValueError, match="must not hold 0"):
         started().run(feed={"x": data, "strides": [0]}, fetch_list=[y])
+
+
+@pytest.mark.parametrize(
+    ("changed", "stops", "wanted"),
+    [("hidden", True, [None, None, 2]), ("first", True, [None, None, 2]), ("x", False, [7, 3, 2])],
+)
+def test_stop_gradient_counts_as_it_is_when_gradients_are_added(main, changed, stops, wanted):
+    x = static.data("x", [1])
+    first, second = (
+        static.create_parameter([1], "float32", None, None, False, nn.initializer.Constant(n)) for n in (2, 3)
+    )
+    hidden = x * first
+    out = hidden * second
+    {"hidden": hidden, "first": first, "x": x}[changed].stop_gradient = stops
+    grads = static.gradients([out + x], [x, first, second])
+    executor = started()
+    found = [None if g is None else executor.run(feed={"x": np.ones(1)}, fetch_list=[g])[0].item() for g in grads]
+    assert found == wanted
+
+
+def test_a_real_input_refuses_imaginary_parts(main):
+    out = static.data("x", [1]) * 2
+    assert started().run(feed={"x": np.array([2 + 0j])}, fetch_list=[out])[0] == 4
+    with pytest.raises(ValueError, match="'x' must be float32, but is fed complex"):
+        started().run(feed={"x": np.array([2j])}, fetch_list=[out])
