@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from paddle.autograd import PyLayer
 from paddle.distributed.communication.group import Group
-from paddle.distributed.transfer import beside, outgoing
+from paddle.distributed.transfer import bare, outgoing
 from yuloh.core.tensor import Tensor
+from yuloh.ops.movement import reshape
 
 Exchange = Callable[[Tensor, Group, int], Tensor]  # the number is an axis, which not all of them need
 
@@ -20,29 +19,36 @@ def same(x: Tensor, group: Group, axis: int = 0) -> Tensor:
 
 
 def summed(x: Tensor, group: Group, axis: int = 0, reduction: str = "sum") -> Tensor:
-    return x if group.nranks == 1 else beside(x, group.process_group.all_reduce(outgoing(x), reduction).wait())
+    return x if group.nranks == 1 else group.channel.all_reduce(outgoing(x), reduction).wait()
+
+
+def _cut(x: Tensor, group: Group, axis: int) -> Tensor:
+    """A view of equal parts along `axis`, one for each rank, as a stack."""
+    axis %= x.ndim
+    if x.dims[axis] % group.nranks:
+        raise ValueError(f"axis {axis} of a tensor {x._spec} does not divide among {group.nranks} ranks")
+    shape = (*x.dims[:axis], group.nranks, x.dims[axis] // group.nranks, *x.dims[axis + 1 :])
+    return reshape(bare(x), shape=shape).moveaxis(axis, 0)
+
+
+def _glued(stack: Tensor, axis: int) -> Tensor:
+    """The rows of a stack, joined along their `axis`."""
+    count, *shape = stack.dims
+    axis %= len(shape)
+    shape[axis] *= count
+    return bare(reshape(stack.moveaxis(0, axis), shape=tuple(shape)))
 
 
 def gathered(x: Tensor, group: Group, axis: int) -> Tensor:
-    return (
-        x if group.nranks == 1 else beside(x, np.concatenate(group.process_group.all_gather(outgoing(x)).wait(), axis))
-    )
-
-
-def _parts(x: Tensor, group: Group, axis: int) -> list[np.ndarray]:
-    if x.dims[axis] % group.nranks:
-        raise ValueError(f"axis {axis} of a tensor {x._spec} does not divide among {group.nranks} ranks")
-    return np.split(outgoing(x), group.nranks, axis)
+    return x if group.nranks == 1 else _glued(group.channel.all_gather(outgoing(x)).wait(), axis)
 
 
 def own_part(x: Tensor, group: Group, axis: int) -> Tensor:
-    return x if group.nranks == 1 else beside(x, _parts(x, group, axis)[group.rank].copy())
+    return x if group.nranks == 1 else outgoing(_cut(x, group, axis)[group.rank])
 
 
 def summed_part(x: Tensor, group: Group, axis: int) -> Tensor:
-    if group.nranks == 1:
-        return x
-    return beside(x, group.process_group.reduce_scatter(np.stack(_parts(x, group, axis)), "sum").wait())
+    return x if group.nranks == 1 else group.channel.reduce_scatter(outgoing(_cut(x, group, axis)), "sum").wait()
 
 
 class _Exchanged(PyLayer):

@@ -62,7 +62,7 @@ def in_auto_parallel_align_mode() -> bool:
 def broadcast_tensors(tensors: Sequence[Tensor], group: Group, root: int) -> None:
     """Overwrite `tensors` with those of the group's rank `root`."""
     for bucket in transfer.buckets(tensors, 64 << 20) if group.nranks > 1 else ():
-        flat = group.process_group.broadcast(transfer.joined(bucket), root).wait()
+        flat = group.channel.broadcast(transfer.joined(bucket), root).wait()
         for x, part in zip(bucket, transfer.parted(flat, bucket)) if group.rank != root else ():
             transfer.overwrite(x, part)
 

@@ -13,8 +13,10 @@ from paddle.distributed import transfer
 from paddle.distributed.communication.group import Group
 from yuloh.collectives.communicator import Pending
 from yuloh.core import backward, tape
-from yuloh.core.tensor import Tensor, array_of
+from yuloh.core.pending import end_step
+from yuloh.core.tensor import Tensor
 
+_MOST_FLYING = 2  # buckets, where a rank drops the gradients that it does not keep
 _ages = itertools.count(-1, -1)
 
 
@@ -39,15 +41,6 @@ class _Outputs(tape.Node):
         return [*map(grads.get, range(len(needs) - 1)), next(iter(grads.values())) if needs[-1] else None]
 
 
-def _taken(params: Sequence[Tensor]) -> np.ndarray:
-    """Move the gradients into one array, with zeros for those that are missing."""
-    flat = np.empty(sum(param._spec.size for param in params), params[0].dtype.numpy)
-    for part, param in zip(transfer.parted(flat, params), params):
-        part[...] = 0 if param._grad is None else array_of(param._grad)
-        param._grad = None
-    return flat
-
-
 class Reducer:
     """After a backward pass through outputs that it `watch`es, each gradient is the mean of the ranks' gradients.
 
@@ -57,7 +50,7 @@ class Reducer:
 
     def __init__(self, params: Sequence[Tensor], group: Group, limit: float, kept: set[Tensor] | None = None) -> None:
         self.params = [param for param in reversed(params) if not param.stop_gradient]
-        self.ranks, self.kept = group.process_group, kept
+        self.ranks, self.kept = group.channel, kept
         self.buckets = transfer.buckets(self.params, limit)
         self.end = tape.Node(())
         self.end.serial, self.end.hooks = next(_ages), {0: [self._finish]}
@@ -105,19 +98,30 @@ class Reducer:
         while self.started < len(self.buckets) and self.arrived.issuperset(self.buckets[self.started]):
             self._start(self.buckets[self.started])
             self.started += 1
-        while self.flying and self.flying[0][1].done():
+        while self.flying and self._can_land():
             self._land()
         self.arrived.add(param)
 
+    def _can_land(self) -> bool:
+        """On a GPU the answer never depends on timing, so that each step records the same ops as the last."""
+        bucket, pending = self.flying[0]
+        if self.ranks.link(transfer.device_of(bucket[0])) is None:
+            return pending.done()
+        return self.kept is not None and len(self.flying) > _MOST_FLYING
+
     def _start(self, bucket: Sequence[Tensor]) -> None:
         self.used.update(param for param in bucket if param._grad is not None)
-        self.flying.append((bucket, self.ranks.all_reduce(_taken(bucket), "avg")))
+        flat = transfer.joined(bucket, [param._grad for param in bucket])
+        for param in bucket:
+            param._grad = None
+        end_step()  # the pass so far runs as one plan, and the exchange beside the next
+        self.flying.append((bucket, self.ranks.all_reduce(flat, "avg")))
 
     def _land(self) -> None:
         bucket, pending = self.flying.pop(0)
         for param, part in zip(bucket, transfer.parted(pending.wait(), bucket)):
             if self.kept is None or param in self.kept:
-                mean = transfer.beside(param, part if self.kept is None else part.copy())
+                mean = part if self.kept is None else transfer.outgoing(part)
                 self.means[param] = self.means[param] + mean if param in self.means else mean
 
     def _finish(self, _: Tensor | None = None) -> None:
@@ -129,7 +133,7 @@ class Reducer:
             self._start(bucket)
         # A gradient can grow after its bucket has left, as when two forward passes share a backward one.
         flags = np.array([[p in self.used or p in earlier, p._grad is not None] for p in self.params], np.int32)
-        used, late = self.ranks.all_reduce(flags.reshape(-1, 2), "max").wait().T
+        used, late = self.ranks.host.all_reduce(flags.reshape(-1, 2), "max").wait().T
         for bucket in transfer.buckets(list(itertools.compress(self.params, late)), np.inf):
             self._start(bucket)
         while self.flying:

@@ -17,7 +17,7 @@ from paddle.distributed.fleet.meta_parallel.sharding.group_sharded_stage3 import
 from paddle.distributed.fleet.meta_parallel.sharding.group_sharded_utils import GroupShardedScaler
 from paddle.distributed.optimizers import innermost
 from paddle.distributed.parallel import DataParallel, broadcast_tensors, sync_params_buffers
-from paddle.distributed.transfer import outgoing
+from paddle.distributed.transfer import host_copy
 from paddle.framework.io import save_together
 from paddle.nn import Layer
 from yuloh.core.tensor import Tensor, from_array
@@ -76,7 +76,7 @@ def _whole_state(optimizer: Any, group: Group) -> dict[str, Any]:
     state = convert_all(
         inner.state_dict(),
         lambda x: isinstance(x, Tensor),
-        lambda x: outgoing(slicings[x.name].whole(x) if x.name in slicings else x),
+        lambda x: host_copy(slicings[x.name].whole(x) if x.name in slicings else x),
     )
     merged: dict[str, Any] = {}
     for part in [state] if slicings else group.process_group.all_gather_object(state):

@@ -1,65 +1,87 @@
-"""Tensors to and from the host arrays that ranks exchange."""
+"""Tensors on their way to other ranks and back. Autograd sees none of this."""
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from yuloh.core import mutation, plugins
-from yuloh.core.tensor import Tensor, array_of, from_array
+from yuloh.core import mutation, plugins, tape
+from yuloh.core.state import using
+from yuloh.core.tensor import Tensor, array_of, from_array, wrap
+from yuloh.ops import elementwise as ew
+from yuloh.ops import movement
 
 
-def outgoing(x: Tensor) -> np.ndarray:
-    """A row-major copy."""
+def device_of(x: Tensor) -> Any:
+    """Where `x` is exchanged. One that has no place yet is on the current device, as other ranks' tensors may be."""
     if not isinstance(x, Tensor):
         raise TypeError(f"ranks exchange a Tensor, not a {type(x).__name__}; the *_object calls take anything")
     if x._storage.symbolic:
         raise NotImplementedError("ranks communicate in eager mode only, not in a Program or a traced function")
+    return x._storage.device or (plugins.current if x._storage.unplaced else None)
+
+
+def host_copy(x: Tensor) -> np.ndarray:
+    """A row-major one."""
+    device_of(x)
     return np.array(array_of(x), order="C")
 
 
-def room_for(x: Tensor) -> np.ndarray:
-    return np.empty(x.dims, x.dtype.numpy)
+def bare(x: Tensor) -> Tensor:
+    """The same memory, with no history."""
+    return wrap(x._storage, x._spec)
 
 
-def beside(x: Tensor, array: np.ndarray) -> Tensor:
-    """`array` as a tensor on the device of `x`."""
-    return plugins.moved(from_array(array), x._storage.device)
+def outgoing(x: Tensor) -> Tensor:
+    """A copy, for a call to keep."""
+    device = device_of(x)
+    if x._storage.device is None:
+        return plugins.moved(from_array(host_copy(x)), device)
+    return wrap(x._storage.copy(), x._spec)
 
 
-def overwrite(x: Tensor, array: np.ndarray) -> None:
-    """Make `x` hold `array`, in its own memory if that fits."""
-    value = beside(x, array)
+def overwrite(x: Tensor, value: Tensor) -> None:
+    """Make `x` hold `value`, in its own memory if that fits."""
     if value._spec == x._spec:
         mutation.store(x, value)
     else:
-        x._storage, x._spec, x._origin = value._storage, value._spec, None
+        x._storage, x._spec, x._origin = plugins.storage_on(x._storage.device, value), value._spec, None
 
 
-def joined(tensors: Sequence[Tensor]) -> np.ndarray:
-    """The elements of tensors of one type, end to end."""
-    flat = np.empty(sum(x._spec.size for x in tensors), tensors[0].dtype.numpy)
-    for part, x in zip(parted(flat, tensors), tensors):
-        part[...] = array_of(x)
-    return flat
+def joined(tensors: Sequence[Tensor], values: Sequence[Tensor | None] | None = None) -> Tensor:
+    """A copy of the elements of tensors of one type, end to end; or in their stead of `values`, where None is zeros."""
+    device, dtype = device_of(tensors[0]), tensors[0].dtype
+    pairs = list(zip(tensors, tensors if values is None else values))
+    if device is None:
+        flat = np.empty(sum(x._spec.size for x in tensors), dtype.numpy)
+        for part, (x, value) in zip(np.split(flat, np.cumsum([x._spec.size for x in tensors])), pairs):
+            part.reshape(x.dims)[...] = 0 if value is None else array_of(value)
+        return from_array(flat)
+    with using(grad_enabled=False, autocast=None):
+        parts = [plugins.moved(tape.zeros(x._spec) if value is None else bare(value), device) for x, value in pairs]
+        return movement.concat(*[movement.reshape(ew.to(x, dtype), shape=(x._spec.size,)) for x in parts], axis=0)
 
 
-def parted(flat: np.ndarray, tensors: Sequence[Tensor]) -> list[np.ndarray]:
+def parted(flat: Tensor, tensors: Sequence[Tensor]) -> list[Tensor]:
     """Views of `flat` in the shapes of `tensors`."""
-    ends = np.cumsum([x._spec.size for x in tensors])
-    return [part.reshape(x.dims) for part, x in zip(np.split(flat, ends[:-1]), tensors)]
+    starts = np.cumsum([0, *[x._spec.size for x in tensors]]).tolist()
+    runs = [flat[start:stop] for start, stop in itertools.pairwise(starts)]
+    return [bare(movement.reshape(run, shape=x.dims)) for run, x in zip(runs, tensors)]
 
 
 def buckets(tensors: Sequence[Tensor], limit: float) -> list[list[Tensor]]:
-    """Runs of tensors of one type, each closed once it holds `limit` bytes."""
+    """Runs of tensors of one type and place, each closed once it holds `limit` bytes."""
     runs: list[list[Tensor]] = []
     filling: dict[object, tuple[list[Tensor], int]] = {}
     for x in tensors:
-        run, size = filling.pop(x.dtype, ([], 0))
+        kind = x.dtype, x._storage.device
+        run, size = filling.pop(kind, ([], 0))
         if not run:
             runs.append(run)
         run.append(x)
         if (size := size + x._spec.size * x.dtype.itemsize) < limit:
-            filling[x.dtype] = run, size
+            filling[kind] = run, size
     return runs

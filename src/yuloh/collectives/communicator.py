@@ -47,9 +47,18 @@ class Communicator:
 
     rank = 0
     size = 1
+    ranks: Sequence[int] = (0,)  # their numbers in the job
+    timeout = 0.0  # seconds
+
+    def overdue(self, call: str) -> str:
+        """What to say of a call that has taken too long."""
+        return (
+            f"{call}: rank {job.current().rank} waited {self.timeout:g} s for the ranks {self.ranks}, not all of "
+            "which made the call; PADDLE_PG_TIMEOUT sets the limit, in ms"
+        )
 
     def subset(self, ranks: Sequence[int], timeout: float) -> Communicator:
-        """The communicator of `ranks`, which they alone call for."""
+        """The communicator of some of its ranks, which they alone call for."""
         return self
 
     def barrier(self) -> Pending:

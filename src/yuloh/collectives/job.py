@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import faulthandler
 import os
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 # Rank, size, and the same two on this machine. Slurm's step variables are set by srun alone, not in a batch script.
@@ -64,3 +67,13 @@ def export() -> None:
 def timeout() -> float:
     """The seconds for which a rank waits for the others."""
     return int(os.environ.get("PADDLE_PG_TIMEOUT", "1800000")) / 1000
+
+
+@contextlib.contextmanager
+def limited(seconds: float) -> Iterator[None]:
+    """For a library's calls that block: past the limit, print the stack and exit."""
+    faulthandler.dump_traceback_later(seconds, exit=True, file=2)
+    try:
+        yield
+    finally:
+        faulthandler.cancel_dump_traceback_later()

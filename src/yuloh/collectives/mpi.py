@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import atexit
-import faulthandler
 import os
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import mpi4py
@@ -49,10 +47,7 @@ class _Request(Pending):
         while not self.done():
             waited = time.monotonic() - start
             if waited > self._owner.timeout:
-                raise TimeoutError(
-                    f"{self._call}: rank {job.current().rank} waited {self._owner.timeout:g} s for the ranks "
-                    f"{self._owner.ranks}, not all of which made the call; PADDLE_PG_TIMEOUT sets the limit, in ms"
-                )
+                raise TimeoutError(self._owner.overdue(self._call))
             _rest() if waited < _SPIN_SECONDS else time.sleep(1e-4)
 
 
@@ -69,16 +64,6 @@ def _reducible(array: np.ndarray, reduction: str) -> np.ndarray:
     return array.astype(np.float32) if array.dtype.kind not in "iu" and array.itemsize < 4 else array
 
 
-@contextmanager
-def _limited(seconds: float) -> Iterator[None]:
-    """For the calls that MPI has only in blocking form: past the limit, print the stack and exit."""
-    faulthandler.dump_traceback_later(seconds, exit=True, file=2)
-    try:
-        yield
-    finally:
-        faulthandler.cancel_dump_traceback_later()
-
-
 class MpiCommunicator(Communicator):
     def __init__(self, comm: Any, ranks: list[int], timeout: float) -> None:
         self._comm, self.ranks, self.timeout = comm, ranks, timeout
@@ -87,8 +72,10 @@ class MpiCommunicator(Communicator):
     def subset(self, ranks: Sequence[int], timeout: float) -> Communicator:
         if len(ranks) == 1:
             return Communicator()
-        with _limited(self.timeout):
-            return MpiCommunicator(self._comm.Create_group(self._comm.group.Incl(ranks)), list(ranks), timeout)
+        with job.limited(self.timeout):
+            return MpiCommunicator(
+                self._comm.Create_group(self._comm.group.Incl(ranks)), [self.ranks[rank] for rank in ranks], timeout
+            )
 
     def _started(self, call: str, array: np.ndarray, request: Any, result: Any, *buffers: Any) -> _Request:
         return _Request(self, f"{call} of {array.dtype}{list(array.shape)}", request, result, array, *buffers)
@@ -170,7 +157,7 @@ def _leave(process: int) -> None:
 
 
 def connect() -> MpiCommunicator:
-    with _limited(max(job.timeout(), 60)):
+    with job.limited(max(job.timeout(), 60)):
         if not MPI.Is_initialized():
             MPI.Init_thread(MPI.THREAD_MULTIPLE)
             atexit.register(_leave, os.getpid())

@@ -34,7 +34,10 @@ def reductions():
     assert x.tolist() == [3 * RANK]
     task = dist.all_reduce(x := paddle.ones([1 << 18]), sync_op=False)
     dist.wait(x)
-    assert task.is_completed() and (x == 3).all()
+    assert (x == 3).all() and task.is_completed()
+
+
+def messages():
     if RANK == 0:
         task = dist.irecv(x := T([0]), 1)
         with pytest.raises(TimeoutError):
@@ -43,6 +46,11 @@ def reductions():
     if RANK == 1:
         dist.send(T([7]), 0)
     assert RANK != 0 or (task.wait(60) and x.item() == 7)
+    if RANK == 0:
+        dist.send(T([1]), 1)
+    elif RANK == 1:
+        with pytest.raises(ValueError, match="16 bytes, but 8"):
+            dist.recv(T([0, 0]), 0)
 
 
 def movements():
@@ -62,11 +70,6 @@ def movements():
     assert x.tolist() == [0, 1, 1, 2, 2, 2]
     ring = [dist.P2POp(dist.isend, T([RANK]), (RANK + 1) % 3), dist.P2POp(dist.irecv, x := T([9]), (RANK - 1) % 3)]
     assert all(task.wait() for task in dist.batch_isend_irecv(ring)) and x.item() == (RANK - 1) % 3
-    if RANK == 0:
-        dist.send(T([1]), 1)
-    elif RANK == 1:
-        with pytest.raises(ValueError, match="16 bytes, but 8"):
-            dist.recv(T([0, 0]), 0)
 
 
 def objects_and_groups():
@@ -174,7 +177,7 @@ def loader_workers():
     assert total.item() == 15
 
 
-SCENARIOS = [reductions, movements, objects_and_groups, synchronized_norm, unused_parameters, overlap]
+SCENARIOS = [reductions, messages, movements, objects_and_groups, synchronized_norm, unused_parameters, overlap]
 SCENARIOS += [overflow_on_one_rank, loader_workers, layouts, fully_sharded]
 
 if __name__ == "__main__":

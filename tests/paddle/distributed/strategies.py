@@ -217,7 +217,9 @@ STRATEGIES = {
     ),
 }
 
-if __name__ == "__main__":
+
+def main():
+    global WHOLE
     paddle.seed(0)
     alone = Model()
     WHOLE = sum(x.size for x in alone.parameters())
@@ -228,3 +230,7 @@ if __name__ == "__main__":
         with paddle.utils.unique_name.guard():  # stages of a pipeline use up different names
             losses = fleet.util.all_reduce([loss.item() for loss in STRATEGIES[name]()]) / SIZE
         print(f"{name}: {np.abs(losses - expected).max()}")
+
+
+if __name__ == "__main__":
+    main()

@@ -10,15 +10,16 @@ import numpy as np
 from paddle.distributed.auto_parallel.placement_type import Partial, Placement, Replicate, Shard
 from paddle.distributed.auto_parallel.process_mesh import ProcessMesh
 from paddle.distributed.communication.group import group_of
-from paddle.distributed.exchanges import summed
-from paddle.distributed.transfer import beside, outgoing
+from paddle.distributed.exchanges import gathered, summed
+from paddle.distributed.transfer import device_of, outgoing
 from yuloh.collectives import job
-from yuloh.core import mutation, plugins
+from yuloh.core import mutation, plugins, tape
 from yuloh.core.spec import Spec
 from yuloh.core.state import using
 from yuloh.core.storage import Storage
-from yuloh.core.tensor import Tensor, array_of, from_array, wrap
+from yuloh.core.tensor import Tensor, array_of, wrap
 from yuloh.ops import elementwise as ew
+from yuloh.ops.movement import narrow, pad
 
 Placements = tuple[Placement, ...]
 _REDUCTIONS = ("sum", "max", "min", "prod", "avg", "max", "min")
@@ -104,21 +105,25 @@ class Spread(Storage):
             return summed(local, group, reduction=_REDUCTIONS[placement.reduce_type])
         assert isinstance(placement, Shard)
         size = len(_block(self.spec.shape, self.mesh, self.placements[:axis])[placement.dim])
-        rows = np.moveaxis(array_of(local), placement.dim, 0)
-        padded = np.zeros((-(-size // group.nranks), *rows.shape[1:]), rows.dtype)
-        padded[: len(rows)] = rows
-        whole = np.concatenate(group.process_group.all_gather(padded).wait())[:size]
-        return beside(local, np.ascontiguousarray(np.moveaxis(whole, 0, placement.dim)))
+        missing = -(-size // group.nranks) - local.dims[placement.dim]
+        widths = tuple((0, missing * (dim == placement.dim)) for dim in range(local.ndim))
+        whole = gathered(pad(local, paddings=widths, pad_value=0) if missing else local, group, placement.dim)
+        return whole if whole.dims[placement.dim] == size else ew.assign(narrow(whole, placement.dim, 0, size))
 
     def _carried(self, mesh: ProcessMesh) -> Tensor | None:
         """The whole tensor, on the ranks of `mesh`."""
         whole, rank = self.laid(self.mesh, replicated(self.mesh)), job.current().rank
         ranks = (self.mesh.process_ids[0], *[x for x in mesh.process_ids if x not in self.mesh])
         if len(ranks) > 1 and rank in ranks:
-            array = np.empty(self.spec.shape, self.spec.dtype.numpy) if whole is None else outgoing(whole)
-            array = group_of(ranks).process_group.broadcast(array, 0).wait()
-            with using(grad_enabled=False):
-                whole = plugins.moved(from_array(array), plugins.current) if whole is None else whole
+            group = group_of(ranks)
+            # A rank that joins puts the tensor on its current device, or on the host if the first rank has it there.
+            is_on_host = group.process_group.broadcast_object(whole is not None and device_of(whole) is None, 0)
+            if whole is None:
+                device = None if is_on_host else plugins.current
+                room = plugins.moved(tape.zeros(self.spec), device)
+                whole = group.channel.broadcast(outgoing(room), 0).wait()
+            else:
+                group.channel.broadcast(outgoing(whole), 0).wait()
         return whole if rank in mesh else None
 
 

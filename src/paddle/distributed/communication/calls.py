@@ -10,13 +10,14 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec
 
-import numpy as np
-
 from paddle.distributed.communication.group import Group, resolve, unfinished
 from paddle.distributed.communication.reduce import ReduceOp, _get_reduce_op
-from paddle.distributed.transfer import beside, joined, outgoing, overwrite, parted, room_for
+from paddle.distributed.transfer import bare, device_of, joined, outgoing, overwrite, parted
 from yuloh.collectives.communicator import Pending
+from yuloh.core import plugins
+from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
+from yuloh.ops.movement import reshape
 
 Arguments = ParamSpec("Arguments")
 Tensors = Tensor | list[Tensor]
@@ -70,27 +71,40 @@ def _position(call: str, group: Group | None, rank: int) -> int:
     return ranks.index(rank)
 
 
-def _stacked(call: str, tensors: Any, count: int) -> np.ndarray:
-    """A row for each rank, from a list or from equal parts of a tensor's first axis."""
+def _stacked(call: str, tensors: Any, count: int, row: Tensor) -> Tensor:
+    """For each rank a part like `row`, from a list or from equal parts of a tensor's first axis."""
     if isinstance(tensors, Tensor):
         if not tensors.ndim or tensors.dims[0] % count:
             raise ValueError(f"{call}: the first axis of {tensors._spec} does not divide among {count} ranks")
-        return outgoing(tensors).reshape(count, tensors.dims[0] // count, *tensors.dims[1:])
-    if tensors is None or len(tensors) != count:
+        parts = [Spec((tensors.dims[0] // count, *tensors.dims[1:]), tensors.dtype)]
+        tensors = [tensors]
+    elif tensors is None or len(tensors) != count:
         raise ValueError(f"{call}: needs a tensor for each of {count} ranks, not {len(tensors or ())}")
-    return np.stack([outgoing(x) for x in tensors])
-
-
-def _fill(targets: Tensors, like: Tensor, rows: Sequence[np.ndarray] | np.ndarray) -> None:
-    """Write a row from each rank: joined in a tensor, over those of a list, or as the list's new items."""
-    if isinstance(targets, Tensor):
-        whole = np.concatenate([np.atleast_1d(row) for row in rows])
-        overwrite(targets, whole.reshape(targets.dims) if whole.size == targets._spec.size else whole)
-    elif len(targets) == len(rows) and all(isinstance(x, Tensor) for x in targets) and len({*targets}) == len(rows):
-        for target, row in zip(targets, rows):
-            overwrite(target, np.asarray(row))
     else:
-        targets[:] = [beside(like, np.asarray(row)) for row in rows]
+        parts = _specs(tensors)
+    for part in parts:
+        if part.size != row._spec.size or part.dtype is not row.dtype:
+            raise ValueError(f"{call}: each rank's part is {part}, not {row._spec}")
+    return reshape(plugins.moved(joined(tensors), device_of(row)), shape=(count, *row.dims))
+
+
+def _specs(tensors: Sequence[Tensor]) -> list[Spec]:
+    for x in tensors:
+        device_of(x)  # which refuses all else
+    return [x._spec for x in tensors]
+
+
+def _fill(targets: Tensors, flat: Tensor, rows: Sequence[Tensor]) -> None:
+    """Write parts like `rows`, one from each rank: joined in a tensor, over those of a list, or as its new items."""
+    flat = reshape(flat, shape=(flat._spec.size,))
+    if isinstance(targets, Tensor):
+        whole = (len(rows) * (rows[0].dims or (1,))[0], *rows[0].dims[1:])
+        overwrite(targets, bare(reshape(flat, shape=targets.dims if flat._spec.size == targets._spec.size else whole)))
+    elif len(targets) == len(rows) and all(isinstance(x, Tensor) for x in targets) and len({*targets}) == len(rows):
+        for target, part in zip(targets, parted(flat, rows)):
+            overwrite(target, part if part._spec == target._spec else outgoing(part))
+    else:
+        targets[:] = map(outgoing, parted(flat, rows))
 
 
 def _into(tensor: Tensor, pending: Pending, sync_op: bool) -> Task:
@@ -106,13 +120,13 @@ def all_reduce(tensor: Tensor, op: int = ReduceOp.SUM, group: Group | None = Non
     (True, [1, 2])
     """
     reduction = _get_reduce_op(op, "all_reduce")
-    return _into(tensor, resolve(group).process_group.all_reduce(outgoing(tensor), reduction), sync_op)
+    return _into(tensor, resolve(group).channel.all_reduce(outgoing(tensor), reduction), sync_op)
 
 
 @_for_members
 def reduce(tensor: Tensor, dst: int, op: int = ReduceOp.SUM, group: Group | None = None, sync_op: bool = True) -> Task:
     """`all_reduce` that changes only the tensor of `dst`."""
-    ranks, root = resolve(group).process_group, _position("reduce", group, dst)
+    ranks, root = resolve(group).channel, _position("reduce", group, dst)
     pending = ranks.reduce(outgoing(tensor), _get_reduce_op(op), root)
     return _into(tensor, pending, sync_op) if ranks.rank == root else Task(pending, sync_op)
 
@@ -121,15 +135,16 @@ def reduce(tensor: Tensor, dst: int, op: int = ReduceOp.SUM, group: Group | None
 def broadcast(tensor: Tensor, src: int, group: Group | None = None, sync_op: bool = True) -> Task:
     """Overwrite `tensor` with that of `src`."""
     root = _position("broadcast", group, src)
-    return _into(tensor, resolve(group).process_group.broadcast(outgoing(tensor), root), sync_op)
+    return _into(tensor, resolve(group).channel.broadcast(outgoing(tensor), root), sync_op)
 
 
 @_for_members
 def all_gather(tensor_list: Tensors, tensor: Tensor, group: Group | None = None, sync_op: bool = True) -> Task:
     """Fill `tensor_list` with each rank's `tensor`. They must have one shape."""
-    pending = resolve(group).process_group.all_gather(outgoing(tensor))
+    ranks = resolve(group).channel
+    pending, rows = ranks.all_gather(outgoing(tensor)), [bare(tensor)] * ranks.size
     targets = [tensor_list] if isinstance(tensor_list, Tensor) else tensor_list
-    return Task(pending.then(functools.partial(_fill, tensor_list, tensor)), sync_op, tensor, *targets)
+    return Task(pending.then(lambda stack: _fill(tensor_list, stack, rows)), sync_op, tensor, *targets)
 
 
 @_for_members
@@ -137,17 +152,11 @@ def gather(
     tensor: Tensor, gather_list: Any = None, dst: int = 0, group: Group | None = None, sync_op: bool = True
 ) -> Task:
     """`all_gather` that fills only the list of `dst`."""
-    ranks, root = resolve(group).process_group, _position("gather", group, dst)
+    ranks, root = resolve(group).channel, _position("gather", group, dst)
     if ranks.rank == root and gather_list is None:
         raise ValueError(f"gather: rank {dst} needs a gather_list to fill")
-    pending = ranks.gather(outgoing(tensor), root)
-    return Task(pending.then(functools.partial(_fill, gather_list, tensor)) if ranks.rank == root else pending, sync_op)
-
-
-def _fitted(call: str, stack: np.ndarray, tensor: Tensor) -> np.ndarray:
-    if stack[0].size != tensor._spec.size or stack.dtype != tensor.dtype.numpy:
-        raise ValueError(f"{call}: each rank's part is {stack.dtype}{list(stack.shape[1:])}, not {tensor._spec}")
-    return stack.reshape(len(stack), *tensor.dims)
+    pending, rows = ranks.gather(outgoing(tensor), root), [bare(tensor)] * ranks.size
+    return Task(pending.then(lambda stack: _fill(gather_list, stack, rows)) if ranks.rank == root else pending, sync_op)
 
 
 @_for_members
@@ -155,9 +164,9 @@ def scatter(
     tensor: Tensor, tensor_list: Any = None, src: int = 0, group: Group | None = None, sync_op: bool = True
 ) -> Task:
     """Overwrite `tensor` with this rank's item of the `tensor_list` of `src`."""
-    ranks, root = resolve(group).process_group, _position("scatter", group, src)
-    stack = _fitted("scatter", _stacked("scatter", tensor_list, ranks.size), tensor) if ranks.rank == root else None
-    return _into(tensor, ranks.scatter(stack, room_for(tensor), root), sync_op)
+    ranks, root = resolve(group).channel, _position("scatter", group, src)
+    stack = _stacked("scatter", tensor_list, ranks.size, tensor) if ranks.rank == root else None
+    return _into(tensor, ranks.scatter(stack, tensor._spec, device_of(tensor), root), sync_op)
 
 
 @_for_members
@@ -165,8 +174,8 @@ def reduce_scatter(
     tensor: Tensor, tensor_list: Tensors, op: int = ReduceOp.SUM, group: Group | None = None, sync_op: bool = True
 ) -> Task:
     """Overwrite `tensor` with the reduction of this rank's item of every `tensor_list`."""
-    ranks = resolve(group).process_group
-    stack = _fitted("reduce_scatter", _stacked("reduce_scatter", tensor_list, ranks.size), tensor)
+    ranks = resolve(group).channel
+    stack = _stacked("reduce_scatter", tensor_list, ranks.size, tensor)
     return _into(tensor, ranks.reduce_scatter(stack, _get_reduce_op(op, "reduce_scatter")), sync_op)
 
 
@@ -175,13 +184,13 @@ def alltoall(out_tensor_list: Any, in_tensor_list: Any, group: Group | None = No
     """Send item `i` to rank `i`, and fill `out_tensor_list` with what each rank sent here."""
     if isinstance(in_tensor_list, Tensor):
         return alltoall_single(out_tensor_list, in_tensor_list, None, None, group, sync_op)
-    ranks = resolve(group).process_group
+    ranks = resolve(group).channel
     if len(in_tensor_list) != ranks.size:
         raise ValueError(f"alltoall: needs a tensor for each of {ranks.size} ranks, not {len(in_tensor_list)}")
     expected = out_tensor_list if len(out_tensor_list) == ranks.size else [in_tensor_list[ranks.rank]] * ranks.size
-    sent, received = ([x._spec.size for x in tensors] for tensors in (in_tensor_list, expected))
+    sent, received = ([spec.size for spec in _specs(tensors)] for tensors in (in_tensor_list, expected))
     pending = ranks.all_to_all(joined(in_tensor_list), sent, received)
-    return Task(pending.then(lambda flat: _fill(out_tensor_list, expected[0], parted(flat, expected))), sync_op)
+    return Task(pending.then(lambda flat: _fill(out_tensor_list, flat, expected)), sync_op)
 
 
 @_for_members
@@ -194,7 +203,7 @@ def alltoall_single(
     sync_op: bool = True,
 ) -> Task:
     """`alltoall` of runs of rows, which are equally long unless their sizes are given."""
-    ranks = resolve(group).process_group
+    ranks = resolve(group).channel
 
     def counts(x: Tensor, sizes: Sequence[int] | None) -> list[int]:
         rows = list(map(int, sizes or [x.dims[0] // ranks.size] * ranks.size))
@@ -203,21 +212,21 @@ def alltoall_single(
         return [row * math.prod(x.dims[1:]) for row in rows]
 
     sent, received = counts(in_tensor, in_split_sizes), counts(out_tensor, out_split_sizes)
-    pending = ranks.all_to_all(outgoing(in_tensor).reshape(-1), sent, received)
-    return _into(out_tensor, pending.then(lambda flat: flat.reshape(out_tensor.dims)), sync_op)
+    pending = ranks.all_to_all(joined([in_tensor]), sent, received)
+    return _into(out_tensor, pending.then(lambda flat: reshape(flat, shape=out_tensor.dims)), sync_op)
 
 
 @_for_members
 def send(tensor: Tensor, dst: int = 0, group: Group | None = None, sync_op: bool = True) -> Task:
     """Send `tensor` to `dst`. Messages between two ranks of a group arrive in order."""
-    return Task(resolve(group).process_group.send(outgoing(tensor), _position("send", group, dst)), sync_op)
+    return Task(resolve(group).channel.send(outgoing(tensor), _position("send", group, dst)), sync_op)
 
 
 @_for_members
 def recv(tensor: Tensor, src: int | None = 0, group: Group | None = None, sync_op: bool = True) -> Task:
     """Overwrite `tensor` with the next one that `src` sends, or with None any rank."""
     peer = None if src is None else _position("recv", group, src)
-    return _into(tensor, resolve(group).process_group.receive(room_for(tensor), peer), sync_op)
+    return _into(tensor, resolve(group).channel.receive(tensor._spec, device_of(tensor), peer), sync_op)
 
 
 def isend(tensor: Tensor, dst: int, group: Group | None = None) -> Task:

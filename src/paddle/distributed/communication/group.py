@@ -9,7 +9,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from yuloh.collectives import job
+from yuloh.collectives.channel import Channel, has_nccl
 from yuloh.collectives.communicator import Communicator, Pending, world
+from yuloh.core import plugins
 from yuloh.core.tensor import Tensor
 
 _BACKENDS = (None, "mpi", "gloo", "nccl", "auto", "xccl", "bkcl")
@@ -21,14 +23,24 @@ unfinished: dict[Pending, tuple[Tensor, ...]] = {}  # asynchronous calls, and th
 class Group:
     """Some of the job's ranks. `rank` is this process's position among them, or -1 if it is none of them."""
 
-    backend = "MPI"
-
     def __init__(
-        self, rank_in_group: int, id: int, ranks: Sequence[int], pg: Any = None, name: str | None = None
+        self,
+        rank_in_group: int,
+        id: int,
+        ranks: Sequence[int],
+        pg: Any = None,
+        name: str | None = None,
+        is_host_only: bool = False,
     ) -> None:
         self.rank, self.id, self.ranks, self.name = rank_in_group, id, list(ranks), name or f"_default_pg{id or ''}"
         self.nranks = self.world_size = len(self.ranks) if rank_in_group >= 0 else -1
         self.process_group: Communicator = pg or Communicator()
+        self.channel = Channel(self.process_group, is_host_only)
+
+    @property
+    def backend(self) -> str:
+        """What carries tensors that are on the current device."""
+        return "NCCL" if has_nccl(plugins.current) and not self.channel.is_host_only else "MPI"
 
     def is_member(self) -> bool:
         return self.rank >= 0
@@ -69,7 +81,7 @@ def is_initialized() -> bool:
 
 
 def create_nccl_config(nccl_config: dict[str, Any] | None = None) -> dict[str, Any] | None:
-    """Tuning for NCCL, which groups accept and MPI has no use for."""
+    """Tuning for NCCL, which groups take as a hint."""
     return None if nccl_config is None else dict(nccl_config)
 
 
@@ -80,7 +92,9 @@ def new_group(
     nccl_comm_init_option: int = 0,
     nccl_config: Any = None,
 ) -> Group:
-    """A group of `ranks`, in ascending order. Each of them must call this. Every `backend` is served by MPI.
+    """A group of `ranks`, in ascending order. Each of them must call this.
+
+    With the `backend` "mpi" or "gloo", even a GPU's tensors go through the host.
 
     >>> paddle.distributed.new_group([0]).nranks
     1
@@ -94,7 +108,7 @@ def new_group(
     number = next(_ids)
     if everyone.rank in members:
         joined = everyone.process_group.subset(members, job.timeout() if timeout is None else timeout.total_seconds())
-        _groups[number] = Group(members.index(everyone.rank), number, members, joined)
+        _groups[number] = Group(members.index(everyone.rank), number, members, joined, None, backend in ("mpi", "gloo"))
     else:
         _groups[number] = Group(-1, number, members)
     return _groups[number]
@@ -129,7 +143,7 @@ def wait(tensor: Tensor, group: Group | None = None, use_calc_stream: bool = Tru
 
 
 def shutdown_process_group(group: Group | None = None) -> None:
-    """Finish the calls in flight. MPI holds no device memory to give back."""
+    """Finish the calls in flight. NCCL keeps its buffers."""
     for pending in list(unfinished):
         pending.wait()
 

@@ -1,4 +1,4 @@
-"""The calls under their other signatures. There are no streams, so `use_calc_stream` changes nothing."""
+"""The calls under their other signatures. `use_calc_stream` is a hint: a GPU's calls have their own stream."""
 
 from __future__ import annotations
 

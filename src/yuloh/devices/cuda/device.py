@@ -48,6 +48,7 @@ class CUDADevice(GridDevice):
         self.enter()
         self.properties = runtime.getDeviceProperties(index)
         self.name = self.properties["name"].decode()
+        self.bus_id = runtime.deviceGetPCIBusId(index)  # by which ranks learn whether they share a GPU
         self.architecture = self.properties["major"] * 10 + self.properties["minor"]
         self.cuda_version = runtime.runtimeGetVersion()
         self.capacity = self.properties["totalGlobalMem"]

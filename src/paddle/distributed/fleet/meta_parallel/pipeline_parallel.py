@@ -6,15 +6,15 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 import paddle
 from paddle.distributed.fleet.meta_parallel.parallel_layers.pp_layers import PipelineLayer
 from paddle.distributed.fleet.meta_parallel.tensor_parallel import ShardingParallel
 from paddle.distributed.reducer import tensors_in
-from paddle.distributed.transfer import outgoing
+from paddle.distributed.transfer import device_of, host_copy, outgoing
 from yuloh.collectives.communicator import Pending
 from yuloh.core import backward, plugins
+from yuloh.core.dtypes import as_dtype
+from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor, from_array
 from yuloh.formats.checkpoints import convert_all
 
@@ -35,15 +35,11 @@ def schedule(stage: int, stages: int, chunks: int, batches: int) -> list[tuple[b
 
 
 class _Parcel:
-    """A tensor on its way to another stage."""
+    """What a stage must know of a tensor that follows."""
 
     def __init__(self, x: Tensor) -> None:
-        self.array, self.stop_gradient = outgoing(x), x.stop_gradient
-
-    def opened(self) -> Tensor:
-        x = plugins.moved(from_array(np.require(self.array, requirements="W")), plugins.current)
-        x.stop_gradient = self.stop_gradient
-        return x
+        self.shape, self.dtype, self.stop_gradient = x.dims, x.dtype.label, x.stop_gradient
+        self.is_on_host = device_of(x) is None
 
 
 def _is_tensor(value: Any) -> bool:
@@ -73,13 +69,27 @@ class PipelineParallel(ShardingParallel):
         return self.stage_id == self.num_stages - 1
 
     def _send(self, value: Any, direction: int) -> None:
+        peer, tensors = (self.stage_id + direction) % self.num_stages, list[Tensor]()
+
+        def parcel(x: Tensor) -> _Parcel:
+            tensors.append(outgoing(x))
+            return _Parcel(x)
+
         self._sending = [pending for pending in self._sending if not pending.done()]
-        peer = (self.stage_id + direction) % self.num_stages
-        self._sending.append(self.pp_group.process_group.send_object(convert_all(value, _is_tensor, _Parcel), peer))
+        self._sending.append(self.pp_group.process_group.send_object(convert_all(value, _is_tensor, parcel), peer))
+        self._sending += [self.pp_group.channel.send(x, peer) for x in tensors]
 
     def _receive(self, direction: int) -> Any:
-        value = self.pp_group.process_group.receive_object((self.stage_id + direction) % self.num_stages)
-        return convert_all(value, lambda item: isinstance(item, _Parcel), _Parcel.opened)
+        peer = (self.stage_id + direction) % self.num_stages
+
+        def opened(parcel: _Parcel) -> Tensor:
+            spec, device = Spec(parcel.shape, as_dtype(parcel.dtype)), None if parcel.is_on_host else plugins.current
+            x = self.pp_group.channel.receive(spec, device, peer).wait()
+            x.stop_gradient = parcel.stop_gradient
+            return x
+
+        value = self.pp_group.process_group.receive_object(peer)
+        return convert_all(value, lambda item: isinstance(item, _Parcel), opened)
 
     def _part(self, value: Any, index: int) -> Any:
         """A micro-batch: a run of a tensor's rows, or an item of a list."""
@@ -116,6 +126,7 @@ class PipelineParallel(ShardingParallel):
         chunks, count = self._layers.get_num_virtual_stages(), self.accumulate_steps
         inputs, labels = self._micro_batches(data)
         held, results = {}, []
+        self.pp_group.channel.meet([(plugins.current, (self.stage_id + step) % self.num_stages) for step in (-1, 1)])
         for is_forward, chunk, batch in schedule(self.stage_id, self.num_stages, chunks, count):
             first = self.is_pipeline_first_stage() and chunk == 0
             last = self.is_pipeline_last_stage() and chunk == chunks - 1
@@ -143,7 +154,7 @@ class PipelineParallel(ShardingParallel):
         return results
 
     def _shared_loss(self, losses: list[Tensor], each: bool) -> Tensor:
-        arrays = self.pp_group.process_group.broadcast_object(list(map(outgoing, losses)), self.num_stages - 1)
+        arrays = self.pp_group.process_group.broadcast_object(list(map(host_copy, losses)), self.num_stages - 1)
         stacked = paddle.stack(list(map(from_array, arrays))).astype("float32")
         self.total_loss = stacked if each else stacked.mean(0)
         return self.total_loss

@@ -18,7 +18,7 @@ from paddle.distributed.flex_checkpoint.aoa.engine import Source, convert
 from paddle.distributed.flex_checkpoint.dcp import metadata, utils
 from paddle.distributed.flex_checkpoint.dcp.save_state_dict import latest_id, read_index
 from paddle.distributed.flex_checkpoint.dcp.sharded_weight import ShardedWeight
-from paddle.distributed.transfer import outgoing, overwrite
+from paddle.distributed.transfer import host_copy, overwrite
 from yuloh.core.dtypes import as_dtype
 from yuloh.core.tensor import array_of, from_array
 from yuloh.formats import files
@@ -79,9 +79,9 @@ def _write(key: str, shard: ShardedWeight, whole: np.ndarray) -> None:
     part = whole[utils.region(piece)].astype(target.dtype.numpy, copy=False)
     if piece.flattened_range is not None:
         start, stop = piece.flattened_range
-        part, kept = outgoing(target).reshape(-1), part.reshape(-1)[start:stop]
+        part, kept = host_copy(target).reshape(-1), part.reshape(-1)[start:stop]
         part[: stop - start] = kept
-    overwrite(target, part.reshape(target.dims))
+    overwrite(target, from_array(part.reshape(target.dims)))
 
 
 def _fill(shards: Mapping[str, ShardedWeight], sources: Mapping[str, Source | None], strict: bool) -> None:

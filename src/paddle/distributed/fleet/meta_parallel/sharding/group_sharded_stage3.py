@@ -8,20 +8,20 @@ from collections import OrderedDict
 from collections.abc import Collection
 from typing import Any
 
-import numpy as np
-
 from paddle.autograd import PyLayer
 from paddle.distributed.communication.group import Group, resolve
 from paddle.distributed.exchanges import summed
 from paddle.distributed.flex_checkpoint.dcp.sharded_weight import ShardedWeight
 from paddle.distributed.optimizers import innermost, share_norm
 from paddle.distributed.parallel import Wrapper, sync_params_buffers
-from paddle.distributed.transfer import beside, outgoing, overwrite
+from paddle.distributed.transfer import bare, joined, outgoing, overwrite
 from paddle.nn import ClipGradByNorm, Layer
+from yuloh.core import tape
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE, using
 from yuloh.core.storage import Storage
-from yuloh.core.tensor import Tensor
+from yuloh.core.tensor import Tensor, from_array
+from yuloh.ops.movement import reshape
 
 _running = contextvars.ContextVar("running", default=False)  # which `recompute` restores when it runs a layer again
 
@@ -36,15 +36,17 @@ class Slicing:
 
     def cut(self, param: Tensor) -> None:
         param._slicing = self
-        overwrite(param, self.rows(outgoing(param))[self.group.rank].copy())
+        overwrite(param, outgoing(self.rows(param)[self.group.rank]))
 
-    def rows(self, whole: np.ndarray) -> np.ndarray:
-        padding = self.length * self.group.nranks - whole.size
-        return np.pad(whole.reshape(-1), (0, padding)).reshape(self.group.nranks, self.length)
+    def rows(self, whole: Tensor) -> Tensor:
+        """A copy, with a row for each rank."""
+        padding = self.length * self.group.nranks - whole._spec.size
+        zeros = [tape.zeros(Spec((padding,), whole.dtype))] if padding else []
+        return reshape(joined([whole, *zeros]), shape=(self.group.nranks, self.length))
 
     def whole(self, part: Tensor) -> Tensor:
-        rows = self.group.process_group.all_gather(outgoing(part)).wait()
-        return beside(part, rows.reshape(-1)[: self.spec.size].reshape(self.spec.shape))
+        rows = self.group.channel.all_gather(outgoing(part)).wait()
+        return bare(reshape(rows.flatten()[: self.spec.size], shape=self.spec.shape))
 
 
 class _Gathered(PyLayer):
@@ -58,7 +60,7 @@ class _Gathered(PyLayer):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Tensor:  # type: ignore[override]
         slicing = ctx.slicing
-        part = beside(grad, slicing.group.process_group.reduce_scatter(slicing.rows(outgoing(grad)), "avg").wait())
+        part = slicing.group.channel.reduce_scatter(slicing.rows(grad), "avg").wait()
         return part if slicing.copies is None else summed(part, slicing.copies, reduction="avg")
 
 
@@ -152,7 +154,7 @@ class GroupShardedStage3(Wrapper):
         for key in own.keys() & state.keys():
             slicing = getattr(own[key], "_slicing", None)
             if slicing is not None and tuple(state[key].shape) == slicing.spec.shape:
-                whole = outgoing(state[key]) if isinstance(state[key], Tensor) else state[key]
+                whole = state[key] if isinstance(state[key], Tensor) else from_array(state[key])
                 state[key] = slicing.rows(whole)[self._group.rank]
         return self._layers.set_state_dict(state, use_structured_name)
 
