@@ -31,13 +31,13 @@ LOG = []  # "kernel", "wait", or the name of a call of NCCL
 
 
 class Linked(StandIn):
-    """Ranks have a GPU each, unless STAND_IN_SHARED is set."""
+    """As many GPUs as CUDA_VISIBLE_DEVICES names, of which a process may open one."""
 
     queued = 0  # kernels and copies
 
     def __init__(self, kind, index):
         super().__init__(kind, 0)
-        self.index, self.bus_id = index, os.environ.get("STAND_IN_SHARED", str(index))
+        self.index, self.bus_id = index, index
         Linked.only = self
 
     @classmethod

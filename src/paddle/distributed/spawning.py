@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from yuloh.collectives import job
-from yuloh.collectives.launcher import RunningJob, python_command
+from yuloh.collectives.launcher import RunningJob, assigned_devices, python_command
 
 
 class MultiprocessContext:
@@ -51,7 +51,7 @@ def spawn(
     daemon: bool = False,
     **options: Any,
 ) -> MultiprocessContext:
-    """Call `func(*args)` on `nprocs` new ranks: by default one for each of `gpus`, or else for each core.
+    """Call `func(*args)` on `nprocs` new ranks: by default one for each GPU, or without any for each core.
 
     As with `multiprocessing`, both must pickle, and the main script must guard its work by `__name__ == "__main__"`.
     """
@@ -59,15 +59,16 @@ def spawn(
         raise ValueError(f"spawn has no option {unknown[0]!r}; across machines, use paddle.distributed.launch")
     if job.SUPERVISED in os.environ:
         raise RuntimeError('spawn: this process is already a rank; guard the call by `if __name__ == "__main__"`')
-    devices = options.get("gpus") or options.get("xpus") or ""
+    listed, is_on_cpu = options.get("gpus") or options.get("xpus") or "", options.get("backend") == "gloo"
+    devices = [] if is_on_cpu and not listed else assigned_devices(listed, None if nprocs == -1 else nprocs)
     if nprocs == -1:
-        nprocs = len(devices.split(",")) if devices else job.share_of_cores(1)
+        nprocs = len(devices) or job.share_of_cores(1)
     preparation = multiprocessing.spawn.get_preparation_data("rank")
     del preparation["authkey"]
     folder = tempfile.TemporaryDirectory()
     Path(folder.name, "call").write_bytes(pickle.dumps(preparation) + pickle.dumps((func, tuple(args))))
     command = python_command("-m", __name__, folder.name)
-    variables = {"PADDLE_WORLD_DEVICE_IDS": devices}
+    variables = {"PADDLE_WORLD_DEVICE_IDS": ",".join(devices)}
     running = RunningJob(command, nprocs, log_dir=options.get("log_dir", ""), variables=variables)
     atexit.register(running.stop if daemon else running.wait)
     context = MultiprocessContext(running, folder, nprocs)

@@ -12,8 +12,10 @@ import threading
 from collections.abc import Mapping, Sequence
 
 from yuloh.collectives import job
+from yuloh.core import plugins
 
 _FAILURE = re.compile(r"yuloh: rank \d+ .*, with status (\d+)")
+_OWN_VARIABLES = re.compile(r"_|DISPLAY|HOSTNAME|(OLD)?PWD|(OMPI|PMIX?|PRTE|SLURM|SSH|XDG)_.*")  # of each machine
 
 
 def python_command(*arguments: str) -> list[str]:
@@ -26,6 +28,43 @@ def _mpiexec() -> str:
     if found is None:
         raise RuntimeError("a job of several ranks needs mpiexec; install yuloh with its extra `mpi`")
     return found
+
+
+def _starter(count: int, per_host: int, hosts: Sequence[str], environment: Mapping[str, str]) -> list[str]:
+    """MPICH passes the environment on, and leaves ranks free to use every core. Open MPI must be told to."""
+    command = [_mpiexec(), "-n", str(count)]
+    version = subprocess.run([command[0], "--version"], capture_output=True, text=True, errors="replace").stdout
+    is_open = re.search("Open MPI|OpenRTE", version) is not None
+    if len(hosts) > 1:
+        command += ["-host", ",".join(f"{host}:{per_host}" for host in hosts)]
+    elif count > per_host:
+        command += ["-N" if is_open else "-ppn", str(per_host)]
+    if is_open:
+        command += ["--bind-to", "none", "--oversubscribe", "--allow-run-as-root"]
+        names = [name for name in environment if name.isidentifier() and not _OWN_VARIABLES.fullmatch(name)]
+        command += [word for name in names for word in ("-x", name)] if count > per_host else []
+    return command
+
+
+def assigned_devices(listed: str, count: int | None) -> list[str]:
+    """The device of each of a machine's `count` ranks, by default one for each of `listed`, or else of the GPUs.
+
+    As in Paddle, GPUs are listed by their names in CUDA_VISIBLE_DEVICES, and a rank knows its own by its position.
+    """
+    names, gpus = [name.strip() for name in listed.split(",") if listed], plugins.count("gpu")
+    if not names:
+        return [str(rank % gpus) for rank in range(count or gpus)] if gpus else []
+    if count is not None and count > len(names):
+        raise ValueError(f"{count} ranks need as many devices, not {listed}")
+    visible = [name.strip() for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")][:gpus]
+    if set(names) <= set(visible):
+        return [str(visible.index(name)) for name in names[:count]]
+    if not all(name.isdecimal() and (not gpus or int(name) < gpus) for name in names):
+        known = ",".join(visible) or ",".join(map(str, range(gpus)))
+        raise ValueError(
+            f"there are no devices {listed}; {f'the visible GPUs are {known}' if gpus else 'give numbers'}"
+        )
+    return names[:count]
 
 
 class RunningJob:
@@ -44,13 +83,11 @@ class RunningJob:
         if per_host < 1:
             raise ValueError(f"a job needs at least one rank on each machine, not {per_host}")
         count = per_host * (len(hosts) or nodes)
-        starter = [_mpiexec(), "-n", str(count)] if count > 1 else []
-        if len(hosts) > 1:
-            starter += ["-host", ",".join(f"{host}:{per_host}" for host in hosts)]
         # Scripts read these to count ranks and hosts. MPI finds its own ports, so a rank's number stands for one.
         names = [host for host in hosts or ["127.0.0.1"] * nodes for _ in range(per_host)]
         endpoints = ",".join(f"{host}:{6170 + rank}" for rank, host in enumerate(names))
         environment = {**os.environ, job.SUPERVISED: "1", "PADDLE_TRAINER_ENDPOINTS": endpoints, **(variables or {})}
+        starter = _starter(count, per_host, hosts, environment) if count > 1 else []
         supervisor = [sys.executable, "-m", "yuloh.collectives.supervisor", log_dir and os.path.abspath(log_dir)]
         self.failure: str | None = None
         self._status = 0

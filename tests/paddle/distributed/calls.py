@@ -72,6 +72,24 @@ def movements():
     assert all(task.wait() for task in dist.batch_isend_irecv(ring)) and x.item() == (RANK - 1) % 3
 
 
+def long_messages():
+    """What MPI cannot count goes in pieces, which are made small here."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("yuloh.collectives.mpi._PIECE", 16)
+        own, total = paddle.arange(9) * (RANK + 1), paddle.arange(9) * 6
+        dist.all_reduce(x := own.clone())
+        dist.reduce(y := own.clone(), 2)
+        dist.reduce_scatter(z := T([0, 0, 0]), own)
+        assert listed([x, y, z]) == listed([total, total if RANK == 2 else own, total[3 * RANK : 3 * RANK + 3]])
+        dist.all_gather(found := [], own)
+        assert listed(found) == listed([paddle.arange(9) * scale for scale in (1, 2, 3)])
+        task = dist.isend(own, (RANK + 1) % 3)
+        dist.recv(x, (RANK - 1) % 3)
+        assert task.wait() and x.tolist() == found[RANK - 1].tolist()
+        movements()
+        messages()
+
+
 def objects_and_groups():
     dist.all_gather_object(found := [], "x" * RANK)
     assert found == ["", "x", "xx"]
@@ -177,8 +195,8 @@ def loader_workers():
     assert total.item() == 15
 
 
-SCENARIOS = [reductions, messages, movements, objects_and_groups, synchronized_norm, unused_parameters, overlap]
-SCENARIOS += [overflow_on_one_rank, loader_workers, layouts, fully_sharded]
+SCENARIOS = [reductions, messages, movements, long_messages, objects_and_groups, synchronized_norm]
+SCENARIOS += [unused_parameters, overlap, overflow_on_one_rank, loader_workers, layouts, fully_sharded]
 
 if __name__ == "__main__":
     dist.init_parallel_env()

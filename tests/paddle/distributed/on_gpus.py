@@ -10,6 +10,7 @@ import strategies
 import paddle
 import paddle.distributed as dist
 from paddle import nn
+from yuloh.core import plugins
 
 RANK, SIZE = dist.get_rank(), dist.get_world_size()
 T = paddle.to_tensor
@@ -54,6 +55,16 @@ def overlap():
     assert between.count("allReduce") == 8 and "kernel" in between
 
 
+def shared_gpu():
+    """NCCL refuses two ranks on one GPU. The third has its own, and must learn of that too."""
+    plugins.current.bus_id, group, count = min(RANK, 1), dist.new_group(), len(LOG)
+    dist.all_reduce(x := T([RANK]), group=group)
+    assert x.item() == 3 and "allReduce" not in LOG[count:]
+    if RANK:
+        (dist.send if RANK == 1 else dist.recv)(x := T([RANK]), 3 - RANK, group)
+        assert x.item() == 1 and x.place.is_gpu_place()
+
+
 if __name__ == "__main__":
     if "stand_in" in os.environ.get("YULOH_DEVICES", ""):
         from stand_in_nccl import LOG, install
@@ -62,13 +73,13 @@ if __name__ == "__main__":
     paddle.set_device("gpu")
     assert paddle.get_device() == f"gpu:{RANK}"
     dist.init_parallel_env()
-    is_shared = "STAND_IN_SHARED" in os.environ
     if SIZE == 3:
         for scenario in [calls.reductions, calls.movements, calls.unused_parameters, types, asynchronous]:
             scenario()
-        if LOG is not None and not is_shared:
+        if LOG is not None:
             overlap()
+            shared_gpu()
     else:
         strategies.main()
-    assert LOG is None or ("allReduce" in LOG) != is_shared
+    assert LOG is None or "allReduce" in LOG
     print("finished")

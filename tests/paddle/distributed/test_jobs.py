@@ -9,6 +9,10 @@ import time
 from pathlib import Path
 
 import pytest
+from opencl_driver import require_opencl
+
+from yuloh.collectives import launcher
+from yuloh.core import plugins
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("mpi4py"), reason="needs yuloh's extra `mpi`")
 HERE = Path(__file__).parent
@@ -37,7 +41,52 @@ def is_running(pid):
 def test_every_call_on_three_ranks(tmp_path):
     done = launch(3, HERE / "calls.py", tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("passed") == (tmp_path / "log" / "workerlog.2").read_text().count("passed") == 11
+    assert done.stdout.count("passed") == (tmp_path / "log" / "workerlog.2").read_text().count("passed") == 12
+
+
+def test_every_call_on_a_gpu_for_each_rank(tmp_path):
+    """Three real GPUs, or else the stand-in, which the launcher counts as it does them."""
+    variables = {}
+    if plugins.count("gpu") < 3:
+        require_opencl()
+        variables = {"YULOH_DEVICES": "gpu=stand_in_nccl:Linked", "POCL_WORK_GROUP_METHOD": "loops"}
+        variables["PYTHONPATH"] = os.pathsep.join([str(HERE.parents[1]), *filter(None, [os.getenv("PYTHONPATH")])])
+    command = [sys.executable, "-m", "paddle.distributed.launch", HERE / "on_gpus.py"]
+    done = run(command, tmp_path, CUDA_VISIBLE_DEVICES="2,0,1", **variables)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "finished" in (tmp_path / "log" / "workerlog.2").read_text()
+
+
+@pytest.mark.parametrize(
+    ("visible", "gpus", "listed", "count", "expected"),
+    [
+        ("", 0, "", None, ""),
+        ("", 0, "0,1", None, "0,1"),
+        ("", 4, "", None, "0,1,2,3"),
+        ("", 2, "", 3, "0,1,0"),
+        ("4,6,5", 3, "5,4", None, "2,0"),
+        ("1,0", 2, "0,1", 1, "1"),
+        ("4,5", 2, "0,1", None, "0,1"),
+        ("GPU-a1,GPU-b2", 2, "GPU-b2", None, "1"),
+        ("4,5", 2, "5,6", None, ValueError("the visible GPUs are 4,5")),
+        ("", 2, "0,2", None, ValueError("the visible GPUs are 0,1")),
+        ("", 2, "0", 2, ValueError("2 ranks need as many")),
+    ],
+)
+def test_the_device_of_each_rank(visible, gpus, listed, count, expected, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    monkeypatch.setattr(plugins, "count", lambda kind: gpus)
+    if isinstance(expected, ValueError):
+        with pytest.raises(ValueError, match=str(expected)):
+            launcher.assigned_devices(listed, count)
+    else:
+        assert ",".join(launcher.assigned_devices(listed, count)) == expected
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="needs the affinity of a process")
+def test_ranks_may_use_every_core_and_see_the_environment(tmp_path):
+    done = launch(2, "dist.barrier(); print(len(os.sched_getaffinity(0)), os.environ['WORDS'])", tmp_path, WORDS="a b")
+    assert done.stdout.strip() == f"{len(os.sched_getaffinity(0))} a b"
 
 
 @pytest.mark.parametrize("count", [2, 4])

@@ -11,14 +11,21 @@ import sys
 
 from paddle._lazy import make_callable
 from yuloh.collectives import job
-from yuloh.collectives.launcher import RunningJob, python_command
+from yuloh.collectives.launcher import RunningJob, assigned_devices, python_command
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m paddle.distributed.launch", description="Run a script on each rank.")
     add = parser.add_argument
-    add("--nproc_per_node", type=int, help="ranks on each machine; by default one for each device, or 1")
-    add("--devices", "--gpus", "--xpus", "--npus", "--selected_gpus", help="each machine's devices, as in 0,1")
+    add("--nproc_per_node", type=int, help="ranks on each machine; by default one for each device, or without any 1")
+    add(
+        "--devices",
+        "--gpus",
+        "--xpus",
+        "--npus",
+        "--selected_gpus",
+        help="each machine's devices, as in 0,1; by default all GPUs",
+    )
     add("--ips", "--hosts", default="", help="the machines, which mpiexec reaches from the first")
     add("--nnodes", type=int, help="how many machines; without --ips, they are those of the Slurm allocation")
     add("--rank", type=int, default=-1, help="this machine's number; only machine 0 starts anything")
@@ -49,14 +56,16 @@ def launch() -> None:
     parser = _parser()
     options = parser.parse_args()
     script, hosts = options.training_script, [host for host in options.ips.split(",") if host]
-    devices = options.devices.split(",") if options.devices else []
+    try:
+        devices = assigned_devices(options.devices or "", options.nproc_per_node)
+    except ValueError as error:
+        parser.error(str(error))
     per_host = options.nproc_per_node if options.nproc_per_node is not None else len(devices) or 1
     for faulty, message in [
         (options.parameter_server, "parameter-server mode is out of yuloh's scope; train in collective mode"),
         (job.current().size > 1, "this is already one rank of a job; let mpiexec or srun start the script itself"),
         (not options.module and not os.path.isfile(script), f"{script} does not exist"),
         (per_host < 1, "--nproc_per_node must be at least 1"),
-        (0 < len(devices) < per_host, f"{per_host} ranks need as many --devices"),
         (hosts and options.nnodes not in (None, len(hosts)), f"--nnodes disagrees with the {len(hosts)} of --ips"),
         (
             not hosts and (options.nnodes or 1) > 1 and "SLURM_JOB_ID" not in os.environ,
@@ -70,7 +79,7 @@ def launch() -> None:
         return
     arguments = [*["-m"] * options.module, script, *options.training_script_args]
     is_python = options.module or script.endswith((".py", ".pyc", ".pyz"))
-    variables = {"PADDLE_JOB_ID": options.job_id, "PADDLE_WORLD_DEVICE_IDS": options.devices or ""}
+    variables = {"PADDLE_JOB_ID": options.job_id, "PADDLE_WORLD_DEVICE_IDS": ",".join(devices)}
     try:
         running = RunningJob(
             python_command(*arguments) if is_python else [os.path.abspath(script), *arguments[1:]],
