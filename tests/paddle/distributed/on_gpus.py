@@ -2,10 +2,8 @@
 
 import os
 
-import calls
 import numpy as np
 import pytest
-import strategies
 
 import paddle
 import paddle.distributed as dist
@@ -66,6 +64,9 @@ def shared_gpu():
 
 
 if __name__ == "__main__":
+    import calls
+    import strategies
+
     if "stand_in" in os.environ.get("YULOH_DEVICES", ""):
         from stand_in_nccl import LOG, install
 
