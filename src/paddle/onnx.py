@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib.util
 from typing import Any
 
-from paddle.framework.io import check_options, file_prefix
+from paddle.base.arguments import check_options, file_prefix
 from paddle.jit.api import exported_graph
 from yuloh.formats import files
 

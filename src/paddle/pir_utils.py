@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from paddle.base.framework import _dygraph_guard
 from paddle.static import Program, program_guard
+from paddle.static.mode import _dygraph_guard
 
 
 @contextmanager

@@ -61,7 +61,7 @@ UNREAD = {
         get_numeric_gradient(place scope) convert_float_to_uint16(data_format)
     """,
     "chooses among things of which there is only one": """
-        get_autocast_dtype(device_type) default_cuda_generator(device_id) is_bfloat16_supported(place)
+        get_autocast_dtype(device_type) default_cuda_generator(device_id) is_float16_supported(place)
         op_support_gpu(op_type) UtilBase.all_reduce(comm_world) UtilBase.all_gather(comm_world)
         UtilBase.barrier(comm_world) PaddleCloudRoleMaker(kwargs) DataParallel(strategy) data(type)
         PipelineParallel.is_pipeline_first_stage(ignore_virtual) PipelineParallel.is_pipeline_last_stage(ignore_virtual)

@@ -1,6 +1,5 @@
 """The layer under Paddle's public API, as far as programs reach into it."""
 
-import paddle
 from paddle._lazy import lazy_attributes
 
 __getattr__ = lazy_attributes(
@@ -16,20 +15,8 @@ __getattr__ = lazy_attributes(
             cuda_places default_main_program default_startup_program device_guard global_scope gradients name_scope
             program_guard scope_guard xpu_places
         """,
+        "paddle.static.mode": "disable_dygraph disable_imperative enable_dygraph enable_imperative",
         "paddle.base.core": "DenseTensor LoDTensor Scope Tensor",
         "paddle.fluid": "DataFeeder create_lod_tensor create_random_int_lodtensor",
     },
 )
-
-
-def enable_dygraph(place: object = None) -> None:
-    """`paddle.disable_static`."""
-    paddle.disable_static(place)
-
-
-def disable_dygraph() -> None:
-    """`paddle.enable_static`."""
-    paddle.enable_static()
-
-
-enable_imperative, disable_imperative = enable_dygraph, disable_dygraph

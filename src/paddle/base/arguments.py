@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import operator
+import os
 import re
 import sys
 import warnings
@@ -272,3 +273,15 @@ def one_of(op: str, name: str, value: Any, choices: Sequence[Any]) -> Any:
     if value not in choices:
         raise DTypeError(f"{op}: {name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value
+
+
+def check_options(name: str, given: dict[str, Any], known: str) -> None:
+    if unknown := sorted(given.keys() - set(known.split())):
+        raise ValueError(f"{name} has no option {unknown[0]!r}; it takes {', '.join(known.split())}")
+
+
+def file_prefix(name: str, path: Any) -> str:
+    prefix = os.fspath(path)
+    if not os.path.basename(prefix):
+        raise ValueError(f"{name} takes a prefix for its files, as in 'folder/model', but {prefix!r} is a folder")
+    return prefix

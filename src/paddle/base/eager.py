@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import paddle
+from paddle._lazy import lazy_attributes
 from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
+
+__getattr__ = lazy_attributes(__name__, {"paddle.sparse.legacy": "sparse_coo_tensor"})
 
 
 def register_saved_tensors_hooks(pack_hook: Callable[[Tensor], Any], unpack_hook: Callable[[Any], Any]) -> None:
@@ -17,7 +19,3 @@ def register_saved_tensors_hooks(pack_hook: Callable[[Tensor], Any], unpack_hook
 
 def reset_saved_tensors_hooks() -> None:
     STATE.saving = None
-
-
-def sparse_coo_tensor(indices: Tensor, values: Tensor, shape: list[int], stop_gradient: bool) -> Tensor:
-    return paddle.sparse.sparse_coo_tensor(indices, values, shape, stop_gradient=stop_gradient)

@@ -12,7 +12,6 @@ import numpy as np
 from paddle._lazy import lazy_attributes
 from paddle.base.arguments import sizes_of
 from paddle.base.places import Place, as_place, placed
-from paddle.tensor.to_string import tensor_to_string
 from paddle.utils import unique_name
 from yuloh.core.dtypes import as_dtype
 from yuloh.core.state import STATE, using
@@ -27,6 +26,7 @@ __getattr__ = lazy_attributes(
         "paddle.base": "core",
         "paddle.base.tracer": "_dygraph_tracer",
         "paddle.pir": "Block",
+        "paddle.static.mode": "_dygraph_guard",
         "paddle.static": """
             Program Variable cpu_places cuda_places default_main_program default_startup_program device_guard
             name_scope program_guard xpu_places
@@ -83,7 +83,7 @@ class EagerParamBase(Tensor):
         self.stop_gradient = not value
 
     def __repr__(self) -> str:
-        return f"Parameter containing:\n{tensor_to_string(self)}"
+        return f"Parameter containing:\n{super().__repr__()}"
 
     __str__ = __repr__
 
@@ -116,24 +116,6 @@ def _current_expected_place() -> Place:
 
 
 _current_expected_place_ = _current_expected_place
-
-
-@contextmanager
-def _dygraph_guard(tracer: Any) -> Iterator[None]:
-    """Eager mode for a block, or static mode if `tracer` is None."""
-    was_eager = in_dynamic_mode()
-    _switch_mode(tracer is not None)
-    try:
-        yield
-    finally:
-        _switch_mode(was_eager)
-
-
-def _switch_mode(eager: bool) -> None:
-    if eager != in_dynamic_mode():
-        from paddle.static import mode  # which is built on this package
-
-        mode.disable_static() if eager else mode.enable_static()
 
 
 def dygraph_only(function: Callable[..., Any]) -> Callable[..., Any]:

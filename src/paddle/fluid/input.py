@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from paddle import static
+from paddle.base.stages import program_recorder
 from paddle.pir.recorder import name_clash
-from paddle.pir.stages import program_recorder
 from paddle.static.mode import enable_static
 from yuloh.core.dtypes import as_dtype
 from yuloh.core.sizes import is_known

@@ -12,6 +12,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from paddle.base.arguments import check_options
 from paddle.base.core import DenseTensor
 from paddle.base.framework import EagerParamBase  # noqa: F401  PaddleNLP patches it through this module.
 from paddle.base.places import placed
@@ -20,18 +21,6 @@ from yuloh.core.tensor import Tensor, from_array, to_array
 from yuloh.formats import background, checkpoints, files, records, safetensors
 
 Target = str | os.PathLike[str] | IO[bytes]
-
-
-def check_options(name: str, given: dict[str, Any], known: str) -> None:
-    if unknown := sorted(given.keys() - set(known.split())):
-        raise ValueError(f"{name} has no option {unknown[0]!r}; it takes {', '.join(known.split())}")
-
-
-def file_prefix(name: str, path: Any) -> str:
-    prefix = os.fspath(path)
-    if not os.path.basename(prefix):
-        raise ValueError(f"{name} takes a prefix for its files, as in 'folder/model', but {prefix!r} is a folder")
-    return prefix
 
 
 def _is_program(value: Any) -> bool:
@@ -46,7 +35,7 @@ def _content(obj: Any, path: Any, protocol: int, configs: dict[str, Any]) -> fil
     if protocol not in (2, 3, 4) or not isinstance(protocol, int):
         raise ValueError(f"protocol must be 2, 3 or 4, not {protocol!r}")
     if _is_program(obj):
-        from paddle.static.io import program_bytes  # which is built on this module
+        from paddle.static.io import program_bytes  # static mode loads on first use
 
         return program_bytes(obj)
     if configs.get("use_binary_format"):
@@ -167,7 +156,7 @@ def load(path: Target, **configs: Any) -> Any:
         # A checkpoint may be called `.pdmodel` too, as that of `save_group_sharded_model` is.
         is_legacy = reader.label.endswith((".pdmodel", "__model__")) and reader.peek(1) != pickle.PROTO
         if is_legacy or reader.peek(13) == b'{"base_code":':
-            from paddle.static.io import deserialize_program  # which is built on this module
+            from paddle.static.io import deserialize_program  # static mode loads on first use
 
             return deserialize_program(reader.read(reader.left))
         trusted = bool(configs.get("allow_pickle"))

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from functools import partial
 from typing import Any
 
-from paddle.framework.io import check_options
+from paddle.base.arguments import check_options
 from paddle.inference.enums import PlaceType, PrecisionType
 from yuloh.core import dtypes
 from yuloh.core.op import Op

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from paddle.framework.io import check_options, file_prefix
+from paddle.base.arguments import check_options, file_prefix
 from paddle.jit.dy2static import function_spec
 from paddle.jit.dy2static.program_translator import Settings, StaticFunction
 from paddle.jit.translated_layer import TranslatedLayer

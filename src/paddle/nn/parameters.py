@@ -10,12 +10,12 @@ import numpy as np
 
 from paddle.base.framework import EagerParamBase
 from paddle.base.places import placed
+from paddle.base.stages import program_recorder
 from paddle.framework import get_default_dtype
 from paddle.nn.initializer.constant import Constant
 from paddle.nn.initializer.initializer import GLOBAL
 from paddle.nn.initializer.random import XavierUniform
 from paddle.nn.param_attr import ParamAttr, WeightNormParamAttr
-from paddle.pir.stages import program_recorder
 from paddle.utils import unique_name
 from yuloh.core import mutation, pending
 from yuloh.core.dtypes import as_dtype

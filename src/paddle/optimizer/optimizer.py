@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar
 
+from paddle.base.stages import home_of, stage
 from paddle.nn.clip import ClipGradBase, Pairs
 from paddle.nn.parameters import create_state
 from paddle.optimizer.lr import LRScheduler
-from paddle.pir.stages import home_of, stage
 from paddle.regularizer import L2Decay
 from paddle.utils import unique_name
 from yuloh.core import dtypes, mutation, pending
@@ -373,7 +373,7 @@ class Optimizer:
         params = parameters or self._parameters() or None
         if not loss._storage.symbolic:
             return _with_gradients(params or ())
-        from paddle.static.backward import append_backward  # static mode is built on the layers
+        from paddle.static.backward import append_backward  # static mode loads on first use
 
         return append_backward(loss, params, no_grad_set, callbacks)
 

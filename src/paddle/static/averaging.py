@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from paddle.base.stages import stage
 from paddle.nn.parameters import create_state
 from paddle.pir.core import default_main_program
-from paddle.pir.stages import stage
 from paddle.utils import unique_name
 from yuloh.core import mutation
 from yuloh.core.state import using

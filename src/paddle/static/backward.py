@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from paddle.base.stages import home_of, program_recorder, stage
 from paddle.pir.core import default_main_program
 from paddle.pir.recorder import ProgramBuilder
-from paddle.pir.stages import home_of, program_recorder, stage
 from yuloh.core import backward as engine
 from yuloh.core import late_edges
 from yuloh.core.sizes import provably_unequal

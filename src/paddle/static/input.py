@@ -5,9 +5,9 @@ from __future__ import annotations
 import operator
 from typing import Any
 
+from paddle.base.stages import program_recorder
 from paddle.framework import get_default_dtype
 from paddle.nn.parameters import create_state
-from paddle.pir.stages import program_recorder
 from paddle.utils import unique_name
 from yuloh.core import dtypes
 from yuloh.core.errors import ArgumentError

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 import paddle.jit.stored_ops  # noqa: F401
+from paddle.base.arguments import check_options, file_prefix
 from paddle.base.framework import EagerParamBase
-from paddle.framework.io import check_options, file_prefix
 from paddle.nn.parameters import blank
 from paddle.pir.core import Program, default_main_program
 from paddle.pir.operation import value_of

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+from paddle.base.framework import in_dynamic_mode
 from paddle.device import set_device
 
 
@@ -21,3 +24,23 @@ def disable_static(place: Any = None) -> None:
         sys.modules["paddle.pir.core"].record_into(None)
     if place is not None:
         set_device(place)
+
+
+enable_dygraph = enable_imperative = disable_static
+disable_dygraph = disable_imperative = enable_static
+
+
+@contextmanager
+def _dygraph_guard(tracer: Any) -> Iterator[None]:
+    """Eager mode for a block, or static mode if `tracer` is None."""
+    was_eager = in_dynamic_mode()
+    _switch_mode(tracer is not None)
+    try:
+        yield
+    finally:
+        _switch_mode(was_eager)
+
+
+def _switch_mode(eager: bool) -> None:
+    if eager != in_dynamic_mode():
+        disable_static() if eager else enable_static()

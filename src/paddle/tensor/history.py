@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from paddle import autograd
 from yuloh.core import backward, tape, views
 from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor, to_array, wrap
@@ -103,9 +104,7 @@ class History(Tensor):
         >>> x.grad.item()
         6.0
         """
-        from paddle.autograd import backward  # which is built on this package
-
-        backward(self, grad_tensor, retain_graph, dump_backward_graph_path=dump_backward_graph_path)
+        autograd.backward(self, grad_tensor, retain_graph, dump_backward_graph_path=dump_backward_graph_path)
 
     def clear_gradient(self, set_to_zero: bool = True) -> None:
         backward.clear_grad(self, set_to_zero)

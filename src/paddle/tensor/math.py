@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -268,11 +269,7 @@ def scale(
         out = ew.to(wide * scale + bias if bias_after_scale else (wide + bias) * scale, x.dtype)
     else:
         out = ew.scale(x, scale=scale, bias=bias, bias_after_scale=bool(bias_after_scale))
-    if act is None:
-        return out
-    from paddle.nn import functional  # which is built on this module
-
-    return getattr(functional, act)(out)
+    return out if act is None else getattr(importlib.import_module("paddle.nn.functional"), act)(out)
 
 
 @api

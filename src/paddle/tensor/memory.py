@@ -124,7 +124,7 @@ class Memory(Tensor):
 
     def get_tensor(self) -> Any:
         """The data, behind the interface of Paddle's `DenseTensor`."""
-        from paddle.base.core import DenseTensor  # which is built on this package
+        from paddle.base.core import DenseTensor  # which loads on first use
 
         return DenseTensor(self)
 

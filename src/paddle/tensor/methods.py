@@ -128,7 +128,7 @@ class Data(Tensor):
 
     @property
     def device(self) -> Any:
-        from paddle.device import device  # which is built on this package
+        from paddle.device import device  # which loads on first use
 
         return device(place_of(self))
 
@@ -141,9 +141,7 @@ class Data(Tensor):
     @property
     def block(self) -> Any:
         """The main Program's outermost block, which initializers are handed."""
-        from paddle.static import default_main_program  # which is built on this package
-
-        return default_main_program().global_block()
+        return importlib.import_module("paddle.static").default_main_program().global_block()
 
     @property
     def is_cuda(self) -> bool:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 import paddle
-from paddle.base.framework import _dygraph_guard
 from paddle.base.places import as_place
+from paddle.static.mode import _dygraph_guard
 from yuloh.core import dtypes
 from yuloh.core.sizes import unknown
 from yuloh.core.spec import Spec

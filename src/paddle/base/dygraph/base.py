@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from paddle.autograd import grad, no_grad  # noqa: F401
-from paddle.base.framework import _dygraph_guard, in_dynamic_mode
+from paddle.base.framework import in_dynamic_mode
 from paddle.device import device_guard
+from paddle.static.mode import _dygraph_guard
 from paddle.tensor.creation import to_tensor
 from paddle.utils import unique_name
 from yuloh.core.tensor import Tensor

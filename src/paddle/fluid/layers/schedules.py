@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from paddle.base.stages import stage
 from paddle.nn.parameters import create_state
-from paddle.pir.stages import stage
 from paddle.utils import unique_name
 from yuloh.core import dtypes, mutation
 from yuloh.core.tensor import Tensor

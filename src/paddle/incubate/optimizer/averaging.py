@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from paddle.base.stages import home_of, program_recorder, stage
 from paddle.nn.clip import Pairs
 from paddle.optimizer.optimizer import Optimizer
 from paddle.pir.core import default_main_program
-from paddle.pir.stages import home_of, program_recorder, stage
 from yuloh.core import dtypes, mutation
 from yuloh.core.errors import ArgumentError
 from yuloh.core.state import using

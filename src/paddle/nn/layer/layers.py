@@ -80,6 +80,8 @@ class Layer:
     ([2.0, 2.0], ['gain'])
     """
 
+    _stays_wide = False  # by default, `float16` and `bfloat16` pass it over
+
     def __init__(self, name_scope: str | None = None, dtype: Any = "float32") -> None:
         full_name = unique_name.generate(name_scope or _WORD_START.sub("_", type(self).__name__).lower())
         vars(self).update(
@@ -584,9 +586,9 @@ class Layer:
         return self.to(f"xpu:{device or 0}" if isinstance(device, (int, type(None))) else device)
 
     def _narrow(self, dtype: DType, excluded_layers: Any) -> Self:
-        from paddle.nn.layer.norm import BatchNorm  # built on this module
-
-        return self._transform(None, dtype, True, BatchNorm if excluded_layers is None else excluded_layers)
+        if excluded_layers is None:
+            excluded_layers = [type(layer) for layer in self.sublayers(include_self=True) if layer._stays_wide]
+        return self._transform(None, dtype, True, excluded_layers)
 
     def float16(self, excluded_layers: Any = None) -> Self:
         """Convert to float16, but for layers of the classes `excluded_layers`, by default `BatchNorm`."""

@@ -160,6 +160,8 @@ class SyncBatchNorm(_BatchNormBase):
 class BatchNorm(Layer):
     """Batch normalization of any rank under its older arguments, followed by the activation `act`."""
 
+    _stays_wide = True
+
     def __init__(
         self,
         num_channels: int,

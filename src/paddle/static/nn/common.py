@@ -12,6 +12,7 @@ import numpy as np
 
 import paddle
 from paddle.base.arguments import aliases
+from paddle.base.stages import program_recorder
 from paddle.nn import functional as F
 from paddle.nn.functional.conv import convolve
 from paddle.nn.functional.geometry import channels_last, padding_of, per_axis
@@ -19,7 +20,6 @@ from paddle.nn.initializer import Constant, Normal
 from paddle.nn.layer.norm import spectrally_normalized
 from paddle.nn.param_attr import ParamAttr
 from paddle.nn.parameters import new_parameter
-from paddle.pir.stages import program_recorder
 from paddle.utils import unique_name
 from yuloh.core import dtypes
 from yuloh.core.errors import ArgumentError, DTypeError

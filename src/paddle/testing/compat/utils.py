@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 import paddle
-from paddle.base.framework import _dygraph_guard
 from paddle.base.places import as_place
+from paddle.static.mode import _dygraph_guard
 
 
 def dygraph_guard() -> Any:
