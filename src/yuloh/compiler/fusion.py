@@ -95,7 +95,7 @@ def schedule_graph(schedule: Schedule, graph: Graph, views: dict[Var, View]) -> 
 
     Each output is dense in a buffer of its own, unless it is an input itself or the same variable as another.
     """
-    graph = with_narrow_operands(graph, lambda node: node.op.name in _PRODUCTS and has_kernel(node))
+    graph = with_narrow_operands(graph)
     fuser = _Fuser(schedule, graph, dict(views))
     for node in graph.nodes:
         fuser.add(node)
@@ -122,7 +122,7 @@ class _Fuser:
 
     def add(self, node: Node) -> None:
         name, spec = node.op.name, node.outputs[0].spec if node.outputs else None
-        if spec is not None and name in VIEWS and 0 not in (*spec.shape, *node.inputs[0].spec.shape):
+        if spec is not None and node.op in VIEWS and 0 not in (*spec.shape, *node.inputs[0].spec.shape):
             return  # resolved when it is read, so that it closes no group before then
         if spec is not None and name == "full":
             self.views[node.outputs[0]] = self.schedule.number(node.attrs["value"], spec.dtype).broadcast(spec.shape)
@@ -183,7 +183,7 @@ class _Fuser:
             self.close(self.open[var])
         view = self.views[var]
         for node in reversed(moves):
-            move = VIEWS[node.op.name]
+            move = VIEWS[node.op]
             moved = move(view, **node.attrs) or move(self.copied(node.inputs[0], view, None), **node.attrs)
             assert moved is not None
             view = self.views[node.outputs[0]] = moved

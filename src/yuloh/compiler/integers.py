@@ -5,7 +5,6 @@ Models spell their rounding in several ways, so this goes by what the values mus
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from typing import NamedTuple
 
@@ -14,9 +13,9 @@ import numpy as np
 from yuloh.compiler.layout import VIEWS
 from yuloh.core import dtypes
 from yuloh.core.op import Op
-from yuloh.core.spec import Spec
-from yuloh.core.tensor import Tensor, array_of, from_array
+from yuloh.core.tensor import Tensor
 from yuloh.graph.ir import Graph, Node, Var
+from yuloh.graph.rewrite import Pass, Rewriter
 from yuloh.ops import elementwise as ew
 from yuloh.ops.conv import conv
 from yuloh.ops.matmul import gemm
@@ -51,127 +50,111 @@ def as_levels(weight: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray] | 
     return None
 
 
+integer_products = Pass("integer products")
+avoid_divisions = Pass("avoid divisions")
+
+
 def with_integer_products(graph: Graph, constants: dict[Var, Tensor]) -> tuple[Graph, dict[Var, Tensor]] | None:
-    """product(x * a, w * b) -> product(x, w) * (a * b), with x and w as int8. None if the graph has no such product.
+    """The graph with int8 products, and its constants; or None if it has no product of levels."""
+    graph, constants, fired = integer_products(graph, constants)
+    return avoid_divisions(graph, constants)[:2] if fired else None
 
-    It changes rounding, and a NaN becomes some level. The result takes over the variables of `graph`.
+
+def _number(rewriter: Rewriter, var: Var) -> float | None:
+    value = rewriter.value(var)
+    return None if value is None or value.size != 1 or var.spec.dtype.is_complex else float(value.item())
+
+
+def _range_of(rewriter: Rewriter, var: Var) -> _Range:
+    number = _number(rewriter, var)
+    if number is not None:
+        return _Range(number, number, number.is_integer())
+    return _Range(-128, 127, True) if var.spec.dtype is dtypes.int8 else rewriter.memo.get(var, _Range())
+
+
+def _range_after(op: Op, x: _Range, y: _Range) -> _Range:
+    both_whole = x.is_whole and y.is_whole
+    match op:
+        case ew.cast:
+            return x
+        case ew.rint | ew.floor:
+            rounding = np.rint if op is ew.rint else np.floor
+            return _Range(float(rounding(x.low)), float(rounding(x.high)), True)
+        case ew.sign:
+            return _Range(-1, 1, True)
+        case ew.abs:
+            return _Range(0, max(-x.low, x.high), x.is_whole)
+        case ew.minimum | ew.maximum:
+            pick = min if op is ew.minimum else max
+            return _Range(pick(x.low, y.low), pick(x.high, y.high), both_whole)
+        case ew.add:
+            return _Range(x.low + y.low, x.high + y.high, both_whole)
+        case ew.subtract:
+            return _Range(x.low - y.high, x.high - y.low, both_whole)
+        case ew.multiply if all(map(math.isfinite, (*x, *y))):
+            corners = [a * b for a in x[:2] for b in y[:2]]
+            return _Range(min(corners), max(corners), both_whole)
+    return _Range()
+
+
+@integer_products.rule()
+def note_range(rewriter: Rewriter, node: Node) -> None:
+    """It replaces nothing, but notes what a float32 result of an elementwise op must be."""
+    if node.op.elementwise and node.specs[0].dtype is dtypes.float32:
+        first, last = _range_of(rewriter, node.inputs[0]), _range_of(rewriter, node.inputs[-1])
+        rewriter.memo[node.outputs[0]] = _range_after(node.op, first, last)
+
+
+def _levels(rewriter: Rewriter, var: Var) -> tuple[Var, float] | None:
+    """`var` as int8 levels and a step."""
+    low, high, is_whole = _range_of(rewriter, var)
+    if is_whole and low >= -128 and high <= 127:
+        return rewriter.emit(ew.cast, var, dtype=dtypes.int8), 1.0
+    match var.node:
+        case Node(ew.multiply | ew.divide as op, [x, y]) if (number := _number(rewriter, y)) and x.spec == var.spec:
+            found = _levels(rewriter, x)
+            return found and (found[0], found[1] * number if op is ew.multiply else found[1] / number)
+        case Node(ew.add, [x, Var(node=Node(ew.subtract, [rounded, again]))]) if x is again:
+            return _levels(rewriter, rounded) if rounded.spec == var.spec else None  # as training lets gradients pass
+        case Node(op, [x], attrs) if op in VIEWS:
+            found = _levels(rewriter, x)
+            return found and (rewriter.emit(op, found[0], **attrs), found[1])
+    return None
+
+
+@integer_products.rule(gemm, conv)
+def multiply_levels(rewriter: Rewriter, node: Node) -> Var | None:
+    """product(x * a, w * b) -> product(x, w) * (a * b), with x and w as int8.
+
+    It changes rounding, and a NaN becomes some level.
     """
-    rewriter = _Rewriter(constants)
-    for node in graph.nodes:
-        rewriter.visit(node)
-    if not rewriter.count:
+    (x, y), result = node.inputs, node.specs[0]
+    # A depthwise convolution has nothing to add up along its channels.
+    if result.dtype is not dtypes.float32 or (node.op is conv and y.spec.shape[1] == 1):
         return None
-    for node in rewriter.nodes:
-        rewriter.avoid_division(node)
-    result = dataclasses.replace(graph, nodes=rewriter.nodes, captured=graph.captured | rewriter.constants).pruned()
-    return result, {var: tensor for var, tensor in result.captured.items() if var in rewriter.constants}
-
-
-class _Rewriter:
-    """The last node of each replacement takes over the product's result, so its readers stay as they are."""
-
-    def __init__(self, constants: dict[Var, Tensor]) -> None:
-        self.constants = dict(constants)
-        self.nodes: list[Node] = []
-        self.ranges: dict[Var, _Range] = {}
-        self.count = 0
-
-    def number(self, var: Var) -> float | None:
-        is_one = var in self.constants and var.spec.size == 1 and not var.spec.dtype.is_complex
-        return float(array_of(self.constants[var]).item()) if is_one else None
-
-    def range_of(self, var: Var) -> _Range:
-        number = self.number(var)
-        if number is not None:
-            return _Range(number, number, number.is_integer())
-        return _Range(-128, 127, True) if var.spec.dtype is dtypes.int8 else self.ranges.get(var, _Range())
-
-    def bound(self, node: Node) -> _Range:
-        """What a float32 result of an elementwise op must be."""
-        x, y = self.range_of(node.inputs[0]), self.range_of(node.inputs[-1])
-        both_whole = x.is_whole and y.is_whole
-        match node.op:
-            case ew.cast:
-                return x
-            case ew.rint | ew.floor:
-                rounding = np.rint if node.op is ew.rint else np.floor
-                return _Range(float(rounding(x.low)), float(rounding(x.high)), True)
-            case ew.sign:
-                return _Range(-1, 1, True)
-            case ew.abs:
-                return _Range(0, max(-x.low, x.high), x.is_whole)
-            case ew.minimum | ew.maximum:
-                pick = min if node.op is ew.minimum else max
-                return _Range(pick(x.low, y.low), pick(x.high, y.high), both_whole)
-            case ew.add:
-                return _Range(x.low + y.low, x.high + y.high, both_whole)
-            case ew.subtract:
-                return _Range(x.low - y.high, x.high - y.low, both_whole)
-            case ew.multiply if all(map(math.isfinite, (*x, *y))):
-                corners = [a * b for a in x[:2] for b in y[:2]]
-                return _Range(min(corners), max(corners), both_whole)
-        return _Range()
-
-    def visit(self, node: Node) -> None:
-        is_float = len(node.outputs) == 1 and node.outputs[0].spec.dtype is dtypes.float32
-        if is_float and node.op.elementwise:
-            self.ranges[node.outputs[0]] = self.bound(node)
-        # A depthwise convolution has nothing to add up along its channels.
-        is_product = node.op is gemm or (node.op is conv and node.inputs[1].spec.shape[1] != 1)
-        if not (is_float and is_product and self.replaced(node)):
-            self.nodes.append(node)
-
-    def add(self, op: Op, *inputs: Var, **attrs: object) -> Var:
-        self.nodes.append(Node(op, inputs, attrs, [op.infer(*[var.spec for var in inputs], **attrs)]))
-        return self.nodes[-1].outputs[0]
-
-    def constant(self, array: np.ndarray) -> Var:
-        var = Var(Spec(array.shape, dtypes.as_dtype(array.dtype)))
-        self.constants[var] = from_array(array)
-        return var
-
-    def levels(self, var: Var) -> tuple[Var, float] | None:
-        """`var` as int8 levels and a step. Nodes that this adds in vain are pruned."""
-        low, high, is_whole = self.range_of(var)
-        if is_whole and low >= -128 and high <= 127:
-            return self.add(ew.cast, var, dtype=dtypes.int8), 1.0
-        match var.node:
-            case Node(ew.multiply | ew.divide as op, [x, y]) if (number := self.number(y)) and x.spec == var.spec:
-                found = self.levels(x)
-                return found and (found[0], found[1] * number if op is ew.multiply else found[1] / number)
-            case Node(ew.add, [x, Var(node=Node(ew.subtract, [rounded, again]))]) if x is again:
-                return self.levels(rounded) if rounded.spec == var.spec else None  # as training lets gradients pass
-            case Node(op, [x], attrs) if op.name in VIEWS:
-                found = self.levels(x)
-                return found and (self.add(op, found[0], **attrs), found[1])
+    left, values = _levels(rewriter, x), rewriter.value(y)
+    if left is None:
         return None
+    if values is not None and values.size:
+        found = as_levels(values, 0 if node.op is conv else y.spec.ndim - 1)
+        if found is None:
+            return None
+        weight, steps = rewriter.constant(found[0]), found[1]
+    elif right := _levels(rewriter, y):
+        weight, steps = right[0], np.array([right[1]])
+    else:
+        return None
+    operands = [rewriter.emit(ew.cast, var, dtype=dtypes.float32) for var in (left[0], weight)]
+    factors = (steps * left[1]).astype(np.float32).reshape(-1, *[1] * (result.ndim - 2 if node.op is conv else 0))
+    product = rewriter.emit(node.op, *operands, result=result, **node.attrs)
+    return rewriter.emit(ew.multiply, product, rewriter.constant(factors), result=result)
 
-    def avoid_division(self, node: Node) -> None:
-        """x / step -> x * (1 / step). Beside an integer product, dividing would take most of the time."""
-        step = self.number(node.inputs[1]) if node.op is ew.divide and node.outputs[0] in self.ranges else None
-        if step is not None and 1e-20 < abs(step) < 1e20:
-            node.op = ew.multiply
-            node.inputs = node.inputs[0], self.constant(np.full(node.inputs[1].spec.shape, 1 / step, np.float32))
 
-    def replaced(self, node: Node) -> bool:
-        (x, y), (result,) = node.inputs, node.outputs
-        left = self.levels(x)
-        if left is None:
-            return False
-        if y in self.constants and y.spec.size:
-            found = as_levels(array_of(self.constants[y]), 0 if node.op is conv else y.spec.ndim - 1)
-            if found is None:
-                return False
-            weight, steps = self.constant(found[0]), found[1]
-        elif right := self.levels(y):
-            weight, steps = right[0], np.array([right[1]])
-        else:
-            return False
-        operands = [self.add(ew.cast, var, dtype=dtypes.float32) for var in (left[0], weight)]
-        factors = (
-            (steps * left[1]).astype(np.float32).reshape(-1, *[1] * (result.spec.ndim - 2 if node.op is conv else 0))
-        )
-        self.add(ew.multiply, self.add(node.op, *operands, **node.attrs), self.constant(factors))
-        self.nodes[-1].outputs, result.node = (result,), self.nodes[-1]
-        self.count += 1
-        return True
+@avoid_divisions.rule(ew.divide)
+def multiply_by_reciprocal(rewriter: Rewriter, node: Node) -> Var | None:
+    """x / step -> x * (1 / step). Beside an integer product, dividing would take most of the time."""
+    (x, y), result = node.inputs, node.specs[0]
+    step = _number(rewriter, y) if result.dtype is dtypes.float32 else None
+    if step is None or not 1e-20 < abs(step) < 1e20:
+        return None
+    return rewriter.emit(ew.multiply, x, rewriter.constant(np.full(y.spec.shape, 1 / step, np.float32)), result=result)

@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from yuloh.core.dtypes import DType
+from yuloh.core.op import Op
 from yuloh.core.strides import Ints, is_dense, merged, order_of, reshaped_strides
+from yuloh.ops import movement
 
 
 class Buffer:
@@ -87,11 +89,11 @@ def strided_slice(x: View, *, axes: Ints, starts: Ints, ends: Ints, strides: Int
 
 
 # The primitives that are only addressing. These return None where the elements would have to be copied.
-VIEWS: dict[str, Callable[..., View | None]] = {
-    "reshape": lambda x, *, shape: x.reshaped(shape),
-    "expand": lambda x, *, shape: x.broadcast(shape),
-    "transpose": _transpose,
-    "strided_slice": strided_slice,
+VIEWS: dict[Op, Callable[..., View | None]] = {
+    movement.reshape: lambda x, *, shape: x.reshaped(shape),
+    movement.expand: lambda x, *, shape: x.broadcast(shape),
+    movement.transpose: _transpose,
+    movement.strided_slice: strided_slice,
 }
 
 

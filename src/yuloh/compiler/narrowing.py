@@ -1,39 +1,61 @@
-"""Ops compute a product of narrow numbers by widening them. The kernels do that as they read, so the casts can go."""
+"""Ops compute a product of narrow numbers by widening them. Kernels do that as they read, so the casts can go."""
 
 from __future__ import annotations
 
-import copy
-import dataclasses
-from collections.abc import Callable
+from collections.abc import Sequence
 
 from yuloh.compiler.layout import VIEWS
 from yuloh.core import dtypes
+from yuloh.core.dtypes import DType
+from yuloh.core.kinds import Product
 from yuloh.core.spec import Spec
 from yuloh.graph.ir import Graph, Node, Var
+from yuloh.graph.rewrite import Pass, Rewriter
+from yuloh.ops import elementwise as ew
 
 NARROW = (dtypes.bfloat16, dtypes.float16, dtypes.int8)
 
 
-def with_narrow_operands(graph: Graph, reads_narrow: Callable[[Node], bool]) -> Graph:
+def skip_views(rewriter: Rewriter, var: Var, unshared: bool = False) -> tuple[Var, list[Node]]:
+    """What `var` is a view of, and the views in the order that they are taken. `unshared` stops at a shared one."""
+    views: list[Node] = []
+    while node := (rewriter.sole_producer if unshared else rewriter.producer)(var, *VIEWS):
+        views.insert(0, node)
+        var = node.inputs[0]
+    return var, views
+
+
+def repeat_views(rewriter: Rewriter, var: Var, views: Sequence[Node]) -> Var:
+    """The same views of a variable that may have another type."""
+    for node in views:
+        rewriter.uses[var] += 1
+        var = rewriter.emit(node.op, var, result=Spec(node.outputs[0].spec.shape, var.spec.dtype), **node.attrs)
+    return var
+
+
+def before_widening(rewriter: Rewriter, var: Var, narrow: Sequence[DType]) -> Var:
+    """view(cast(x, float32)) -> view(x), if `x` has one of the `narrow` types. Anything else stays."""
+    source, views = skip_views(rewriter, var)
+    cast = rewriter.producer(source, ew.cast)
+    if cast is None or var.spec.dtype is not dtypes.float32 or cast.inputs[0].spec.dtype not in narrow:
+        return var
+    return repeat_views(rewriter, cast.inputs[0], views)
+
+
+narrow_operands = Pass("narrow operands")
+
+
+@narrow_operands.rule()
+def read_narrow(rewriter: Rewriter, node: Node) -> Var | None:
     """product(view(cast(x, float32)), ...) -> product(view(x), ...). The result keeps its type."""
-    nodes: list[Node] = []
-    widened: dict[Var, Node] = {}  # by its result: each widening cast, and each view of one
+    if not isinstance(node.op.kind, Product) or any(0 in var.spec.shape for var in (*node.inputs, *node.outputs)):
+        return None
+    if any(var.spec.dtype not in (dtypes.float32, *NARROW) for var in node.inputs):
+        return None
+    operands = tuple([before_widening(rewriter, var, NARROW) for var in node.inputs])
+    return None if operands == node.inputs else rewriter.emit(node.op, *operands, result=node.specs[0], **node.attrs)
 
-    def narrow(var: Var) -> Var:
-        node = widened[var]
-        if node.op.name == "cast":
-            return node.inputs[0]
-        source = narrow(node.inputs[0])
-        nodes.append(Node(node.op, [source], node.attrs, [Spec(var.spec.shape, source.spec.dtype)]))
-        return nodes[-1].outputs[0]
 
-    for node in graph.nodes:
-        name = node.op.name
-        widens = name == "cast" and node.inputs[0].spec.dtype in NARROW and node.attrs["dtype"] is dtypes.float32
-        if widens or (name in VIEWS and node.inputs[0] in widened):
-            widened[node.outputs[0]] = node
-        elif any(var in widened for var in node.inputs) and reads_narrow(node):
-            node = copy.copy(node)
-            node.inputs = tuple(narrow(var) if var in widened else var for var in node.inputs)
-        nodes.append(node)
-    return dataclasses.replace(graph, nodes=nodes).pruned() if widened else graph
+def with_narrow_operands(graph: Graph) -> Graph:
+    widens = any(node.op is ew.cast and node.inputs[0].spec.dtype in NARROW for node in graph.nodes)
+    return narrow_operands(graph).graph if widens else graph

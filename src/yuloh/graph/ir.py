@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from yuloh.core.kinds import Product
 from yuloh.core.op import Op
 from yuloh.core.shapes_only import SymbolicStorage
-from yuloh.core.sizes import Sym, Symbol, symbols_in
-from yuloh.core.spec import Spec
+from yuloh.core.sizes import Sym, Symbol, provably_unequal, symbols_in
+from yuloh.core.spec import Spec, results_of
 from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
 from yuloh.ops.creation import bind_sizes
@@ -61,6 +62,11 @@ class Node:
         return f"{self.op}{self.inputs}"
 
     @property
+    def specs(self) -> list[Spec]:
+        """Of the results."""
+        return [var.spec for var in self.outputs]
+
+    @property
     def has_effect(self) -> bool:
         """Whether the node must run although nothing reads its results."""
         inner = (node for region in self.attrs.get("regions", ()) for node in region.graph.nodes)
@@ -107,6 +113,27 @@ class Graph:
                 live.update(node.inputs, node.symbols_read())
         captured = {var: tensor for var, tensor in self.captured.items() if var in live}
         return Graph(list(self.inputs), kept[::-1], list(self.outputs), captured, dict(self.writes))
+
+    def verify(self) -> None:
+        """Assert that each variable is assigned once, before it is read, and has the spec that the shape rule gives."""
+        defined = {None, *self.inputs, *self.captured}
+        for node in self.nodes:
+            assert defined.issuperset(node.inputs), f"{node} reads what is not yet defined"
+            assert defined.isdisjoint(node.outputs), f"{node} assigns a variable again"
+            assert all(var.node is node for var in node.outputs), f"a result of {node} names another node"
+            defined.update(node.outputs)
+            if "regions" in node.attrs:
+                continue
+            # A rewrite may give a product a bias, and operands of other types than its result.
+            is_product = isinstance(node.op.kind, Product) and node.op.body is None
+            operands = [var and var.spec for var in (node.inputs[:2] if is_product else node.inputs)]
+            if is_product:
+                operands = [Spec(spec.shape, node.specs[0].dtype) for spec in operands]
+            inferred = results_of(node.op.name, node.op.infer(*operands, **node.attrs))
+            for spec, wanted in zip(node.specs, inferred, strict=True):
+                agrees = (spec.dtype, spec.ndim) == (wanted.dtype, wanted.ndim)
+                assert agrees and not any(map(provably_unequal, spec.shape, wanted.shape)), f"{node} gives {wanted}"
+        assert defined.issuperset([*self.outputs, *self.writes.values()]), "a result is never defined"
 
     def __str__(self) -> str:
         names: dict[Any, str] = {None: "none"}

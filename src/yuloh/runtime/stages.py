@@ -103,7 +103,7 @@ class Staged:
 
     def __init__(self, graph: Graph, frozen: bool, target: Target | None, weights: str | None) -> None:
         constants = {var: x for var, x in graph.captured.items() if frozen and var not in graph.writes}
-        self.graph, constants = simplify(graph, constants)
+        self.graph, constants, _ = simplify(graph, constants)
         if weights == "int8" and (quantized := with_integer_products(self.graph, constants)):
             self.graph, constants = quantized
             weights = None  # what its makers left in floats stays so

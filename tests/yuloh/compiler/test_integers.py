@@ -27,7 +27,7 @@ def quantized(rng, *shape, axis):
 
 def is_found(function, x, *weights):
     graph = graph_of(function, [x], weights)
-    return with_integer_products(*simplify(graph, graph.captured)) is not None
+    return with_integer_products(*simplify(graph)[:2]) is not None
 
 
 def check_exact(function, x, weights, target):

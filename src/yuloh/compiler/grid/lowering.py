@@ -23,6 +23,7 @@ from yuloh.core.strides import Ints, dense_strides, order_of
 from yuloh.core.tensor import array_of
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.graph.simplify import is_foldable
+from yuloh.ops import movement
 
 Layout = tuple[Ints, int]  # strides, and the elements between the last 16-byte boundary and the first
 Fault = tuple[type[Exception], str, str]  # the error, a message with a place for the value, and the primitive
@@ -80,7 +81,7 @@ def may_fault(node: Node) -> bool:
 def generates(node: Node) -> bool:
     """Whether a primitive has a rule for its types, or is gone before it needs one."""
     name, types = node.op.name, [var.spec.dtype for var in (*node.inputs, *node.outputs) if var is not None]
-    if name in VIEWS:
+    if node.op in VIEWS:
         return True
     if name in formulas.NAMES:
         return formulas.takes(name, types[:-1], types[-1])
@@ -119,7 +120,7 @@ class Lowering:
 
     def foresee(self, node: Node) -> None:
         name, inputs = node.op.name, [var for var in node.inputs if var is not None]
-        if name in VIEWS:
+        if node.op in VIEWS:
             return
         self.uses.update(set(map(self.root, inputs)))
         known = name in RULES or name in formulas.NAMES
@@ -129,7 +130,7 @@ class Lowering:
                 self.orders[var] = channels_last(var.spec.ndim)
 
     def is_view(self, var: Var) -> bool:
-        return var not in self.views and var not in self.terms and bool(var.node and var.node.op.name in VIEWS)
+        return var not in self.views and var not in self.terms and bool(var.node and var.node.op in VIEWS)
 
     def root(self, var: Var) -> Var:
         while var not in self.graph.captured and self.is_view(var):
@@ -240,7 +241,7 @@ class Lowering:
 
     def viewed(self, var: Var) -> View:
         assert var.node is not None
-        (source,), move, attrs = var.node.inputs, VIEWS[var.node.op.name], var.node.attrs
+        (source,), move, attrs = var.node.inputs, VIEWS[var.node.op], var.node.attrs
         if not var.spec.size:
             return self.temporary(*var.spec)
         if source in self.terms and var.node.op.name == "reshape" and self.orders.get(source) is None:
@@ -271,17 +272,17 @@ class Lowering:
             return self.number(array_of(self.graph.captured[var]), var.spec.dtype, var.spec.shape)
         if var not in self.graph.captured and self.is_view(var) and var.spec.size:
             assert var.node is not None
-            name, attrs = var.node.op.name, var.node.attrs
-            if name == "expand":
+            op, attrs = var.node.op, var.node.attrs
+            if op is movement.expand:
                 return self.term(var.node.inputs[0], var.spec.shape)
-            moved = terms.moved([self.own_term(var.node.inputs[0])], lambda view: VIEWS[name](view, **attrs))
+            moved = terms.moved([self.own_term(var.node.inputs[0])], lambda view: VIEWS[op](view, **attrs))
             if moved is not None:
                 return moved[0]
         return load(self.memory(var))
 
     def add(self, node: Node) -> None:
         name = self.adding = node.op.name
-        if name in VIEWS:
+        if node.op in VIEWS:
             return
         if node.op.pure and all(var.spec.size == 0 for var in node.outputs) and "regions" not in node.attrs:
             self.views.update((var, self.temporary(*var.spec)) for var in node.outputs)

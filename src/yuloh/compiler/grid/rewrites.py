@@ -2,198 +2,158 @@
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Hashable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from yuloh.compiler.layout import VIEWS
+from yuloh.compiler.narrowing import before_widening, repeat_views, skip_views
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType
-from yuloh.core.op import Op
 from yuloh.core.spec import Spec
-from yuloh.core.tensor import array_of
 from yuloh.graph.ir import Graph, Node, Var
+from yuloh.graph.rewrite import Pass, Rewriter
+from yuloh.graph.simplify import is_foldable
 from yuloh.ops import creation, movement, reduce
 from yuloh.ops import elementwise as ew
+from yuloh.ops.conv import conv, conv_by_input, conv_by_weight
+from yuloh.ops.matmul import gemm
 
 HALVES = (dtypes.float16, dtypes.bfloat16)
-PRODUCTS = ("gemm", "conv", "conv_by_input", "conv_by_weight")
+_PRODUCTS = (gemm, conv, conv_by_input, conv_by_weight)
+
+eliminate_common_subexpressions = Pass("eliminate common subexpressions")
+# Ops compute narrow floats by widening them. Tensor cores do the same inside a product, so its casts can go.
+use_tensor_cores = Pass("use tensor cores")
 
 
 def rewritten(graph: Graph) -> Graph:
-    return _Narrower(_shared(graph)).result()
+    return use_tensor_cores(eliminate_common_subexpressions(graph).graph).graph
 
 
 def with_narrow_products(graph: Graph, dtype: DType) -> Graph:
     """The graph with its float32 products in `dtype`. Constant operands are converted now."""
-    nodes, captured, new = list[Node](), dict(graph.captured), dict[Any, Any]()
+    narrow_products = Pass(f"products in {dtype.label}")
 
-    def converted(var: Var, to: DType) -> Var:
-        if var in captured:
-            captured[twin := Var(Spec(var.spec.shape, to))] = creation.converted(captured[var], to)
-            return twin
-        nodes.append(Node(ew.cast, [var], {"dtype": to}, [Spec(var.spec.shape, to)]))
-        return nodes[-1].outputs[0]
+    def converted(rewriter: Rewriter, var: Var) -> Var:
+        if var not in rewriter.constants:
+            return rewriter.emit(ew.cast, var, dtype=dtype)
+        twin = Var(Spec(var.spec.shape, dtype))
+        rewriter.constants[twin] = creation.converted(rewriter.constants[var], dtype)
+        return twin
 
-    for node in graph.nodes:
-        inputs, specs = [new.get(var, var) for var in node.inputs], [var.spec for var in node.outputs]
-        narrows = node.op.name in PRODUCTS and specs[0].dtype is dtypes.float32
-        if narrows:
-            inputs, specs = [converted(var, dtype) for var in inputs], [Spec(specs[0].shape, dtype)]
-        nodes.append(made := Node(node.op, inputs, node.attrs, specs))
-        new.update(zip(node.outputs, [converted(made.outputs[0], dtypes.float32)] if narrows else made.outputs))
-    return Graph(graph.inputs, nodes, [new.get(var, var) for var in graph.outputs], captured)
-
-
-def _shared(graph: Graph) -> Graph:
-    """Equal calls, and equal constant numbers, become one."""
-    seen: dict[Hashable, Any] = {}
-    new: dict[Any, Any] = {
-        var: seen.setdefault((var.spec, array_of(x).tobytes()), var)
-        for var, x in graph.captured.items()
-        if var.spec.size == 1
-    }
-    nodes = []
-    for node in graph.nodes:
-        inputs = [new.get(var, var) for var in node.inputs]
-        key = (node.op, *inputs, repr(node.attrs)) if node.op.pure and "regions" not in node.attrs else node
-        if key not in seen:
-            seen[key] = Node(node.op, inputs, node.attrs, [var.spec for var in node.outputs])
-            nodes.append(seen[key])
-        new.update(zip(node.outputs, seen[key].outputs))
-    return dataclasses.replace(graph, nodes=nodes, outputs=[new.get(var, var) for var in graph.outputs])
-
-
-def _made_by(var: Var, *names: str) -> Node | None:
-    return var.node if var.node is not None and var.node.op.name in names else None
-
-
-class _Narrower:
-    """Ops compute narrow floats by widening them. Tensor cores do the same inside a product, so its casts can go.
-
-    A matrix product also takes a bias in, as a third operand. One whose result is narrowed only to be widened again,
-    and returned, as a weight's gradient is, skips that rounding.
-    """
-
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
-        self.nodes: list[Node] = []
-        self.own: set[Var] = set()
-        self.is_returned = False  # of the node at hand
-        self.uses = graph.uses()
-
-    def result(self) -> Graph:
-        new: dict[Any, Any] = {}
-        returned = set(self.graph.outputs)
-        for node in self.graph.nodes:
-            inputs, specs = [new.get(var, var) for var in node.inputs], [var.spec for var in node.outputs]
-            rule = {"gemm": self.gemm, "add": self.biased, "cast": self.cast}.get(node.op.name)
-            self.is_returned = not returned.isdisjoint(node.outputs)
-            found = rule and rule(node.op, inputs, specs[0])
-            if node.op is reduce.sum:
-                found = self.one_pass_spread(inputs[0], node.attrs, specs[0])
-            for old, var in zip(node.outputs, [found] if found else self.add(node.op, inputs, node.attrs, specs)):
-                new[old] = var
-                self.uses[var] += self.uses[old]
-        outputs = [new.get(var, var) for var in self.graph.outputs]
-        return dataclasses.replace(self.graph, nodes=self.nodes, outputs=outputs).pruned()
-
-    def add(self, op: Op, inputs: Sequence[Any], attrs: dict[str, Any], specs: Sequence[Spec]) -> Sequence[Var]:
-        self.nodes.append(Node(op, inputs, attrs, specs))
-        self.own.update(self.nodes[-1].outputs)
-        return self.nodes[-1].outputs
-
-    def behind(self, var: Var, alone: bool = False) -> tuple[Var, list[Node]]:
-        """What `var` is a view of, and the views in the order that they are taken. `alone` stops at what is shared."""
-        moves: list[Node] = []
-        while var in self.own and (node := _made_by(var, *VIEWS)) and not (alone and self.uses[var] > 1):
-            moves.insert(0, node)
-            var = node.inputs[0]
-        return var, moves
-
-    def retraced(self, var: Var, moves: list[Node]) -> Var:
-        for node in moves:
-            self.uses[var] += 1
-            (var,) = self.add(node.op, [var], node.attrs, [Spec(node.outputs[0].spec.shape, var.spec.dtype)])
-        return var
-
-    def narrow(self, variables: Sequence[Var], dtype: DType | None = None) -> list[Var] | None:
-        """The narrow floats, all of one type, of which these are widened copies."""
-        found = []
-        for var in variables:
-            source, moves = self.behind(var)
-            if var.spec.dtype is dtypes.float32 and source in self.own and (node := _made_by(source, "cast")):
-                source = node.inputs[0]
-            dtype = dtype or source.spec.dtype
-            if source.spec.dtype is not dtype or dtype not in HALVES:
-                return None
-            found.append((var, source, moves))
-        return [var if var.spec.dtype is dtype else self.retraced(source, moves) for var, source, moves in found]
-
-    def sole_product(self, var: Var, *names: str) -> Node | None:
-        return _made_by(var, *names) if var in self.own and self.uses[var] == 1 else None
-
-    def gemm(self, op: Op, inputs: list[Var], spec: Spec) -> Var | None:
-        narrow = self.narrow(inputs)
-        return (narrow and self.add(op, narrow, {}, [spec])[0]) or None
-
-    def biased(self, op: Op, inputs: list[Var], spec: Spec) -> Var | None:
-        x, bias = inputs
-        node = self.sole_product(x, "gemm")
-        if node is None or len(node.inputs) > 2 or x.spec != spec or bias.spec.shape != spec.shape[-1:]:
+    @narrow_products.rule(*_PRODUCTS)
+    def narrow_product(rewriter: Rewriter, node: Node) -> Var | None:
+        shape, wide = node.specs[0]
+        if wide is not dtypes.float32:
             return None
-        return self.add(node.op, [*node.inputs, bias], {}, [spec])[0] if spec.dtype is dtypes.float32 else None
+        operands = [converted(rewriter, var) for var in node.inputs]
+        return rewriter.emit(
+            ew.cast, rewriter.emit(node.op, *operands, result=Spec(shape, dtype), **node.attrs), dtype=wide
+        )
 
-    def cast(self, op: Op, inputs: list[Var], spec: Spec) -> Var | None:
-        source, moves = self.behind(inputs[0], alone=True)
-        node = self.sole_product(source, *PRODUCTS)
-        operands: Sequence[Var] | None = None
-        if node is not None and spec.dtype in HALVES and source.spec.dtype is dtypes.float32:
-            operands = self.narrow(node.inputs, spec.dtype)
-        elif node is not None and spec.dtype is dtypes.float32 and source.spec.dtype in HALVES:
-            operands = node.inputs if node.op.name == "gemm" and len(node.inputs) == 2 and self.is_returned else None
-        if node is None or operands is None:
-            undone = self.narrow(inputs, spec.dtype) if inputs[0].spec.dtype is dtypes.float32 else None
-            if undone and self.is_returned:
-                undone = list(self.add(ew.assign, undone, {}, [spec]))
-            return undone[0] if undone else None
-        return self.retraced(self.add(node.op, operands, node.attrs, [Spec(source.spec.shape, spec.dtype)])[0], moves)
+    return narrow_products(graph).graph
 
-    def apply(self, op: Op, *inputs: Var, **attrs: Any) -> Var:
-        return self.add(op, inputs, attrs, [op.infer(*[var.spec for var in inputs], **attrs)])[0]
 
-    def one_pass_spread(self, squares: Var, attrs: dict[str, Any], spec: Spec) -> Var | None:
-        """sum((x - mean) ** 2) -> sum((x - guess) ** 2) - count * (mean - guess) ** 2, for batches of narrow floats.
+@eliminate_common_subexpressions.rule()
+def reuse_equal_call(rewriter: Rewriter, node: Node) -> Sequence[Var] | None:
+    """Equal calls become one. So do equal constant numbers."""
 
-        Both sums then take one pass. The guess is the median of three elements, so little of float32 is cancelled.
-        """
-        axes = attrs["axis"]
-        match squares.node:
-            case Node(ew.multiply, [Var(node=Node(ew.subtract, [x, mean])) as gap, again]) if (
-                gap is again and 0 in axes
-            ):
-                pass
-            case _:
+    def first_equal(var: Var) -> Var:
+        value = rewriter.value(var) if var is not None and var.spec.size == 1 else None
+        return var if value is None else rewriter.memo.setdefault((var.spec, value.tobytes()), var)
+
+    if not is_foldable(node.op, node.attrs):
+        return None
+    inputs = tuple(map(first_equal, node.inputs))
+    key = (node.op, *inputs, repr(node.attrs))
+    if key in rewriter.memo:
+        return rewriter.memo[key]  # type: ignore[no-any-return]
+    if inputs == node.inputs:
+        rewriter.memo[key] = node.outputs
+        return None
+    return rewriter.visit(Node(node.op, inputs, node.attrs, node.specs))
+
+
+def _narrow(rewriter: Rewriter, variables: Sequence[Var], dtype: DType | None = None) -> list[Var] | None:
+    """The narrow floats, all of one type, that these are or are widened copies of."""
+    found = [before_widening(rewriter, var, HALVES if dtype is None else (dtype,)) for var in variables]
+    dtype = dtype or found[0].spec.dtype
+    return found if dtype in HALVES and all(var.spec.dtype is dtype for var in found) else None
+
+
+@use_tensor_cores.rule(gemm)
+def multiply_narrow(rewriter: Rewriter, node: Node) -> Var | None:
+    """gemm(widen(x), widen(y)) -> gemm(x, y). The result keeps its type."""
+    operands = _narrow(rewriter, node.inputs)
+    return rewriter.emit(gemm, *operands, result=node.specs[0]) if operands else None
+
+
+@use_tensor_cores.rule(ew.add)
+def take_bias_in(rewriter: Rewriter, node: Node) -> Var | None:
+    """gemm(x, y) + bias -> gemm(x, y, bias)"""
+    (x, bias), spec = node.inputs, node.specs[0]
+    product = rewriter.sole_producer(x, gemm)
+    if product is None or len(product.inputs) > 2 or x.spec != spec or bias.spec.shape != spec.shape[-1:]:
+        return None
+    return rewriter.emit(gemm, *product.inputs, bias, result=spec) if spec.dtype is dtypes.float32 else None
+
+
+@use_tensor_cores.rule(ew.cast)
+def convert_in_product(rewriter: Rewriter, node: Node) -> Var | None:
+    """cast(view(product(x, y))) -> view(product(x, y)), in the new type.
+
+    A matrix product that is narrowed only to be widened and returned, as a weight's gradient is, skips that rounding.
+    """
+    source, views = skip_views(rewriter, node.inputs[0], unshared=True)
+    product, dtype = rewriter.sole_producer(source, *_PRODUCTS), node.specs[0].dtype
+    operands: Sequence[Var] | None = None
+    if product is not None and dtype in HALVES and source.spec.dtype is dtypes.float32:
+        operands = _narrow(rewriter, product.inputs, dtype)
+    elif product is not None and dtype is dtypes.float32 and source.spec.dtype in HALVES:
+        operands = product.inputs if product.op is gemm and len(product.inputs) == 2 and rewriter.is_returned else None
+    if product is None or operands is None:
+        return None
+    converted = rewriter.emit(product.op, *operands, result=Spec(source.spec.shape, dtype), **product.attrs)
+    return repeat_views(rewriter, converted, views)
+
+
+@use_tensor_cores.rule(ew.cast)
+def cancel_casts(rewriter: Rewriter, node: Node) -> Var | None:
+    """narrow(widen(x)) -> x"""
+    is_wide = node.inputs[0].spec.dtype is dtypes.float32
+    found = _narrow(rewriter, node.inputs, node.specs[0].dtype) if is_wide and node.specs[0].dtype in HALVES else None
+    if found is None:
+        return None
+    return rewriter.emit(ew.assign, found[0]) if rewriter.is_returned else found[0]
+
+
+@use_tensor_cores.rule(reduce.sum)
+def variance_in_one_pass(rewriter: Rewriter, node: Node) -> Var | None:
+    """sum((x - mean) ** 2) -> sum((x - guess) ** 2) - count * (mean - guess) ** 2, for batches of narrow floats.
+
+    Both sums then take one pass. The guess is the median of three elements, so little of float32 is cancelled.
+    """
+    attrs, axes, emit = node.attrs, node.attrs["axis"], rewriter.emit
+    match node.inputs[0].node:
+        case Node(ew.multiply, [Var(node=Node(ew.subtract, [x, mean])) as gap, again]) if gap is again and 0 in axes:
+            pass
+        case _:
+            return None
+    match mean.node, x.node:
+        case Node(ew.divide, [Var(node=Node(reduce.sum, [summed], how)), count]), Node(ew.cast, [source]):
+            is_mean = summed is x and how == attrs and count.spec.size == 1
+            if not is_mean or rewriter.value(count) != x.spec.size // node.specs[0].size:
                 return None
-        match mean.node, x.node:
-            case Node(ew.divide, [Var(node=Node(reduce.sum, [summed], how)), count]), Node(ew.cast, [source]):
-                divisor = self.graph.captured.get(count)
-                is_mean = summed is x and how == attrs and count.spec.size == 1
-                if (
-                    not is_mean
-                    or divisor is None
-                    or array_of(divisor) != x.spec.size // spec.size
-                    or source.spec.dtype not in HALVES
-                ):
-                    return None
-            case _:
-                return None
-        places = [tuple(x.spec.shape[axis] * quarters // 4 for axis in axes) for quarters in (1, 2, 3)]
-        bounds = [{"starts": at, "ends": tuple(i + 1 for i in at), "strides": (1,) * len(axes)} for at in places]
-        a, b, c = (self.apply(movement.strided_slice, x, axes=axes, **each) for each in bounds)
-        low, high = self.apply(ew.minimum, a, b), self.apply(ew.maximum, a, b)
-        guess = self.apply(ew.maximum, low, self.apply(ew.minimum, high, c))
-        near, miss = self.apply(ew.subtract, x, guess), self.apply(ew.subtract, mean, guess)
-        total = self.apply(reduce.sum, self.apply(ew.multiply, near, near), **attrs)
-        excess = self.apply(ew.multiply, self.apply(ew.multiply, miss, miss), count)
-        return self.apply(ew.subtract, total, self.apply(ew.minimum, excess, total))
+        case _:
+            return None
+    if source.spec.dtype not in HALVES:
+        return None
+    places = [tuple(x.spec.shape[axis] * quarters // 4 for axis in axes) for quarters in (1, 2, 3)]
+    a, b, c = (
+        emit(movement.strided_slice, x, axes=axes, starts=at, ends=tuple(i + 1 for i in at), strides=(1,) * len(axes))
+        for at in places
+    )
+    low, high = emit(ew.minimum, a, b), emit(ew.maximum, a, b)
+    guess = emit(ew.maximum, low, emit(ew.minimum, high, c))
+    near, miss = emit(ew.subtract, x, guess), emit(ew.subtract, mean, guess)
+    total = emit(reduce.sum, emit(ew.multiply, near, near), **attrs)
+    excess = emit(ew.multiply, emit(ew.multiply, miss, miss), count)
+    return emit(ew.subtract, total, emit(ew.minimum, excess, total))
