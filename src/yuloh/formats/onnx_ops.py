@@ -413,14 +413,27 @@ def _reaching(sizes: Tensor, targets: Tensor, factors: Tensor, larger: Tensor) -
     return ew.where(ew.to(sizes, factors.dtype) * factors < ew.to(targets, factors.dtype), larger, factors)
 
 
+def _before_first_pixel(x: Tensor, shape: Shape) -> Tensor:
+    """Shift each axis that becomes one pixel, since there Paddle's cubic reads half a pixel before the first."""
+    for axis in range(2, x.ndim):
+        if shape[axis] == 1:
+            size = x.dims[axis]
+            following = mv.concat(mv.narrow(x, axis, 1, size - 1), mv.narrow(x, axis, size - 1, 1), axis=axis)
+            x = x + (x - following) * (3 / 32)
+    return x
+
+
 @writes("nearest_interp", "linear_interp", "bilinear_interp", "trilinear_interp", "bicubic_interp")
 def _resize(w: Writer, name: str, results: Results, x: Ref, *, data_format: str, scale: Shape, **attrs: Any) -> Any:
     mode = {"nearest_interp": "nearest", "bicubic_interp": "cubic"}.get(name, "linear")
     centered = mode == "cubic" or (mode == "linear" and attrs["align_mode"] == 0)
-    transform = "align_corners" if attrs["align_corners"] else "half_pixel" if centered else "asymmetric"
+    # In this form of half-pixel centres a single output reads the first pixel, as in Paddle.
+    transform = "align_corners" if attrs["align_corners"] else "pytorch_half_pixel" if centered else "asymmetric"
     last, shape, rank = data_format.endswith("C"), results[0].shape, x.ndim - 2
     if last:
         (x,), shape = w.inline(lambda x: mv.move_axis(x, -1, 1), x), (shape[0], shape[-1], *shape[1:-1])
+    if mode == "cubic" and not attrs["align_corners"] and 1 in shape[2:]:
+        (x,) = w.inline(lambda x: _before_first_pixel(x, shape), x)
     by_scale = scale and min(scale) > 0 and (not attrs["align_corners"] or all(factor % 1 == 0 for factor in scale))
     factors: Any = np.array((1, 1, *(scale * rank)[:rank]), np.float32) if by_scale else None
     is_inexact = by_scale and any(factor * 1024 % 1 for factor in scale)

@@ -72,6 +72,7 @@ CASES = {
         lambda x: (F.interpolate(x, scale_factor=2), F.interpolate(x, [x.shape[2] + 3, 5], mode="bilinear")),
         IMAGES,
     ),
+    "one-row": (lambda x: [F.interpolate(x, [1, 3], mode=mode) for mode in ("nearest", "bilinear", "bicubic")], IMAGES),
     "convolution": (
         lambda x: (F.conv2d(x, WEIGHT, stride=2, padding="SAME"), F.conv2d_transpose(x, WEIGHT, stride=2, padding=1)),
         IMAGES,
