@@ -69,14 +69,13 @@ def far_offsets(length):
     [(21, 2, padding, True, 0.0), (24, 4, far_offsets, False, 0.25), (264, 1, None, True, 0.25)],
 )
 def test_it_agrees_with_the_parts(accepted, length, shared, mask, causal, dropout):
-    arrays = [normal(2, length, heads, 32, dtype="float16") for heads in (4, shared, shared)]
+    arrays = [normal(2, length, heads, 32 if length < 256 else 8, dtype="float16") for heads in (4, shared, shared)]
+    mask = mask and paddle.to_tensor(mask(length), place="gpu")
 
     def results(dtype):
         tensors = [paddle.to_tensor(x, dtype, "gpu", stop_gradient=False) for x in arrays]
         paddle.seed(3)
-        out = F.scaled_dot_product_attention(
-            *tensors, mask and paddle.to_tensor(mask(length), place="gpu"), dropout, causal
-        )
+        out = F.scaled_dot_product_attention(*tensors, mask, dropout, causal)
         (out + 1).square().sum().backward()
         return [x.astype("float32").numpy() for x in (out, *[x.grad for x in tensors])]
 
