@@ -31,7 +31,7 @@ fuzz: $(VENV)/.installed
 # UPSTREAM is the test/ folder of a checkout of Paddle; docs/coverage.md names the commit.
 coverage: $(VENV)/.installed
 	$(BIN)/python tools/conformance/surface.py
-	$(BIN)/python tools/conformance/upstream.py --tests $(UPSTREAM) --harness paddle.testing.compat
+	$(BIN)/python tools/conformance/upstream.py --tests $(UPSTREAM)
 
 stubs: $(VENV)/.installed-dev
 	$(BIN)/python tools/write_stubs.py

@@ -125,3 +125,13 @@ def test_a_model_converts_to_half_precision(folder, keep_io_types, dtype, tmp_pa
     assert [x.dtype for x in paddle.load(tmp_path / "inference").values()] == [paddle.float16]
     got = predict(inference.create_predictor(inference.Config(*new)), np.array([[1, 0, 1]], dtype))
     np.testing.assert_array_equal(got, np.array([[6, 8]], dtype), strict=True)
+
+
+def test_onednn_changes_no_result_of_upsampling(tmp_path):
+    paddle.jit.save(
+        paddle.nn.Upsample(scale_factor=2), tmp_path / "up", [paddle.static.InputSpec([None, 1, None, None])]
+    )
+    config = inference.Config(str(tmp_path), "up")
+    config.enable_mkldnn()
+    (out,) = inference.create_predictor(config).run([paddle.to_tensor([[[[1.0, 2.0]]]])])
+    assert out.tolist() == [[[[1, 1, 2, 2]] * 2]]
