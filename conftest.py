@@ -4,6 +4,14 @@ import numpy as np
 import pytest
 
 import paddle
+from yuloh.runtime.templates import Templates
+
+
+def _raise(templates, error):
+    raise error
+
+
+Templates.note_untraceable = _raise
 
 
 @pytest.fixture(autouse=True)

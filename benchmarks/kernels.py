@@ -151,7 +151,7 @@ def peaks(threads: int) -> tuple[float, float]:
         schedule = Schedule(host.targets()["host"], {}, native._evaluate)
         words = [schedule.zeros(64), schedule.address(schedule.constant(np.ones(FAR_BYTES // 4, np.float32)))]
         schedule.steps.append(Launch("peak", schedule.function(kernel), words, 16))
-        plans.append(functools.partial(native.NativePlan(schedule, [], []).run, [], None, threads))
+        plans.append(functools.partial(native.plan_of(schedule, [], []).run, [], None, threads))
     arithmetic, reading = [fastest([plan], threads)[0] for plan in plans]
     return 16 * 10_000 * 12 * schedule.target.lanes / arithmetic, FAR_BYTES / reading
 

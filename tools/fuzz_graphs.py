@@ -19,6 +19,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 from guard_pages import guard_pages
@@ -26,8 +27,9 @@ from guard_pages import guard_pages
 import paddle
 import paddle.nn.functional as F
 from paddle import testing
-from yuloh.core.op import Op
-from yuloh.core.registry import OPS
+from yuloh.core.call import CALLS
+from yuloh.runtime import eager
+from yuloh.runtime.templates import Templates
 
 SIZES = [1, 2, 3, 4, 5, 8, 16, 17, 24, 64, 130, 600]
 MOST_ELEMENTS = 60_000
@@ -206,17 +208,11 @@ class Graph:
 
 @contextlib.contextmanager
 def numpy_only() -> Iterator[None]:
-    saved = Op.tuner, {op: op.calls for op in OPS.values()}
-    Op.tuner = None
-    for op in OPS.values():
-        op.calls = {}
-    try:
-        with paddle.device_guard("cpu"):
-            yield
-    finally:
-        Op.tuner = saved[0]
-        for op in OPS.values():
-            op.calls = saved[1].get(op, {})
+    """Calls are prepared afresh, and none is large enough for generated code."""
+    CALLS.clear()
+    with mock.patch.multiple(eager, is_large=lambda node: False, TEMPLATES=Templates(0)), paddle.device_guard("cpu"):
+        yield
+    CALLS.clear()
 
 
 def with_gradients(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -19,8 +19,8 @@ from typing import Any
 import numpy as np
 
 import paddle
+from yuloh.core.call import CALLS
 from yuloh.core.errors import BackwardError
-from yuloh.core.registry import OPS
 
 STEPS = 24
 SMALL, LARGE = (4, 4), (130, 130)  # the second reaches the generated kernels
@@ -245,8 +245,7 @@ class Sequence:
 
     def cool(self) -> None:
         """Forget what dispatch has prepared, so that the next calls take the long way."""
-        for op in OPS.values():
-            op.calls.clear()
+        CALLS.clear()
 
     def compare(self, label: str, found: Any, wanted: Any, size: float) -> None:
         if np.shape(found) != np.shape(wanted) or not np.abs(found - wanted).max() <= 1e-4 * size:

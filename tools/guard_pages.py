@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import ctypes
 import mmap
 from collections.abc import Iterator
@@ -11,7 +12,6 @@ from unittest import mock
 
 import numpy as np
 
-from yuloh.core.storage import Storage
 from yuloh.runtime import native
 
 _protect = ctypes.CDLL(None).mprotect
@@ -40,23 +40,21 @@ def _copied(array: np.ndarray, at_end: bool) -> np.ndarray:
 @contextlib.contextmanager
 def guard_pages(at_end: bool) -> Iterator[None]:
     """For the plans that are made or run in the block: their operands, constants, temporaries and results."""
-    build, run = native.NativePlan.__init__, native.NativePlan.run
+    run = native.NativePlan.run
 
-    def guarded_build(plan: Any, schedule: Any, *views: Any) -> None:
-        build(plan, schedule, *views)
-        plan._constants = {slot: _copied(array, at_end) for slot, array in plan._constants.items()}
-        plan._constants |= {slot: _guarded(schedule.buffers[slot].nbytes, at_end) for slot, _ in plan._offsets}
-        plan._offsets = []
-        for slot, array in plan._constants.items():
-            plan._bases[slot] = array.ctypes.data
+    def guarded_run(plan: Any, arrays: Any, targets: Any = None, threads: Any = None) -> Any:
+        """Each temporary becomes an argument of its own, after the constants."""
+        twin = copy.copy(plan)
+        twin.program, twin.constants = plan.program[:], [_copied(array, at_end) for array in plan.constants]
+        for temporary in plan.temporaries:
+            twin.constants.append(_guarded(temporary.nbytes, at_end))
+            twin.program[1 + 2 * temporary.slot] = len(arrays) + len(plan.fresh) + len(twin.constants)
+            twin.program[2 + 2 * temporary.slot] = 0
+        twin._bytes = twin.program.tobytes()
+        return run(twin, [_copied(array, at_end) for array in arrays], None, 1)
 
-    def guarded_run(plan: Any, operands: Any, into: Any = None, threads: Any = None) -> Any:
-        return run(plan, [Storage(_copied(storage.array, at_end)) for storage in operands], None, 1)
+    def result(nbytes: int, shape: Any, dtype: Any, strides: Any) -> np.ndarray:
+        return np.ndarray(shape, dtype, _guarded(nbytes, at_end), 0, strides if nbytes else None)
 
-    def result(nbytes: int, shape: Any, dtype: Any, strides: Any) -> tuple[np.ndarray, int]:
-        array = np.ndarray(shape, dtype, _guarded(nbytes, at_end), 0, strides if nbytes else None)
-        return array, array.ctypes.data
-
-    plans = mock.patch.multiple(native.NativePlan, __init__=guarded_build, run=guarded_run)
-    with plans, mock.patch.object(native.POOL, "array", result):
+    with mock.patch.object(native.NativePlan, "run", guarded_run), mock.patch.object(native.POOL, "array", result):
         yield

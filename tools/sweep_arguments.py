@@ -26,7 +26,8 @@ import numpy as np
 from working_calls import differentiable, guesses, on_sequences, starts, uses
 
 import paddle
-from yuloh.runtime import eager, planner
+from yuloh.core import kernels
+from yuloh.runtime import planner
 
 NAMESPACES = """
     tensor tensor.windows Tensor fft signal sparse sparse.nn sparse.nn.functional distribution compat compat.nn
@@ -163,7 +164,7 @@ def main():
     parser.add_argument("--generated", action="store_true", help="run on generated kernels, however small the call")
     args = parser.parse_args()
     if args.generated:
-        eager._SMALL = planner.LEAST_ELEMENTS = planner._LEAST_PRODUCTS = 1
+        kernels._SMALL = planner.LEAST_ELEMENTS = planner._LEAST_PRODUCTS = 1
         paddle.ones([2]).exp()  # which loads LLVM
     for name in ("ml_dtypes", "scipy.linalg", "scipy.sparse", "scipy.special", "scipy.fft"):
         importlib.import_module(name)  # once, rather than in each child

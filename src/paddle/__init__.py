@@ -2,7 +2,6 @@
 
 from math import e, inf, nan, pi
 
-import yuloh.runtime.eager
 from paddle import autograd, version
 from paddle._lazy import lazy_attributes as _lazy_attributes
 from paddle._lazy import lazy_dir as _lazy_dir
@@ -41,8 +40,6 @@ from yuloh.core.dtypes import (
 )
 from yuloh.core.dtypes import bool_ as bool
 from yuloh.core.tensor import Tensor
-
-del yuloh
 
 __version__ = version.full_version
 __git_commit__ = version.commit

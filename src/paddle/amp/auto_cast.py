@@ -35,19 +35,12 @@ class _Policy:
     wide: frozenset[str]
     promote: bool
 
-    def __call__(self, op: Op, operands: tuple[Any, ...]) -> tuple[Any, ...]:
-        if op.view or op.name in ("cast", "assign"):
-            return operands
+    def conversion(self, op: Op) -> tuple[DType, DType] | None:
+        if op.view or op in (ew.cast, ew.assign):
+            return None
         if op.name in self.narrow or (self.level == "O2" and not self.promote and op.name not in self.wide):
-            dtype = self.dtype
-        elif op.name in self.wide or self.level == "OD":
-            dtype = dtypes.float32
-        else:
-            return operands
-        other = dtypes.float32 if dtype is self.dtype else self.dtype
-        return tuple(
-            [ew.cast(x, dtype=dtype) if isinstance(x, Tensor) and x._spec.dtype is other else x for x in operands]
-        )
+            return dtypes.float32, self.dtype
+        return (self.dtype, dtypes.float32) if op.name in self.wide or self.level == "OD" else None
 
 
 def is_float16_supported(device: Any = None) -> bool:

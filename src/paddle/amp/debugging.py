@@ -17,7 +17,8 @@ from typing import Any
 import numpy as np
 
 import paddle
-from yuloh.core.op import Op, Proceed
+from yuloh.core.op import Op
+from yuloh.core.state import Proceed, intercept
 from yuloh.core.tensor import Tensor, array_of
 from yuloh.formats.signatures import signature
 
@@ -124,10 +125,10 @@ _CALLS: Counter[tuple[str, str]] = Counter()
 
 
 def _watch(purpose: str, see: Callable[[Op, Sequence[Any], Any], None] | None) -> None:
-    old = _WATCHERS.pop(purpose, None)
-    Op.interceptors = tuple(each for each in Op.interceptors if each is not old)
+    if (old := _WATCHERS.pop(purpose, None)) is not None:
+        intercept(old, on=False)
     if see is not None:
-        Op.interceptors = (_WATCHERS.setdefault(purpose, _Watcher(see)), *Op.interceptors)
+        intercept(_WATCHERS.setdefault(purpose, _Watcher(see)))
 
 
 class TensorCheckerConfig:

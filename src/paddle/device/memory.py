@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from paddle.base.places import device_at
 from yuloh.core import plugins
+from yuloh.core.pool import POOL
 
 
 class DeviceProperties(NamedTuple):
@@ -84,6 +85,7 @@ def memory_summary(device: Any = None) -> None:
 def empty_cache() -> None:
     """Give back the memory that no tensor uses."""
     gc.collect()
+    POOL.release()
     for device in plugins.opened():
         getattr(device, "empty_cache", lambda: None)()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -15,6 +16,7 @@ from paddle.inference.config import Config
 from paddle.inference.enums import DataType
 from yuloh.core import plugins
 from yuloh.core import tensor as core
+from yuloh.core.pool import POOL
 from yuloh.core.state import using
 from yuloh.formats.model import Model
 from yuloh.formats.program import Declared
@@ -113,6 +115,7 @@ class Predictor:
         )
         self._profile = config._profile
         self._threads = config._threads
+        weakref.finalize(self._compiled, POOL.release).atexit = False
         self._make_handles()
 
     def _make_handles(self) -> None:
@@ -164,8 +167,8 @@ class Predictor:
         return twin
 
     def try_shrink_memory(self) -> int:
-        """Returns the bytes released: none, as plans are what make the next run quick, and their cache is bounded."""
-        return 0
+        """Give back the host memory that is kept for later runs, and return how many bytes that was."""
+        return POOL.release()
 
     def clear_intermediate_tensor(self) -> None:
         """A run keeps no intermediate tensor, so there is nothing to do."""

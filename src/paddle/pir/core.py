@@ -18,7 +18,7 @@ from paddle.pir.scope import ROOT, Scope, global_scope
 from yuloh.core import mutation
 from yuloh.core.dtypes import DType as DataType  # noqa: F401
 from yuloh.core.sizes import symbols_in
-from yuloh.core.state import STATE, State, using
+from yuloh.core.state import STATE, State, set_defaults, using
 from yuloh.core.tensor import Tensor
 from yuloh.graph.ir import Graph, Var
 from yuloh.ops import elementwise as ew
@@ -235,7 +235,7 @@ def create_parameter(dtype: Any, shape: Any, name: str | None = None, **attrs: A
 
 def record_into(builder: ProgramBuilder | None) -> None:
     """Send the ops of every thread to `builder`, or with None run them."""
-    State.recorder = builder
+    set_defaults(recorder=builder)
     if "recorder" in vars(STATE):
         STATE.recorder = builder
 
@@ -244,7 +244,7 @@ def switch_main_program(program: Program) -> Program:
     """Make `program` the default, and return the one that was."""
     before, _defaults["main"] = _defaults["main"], program
     if State.recorder is not None:
-        State.recorder = program._builder
+        set_defaults(recorder=program._builder)
     if vars(STATE).get("recorder") is before._builder:
         STATE.recorder = program._builder
     return before

@@ -18,6 +18,7 @@ from paddle.base.arguments import (
 )
 from paddle.tensor.manipulation import atleast_1d, atleast_2d, atleast_3d, existing_axis, slice, unsqueeze
 from yuloh.core.errors import ArgumentError
+from yuloh.core.lookup import looked_up_on_list
 from yuloh.core.sizes import (
     floordiv,
     is_known,
@@ -32,6 +33,7 @@ from yuloh.ops import movement
 _MOST_PARTS = 1 << 24
 
 
+@looked_up_on_list
 @api
 def concat(x: Tensors, axis: Any = 0, name: Name = None, *, out: Tensor | None = None) -> Tensor:
     """Join tensors along an axis that they have. One with no axes counts as a vector.

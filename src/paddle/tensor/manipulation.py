@@ -28,6 +28,7 @@ from paddle.tensor.creation import to_tensor
 from yuloh.core import dtypes
 from yuloh.core.dtypes import as_dtype
 from yuloh.core.errors import ArgumentError, DTypeError, OutOfRangeError
+from yuloh.core.lookup import looked_up
 from yuloh.core.sizes import (
     Shape,
     is_known,
@@ -57,6 +58,7 @@ __getattr__ = lazy_attributes(
 )
 
 
+@looked_up
 @api
 def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
     """`x` in another type, or itself if it already has that one.
@@ -81,6 +83,7 @@ def tolist(x: Tensor) -> Any:
     return (array if x.dtype.is_native else array.astype(np.float32)).tolist()
 
 
+@looked_up
 @variadic(1)
 @api
 def reshape(x: Tensor, shape: ShapeLike, name: Name = None) -> Tensor:
@@ -117,6 +120,7 @@ def view_as(x: Tensor, other: Tensor, name: Name = None) -> Tensor:
     return movement.reshape(x, shape=other.dims)
 
 
+@looked_up
 @api(start_dim="start_axis", end_dim="stop_axis")
 def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: Name = None) -> Tensor:
     """A view with the axes from `start_axis` to `stop_axis`, both included, merged into one.
@@ -152,6 +156,7 @@ def unflatten(x: Tensor, axis: int, shape: ShapeLike, name: Name = None) -> Tens
     return movement.reshape(x, shape=x.dims[:axis] + parts + x.dims[axis + 1 :])
 
 
+@looked_up
 @api
 def squeeze(x: Tensor, axis: Axes = None, name: Name = None) -> Tensor:
     """A view without those of the axes `axis`, by default all, that have size 1.
@@ -172,6 +177,7 @@ def _with_unknown_axis(shape: Shape, axis: Any) -> Shape:
     return tuple(1 + is_negative(i - axis) * (own - 1) + is_negative(axis - i) * (left - 1) for i, (own, left) in pairs)
 
 
+@looked_up
 @api
 def unsqueeze(x: Tensor, axis: Axes, name: Name = None) -> Tensor:
     """A view with an axis of size 1 inserted at each position in turn.
@@ -186,6 +192,7 @@ def unsqueeze(x: Tensor, axis: Axes, name: Name = None) -> Tensor:
     return movement.unsqueeze(x, axis=tuple(axes))
 
 
+@looked_up
 @api(dims="perm")
 def transpose(x: Tensor, perm: Any = None, name: Any = None, *, dim0: Any = None, dim1: Any = None) -> Tensor:
     """A view whose axis `i` is axis `perm[i]` of `x`. Given two axes instead, as in PyTorch, it exchanges them.
@@ -221,6 +228,7 @@ def swapaxes(x: Tensor, perm: Any, name: Any = None) -> Tensor:
 swapdims = export(swapaxes, "swapdims")
 
 
+@looked_up
 @variadic(1)
 @api
 def permute(input: Tensor, dims: Sequence[int]) -> Tensor:
@@ -321,6 +329,7 @@ def atleast_3d(*inputs: Any, name: Name = None) -> Any:
     return _at_least(3, inputs)
 
 
+@looked_up
 @variadic(1)
 @api
 def expand(x: Tensor, shape: ShapeLike, name: Name = None) -> Tensor:

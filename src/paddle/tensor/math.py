@@ -17,6 +17,7 @@ from paddle.tensor import ops, products, reduction
 from paddle.tensor.ops import binary, unary
 from yuloh.core import dtypes, mutation, spec
 from yuloh.core.errors import DTypeError
+from yuloh.core.lookup import looked_up
 from yuloh.core.promotion import number_dtype
 from yuloh.core.sizes import Sym, is_known, unknown
 from yuloh.core.state import STATE, using
@@ -86,6 +87,7 @@ def true_divide(input: Tensor, other: Any, *, out: Tensor | None = None) -> Tens
     return divide(input, other, out=out)
 
 
+@looked_up
 @api(exponent="y")
 def pow(x: Tensor, y: Any, name: Name = None, *, out: Tensor | None = None) -> Tensor:
     """`x` to the power of `y`. With a number for `y`, the result has the type of `x`.

@@ -22,6 +22,7 @@ from paddle.tensor.to_string import tensor_to_string
 from yuloh.core import dtypes, mutation, plugins
 from yuloh.core.dtypes import DType, as_dtype
 from yuloh.core.errors import ArgumentError, DTypeError
+from yuloh.core.lookup import looked_up
 from yuloh.core.sizes import provably_unequal
 from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor, array_of, from_array, to_array
@@ -278,6 +279,7 @@ class Data(Tensor):
 class Conversion(Tensor):
     """Other types and places."""
 
+    @looked_up
     def astype(self, dtype: DTypeLike) -> Tensor:
         """The tensor in another type: itself if it already has that one."""
         return ew.to(self, as_dtype(dtype))

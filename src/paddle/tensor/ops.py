@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from paddle.base.arguments import Name, api, in_place, named, require_tensor, with_example, write_to
+from yuloh.core.lookup import looked_up
 from yuloh.core.op import Op
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
@@ -22,7 +23,7 @@ def unary(op: Callable[[Tensor], Tensor], doc: str, example: str, label: str = "
             require_tensor(label, "x", x)
         return call(x) if out is None else write_to(out, call(x))
 
-    return api(named(function, label, with_example(doc, label, example)))
+    return looked_up(api(named(function, label, with_example(doc, label, example))))
 
 
 def binary(op: Callable[[Tensor, Any], Tensor], doc: str, example: str, label: str = "") -> Any:

@@ -10,6 +10,7 @@ from paddle.base.arguments import Axes, DTypeLike, Name, api, in_place, named, s
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType, as_dtype
 from yuloh.core.errors import ArgumentError, DTypeError
+from yuloh.core.lookup import looked_up
 from yuloh.core.sizes import provably_less, provably_unequal
 from yuloh.core.spec import broadcast_shapes, normalize_axes, normalize_axis
 from yuloh.core.tensor import Tensor
@@ -30,6 +31,7 @@ def index_dtype(op: str, dtype: DTypeLike) -> DType:
     return found
 
 
+@looked_up
 @api
 def sum(
     x: Tensor,

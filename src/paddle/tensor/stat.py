@@ -9,6 +9,7 @@ from paddle.tensor.creation import linspace
 from paddle.tensor.reduction import in_dtype
 from yuloh.core import dtypes, sizes
 from yuloh.core.errors import DTypeError
+from yuloh.core.lookup import looked_up
 from yuloh.core.op import Op
 from yuloh.core.spec import normalize_axes
 from yuloh.core.tensor import Tensor, array_of
@@ -28,6 +29,7 @@ def numel(x: Tensor, name: Name = None) -> Tensor:
     return creation.from_sizes(sizes=(x._spec.size,), shape=())
 
 
+@looked_up
 @api
 def mean(
     x: Tensor,

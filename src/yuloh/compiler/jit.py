@@ -1,9 +1,11 @@
-"""From a generator and its parameters to the address of machine code, through the disk cache."""
+"""From a generator and its parameters to machine code, through the disk cache."""
 
 from __future__ import annotations
 
 import functools
+import itertools
 import os
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +15,7 @@ from yuloh.compiler import cache
 from yuloh.compiler.llvm_text import render
 from yuloh.compiler.loop_ir import Kernel
 from yuloh.compiler.target import Target
+from yuloh.core.cache import Cache
 from yuloh.core.locks import fork_safe_lock
 
 Generator = Callable[..., None]
@@ -24,20 +27,37 @@ llvm.initialize_native_asmparser()
 # LLVM is not thread-safe, and a fork in the middle of a compilation would leave the child's copy of it broken.
 _LOCK = fork_safe_lock()
 
-_ADDRESSES: dict[tuple[Any, ...], int] = {}
-_LIBRARIES: list[Any] = []  # machine code lives as long as its library
+_PAGES_BYTES = 16 << 10  # what a library takes beside its code
+_serials = itertools.count()
+_unused: list[Any] = []  # libraries to unload. A finalizer must not wait for the lock
 
 
-def address_of(target: Target, generator: Generator, *parameters: Any) -> int:
+class Code:
+    """Machine code in memory, where it stays as long as this object lives."""
+
+    def __init__(self, image: bytes) -> None:
+        while _unused:
+            _unused.pop().close()
+        builder = llvm.JITLibraryBuilder().add_object_img(image).add_current_process().export_symbol("kernel")
+        library = builder.link(_linker(), f"kernel{next(_serials)}")
+        self.address = int(library["kernel"])
+        self.nbytes: int = len(image) + _PAGES_BYTES
+        weakref.finalize(self, _unused.append, library).atexit = False
+
+
+RECENT: Cache[Code] = Cache(128 << 20, lambda code: code.nbytes)
+_LOADED: weakref.WeakValueDictionary[Any, Code] = weakref.WeakValueDictionary()  # also what only plans still hold
+
+
+def load(target: Target, generator: Generator, *parameters: Any) -> Code:
     """Compile `generator(kernel, *parameters)`, once. The `repr` of the parameters must identify them."""
     key = (target, generator, parameters)
-    address = _ADDRESSES.get(key)
-    if address is None:
+    code = RECENT.get(key)
+    if code is None:
         with _LOCK:
-            if key not in _ADDRESSES:
-                _ADDRESSES[key] = _link(_object_code(target, generator, parameters))
-            address = _ADDRESSES[key]
-    return address
+            code = _LOADED[key] = _LOADED.get(key) or Code(_object_code(target, generator, parameters))
+        RECENT.put(key, code)
+    return code
 
 
 def _object_code(target: Target, generator: Generator, parameters: tuple[Any, ...]) -> bytes:
@@ -81,9 +101,3 @@ def _few_passes() -> Any:
 def _linker() -> Any:
     # JITLink keeps an object's sections together, so its constants are always within reach. It lacks Windows.
     return llvm.create_lljit_compiler(use_jit_link=os.name != "nt")
-
-
-def _link(code: bytes) -> int:
-    builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol("kernel")
-    _LIBRARIES.append(builder.link(_linker(), f"kernel{len(_LIBRARIES)}"))
-    return int(_LIBRARIES[-1]["kernel"])

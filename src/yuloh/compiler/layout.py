@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from yuloh.core.dtypes import DType
 from yuloh.core.op import Op
-from yuloh.core.strides import Ints, is_dense, merged, order_of, reshaped_strides
+from yuloh.core.strides import Ints, is_dense, merged, order_of, reshaped_strides, slice_range
 from yuloh.ops import movement
 
 
@@ -21,6 +21,7 @@ class Buffer:
         self.slot = slot
         self.nbytes = nbytes
         self.array: np.ndarray | None = None
+        self.late: Any = None  # in place of `array`, a constant that the compiler may not read, as it depends on sizes
         self.is_temporary = False
         self.is_lasting = False  # a constant that outlives the plan, so what derives from it is worth keeping
         self.first = self.last = -1  # the steps that touch it
@@ -50,10 +51,10 @@ class View(NamedTuple):
         return self.restrided([self.shape[axis] for axis in perm], [self.strides[axis] for axis in perm])
 
     def sliced(self, axis: int, start: int | None, stop: int | None, step: int = 1) -> View:
-        kept = range(self.shape[axis])[start:stop:step]
+        first, count = slice_range(self.shape[axis], start, stop, step)
         shape, strides = list(self.shape), list(self.strides)
-        shape[axis], strides[axis] = len(kept), strides[axis] * step
-        return self.restrided(shape, strides, kept.start * self.strides[axis] if kept else 0)
+        shape[axis], strides[axis] = count, strides[axis] * step
+        return self.restrided(shape, strides, first * self.strides[axis] if count else 0)
 
     def broadcast(self, shape: Ints) -> View:
         if shape == self.shape:
@@ -121,7 +122,8 @@ class Walk(NamedTuple):
         return self.loops[-1][0] if self.loops and self.loops[-1][1] == 1 else 1
 
     def offsets(self) -> np.ndarray:
-        offsets = np.zeros(1, np.int64)
+        offsets = None
         for size, stride in self.loops:
-            offsets = np.add.outer(offsets, np.arange(size, dtype=np.int64) * stride).ravel()
-        return offsets
+            inner = np.arange(0, size * stride, stride, dtype=np.int64) if stride else np.zeros(size, np.int64)
+            offsets = inner if offsets is None else (offsets[:, None] + inner).ravel()
+        return np.zeros(1, np.int64) if offsets is None else offsets

@@ -90,8 +90,9 @@ class _Renderer:
         parameters = ", ".join(map(self.typed, self.kernel.parameters))
         width = self.kernel.target.lanes * 32
         attributes = f'nounwind "no-builtins" "prefer-vector-width"="{width}" "min-legal-vector-width"="{width}"'
-        head = f"define void @kernel({parameters}) {attributes} {{"
-        return "\n".join([head, *self.lines, "ret void", "}", *self.declarations])
+        returned = "void" if self.kernel.result is None else self.typed(self.kernel.result)
+        head = f"define {returned.split()[0]} @kernel({parameters}) {attributes} {{"
+        return "\n".join([head, *self.lines, f"ret {returned}", "}", *self.declarations])
 
     def fresh(self) -> str:
         return f"%v{next(self.serials)}"
@@ -265,7 +266,8 @@ class _Renderer:
 
     def on_call(self, statement: Statement, function: Value, *arguments: Value) -> str:
         callee = self.let(f"inttoptr {self.typed(function)} to ptr")
-        return f"call void {callee}({', '.join(map(self.typed, arguments))})"
+        result = "void" if statement.result is None else _type(statement.result.type)
+        return f"call {result} {callee}({', '.join(map(self.typed, arguments))})"
 
     def on_float_mode(self, statement: Statement) -> str:
         if not self.kernel.target.is_x86:

@@ -178,6 +178,7 @@ class Kernel:
         self.words = Pointer(self.parameter(POINTER), I64)
         self.bases = Pointer(self.parameter(POINTER), POINTER)
         self.scratch: Value | None = None
+        self.result: Value | None = None
         self.is_tight = False  # set where nothing is left to hoist from the inner loops, which halves compiling
 
     # Parameters and arguments

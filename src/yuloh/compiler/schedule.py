@@ -15,6 +15,7 @@ from yuloh.compiler.target import Target
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType
 from yuloh.core.strides import Ints, dense_strides
+from yuloh.core.traced import deferred, larger, pin
 from yuloh.graph.ir import Node
 
 
@@ -53,6 +54,7 @@ class Schedule:
         self.steps: list[Launch | HostStep] = []
         # Pairs of buffers, read and written, that one step walks together, element by element.
         self.in_step: set[tuple[Buffer, Buffer]] = set()
+        self.code: dict[jit.Code, None] = {}  # that the steps call
         self._tables: dict[Walk, View] = {}
 
     def _buffer(self, nbytes: int) -> Buffer:
@@ -75,16 +77,22 @@ class Schedule:
         strides = tuple([stride // array.itemsize for stride in array.strides]) if array.ndim else ()
         return View(buffer, dtypes.as_dtype(array.dtype), array.shape, strides)
 
+    def computed(self, count: int, dtype: DType, function: Callable[..., np.ndarray], *arguments: Any) -> View:
+        """A constant vector, `function(*arguments)`, which may wait for traced sizes to be bound."""
+        view = self.external(dtype, (count,), (1,))
+        view.buffer.late = deferred(function, *arguments)
+        return view
+
     def number(self, value: Any, dtype: DType = dtypes.float32) -> View:
         return self.constant(np.array(value).astype(dtype.numpy))
 
     def zeros(self, count: int) -> int:
-        return self.address(self.constant(np.zeros(count, np.float32)))
+        return self.address(self.computed(count, dtypes.float32, np.zeros, count, np.float32))
 
     def table(self, walk: Walk) -> int:
         """The address of a walk's offsets."""
         if walk not in self._tables:
-            self._tables[walk] = self.constant(walk.offsets())
+            self._tables[walk] = self.computed(walk.size, dtypes.int64, Walk.offsets, walk)
         return self.address(self._tables[walk])
 
     def touch(self, view: View) -> None:
@@ -100,7 +108,9 @@ class Schedule:
         return (view.buffer.slot << SLOT_SHIFT) + view.offset * view.dtype.itemsize
 
     def function(self, generator: jit.Generator, *parameters: Any) -> int:
-        return jit.address_of(self.target, generator, *parameters)
+        code = jit.load(self.target, generator, *pin(parameters))
+        self.code[code] = None
+        return code.address
 
     def derive(
         self,
@@ -129,4 +139,4 @@ def ceil_div(count: int, size: int) -> int:
 
 def even_blocks(count: int, most: int, multiple: int = 1) -> int:
     """The size of the fewest, most nearly equal blocks of about `most` that cover `count`."""
-    return ceil_div(ceil_div(count, ceil_div(count, max(most, 1))), multiple) * multiple
+    return ceil_div(ceil_div(count, ceil_div(count, larger(most, 1))), multiple) * multiple

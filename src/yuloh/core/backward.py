@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import heapq
 import weakref
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from heapq import heappop, heappush
 
 from yuloh.core import pending, views
 from yuloh.core.registry import OPS
@@ -88,40 +88,37 @@ def _walk(
     retain: bool,
     sealed: Collection[Node] = (),
 ) -> None:
-    add = OPS["add"].on_pair
     waiting: dict[Node, dict[int, Tensor]] = {}
     queue: list[tuple[int, Node]] = []
-
-    def send(pairs: Iterable[tuple[Edge | None, Tensor | None]]) -> None:
-        for edge, grad in pairs:
-            if edge is None or grad is None:
-                continue
-            node, index = edge
-            grads = waiting.get(node)
-            if grads is None:
-                waiting[node] = {index: grad}
-                heapq.heappush(queue, (-node.serial, node))
-            else:
-                grads[index] = add(grads[index], grad) if index in grads else grad
-
-    send([(_current_edge(out), seed) for out, seed in seeds])
-    while queue:
-        node = heapq.heappop(queue)[1]
-        grads = waiting.pop(node)
+    edges: Sequence[Edge | None] = [_current_edge(out) for out, _ in seeds]
+    found: Sequence[Tensor | None] = [seed for _, seed in seeds]
+    while True:
+        for edge, grad in zip(edges, found):
+            if edge is not None and grad is not None:
+                node, index = edge
+                grads = waiting.get(node)
+                if grads is None:
+                    waiting[node] = {index: grad}
+                    heappush(queue, (-node.serial, node))
+                else:
+                    grads[index] = grads[index] + grad if index in grads else grad
+        if not queue:
+            return
+        node = heappop(queue)[1]
+        grads, edges, found = waiting.pop(node), node.parents, ()
         if node in sealed:
             deliver(node, grads)
             continue
         if node.hooks is not None:
             _run_hooks(node.hooks, grads)
         if useful is None:
-            parents = node.parents
-            needs = tuple([edge is not None for edge in parents]) if None in parents else (True,) * len(parents)
+            needs = tuple([edge is not None for edge in edges]) if None in edges else (True,) * len(edges)
         else:
-            needs = tuple([edge is not None and edge[0] in useful and edge not in blocked for edge in node.parents])
+            needs = tuple([edge is not None and edge[0] in useful and edge not in blocked for edge in edges])
         if node.keepers is not None or useful is not None:
             deliver(node, grads)
         if True in needs:
-            send(zip(node.parents, node.backward(grads, needs)))
+            found = node.backward(grads, needs)
             if not retain:
                 node.release()
 

@@ -11,6 +11,7 @@ from yuloh.core.kernels import Kernel
 from yuloh.core.pending import THREAD
 from yuloh.core.registry import OPS
 from yuloh.core.spec import Spec
+from yuloh.core.state import UNTAPED
 from yuloh.core.storage import Storage
 from yuloh.core.strides import Ints, dense_strides, is_dense, reshaped_strides
 from yuloh.core.tensor import wrap
@@ -69,7 +70,7 @@ class DeviceStorage(Storage):
     failure = ""
 
     def __init__(self, device: Device, memory: Array, nbytes: int) -> None:
-        self.device = device
+        self.device = self.place = device
         self.spec = memory.spec
         self.memory = memory
         self.nbytes = nbytes  # of the whole buffer
@@ -123,7 +124,7 @@ class DeviceStorage(Storage):
         """The kernel that records a copy of such storage, if this thread is recording."""
         if self.device not in THREAD.recordings or not self.spec.size:
             return None
-        return OPS["assign"].tuned_on(self.device, [wrap(self, self.spec)], {}).kernel
+        return OPS["assign"].prepared(UNTAPED, [wrap(self, self.spec)], {}).kernel
 
     def copy(self) -> Storage:
         kernel = self._assign()

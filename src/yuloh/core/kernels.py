@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import contextvars
+import functools
+import math
+import pkgutil
 import warnings
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
+from yuloh.core.pool import POOL
 from yuloh.core.sizes import is_known
 from yuloh.core.spec import Spec
 from yuloh.core.storage import Into, Storage
@@ -17,15 +21,55 @@ if TYPE_CHECKING:
     from yuloh.core.op import Op
 
 
+# No op on tensors smaller than this is large, so a primitive's small calls are settled without being traced.
+_SMALL = 1 << 10
+_ROOMY = 16 << 20  # bytes of results, for which NumPy's allocation should not come on top of the pool's idle blocks
+
+
 class Kernel(Protocol):
-    """One op, made ready for operands of fixed specs."""
+    """Generated code for one op, made ready for operands of fixed specs."""
+
+    @property
+    def nbytes(self) -> int:
+        """What its plans take."""
 
     def __call__(self, operands: list[Any], into: Into = None) -> list[Storage]:
         """Compute the results. Where it is safe, a result may be written straight to its storage in `into`."""
 
 
-# Given a checked call, returns a tuned kernel, or None where NumPy serves better. `yuloh.runtime` installs it.
-Tuner = Callable[["Op", tuple[Spec | None, ...], dict[str, Any], tuple[Spec, ...]], Kernel | None]
+class Compiled(NamedTuple):
+    """A function of tensors, at fixed specs. With neither `compute` nor `kernel`, it must run as its ops."""
+
+    # Each is a spec. A gradient may also be None, or the position of the operand that it is: those are not computed.
+    results: tuple[Any, ...]
+    many: bool
+    compute: Callable[..., Any] | None = None  # on the host: from the arrays to one array, or to a sequence of several
+    kernel: Kernel | None = None
+
+
+def compile_call(
+    function: Callable[..., Any], operands: tuple[Spec | None, ...], attrs: dict[str, Any], device: Any
+) -> Compiled | None:
+    """Compile an op or its pullback. None says that data decides a size."""
+    return _compiler()(function, operands, attrs, device)
+
+
+@functools.cache
+def _compiler() -> Callable[..., Compiled | None]:
+    """The runtime is built on this layer, so it is found by name, when first needed."""
+    return pkgutil.resolve_name("yuloh.runtime.eager:compile_call")  # type: ignore[no-any-return]
+
+
+def is_small(specs: Sequence[Spec | None]) -> bool:
+    return all(spec is None or math.prod(spec.shape) < _SMALL for spec in specs)
+
+
+def define(source: str, scope: dict[str, Any]) -> dict[str, Any]:
+    """Run Python that the engine has written, and return its names."""
+    names = {"__name__": __name__, **scope}
+    exec(compile(source, "<yuloh>", "exec"), names)
+    return names
+
 
 # NumPy 2 keeps its error state in a context variable, and entering a context costs a tenth of an `errstate`.
 # NumPy 1 does not, so there the warning is filtered.
@@ -40,7 +84,10 @@ def run_reference(op: Op, arrays: list[Any], attrs: dict[str, Any], results: Seq
     given = arrays
     if op.widen:
         given = [x.astype(np.float32) if x is not None and _is_narrow(x.dtype) else x for x in arrays]
-    returned = quietly().run(op.numpy, *given, **attrs)
+    return _held_to(op, quietly().run(op.numpy, *given, **attrs), arrays, results)
+
+
+def _held_to(op: Op, returned: Any, arrays: Sequence[Any], results: Sequence[Spec]) -> list[np.ndarray]:
     outputs = []
     for output, spec in zip(returned if isinstance(returned, (tuple, list)) else [returned], results, strict=True):
         array = np.asarray(output)
@@ -53,11 +100,69 @@ def run_reference(op: Op, arrays: list[Any], attrs: dict[str, Any], results: Seq
     return outputs
 
 
+def numpy_function(
+    op: Op, operands: Sequence[Spec | None], attrs: dict[str, Any], results: Sequence[Spec]
+) -> Callable[..., Any]:
+    """`run_reference` for one call, in the form of `Compiled.compute`, with only the checks that this call needs."""
+    function = _checked_function(op, operands, attrs, results)
+    nbytes = 0 if op.view else sum([math.prod(spec.shape) * spec.dtype.itemsize for spec in results])
+    return function if nbytes < _ROOMY else functools.partial(_with_room, nbytes, function)
+
+
+def _with_room(nbytes: int, function: Callable[..., Any], *arrays: np.ndarray) -> Any:
+    POOL.make_room(nbytes)
+    return function(*arrays)
+
+
+def _checked_function(
+    op: Op, operands: Sequence[Spec | None], attrs: dict[str, Any], results: Sequence[Spec]
+) -> Callable[..., Any]:
+    widens = op.widen and any(spec is not None and spec.dtype.is_narrow for spec in operands)
+    if len(results) != 1 or None in operands or widens:
+        return functools.partial(_with_gaps, op, operands, attrs, results)
+    function = op.staged(**attrs) if op.staged else functools.partial(op.numpy, **attrs) if attrs else op.numpy
+    shape, dtype = results[0].shape, results[0].dtype.numpy
+    if op.view or (shape and is_exact(op, operands, results[0])):
+        return function
+
+    def compute(*arrays: np.ndarray) -> np.ndarray:
+        array = function(*arrays)
+        if type(array) is np.ndarray and array.dtype is dtype and array.base is None and array.shape == shape:
+            for x in arrays:
+                if x is array:
+                    return array.copy()
+            return array
+        return _held_to(op, array, arrays, results)[0]
+
+    return compute
+
+
+def is_exact(op: Op, operands: Sequence[Any], result: Spec) -> bool:
+    """Whether the kernel is a ufunc that gives a new array of the shape rule's type, unless that is 0-d."""
+    dtype = operands[0].dtype if operands else None
+    if not isinstance(op.numpy, np.ufunc) or dtype is None or operands[-1].dtype is not dtype or dtype.is_narrow:
+        return False
+    return f"{dtype.numpy.char * len(operands)}->{result.dtype.numpy.char}" in _loops(op.numpy)
+
+
+@functools.cache
+def _loops(ufunc: np.ufunc) -> frozenset[str]:
+    return frozenset(ufunc.types)
+
+
+def _with_gaps(
+    op: Op, operands: Sequence[Spec | None], attrs: dict[str, Any], results: Sequence[Spec], *arrays: np.ndarray
+) -> Any:
+    given = iter(arrays)
+    outputs = run_reference(op, [spec and next(given) for spec in operands], attrs, results)
+    return outputs[0] if len(outputs) == 1 else outputs
+
+
 def _is_narrow(dtype: np.dtype[Any]) -> bool:
     return dtype.itemsize < 4 and dtype.kind in "fV"
 
 
-def _is_borrowed(array: np.ndarray, operands: list[Any]) -> bool:
+def _is_borrowed(array: np.ndarray, operands: Sequence[Any]) -> bool:
     if array.base is None:
         return any(array is x for x in operands)
     return not array.flags.writeable or any(x is not None and np.may_share_memory(array, x) for x in operands)

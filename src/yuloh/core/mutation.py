@@ -10,7 +10,7 @@ from yuloh.core.op import Op
 from yuloh.core.registry import OPS
 from yuloh.core.shapes_only import SymbolicStorage
 from yuloh.core.sizes import Shape, provably_unequal
-from yuloh.core.state import STATE, using
+from yuloh.core.state import STATE, UNTAPED, using
 from yuloh.core.storage import Past, Storage
 from yuloh.core.tensor import Tensor, wrap
 
@@ -54,8 +54,8 @@ def update(op: Op, operands: Sequence[Tensor | None], targets: Sequence[Tensor |
     if STATE.pending_updates is not None:
         STATE.pending_updates.append((op, operands, targets, attrs))
         return
-    call = None if STATE.recorder is not None or Op.interceptors else op.tuned(operands, attrs)
-    if call is not None and call.kernel is not None and call.conversions is None:
+    call = None if STATE.recorder is not None or STATE.interceptors else op.prepared(UNTAPED, operands, attrs)
+    if call is not None and call.kernel is not None and all(map(_is_on_host, (*operands, *targets))):
         into = [x if x is None else x._storage for x in targets]
         storages = call.kernel([x if x is None else x._storage for x in operands], into)
         results: Sequence[Tensor] = list(map(wrap, storages, call.results))
@@ -66,6 +66,10 @@ def update(op: Op, operands: Sequence[Tensor | None], targets: Sequence[Tensor |
     for target, result in zip(targets, results, strict=True):
         if target is not None:
             store(target, result)
+
+
+def _is_on_host(x: Tensor | None) -> bool:
+    return x is None or x._storage.device is None
 
 
 def in_place(name: str, target: Tensor, compute: Callable[[Tensor], Tensor]) -> Tensor:

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from yuloh.core.op import Op
+from yuloh.core.state import Proceed, intercept
 from yuloh.core.tensor import Tensor
-
-if TYPE_CHECKING:
-    from yuloh.core.op import Proceed
 
 
 def _check(op: Op, operands: Sequence[Any], attrs: dict[str, Any], proceed: Proceed) -> Any:
@@ -30,4 +28,4 @@ def _check(op: Op, operands: Sequence[Any], attrs: dict[str, Any], proceed: Proc
 
 def watch(on: bool) -> None:
     """Check the results of every eager op from now on, or stop."""
-    Op.interceptors = (_check,) * on + tuple(each for each in Op.interceptors if each is not _check)
+    intercept(_check, on)

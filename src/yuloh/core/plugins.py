@@ -8,7 +8,7 @@ import importlib.util
 import os
 import pkgutil
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,12 +16,14 @@ from yuloh.core import dtypes, tape
 from yuloh.core.device_memory import Array, DeviceStorage
 from yuloh.core.dtypes import DType
 from yuloh.core.errors import NoDeviceError
-from yuloh.core.op import Op
 from yuloh.core.registry import OPS
 from yuloh.core.spec import Spec
-from yuloh.core.state import STATE
+from yuloh.core.state import STATE, set_defaults
 from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor, wrap
+
+if TYPE_CHECKING:
+    from yuloh.core.op import Op
 
 SETTING = "YULOH_DEVICES"
 ENTRY_POINTS = "yuloh.devices"
@@ -156,10 +158,8 @@ def device(kind: str, index: int) -> Device:
         if not 0 <= index < count(kind):
             raise NoDeviceError(f"there is no {kind}:{index}; the plug-in has {count(kind)} devices, numbered from 0")
         _devices[kind, index] = pkgutil.resolve_name(_registered()[kind])(kind, index)
-        from yuloh.core.routing import route  # which is built on this module
-
-        if route not in Op.interceptors:
-            Op.interceptors += (route,)
+    if not STATE.has_devices:
+        set_defaults(has_devices=True)
     return _devices[kind, index]
 
 
@@ -170,6 +170,7 @@ def opened() -> list[Device]:
 def make_current(chosen: Device | None) -> None:
     global current
     current = chosen
+    set_defaults(device=chosen)
 
 
 def _leave_gpu() -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,12 +20,10 @@ from yuloh.core.state import using
 from yuloh.core.tensor import Tensor, from_array, wrap
 
 if TYPE_CHECKING:
-    from yuloh.core.op import Op, Proceed
+    from yuloh.core.op import Op
 
 # From this many elements, a source makes its result on the current device. Smaller results start on the host.
 _LEAST_MADE = 4096
-
-_NO_OPERAND = object()
 
 _warned: set[tuple[str, str]] = set()
 
@@ -45,36 +43,39 @@ def device_of(name: str, tensors: Sequence[Tensor]) -> Device | None:
     return found.pop() if found else next((x._storage.device for x in tensors if x._storage.device), None)
 
 
-def route(op: Op, operands: Sequence[Any], attrs: dict[str, Any], proceed: Proceed) -> Any:
-    chosen: Any = _NO_OPERAND
-    is_mixed, is_free = False, True
-    for x in operands:
-        if isinstance(x, Tensor):
-            storage = x._storage
-            if storage.device is not chosen:
-                chosen, is_mixed = storage.device, chosen is not _NO_OPERAND
-            is_free = is_free and storage.unplaced
-    if chosen is _NO_OPERAND:
-        chosen = None
-    if is_mixed:
-        chosen = device_of(op.name, [x for x in operands if isinstance(x, Tensor)])
-        # A gradient must find its way back, and the host reads only its own memory.
-        operands = [
-            moved(x, chosen, keeps_free=True) if isinstance(x, Tensor) and not (chosen and x.stop_gradient) else x
-            for x in operands
-        ]
-    elif chosen is None and isinstance(op.kind, Source) and (current := plugins.current) is not None and current._plans:
+def placement(op: Op, operands: Sequence[Any], attrs: dict[str, Any]) -> tuple[Device | None, bool, bool]:
+    """Where a call runs, whether its operands are in several places, and whether they are all free to be anywhere."""
+    tensors = [x for x in operands if isinstance(x, Tensor)]
+    is_mixed = len({x._storage.device for x in tensors}) > 1
+    chosen = device_of(op.name, tensors) if tensors else None
+    if chosen is None and isinstance(op.kind, Source) and (current := plugins.current) is not None and current._plans:
         chosen = current if math.prod(attrs.get("shape", [attrs.get("size")])) >= _LEAST_MADE else None
-    returned = proceed(op, operands, attrs) if chosen is None else op.run_on(chosen, _compute, operands, attrs)
-    if is_free:
-        for out in [returned] if isinstance(returned, Tensor) else returned:
-            out._storage.unplaced = True
-    return returned
+    return chosen, is_mixed, all(x._storage.unplaced for x in tensors)
 
 
-def _compute(
-    on: Device, op: Op, operands: Sequence[Any], attrs: dict[str, Any], results: Sequence[Spec]
-) -> list[Tensor]:
+def placing(run: Callable[..., Any], device: Device | None, is_mixed: bool, is_free: bool) -> Callable[..., Any]:
+    """`run`, with mixed operands first brought to `device`, and the results of free ones left free."""
+
+    def placed(*operands: Any) -> Any:
+        given: Sequence[Any] = operands
+        if is_mixed:  # A gradient must find its way back, and the host reads only its own memory.
+            given = [
+                moved(x, device, keeps_free=True) if isinstance(x, Tensor) and not (device and x.stop_gradient) else x
+                for x in operands
+            ]
+        returned = run(*given)
+        if is_free:
+            for out in [returned] if isinstance(returned, Tensor) else returned:
+                out._storage.unplaced = True
+        return returned
+
+    return placed
+
+
+def compute(on: Any, op: Op, operands: Sequence[Any], attrs: dict[str, Any], results: Sequence[Spec]) -> list[Tensor]:
+    """The results of a primitive that a device has no plan for."""
+    if not isinstance(on, Device):  # the meshes of several ranks
+        return on.compute(op, operands, attrs, results)  # type: ignore[no-any-return]
     if op.view:
         return [wrap(operands[0]._storage.viewed(op, attrs, spec), spec) for spec in results]
     if not on._plans and all(is_known(*spec.shape) for spec in results):

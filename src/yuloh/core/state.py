@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Protocol
+import weakref
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
+    from yuloh.core.dtypes import DType
     from yuloh.core.op import Op
     from yuloh.core.sizes import Shape
     from yuloh.core.spec import Spec
@@ -33,29 +35,136 @@ class Recorder(Protocol):
         """Whether to record the parts of the composite `op` instead of `op` itself."""
 
 
+class Autocast(Hashable, Protocol):
+    """Mixed precision, which is off inside the op that it was asked about."""
+
+    def conversion(self, op: Op) -> tuple[DType, DType] | None:
+        """The type of the operands to convert, and the type that they get."""
+
+
+# An interceptor gets each eager call, and a `Proceed` to hand it on. The profiler and the NaN check are interceptors.
+Proceed = Callable[["Op", Sequence[Any], dict[str, Any]], Any]
+Interceptor = Callable[["Op", Sequence[Any], dict[str, Any], Proceed], Any]
+
+
+class Settings(NamedTuple):
+    """All of a thread's state that decides how an op is prepared."""
+
+    grad_enabled: bool
+    records: bool
+    autocast: Autocast | None
+    packs: bool  # what the tape saves goes through hooks
+    interceptors: tuple[Interceptor, ...]
+    has_devices: bool
+    device: Any
+
+
+class Mode:
+    """`Settings` as one interned object, which is quick to hash."""
+
+    __slots__ = ("diverts", "is_plain", "settings")
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.diverts = settings.records  # calls are not looked up, but go to `divert`
+        self.is_plain = not (settings.grad_enabled or settings.records or settings.interceptors)
+
+    def but(self, **changes: Any) -> Mode:
+        return _interned(self.settings._replace(**changes))
+
+    def divert(self, op: Op, operands: Sequence[Any], attrs: dict[str, Any]) -> Any:
+        return op.record(operands, attrs)
+
+
+_MODES: dict[tuple[Any, ...], Mode] = {}
+
+
+def _interned(settings: tuple[Any, ...]) -> Mode:
+    return _MODES.get(settings) or _MODES.setdefault(settings, Mode(Settings(*settings)))
+
+
+# In which the engine finds a call's kernel, to run it itself.
+UNTAPED = _interned(Settings(False, False, None, False, (), True, None))
+
+
 class State(threading.local):
+    """The class's attributes are the defaults of every thread. Change those with `set_defaults`."""
+
     grad_enabled = True
     recorder: Recorder | None = None
-    # Mixed precision: returns the operands to use. It is off inside the op that it was asked about.
-    autocast: Callable[[Op, tuple[Any, ...]], tuple[Any, ...]] | None = None
-    pending_updates: list[Any] | None = None  # where `mutation.update` leaves its work, if it is being put off
-    intercepted = False  # the next call has been through `Op.interceptors`
+    autocast: Autocast | None = None
     # The functions that pack what the tape saves, and unpack it.
     saving: tuple[Callable[[Tensor], Any], Callable[[Any], Any]] | None = None
+    interceptors: tuple[Interceptor, ...] = ()
+    has_devices = False  # whether one has been opened
+    device: Any = None  # the current one
+    pending_updates: list[Any] | None = None  # where `mutation.update` leaves its work, if it is being put off
+    mode: Mode
+
+    def __init__(self) -> None:
+        own = vars(self)
+        own["_refresh"] = refresh = functools.partial(refresh_mode, own)
+        _THREADS.add(weakref.ref(refresh, _THREADS.discard))
+        refresh()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        own = vars(self)
+        own[name] = value
+        refresh_mode(own)
 
 
+def refresh_mode(own: dict[str, Any]) -> None:
+    """Derive the mode from a thread's own fields and the defaults."""
+    get = own.get
+    own["mode"] = _interned(
+        (
+            bool(get("grad_enabled", True)),
+            get("recorder", State.recorder) is not None,
+            get("autocast"),
+            get("saving") is not None,
+            State.interceptors,
+            State.has_devices,
+            State.device,
+        )
+    )
+
+
+_THREADS: set[weakref.ref[Callable[[], None]]] = set()
 STATE = State()
 
 
-@contextmanager
-def using(**modes: Any) -> Iterator[None]:
+def set_defaults(**fields: Any) -> None:
+    """Change `recorder`, `interceptors`, `has_devices` or `device` for all threads."""
+    for name, value in fields.items():
+        setattr(State, name, value)
+    for reference in _THREADS.copy():
+        if (refresh := reference()) is not None:
+            refresh()
+
+
+def intercept(interceptor: Interceptor, on: bool = True) -> None:
+    """Show every thread's eager calls to `interceptor` before the others, or stop."""
+    others = tuple(each for each in State.interceptors if each is not interceptor)
+    set_defaults(interceptors=(interceptor, *others) if on else others)
+
+
+class using:
     """Set fields of `STATE` for a block. One that followed the class's default, for all threads, does so again."""
-    own = vars(STATE)
-    before = {name: own[name] for name in modes if name in own}
-    own.update(modes)
-    try:
-        yield
-    finally:
-        for name in modes:
+
+    __slots__ = ("_before", "_fields")
+
+    def __init__(self, **fields: Any) -> None:
+        self._fields = fields
+
+    def __enter__(self) -> None:
+        own = vars(STATE)
+        self._before = {name: own[name] for name in self._fields if name in own}
+        own.update(self._fields)
+        refresh_mode(own)
+
+    def __exit__(self, *failure: object) -> None:
+        own = vars(STATE)
+        for name in self._fields:
             own.pop(name, None)
-        own.update(before)
+        own.update(self._before)
+        refresh_mode(own)

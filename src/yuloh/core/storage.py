@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import sys
 from collections.abc import Sequence
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,8 +13,10 @@ import numpy as np
 Into: TypeAlias = "Sequence[Storage | None] | None"
 
 
-class MovedError(Exception):
-    """Another thread pinned an operand after a plan was chosen for its layout. Nothing has run yet."""
+class Free(NamedTuple):
+    """The place of storage that was made from constants alone, and so may join operands on any device."""
+
+    device: Any
 
 
 class Past:
@@ -40,15 +42,14 @@ class Storage:
 
     array: np.ndarray
     device: Any = None  # the plug-in device whose memory this is, or None for the host
+    place: Any = None  # `device`, or `Free` of it: all that dispatch needs to know about where it is
     base: Storage | None = None
     pinned = False
     is_page_locked = False  # host memory that a GPU copies from directly
-    unplaced = False  # made from constants alone, so free to join operands on any device
     recording: Any = None  # the `Pending` ops that have yet to compute it
     is_exported = False  # device memory that another library may use at any time
     version = 0  # Paddle's `inplace_version`, which guards saved tensors
     past: Past | None = None  # shared with whatever has saved its present value for a backward pass
-    _address = 0
 
     def __init__(self, array: np.ndarray) -> None:
         self.array = array
@@ -58,12 +59,16 @@ class Storage:
         return self.base or self
 
     @property
+    def unplaced(self) -> bool:
+        return type(self.place) is Free
+
+    @unplaced.setter
+    def unplaced(self, is_free: bool) -> None:
+        self.place = Free(self.device) if is_free else self.device
+
+    @property
     def address(self) -> int:
-        array = self.array
-        address = self._address or array.ctypes.data
-        if array is self.array:  # another thread may have pinned it meanwhile
-            self._address = address
-        return address
+        return int(self.array.ctypes.data)
 
     @property
     def strides(self) -> tuple[int, ...]:
@@ -80,7 +85,7 @@ class Storage:
             if not self.array.flags.c_contiguous:
                 array = np.ascontiguousarray(self.array)
                 if not self.pinned:  # nor has another thread, while the copy was made
-                    self.array, self._address = array, 0
+                    self.array = array
             self.pinned = True
         return self.array
 

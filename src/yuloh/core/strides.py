@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 Ints = tuple[int, ...]
 
@@ -14,6 +15,18 @@ def dense_strides(shape: Ints, order: Sequence[int] | None = None) -> Ints:
         strides[axis] = step
         step *= shape[axis]
     return tuple(strides)
+
+
+def slice_range(size: Any, start: Any, stop: Any, step: Any) -> tuple[int, int]:
+    """The first position of `range(size)[start:stop:step]` and its length, in arithmetic that traced sizes follow."""
+    low, high = (0, size) if step > 0 else (-1, size - 1)
+
+    def bound(index: Any, default: Any) -> Any:
+        return default if index is None else max(index + size, low) if index < 0 else min(index, high)
+
+    first = bound(start, low if step > 0 else high)
+    span = bound(stop, high) - first if step > 0 else first - bound(stop, low)
+    return first, max((span + abs(step) - 1) // abs(step), 0)
 
 
 def is_dense(shape: Ints, strides: Ints, order: Ints | None = None) -> bool:

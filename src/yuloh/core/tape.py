@@ -9,9 +9,9 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from yuloh.core import pullbacks
 from yuloh.core.dependence import depends_on
 from yuloh.core.errors import BackwardError
-from yuloh.core.kernels import Kernel
 from yuloh.core.registry import OPS
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE, using
@@ -19,16 +19,13 @@ from yuloh.core.storage import Past, Storage
 from yuloh.core.tensor import Tensor, wrap
 
 if TYPE_CHECKING:
-    from yuloh.core.op import Call, Op
+    from yuloh.core.call import PreparedCall
+    from yuloh.core.op import Op
 
 Edge = tuple["Node", int]
 Hook = Callable[[Tensor], Tensor | None]
-# Strings a function of small ops into one kernel, or returns None. Its flag lets a result be an operand itself.
-Shortener = Callable[[Callable[..., Any], Sequence[Spec | None], bool], Kernel | None]
 
-CALLS_BEFORE_SHORTCUT = 8  # making one costs as much as that many calls
-
-_serials = itertools.count()
+SERIALS = itertools.count()
 _new = object.__new__
 
 
@@ -43,7 +40,7 @@ class Node:
 
     def __init__(self, parents: Sequence[Edge | None]) -> None:
         self.parents = parents
-        self.serial = next(_serials)
+        self.serial = next(SERIALS)
 
     def backward(self, grads: dict[int, Tensor], needs: tuple[bool, ...]) -> Sequence[Tensor | None]:
         """From the gradients of the results that have one, by index, compute those of the parents in `needs`."""
@@ -99,8 +96,7 @@ class Reads:
 class OpNode(Node):
     """One call of an op. It saves storage, not tensors, so later changes to a tensor's history do not reach it."""
 
-    call: Call
-    attrs: dict[str, Any]
+    call: PreparedCall
     saved: list[tuple[int, Any, int, Past]] | None  # position among operands then results, storage, version
 
     @property
@@ -112,77 +108,29 @@ class OpNode(Node):
             self.saved = None
 
     def backward(self, grads: dict[int, Tensor], needs: tuple[bool, ...]) -> Sequence[Tensor | None]:
-        call, state = self.call, STATE
-        # A call on a device has met one interceptor, which routed it. Any other must see the gradient's ops.
-        is_watched = len(call.op.interceptors) > (call.device is not None)
-        if not (state.grad_enabled or is_watched) and state.recorder is None:
-            found = self._shortcut(grads, needs)
+        call, saved = self.call, self.saved
+        prepared = call.pullbacks
+        if prepared is not None and saved is not None and STATE.mode.is_plain:
+            key = (needs, *grads) if call.many else needs
+            pullback = prepared.get(key)
+            if pullback is None:
+                pullback = prepared[key] = pullbacks.prepare(call, [at for at, *_ in saved], list(grads), needs)
+            found = pullback.run(saved, grads)
             if found is not None:
                 return found
         op, operands, results = call.op, call.operands, call.results
         tensors = self._restore(needs)
         tensors += map(grads.get, range(len(results)))
-        if state.recorder is None and (call.kernel is None or op.view):
-            return pull_back(op, tensors, operands, results, call.many, needs, self.attrs)
-        needed = iter(op.grad(*tensors, **self._grad_attrs(needs)))
+        if STATE.recorder is None and (call.kernel is None or op.view):
+            return pull_back(op, tensors, operands, results, call.many, needs, call.attrs)
+        attrs = tuple(call.attrs.items())
+        needed = iter(op.grad(*tensors, operands=operands, results=results, many=call.many, needs=needs, attrs=attrs))
         return [next(needed) if need else None for need in needs]
-
-    def _grad_attrs(self, needs: tuple[bool, ...]) -> dict[str, Any]:
-        call, attrs = self.call, tuple(self.attrs.items())
-        return {"operands": call.operands, "results": call.results, "many": call.many, "needs": needs, "attrs": attrs}
-
-    def _shortcut(self, grads: dict[int, Tensor], needs: tuple[bool, ...]) -> list[Tensor | None] | None:
-        """The gradients, from storage to storage with no dispatch; or None if the long way must be taken."""
-        call = self.call
-        key = (needs, *grads) if call.many else needs
-        known = call.pullbacks.get(key, 1)
-        if type(known) is int:
-            known = call.pullbacks[key] = known + 1 if known < CALLS_BEFORE_SHORTCUT else self._shorten(grads, needs)
-            return None
-        if known is None or self.saved is None:
-            return None
-        kernel, blank, wanted = known
-        storages, results = blank.copy(), call.results
-        for position, storage, version, past in self.saved:
-            if (storage.base or storage).version != version or type(storage) is _Packed or storage.symbolic:
-                return None
-            storages[position] = storage if past.copy is None else past.of(storage)
-        for index in grads:
-            grad = grads[index]
-            if grad._spec != results[index] or grad._storage.device is not call.device:
-                return None
-            storages[index - len(results)] = grad._storage
-        found: list[Tensor | None] = [None] * len(needs)
-        for position, storage in zip(wanted, kernel(storages)):
-            tensor = found[position] = _new(Tensor)
-            tensor._storage = storage
-            tensor._spec = call.operands[position]  # type: ignore[assignment]
-        return found
-
-    def _shorten(self, grads: dict[int, Tensor], needs: tuple[bool, ...]) -> Any:
-        """A kernel on the operands of `<op>_grad`, a list of as many Nones, and whose gradients it returns."""
-        call, op = self.call, self.call.op
-        tensors = self._restore(needs)
-        tensors += [wrap(grads[i]._storage, spec) if i in grads else None for i, spec in enumerate(call.results)]
-        wanted = [position for position, need in enumerate(needs) if need]
-
-        def function(*given: Tensor | None) -> list[Tensor]:
-            found = pull_back(op, given, call.operands, call.results, call.many, needs, self.attrs)
-            wanted[:] = [position for position, grad in enumerate(found) if grad is not None]
-            return [grad for grad in found if grad is not None]
-
-        if call.kernel is not None or call.device is not None:
-            is_whole = call.kernel is not None and not op.view
-            kernel = op.grad.tuned_on(call.device, tensors, self._grad_attrs(needs)).kernel if is_whole else None
-        else:
-            shorten = type(op).shortener
-            kernel = shorten and shorten(function, [x if x is None else x._spec for x in tensors], True)
-        return kernel and (kernel, [None] * len(tensors), wanted)
 
     def _reads(self, position: int, needs: tuple[bool, ...]) -> bool:
         """Whether the gradients in `needs` use a saved tensor. That of `x * 2`, say, does not use `x`."""
         call = self.call
-        given = (call.operands, call.results, call.many, needs, self.attrs)
+        given = (call.operands, call.results, call.many, needs, call.attrs)
         kept = {at for at, *_ in self.saved or ()}
         specs = [*[spec if at in kept else None for at, spec in enumerate(call.operands + call.results)], *call.results]
         return depends_on(lambda tensors: pull_back(call.op, tensors, *given), specs, position)
@@ -212,7 +160,7 @@ class OpNode(Node):
         return tensors
 
 
-def record(call: Call, attrs: dict[str, Any], operands: Sequence[Any], outputs: Sequence[Tensor]) -> None:
+def record(call: PreparedCall, operands: Sequence[Any], outputs: Sequence[Tensor]) -> None:
     """Put a call on the tape, if it takes a gradient from a result to an operand."""
     reads = call.op.reads
     parents: list[Edge | None] = []
@@ -234,9 +182,8 @@ def record(call: Call, attrs: dict[str, Any], operands: Sequence[Any], outputs: 
         return
     node = _new(OpNode)
     node.parents = parents
-    node.serial = next(_serials)
+    node.serial = next(SERIALS)
     node.call = call
-    node.attrs = attrs
     node.saved = saved
     index = 0
     for out in outputs:
@@ -347,19 +294,27 @@ def twin(x: Tensor, connected: bool) -> Tensor:
     return other
 
 
-def gradient_body(op: Op) -> Callable[..., tuple[Tensor, ...]]:
-    """The body of `<op>_grad`, which returns the gradients that are needed, and no others."""
+def pullback_of(op: Op) -> Callable[..., list[Tensor | None]]:
+    """`pull_back`, with the call's description as hashable keywords."""
 
-    def body(
+    def pullback(
         *tensors: Tensor | None,
         operands: tuple[Any, ...],
         results: tuple[Spec, ...],
         many: bool,
         needs: tuple[bool, ...],
         attrs: tuple[tuple[str, Any], ...],
-    ) -> tuple[Tensor, ...]:
-        found = pull_back(op, tensors, operands, results, many, needs, dict(attrs))
-        wanted = itertools.compress(zip(found, operands, strict=True), needs)
+    ) -> list[Tensor | None]:
+        return pull_back(op, tensors, operands, results, many, needs, dict(attrs))
+
+    return pullback
+
+
+def gradient_body(op: Op) -> Callable[..., tuple[Tensor, ...]]:
+    """The body of `<op>_grad`, which returns the gradients that are needed, and no others."""
+
+    def body(*tensors: Tensor | None, **call: Any) -> tuple[Tensor, ...]:
+        wanted = itertools.compress(zip(op.pullback(*tensors, **call), call["operands"], strict=True), call["needs"])
         return tuple(zeros(spec) if grad is None else grad for grad, spec in wanted)
 
     return body

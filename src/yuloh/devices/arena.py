@@ -5,12 +5,21 @@ from __future__ import annotations
 import bisect
 import heapq
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from yuloh.compiler.layout import Buffer
-from yuloh.devices.cpu.memory import ALIGNMENT
+from yuloh.core.pool import ALIGNMENT
 
 
-def lay_out(buffers: Sequence[Buffer], alignment: int = ALIGNMENT) -> tuple[dict[int, int], int]:
+class Lifetime(NamedTuple):
+    """A temporary, and the first and last steps that use it."""
+
+    first: int
+    last: int
+    nbytes: int
+    slot: int
+
+
+def lay_out(buffers: Sequence[Lifetime], alignment: int = ALIGNMENT) -> tuple[dict[int, int], int]:
     """The offset of each buffer by slot, and the size of the block. Each takes the tightest gap of its moment."""
     offsets: dict[int, int] = {}
     live: list[tuple[int, int]] = []  # start and end, in order

@@ -48,7 +48,7 @@ def _gemm_vjp(grad: Tensor, x: Tensor, y: Tensor, *, needs: Needs) -> Grads:
     return by_x, gemm(swapped(ew.conjugated(x)), grad)
 
 
-@composite(promote=Promote.COMMON)
+@composite(promote=Promote.COMMON, derives=True)
 def matmul(x: Tensor, y: Tensor, *, transpose_x: bool, transpose_y: bool) -> Tensor:
     if not x.ndim or not y.ndim:
         raise ValueError(f"matmul: x {list(x.dims)} and y {list(y.dims)} must each have an axis; use * for a scalar")
@@ -59,7 +59,7 @@ def matmul(x: Tensor, y: Tensor, *, transpose_x: bool, transpose_y: bool) -> Ten
     return squeeze(product, axis=added) if added else product
 
 
-@composite(promote=Promote.COMMON)
+@composite(promote=Promote.COMMON, derives=True)
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     product = matmul(ew.widened(x), ew.widened(weight), transpose_x=False, transpose_y=False)
     return ew.to(product if bias is None else product + bias, x.dtype)

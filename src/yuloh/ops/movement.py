@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import builtins
 import itertools
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ from yuloh.core.sizes import (
     provably_unequal,
 )
 from yuloh.core.spec import Spec
+from yuloh.core.strides import slice_range
 from yuloh.core.tensor import Tensor
 from yuloh.ops.creation import check_shape
 from yuloh.ops.elementwise import Grads, Needs, assign
@@ -47,9 +49,9 @@ def reshape(x: Spec, *, shape: Shape) -> Spec:
     return Spec(shape, x.dtype)
 
 
-@reshape.kernel
-def _reshape_numpy(x: np.ndarray, *, shape: Shape) -> np.ndarray:
-    return x.reshape(shape)
+@reshape.staged_kernel
+def _reshape_numpy(*, shape: Shape) -> Callable[[np.ndarray], np.ndarray]:
+    return operator.methodcaller("reshape", shape)
 
 
 @reshape.gradient
@@ -119,9 +121,9 @@ def transpose(x: Spec, *, perm: tuple[int, ...]) -> Spec:
     return Spec(tuple(x.shape[axis] for axis in perm), x.dtype)
 
 
-@transpose.kernel
-def _transpose_numpy(x: np.ndarray, *, perm: tuple[int, ...]) -> np.ndarray:
-    return x.transpose(perm)
+@transpose.staged_kernel
+def _transpose_numpy(*, perm: tuple[int, ...]) -> Callable[[np.ndarray], np.ndarray]:
+    return operator.methodcaller("transpose", perm)
 
 
 @transpose.gradient
@@ -138,7 +140,7 @@ def move_axis(x: Tensor, source: int, destination: int) -> Tensor:
 def slice_length(size: Dim, start: Dim, end: Dim, step: Dim) -> Any:
     """`len(range(size)[start:end:step])`, for symbols too."""
     if is_known(size, start, end, step):
-        return len(range(size)[start:end:step])
+        return slice_range(size, start, end, step)[1]
     backward = is_negative(step)
     low, high, stride = -backward, size - backward, maximum(step, -step)
 
@@ -170,9 +172,9 @@ def strided_slice(x: Spec, *, axes: Shape, starts: Shape, ends: Shape, strides: 
     return Spec(tuple(shape), x.dtype)
 
 
-@strided_slice.kernel
-def _strided_slice_numpy(x: np.ndarray, **bounds: Shape) -> np.ndarray:
-    return x[slice_index(x.ndim, **bounds)]
+@strided_slice.staged_kernel
+def _strided_slice_numpy(**bounds: Shape) -> Callable[[np.ndarray], np.ndarray]:
+    return operator.itemgetter(slice_index(max(bounds["axes"], default=-1) + 1, **bounds))
 
 
 @strided_slice.gradient
@@ -264,9 +266,9 @@ def concat(*xs: Spec, axis: int) -> Spec:
     return Spec(tuple(shape), xs[0].dtype)
 
 
-@concat.kernel
-def _concat_numpy(*xs: np.ndarray, axis: int) -> np.ndarray:
-    return np.concatenate(xs, axis)
+@concat.staged_kernel
+def _concat_numpy(*, axis: int) -> Callable[..., np.ndarray]:
+    return lambda *xs: np.concatenate(xs, axis)
 
 
 @concat.gradient

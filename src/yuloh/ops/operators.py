@@ -7,14 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from yuloh.core.call import CALLS
 from yuloh.core.dtypes import DType, float16, float32, int8, int16, int32, int64, uint8, uint32
 from yuloh.core.op import Op
 from yuloh.core.sizes import Sym
+from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops.matmul import matmul
 
 _OPERANDS = (float, int, complex, np.number, np.bool_, np.ndarray, Sym, list, tuple, Tensor)
+
+_recent = CALLS.recent
 
 _ARITHMETIC = {
     "add": ew.add,
@@ -62,11 +66,12 @@ def with_number(call: Callable[[Any, Any], Tensor], x: Tensor, y: Any) -> Tensor
 
 
 def _forward(op: Op) -> Callable[[Tensor, Any], Any]:
-    call, on_pair = op.__call__, op.on_pair
+    call = op.__call__
 
     def operator(x: Tensor, y: Any) -> Any:
-        if isinstance(y, Tensor):
-            return on_pair(x, y)
+        if isinstance(y, Tensor):  # the key of `Op.prepared`, without the loop
+            found = _recent((op, STATE.mode, x._spec, x._storage.place, y._spec, y._storage.place))
+            return call(x, y) if found is None else found.run(x, y)
         if not isinstance(y, _OPERANDS):
             return NotImplemented
         return with_number(call, x, y) if x._spec.dtype in _WIDER else call(x, y)

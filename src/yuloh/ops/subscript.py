@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from yuloh.core import dtypes, mutation
+from yuloh.core.call import CALLS
 from yuloh.core.errors import OutOfRangeError
-from yuloh.core.sizes import Sym, is_known, is_negative, provably_unequal
+from yuloh.core.lookup import SEVERAL, is_plain, learn
+from yuloh.core.op import Op
+from yuloh.core.sizes import Shape, Sym, is_known, is_negative, provably_unequal
+from yuloh.core.spec import Spec
 from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor, array_of
 from yuloh.ops import elementwise as ew
 from yuloh.ops import indexing
 from yuloh.ops.creation import constant
-from yuloh.ops.movement import END, broadcast, reshape, strided_slice, transpose, unbind
+from yuloh.ops.movement import END, broadcast, reshape, slice_index, strided_slice, transpose, unbind, unslice
+
+_recent = CALLS.recent
 
 
 def _bound(value: Any, default: int) -> Any:
@@ -49,6 +56,40 @@ def _axes_taken(item: Any) -> int:
     if isinstance(item, Tensor):
         return item.ndim if item.dtype is dtypes.bool_ else 1
     return item is not None and item is not ...
+
+
+def _selected(x: Tensor, *, kept: tuple[int | None, ...], **bounds: Shape) -> Tensor:
+    """Slices, then the axes in `kept`, where None is a new one. Those that are left out have been cut to size 1."""
+    part = strided_slice(x, **bounds) if bounds["axes"] else x
+    dims = part.dims
+    shape = tuple([1 if axis is None else dims[axis] for axis in kept])
+    return part if shape == dims and part is not x else reshape(part, shape=shape)
+
+
+def _selected_spec(x: Spec, *, kept: tuple[int | None, ...], **bounds: Shape) -> Spec:
+    dims = strided_slice.infer(x, **bounds).shape
+    return Spec(tuple([1 if axis is None else dims[axis] for axis in kept]), x.dtype)
+
+
+# In eager mode, both steps are one.
+subscript = Op("subscript", rule=_selected_spec, body=_selected, view=True)
+
+
+@subscript.staged_kernel
+def _subscript_numpy(*, kept: tuple[int | None, ...], **bounds: Shape) -> Callable[[np.ndarray], np.ndarray]:
+    count = max(*bounds["axes"], *[axis or 0 for axis in kept], 0) + 1
+    index = [part if axis in kept else part.start for axis, part in enumerate(slice_index(count, **bounds)[:-1])]
+    return operator.itemgetter((*index, ...)) if None not in kept else _with_new_axes((*index, ...), kept)
+
+
+def _with_new_axes(index: tuple[Any, ...], kept: tuple[int | None, ...]) -> Callable[[np.ndarray], np.ndarray]:
+    spread = (*[None if axis is None else slice(None) for axis in kept], ...)
+    return lambda x: x[index][spread]
+
+
+@subscript.gradient
+def _subscript_vjp(grad: Tensor, x: Spec, *, kept: tuple[int | None, ...], **bounds: Shape) -> ew.Grads:
+    return (unslice(reshape(grad, shape=strided_slice.infer(x, **bounds).shape), shape=x.shape, **bounds),)
 
 
 class Subscript:
@@ -122,10 +163,8 @@ class Subscript:
         return {"axes": axes, "starts": starts, "ends": ends, "strides": strides}
 
     def view(self, x: Tensor) -> Tensor:
-        part = strided_slice(x, **self.bounds) if self.slices else x
-        dims = part.dims
-        shape = tuple([1 if axis is None else dims[axis] for axis in self.kept])
-        return part if shape == dims and part is not x else reshape(part, shape=shape)
+        is_one_step = not self.slices or self.kept == list(range(x.ndim)) or STATE.recorder is not None
+        return (_selected if is_one_step else subscript)(x, kept=tuple(self.kept), **self.bounds)
 
     def arranged(self, view: Tensor) -> tuple[Tensor, int, tuple[int, ...] | None]:
         """The view with the indexed axes side by side, the first of those, and the permutation that this took."""
@@ -136,14 +175,37 @@ class Subscript:
 
 
 def getitem(x: Tensor, index: Any) -> Tensor:
+    """As `looked_up` would, but a slice has no hash, and True is not 1."""
+    kind = type(index)
+    if kind is slice:
+        parts: Any = index.start, index.stop, index.step
+    elif kind is tuple:
+        parts = ()
+        for item in index:
+            parts += (
+                item if type(item) is int else (item.start, item.stop, item.step) if type(item) is slice else (item,),
+            )
+    else:
+        parts = index
+    key: Any = kind, parts, STATE.mode, x._spec, x._storage.place
+    try:
+        call = _recent(key)
+    except TypeError:
+        call = SEVERAL
+    if call is not None and call is not SEVERAL:
+        return call.run(x)  # type: ignore[no-any-return]
+    return _getitem(x, index) if call is SEVERAL or not is_plain([parts]) else learn(key, (x,), _getitem, x, index)  # type: ignore[no-any-return]
+
+
+def _getitem(x: Tensor, index: Any) -> Tensor:
     if isinstance(index, Tensor) and index.dtype is dtypes.bool_ and index.dims == x.dims:
         return indexing.masked_select(x, index)
-    subscript = Subscript(x, index)
-    view = subscript.view(x)
-    if not subscript.tensors:
+    selection = Subscript(x, index)
+    view = selection.view(x)
+    if not selection.tensors:
         return view
-    view, axis, _ = subscript.arranged(view)
-    return indexing.take_at(view, *subscript.tensors.values(), axis=axis, name="getitem")
+    view, axis, _ = selection.arranged(view)
+    return indexing.take_at(view, *selection.tensors.values(), axis=axis, name="getitem")
 
 
 def _fitted(value: Any, x: Tensor, ndim: int) -> Tensor:
@@ -160,11 +222,11 @@ def setitem(x: Tensor, index: Any, value: Any) -> None:
             # With no size that depends on the data, this fuses with its neighbours.
             mutation.write("setitem", x, ew.where(index, constant(value, x.dtype), x))
             return
-    subscript = Subscript(x, index)
-    view = subscript.view(x)
-    if subscript.tensors:
-        arranged, axis, perm = subscript.arranged(view)
-        indices = list(subscript.tensors.values())
+    selection = Subscript(x, index)
+    view = selection.view(x)
+    if selection.tensors:
+        arranged, axis, perm = selection.arranged(view)
+        indices = list(selection.tensors.values())
         shape = indexing.taken_shape("setitem", arranged._spec, [index._spec for index in indices], axis)
         value = _fitted(value, x, len(shape))
         indexing.check_fits("setitem", value.dims, shape)
@@ -185,9 +247,9 @@ def setitem(x: Tensor, index: Any, value: Any) -> None:
         mutation.write("setitem", view, broadcast(value, view.dims))
         return
     # A graph has no memory to write through, so the whole tensor takes a new value.
-    sizes = dict(zip(subscript.kept, view.dims))
+    sizes = dict(zip(selection.kept, view.dims))
     value = reshape(broadcast(value, view.dims), shape=tuple(sizes.get(axis, 1) for axis in range(x.ndim)))
-    mutation.write("setitem", x, indexing.set_slice(x, value, **subscript.bounds))
+    mutation.write("setitem", x, indexing.set_slice(x, value, **selection.bounds))
 
 
 setattr(Tensor, "__getitem__", getitem)  # noqa: B010

@@ -1,101 +1,173 @@
-"""Gives large eager ops generated kernels: each is planned as a graph of one node. Importing this turns it on."""
+"""Compiles an eager call, or its gradient: to NumPy calls if it is small, to generated kernels if it is large."""
 
 from __future__ import annotations
 
-import collections
-import contextlib
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from yuloh.core.kernels import Kernel
+import numpy as np
+
+from yuloh.core.call import CALLS, Specs
+from yuloh.core.kernels import Compiled
 from yuloh.core.op import Op
 from yuloh.core.spec import Spec
+from yuloh.core.state import using
+from yuloh.core.storage import Into, Storage
+from yuloh.core.tensor import Tensor
+from yuloh.graph.builder import Builder
+from yuloh.graph.ir import Graph, Node, Var
+from yuloh.ops.elementwise import assign
+from yuloh.runtime.planner import is_large, is_split_up_on_host, layouts_of
+from yuloh.runtime.reference import numpy_plan
+from yuloh.runtime.specialize import specialize
+from yuloh.runtime.templates import Templates
 
 if TYPE_CHECKING:
-    from yuloh.graph.ir import Graph, Node
-    from yuloh.runtime.planner import Planner
+    from yuloh.runtime.native import NativePlan
 
-# No op on tensors smaller than this is large, so most small calls are settled without being traced.
-_SMALL = 1 << 10
-_PLAN_BYTES = 128 << 20  # for all eager ops together, since training at changing sizes plans without end
+Attributes = tuple[tuple[str, Any], ...]
 
-_planned: collections.deque[tuple[Planner, int]] = collections.deque()  # each with the bytes planned up to it
+TEMPLATES = Templates(64 << 20)
+_MOST_LAYOUTS = 16  # for one call
 
 
-def _make_room(planner: Planner, nbytes: int) -> None:
-    """Note a new plan, and drop the oldest ones beyond the budget."""
-    with contextlib.suppress(IndexError):  # another thread has emptied the queue
-        total = nbytes + (_planned[-1][1] if _planned else 0)
-        _planned.append((planner, total))
-        while total - _planned[0][1] > _PLAN_BYTES:
-            _planned.popleft()[0].plans = {}
-
-
-def planned(graph: Graph) -> Kernel:
-    """A graph of fixed sizes as a kernel, whose plans count against the budget of eager ops."""
-    from yuloh.runtime.planner import HostPlanner
-
-    return HostPlanner(graph, on_plan=_make_room)
-
-
-def tune(op: Op, operands: tuple[Spec | None, ...], attrs: dict[str, Any], results: tuple[Spec, ...]) -> Kernel | None:
-    """A kernel for the call, if some part of it is large and can be generated."""
-    if not any(operands) or not op.pure or all(spec is None or spec.size < _SMALL for spec in (*operands, *results)):
+def compile_call(function: Callable[..., Any], operands: Specs, attrs: dict[str, Any], device: Any) -> Compiled | None:
+    """`function` is an op or its pullback."""
+    if device is not None:
+        return _on_device(function, operands, attrs, device) if device._plans else None
+    listed = tuple(attrs.items())
+    found = TEMPLATES.outcome(_analyse, _analyse, function, operands, listed)
+    if found is None:
         return None
-    graph, large = _traced(lambda *tensors: op(*tensors, **attrs), operands)
-    if graph is None or not large:
+    results, many, compute, is_generated = found
+    if not is_generated:
+        return Compiled(results, many, compute)
+    kernel = GeneratedKernel(function, operands, listed)
+    return Compiled(results, many, kernel.compute, kernel)
+
+
+class _Traced(NamedTuple):
+    graph: Graph  # of primitives, with the results that are computed as its outputs
+    results: tuple[Spec | int | None, ...]
+    many: bool
+
+
+def _trace(
+    function: Callable[..., Any], operands: Specs, attrs: Attributes, expand: Callable[[Op], bool]
+) -> _Traced | None:
+    """None if a size depends on data."""
+
+    builder = Builder(expand=expand)
+    with using(recorder=builder, grad_enabled=False, autocast=None):
+        tensors = [spec and builder.input(spec) for spec in operands]
+        returned = function(*tensors, **dict(attrs))
+        variables = [
+            x if x is None else builder.var(x) for x in ([returned] if isinstance(returned, Tensor) else returned)
+        ]
+    positions = {} if isinstance(function, Op) else {x._storage: at for at, x in enumerate(tensors) if x is not None}
+    builder.graph.outputs = [var for var in variables if var is not None and var not in positions]
+    graph = builder.graph.pruned()
+    if graph.writes or any(any(node.symbols_shown()) or node.has_effect for node in graph.nodes):
         return None
-    from yuloh.compiler.fusion import has_kernel  # loads LLVM
+    return _Traced(
+        graph,
+        tuple([None if var is None else positions.get(var, var.spec) for var in variables]),
+        not isinstance(returned, Tensor),
+    )
 
-    if not any(map(has_kernel, large)):
+
+def _analyse(function: Callable[..., Any], operands: Specs, attrs: Attributes) -> tuple[Any, ...] | None:
+    """The results, whether they are many, the NumPy function if there is one, and whether to generate code instead."""
+
+    traced = _trace(function, operands, attrs, is_split_up_on_host)
+    if traced is None:
         return None
-    return planned(graph)
+    graph, results, many = traced
+    if large := [node for node in graph.nodes if is_large(node)]:
+        from yuloh.compiler.fusion import has_kernel  # loads LLVM
+
+        return results, many, None, any(map(has_kernel, large))
+    if not graph.outputs or any(map(_is_borrowed, graph.outputs)):  # as ops, it need not copy
+        return results, many, None, False
+    return results, many, numpy_plan(specialize(graph, set(), [var.spec for var in graph.inputs], {})), False
 
 
-def tune_on(device: Any, op: Op, operands: tuple[Spec | None, ...], attrs: dict[str, Any]) -> Kernel | None:
+def _is_borrowed(var: Var) -> bool:
+    while var.node is not None and var.node.op.view:
+        var = var.node.inputs[0]
+    return var.node is None
+
+
+class GeneratedKernel:
+    """A large call on the host. It has a plan for each layout of its operands."""
+
+    def __init__(self, function: Callable[..., Any], operands: Specs, attrs: Attributes) -> None:
+        self._call = function, operands, attrs
+        self.plans: dict[tuple[Any, ...], NativePlan] = {}
+
+    @property
+    def nbytes(self) -> int:
+        return sum([plan.nbytes for plan in list(self.plans.values())])
+
+    def compute(self, *arrays: np.ndarray) -> Any:
+        key = tuple([array.strides for array in arrays])
+        results = (self.plans.get(key) or self._plan(key, arrays)).run(arrays)
+        return results[0] if len(results) == 1 else results
+
+    def __call__(self, operands: list[Any], into: Into = None) -> list[Storage]:
+        storages = [storage for storage in operands if storage is not None]
+        arrays = [storage.array for storage in storages]
+        key = tuple([array.strides for array in arrays])
+        return (self.plans.get(key) or self._plan(key, arrays)).run_on(storages, arrays, into, None)
+
+    def _plan(self, key: tuple[Any, ...], arrays: Any) -> NativePlan:
+        plan: NativePlan = TEMPLATES.outcome(_generate, _generate, *self._call, layouts_of(arrays))
+        if len(self.plans) >= _MOST_LAYOUTS:
+            self.plans.clear()
+        self.plans[key] = plan
+        CALLS.charge(plan.nbytes)
+        return plan
+
+
+def _generate(function: Callable[..., Any], operands: Specs, attrs: Attributes, layouts: tuple[Any, ...]) -> Any:
+    from yuloh.runtime import native
+
+    traced = _trace(function, operands, attrs, is_split_up_on_host)
+    assert traced is not None
+    graph = traced.graph
+    for position, var in enumerate(graph.outputs):
+        if var.node is None:  # a result is new, even if it equals an operand
+            graph.nodes.append(Node(assign, [var], {}, [var.spec]))
+            (graph.outputs[position],) = graph.nodes[-1].outputs
+    specialized = specialize(graph, set(), [var.spec for var in graph.inputs], {})
+    return native.build(specialized, layouts, graph.captured, {}, None, "float32")
+
+
+def _on_device(function: Callable[..., Any], operands: Specs, attrs: dict[str, Any], device: Any) -> Compiled | None:
     """On a device that makes plans, every pure call of known sizes is recorded, unless part of it must run at once."""
-    from yuloh.graph.ir import Node, Var
     from yuloh.runtime.on_device import DevicePlanner, is_split_up
     from yuloh.runtime.recording import RecordedCall, RecordedView
 
-    if not op.pure or op.on_tensors is not None:
+    if isinstance(function, Op):
+        if function.on_tensors is not None:
+            return None
+        if function.view:
+            spec = function.infer(*operands, **attrs)
+            node = Node(function, [spec and Var(spec) for spec in operands], attrs, [spec])
+            return (
+                Compiled((spec,), False, None, RecordedView(node, device))
+                if device.generates(node) and spec.size
+                else None
+            )
+    traced = _trace(function, operands, tuple(attrs.items()), is_split_up)
+    if traced is None:
         return None
-    if op.view:
-        node = Node(op, [spec and Var(spec) for spec in operands], attrs, [op.infer(*operands, **attrs)])
-        return RecordedView(node, device) if device.generates(node) and node.outputs[0].spec.size else None
-    graph, _ = _traced(lambda *tensors: op(*tensors, **attrs), operands, is_split_up)
-    if graph is None:
-        return None
-    return RecordedCall(op, graph, device) if device.defers(graph) else DevicePlanner(graph, device)
-
-
-def shorten(function: Callable[..., Any], operands: Sequence[Spec | None], may_alias: bool) -> Kernel | None:
-    """The NumPy kernels that dispatch would run for `function`, in one call, provided that all are small."""
-    from yuloh.runtime.reference import ReferencePlan
-    from yuloh.runtime.specialize import specialize
-
-    graph, large = _traced(function, operands)
-    if graph is None or large:
-        return None
-    if not may_alias and any(var.node is None or var.node.op.view for var in graph.outputs):
-        return None
-    graph = specialize(graph, set(), [var.spec for var in graph.inputs], {})
-    return ReferencePlan(graph, [position for position, spec in enumerate(operands) if spec is not None]).run
-
-
-def _traced(
-    function: Callable[..., Any], operands: Sequence[Spec | None], expand: Callable[[Op], bool] | None = None
-) -> tuple[Graph | None, list[Node]]:
-    """The graph of primitives, unless some size in it depends on data, and its large nodes."""
-    from yuloh.graph.builder import trace
-    from yuloh.runtime.planner import is_large, is_split_up_on_host
-
-    graph = trace(function, operands, expand or is_split_up_on_host)
-    if graph.writes or any(any(node.symbols_shown()) for node in graph.nodes):
-        return None, []
-    return graph, [node for node in graph.nodes if is_large(node)]
-
-
-Op.tuner = tune
-Op.device_tuner = tune_on
-Op.shortener = shorten
+    graph, results, many = traced
+    if not graph.outputs:
+        return Compiled(results, many)
+    return Compiled(
+        results,
+        many,
+        None,
+        RecordedCall(function, graph, device) if device.defers(graph) else DevicePlanner(graph, device),
+    )

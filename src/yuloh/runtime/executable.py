@@ -6,8 +6,8 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from yuloh.core.op import Op
 from yuloh.core.routing import device_of
+from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
 from yuloh.graph.ir import Graph
 from yuloh.graph.replay import decompose
@@ -53,5 +53,5 @@ class Executable:
         It runs on `device`, which is None for the host, and copies there what is elsewhere.
         """
         if device is WHERE_THEY_ARE:
-            device = device_of("the model", [*self._captured, *inputs]) if Op.interceptors else None
+            device = device_of("the model", [*self._captured, *inputs]) if STATE.has_devices else None
         return (self._on_host if device is None else self._on_devices).run(inputs, threads, device)

@@ -2,182 +2,265 @@
 
 from __future__ import annotations
 
+import array as typed
+import dataclasses
 import itertools
 import struct
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from yuloh.compiler import jit
 from yuloh.compiler.fusion import schedule_graph
 from yuloh.compiler.layout import View
 from yuloh.compiler.schedule import HostStep, Launch, Schedule
-from yuloh.compiler.target import Target
+from yuloh.compiler.target import SCRATCH_BYTES, Target
 from yuloh.core.kernels import run_reference
-from yuloh.core.storage import Into, MovedError, Storage, unshared
+from yuloh.core.op import Op
+from yuloh.core.pool import ALIGNMENT, POOL
+from yuloh.core.spec import Spec
+from yuloh.core.storage import Into, Storage, unshared
+from yuloh.core.strides import Ints, dense_strides
 from yuloh.core.tensor import array_of
-from yuloh.devices.arena import lay_out
+from yuloh.core.traced import Deferred, deferred
+from yuloh.devices.arena import Lifetime, lay_out
 from yuloh.devices.cpu import host
-from yuloh.devices.cpu.memory import ARENAS, POOL
 from yuloh.devices.cpu.threads import THREADS
 from yuloh.graph.ir import Graph, Var
 from yuloh.runtime import timeline
 
+_span = struct.Struct("2q").pack
+
 
 def build(
     graph: Graph,
-    strides: Sequence[tuple[int, ...]],
+    layouts: Sequence[Ints | None],
     lasting: dict[Var, Any],
     derived: dict[Hashable, np.ndarray],
     target: Target | None,
     weights: str,
-) -> NativePlan:
-    """Plan a specialized graph for inputs with these strides in bytes. `lasting` names its long-lived constants."""
+) -> Any:
+    """Plan a specialized graph, for inputs with these strides in bytes; None is row-major.
+
+    `lasting` names its long-lived constants. Under traced sizes, the plan is `deferred`.
+    """
     schedule = Schedule(target or host.target(), derived, _evaluate)
     schedule.weights = weights
-    views = {var: schedule.constant(array_of(tensor), var in lasting) for var, tensor in graph.captured.items()}
-    for var, steps in zip(graph.inputs, strides):
+    arrays: dict[Var, Any] = {var: array_of(tensor) for var, tensor in graph.captured.items()}
+    late = {var: array for var, array in arrays.items() if isinstance(array, Deferred)}
+    views = {var: schedule.constant(array, var in lasting) for var, array in arrays.items() if var not in late}
+    for var, steps in zip((*graph.inputs, *late), (*layouts, *[None] * len(late))):
         shape, dtype = var.spec
-        if any(step % dtype.itemsize for step, size in zip(steps, shape) if size > 1):
+        if steps and any(step % dtype.itemsize for step, size in zip(steps, shape) if size > 1):
             raise ValueError(f"a tensor {var.spec} has strides of {steps} bytes, which split elements; clone it first")
-        views[var] = schedule.external(dtype, shape, tuple([step // dtype.itemsize for step in steps]))
-    return NativePlan(schedule, [views[var] for var in graph.inputs], schedule_graph(schedule, graph, views))
+        strides = dense_strides(shape) if steps is None else tuple([step // dtype.itemsize for step in steps])
+        views[var] = schedule.external(dtype, shape, strides)
+    for var, array in late.items():  # to the compiler, a constant that depends on traced sizes is an input
+        views[var].buffer.late = array
+    inputs, captured = [views[var] for var in graph.inputs], {x: t for x, t in graph.captured.items() if x not in late}
+    graph = dataclasses.replace(graph, inputs=[*graph.inputs, *late], captured=captured)
+    return plan_of(schedule, inputs, schedule_graph(schedule, graph, views))
 
 
 def _evaluate(schedule: Schedule, view: View) -> np.ndarray:
-    return NativePlan(schedule, [], [view]).run([])[0].array
+    return plan_of(schedule, [], [view]).run([])[0]  # type: ignore[no-any-return]
 
 
-class _Stretch:
-    """Launches in a row, as the table that the thread pool walks."""
+class _Stretch(NamedTuple):
+    """Launches in a row. `span` holds the number of the first, and of the one after the last."""
 
-    def __init__(self, launches: list[Launch]) -> None:
-        self.labels = [launch.label for launch in launches]
-        self.words = np.array([word for launch in launches for word in launch.words], np.int64)
-        starts = itertools.accumulate([len(launch.words) * 8 for launch in launches], initial=self.words.ctypes.data)
-        self.table = np.array([(step.function, start, step.tasks) for step, start in zip(launches, starts)], np.int64)
-        self.address = self.table.ctypes.data
-        self.count = len(launches)
-        self.is_shared = any(launch.tasks > 1 for launch in launches)
+    span: bytes
+    first: int
+    labels: tuple[str, ...]
 
 
-class _Window:
-    """Shows NumPy a view of a plan's memory, for the length of one step."""
-
-    def __init__(self, view: View, base: int) -> None:
-        size = view.dtype.itemsize
-        self.__array_interface__ = {
-            "shape": view.shape,
-            "typestr": f"|V{size}",
-            "data": (base + view.offset * size, False),
-            "strides": tuple([stride * size for stride in view.strides]),
-            "version": 3,
-        }
+class _Operand(NamedTuple):
+    slot: int
+    offset: int  # like the strides, in bytes
+    shape: Ints
+    strides: Ints
+    dtype: np.dtype[Any]
 
 
-def _array(view: View, bases: list[int]) -> np.ndarray:
-    if not view.size:
-        return np.empty(view.shape, view.dtype.numpy)
-    return np.asarray(_Window(view, bases[view.buffer.slot])).view(view.dtype.numpy)
+class _NumPyStep(NamedTuple):
+    op: Op
+    attrs: dict[str, Any]
+    specs: tuple[Spec, ...]
+    operands: tuple[_Operand | None, ...]
+    results: tuple[_Operand, ...]
 
 
-class NativePlan:
-    """It changes nothing of its own when it runs, so threads may share it."""
+class _Result(NamedTuple):
+    """A new array: its place among the outputs, how to allocate it, and the inputs that it may overwrite."""
 
-    def __init__(self, schedule: Schedule, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-        self.parts: list[_Stretch | HostStep] = []
-        for is_launch, steps in itertools.groupby(schedule.steps, lambda step: isinstance(step, Launch)):
-            listed: list[Any] = list(steps)
-            self.parts += [_Stretch(listed)] if is_launch else listed
-        used = [buffer for buffer in schedule.buffers if buffer.first >= 0]
-        self._constants = {buffer.slot: buffer.array for buffer in used if buffer.array is not None}
-        self._bases = [0] * len(schedule.buffers)
-        for slot, array in self._constants.items():
-            self._bases[slot] = array.ctypes.data
-        self._pack = struct.Struct(f"{len(self._bases)}Q").pack
-        self._inputs = [view.buffer.slot for view in inputs]
-        self._movable = [position for position, view in enumerate(inputs) if view.size and not view.is_dense(None)]
-        self._outputs = [view.buffer.slot for view in outputs]
-        # For each new array: its place among the outputs, how to allocate it, and the inputs that it may overwrite.
-        self._fresh = [
-            (position, view.buffer.slot, _allocation(view), _replaceable(schedule, inputs, view))
-            for position, view in enumerate(outputs)
-            if view.buffer.slot not in self._inputs and view.buffer.slot not in self._outputs[:position]
-        ]
-        offsets, self._arena_bytes = lay_out([b for b in used if b.is_temporary and b.slot not in self._outputs])
-        self._offsets = list(offsets.items())
-        own = sum(buffer.nbytes for buffer in used if buffer.array is not None and not buffer.is_lasting)
-        self.nbytes = own + 1024 * len(schedule.steps)
-
-    def run(self, operands: Sequence[Storage], into: Into = None, threads: int | None = None) -> list[Storage]:
-        bases = self._bases.copy()
-        storages = dict(zip(self._inputs, operands))
-        for slot, storage in storages.items():
-            bases[slot] = storage._address or storage.address
-        held = []  # pinning would free these while the kernels read them
-        for position in self._movable:
-            held.append(operands[position].array)
-            if held[-1].flags.c_contiguous:
-                raise MovedError
-        writable = unshared(operands) if into else {}
-        for position, slot, allocation, replaceable in self._fresh:
-            target = into and into[position]
-            if target and writable.get(target) in replaceable and target.array.flags.writeable:
-                storage = target
-            else:
-                array, address = POOL.array(*allocation)
-                storage = Storage(array)
-                storage._address = address
-            storages[slot] = storage
-            bases[slot] = storage._address
-        arena = ARENAS.take(self._arena_bytes) if self._offsets else None
-        if arena is not None:
-            start = arena.address
-            for slot, offset in self._offsets:
-                bases[slot] = start + offset
-        table = self._pack(*bases)  # this run's own, since a recurrence moves some of them on
-        for part in self.parts:
-            if timeline.LISTENERS:
-                _run_timed(part, bases, table, threads)
-            elif isinstance(part, _Stretch):
-                THREADS.run(part.address, part.count, table, threads if part.is_shared else 1)
-            else:
-                _run_on_host(part, bases)
-        if arena is not None:
-            ARENAS.give(arena)
-        return [storages[slot] for slot in self._outputs]
+    position: int
+    allocation: tuple[int, Ints, np.dtype[Any], Ints]
+    replaceable: frozenset[int]
 
 
-def _allocation(view: View) -> tuple[Any, ...]:
+def plan_of(schedule: Schedule, inputs: Sequence[View], outputs: Sequence[View]) -> Any:
+    """A run's arguments are its workspace, its inputs, its new results, then the constants."""
+    arguments = {view.buffer.slot: number for number, view in enumerate(inputs, 1)}
+    fresh: list[_Result] = []
+    for position, view in enumerate(outputs):
+        if view.buffer.slot not in arguments:
+            arguments[view.buffer.slot] = len(inputs) + len(fresh) + 1
+            allocation = view.buffer.nbytes, view.shape, view.dtype.numpy, _operand(view).strides
+            fresh.append(_Result(position, allocation, _replaceable(schedule, inputs, view)))
+    used = [buffer for buffer in schedule.buffers if buffer.first >= 0 and buffer.slot not in arguments]
+    constants = [buffer for buffer in used if buffer.array is not None or buffer.late is not None]
+    arguments |= {buffer.slot: number for number, buffer in enumerate(constants, len(inputs) + len(fresh) + 1)}
+
+    launches = [step for step in schedule.steps if isinstance(step, Launch)]
+    program = [len(schedule.buffers), *[word for b in schedule.buffers for word in (arguments.get(b.slot, 0), 0)]]
+    starts = itertools.accumulate([len(step.words) for step in launches], initial=len(program) + 3 * len(launches))
+    program += [word for step, start in zip(launches, starts) for word in (step.function, start, step.tasks)]
+    program += [word for step in launches for word in step.words]
+    return deferred(
+        NativePlan,
+        program,
+        _parts(schedule.steps),
+        tuple([Lifetime(b.first, b.last, b.nbytes, b.slot) for b in used if b.is_temporary]),
+        tuple([buffer.array if buffer.late is None else buffer.late for buffer in constants]),
+        tuple(fresh),
+        tuple([arguments[view.buffer.slot] - 1 for view in outputs]),
+        tuple(schedule.code),
+        sum([buffer.nbytes for buffer in constants if not buffer.is_lasting]),
+    )
+
+
+def _parts(steps: Sequence[Launch | HostStep]) -> tuple[_Stretch | _NumPyStep, ...]:
+    parts, done = list[_Stretch | _NumPyStep](), 0
+    for is_launch, run in itertools.groupby(steps, lambda step: isinstance(step, Launch)):
+        listed: list[Any] = list(run)
+        if is_launch:
+            parts.append(_Stretch(_span(done, done + len(listed)), done, tuple([step.label for step in listed])))
+            done += len(listed)
+            continue
+        for node, operands, results in listed:
+            specs, given = tuple([var.spec for var in node.outputs]), tuple([x and _operand(x) for x in operands])
+            parts.append(_NumPyStep(node.op, node.attrs, specs, given, tuple(map(_operand, results))))
+    return tuple(parts)
+
+
+def _operand(view: View) -> _Operand:
     size = view.dtype.itemsize
-    return view.buffer.nbytes, view.shape, view.dtype.numpy, tuple([stride * size for stride in view.strides])
+    strides = tuple([stride * size for stride in view.strides])
+    return _Operand(view.buffer.slot, view.offset * size, view.shape, strides, view.dtype.numpy)
 
 
-def _replaceable(schedule: Schedule, inputs: Sequence[View], output: View) -> set[int]:
+def _replaceable(schedule: Schedule, inputs: Sequence[View], output: View) -> frozenset[int]:
     """The inputs laid out as `output` is, and last read by the time that it is first written."""
 
     def is_done(view: View) -> bool:
         last, first = view.buffer.last, output.buffer.first
         return last < first or (last == first and (view.buffer, output.buffer) in schedule.in_step)
 
-    layout = output[1:]
-    return {position for position, view in enumerate(inputs) if view[1:] == layout and is_done(view)}
+    return frozenset([position for position, view in enumerate(inputs) if is_done(view) and view[1:] == output[1:]])
 
 
-def _run_timed(part: _Stretch | HostStep, bases: list[int], table: bytes, threads: int | None) -> None:
-    if isinstance(part, HostStep):
-        timeline.timed(part.node.op.name, "numpy", _run_on_host, part, bases)
-        return
-    for i, label in enumerate(part.labels):
-        timeline.timed(label, "kernel", THREADS.run, part.address + i * part.table.strides[0], 1, table, threads)
+class NativePlan:
+    """A table of kernel launches for one graph, at fixed sizes. Immutable, so threads may share it.
+
+    `program` is what `walk_kernel` reads. The workspace holds a scratch area, the slots' addresses, then the arena.
+    """
+
+    def __init__(
+        self,
+        program: list[int],
+        parts: tuple[_Stretch | _NumPyStep, ...],
+        temporaries: tuple[Lifetime, ...],
+        constants: tuple[np.ndarray, ...],
+        fresh: tuple[_Result, ...],
+        returned: tuple[int, ...],
+        code: tuple[jit.Code, ...],
+        constant_bytes: int,
+    ) -> None:
+        self.parts, self.temporaries, self.constants, self.fresh, self.returned = (
+            parts,
+            temporaries,
+            constants,
+            fresh,
+            returned,
+        )
+        self._code = code  # which lives as long as a plan holds it
+        self.program = words = typed.array("q", program)
+        self.workspace_bytes = start = SCRATCH_BYTES + (8 * program[0] + ALIGNMENT - 1 & -ALIGNMENT)
+        if temporaries:
+            offsets, arena_bytes = lay_out(temporaries)
+            self.workspace_bytes += arena_bytes
+            for slot, offset in offsets.items():
+                words[2 + 2 * slot] = start + offset
+        self._bytes = words.tobytes()
+        self._is_shared = len(parts) != 1 or max(program[3 + 2 * program[0] :: 3][: len(parts[0][2])], default=0) > 1
+        self.nbytes = constant_bytes + 24 * len(program) + 2048
+
+    def run(
+        self, arrays: Sequence[np.ndarray], targets: Sequence[Any] | None = None, threads: int | None = None
+    ) -> list[np.ndarray]:
+        """The outputs. `targets` may hold, for each of `fresh`, an array to use instead of a new one."""
+        arguments = [*arrays]
+        if targets is None:
+            for result in self.fresh:
+                arguments.append(POOL.array(*result[1]))
+        else:
+            arguments += [POOL.array(*result[1]) if x is None else x for result, x in zip(self.fresh, targets)]
+        arguments += self.constants
+        workspace, context = POOL.workspace(self.workspace_bytes), THREADS.context(threads if self._is_shared else 1)
+        for part in self.parts:
+            if timeline.LISTENERS:
+                self._run_timed(part, context, [workspace, *arguments])
+            elif type(part) is _Stretch:
+                THREADS.walk(context, self._bytes, part[0], workspace, *arguments)
+            else:
+                self._run_in_numpy(part, [workspace, *arguments])  # type: ignore[arg-type]
+        POOL.workspaces.append(workspace)
+        return [arguments[number] for number in self.returned]
+
+    def run_on(
+        self, operands: Sequence[Storage], arrays: Sequence[np.ndarray], into: Into, threads: int | None
+    ) -> list[Storage]:
+        """`run` on storage, whose `arrays` chose this plan."""
+        if not into:
+            return list(map(Storage, self.run(arrays, None, threads)))
+        writable, targets = unshared(operands), list[Any]()
+        for result in self.fresh:
+            position = writable.get(into[result.position])  # type: ignore[arg-type]
+            is_safe = position in result.replaceable and arrays[position].flags.writeable
+            targets.append(arrays[position] if is_safe else None)  # type: ignore[index]
+        found = self.run(arrays, targets, threads)
+        return [target if target and target.array is array else Storage(array) for target, array in zip(into, found)]
+
+    def _run_timed(self, part: _Stretch | _NumPyStep, context: bytes, arguments: list[np.ndarray]) -> None:
+        if isinstance(part, _NumPyStep):
+            timeline.timed(part.op.name, "numpy", self._run_in_numpy, part, arguments)
+            return
+        for step, label in enumerate(part.labels, part.first):
+            timeline.timed(label, "kernel", THREADS.walk, context, self._bytes, _span(step, step + 1), *arguments)
+
+    def _run_in_numpy(self, step: _NumPyStep, arguments: list[np.ndarray]) -> None:
+        operands = [x and self._array(x, arguments) for x in step.operands]
+        if not step.op.pure:
+            operands = [x if x is None else x.copy() for x in operands]  # such an op may keep what it is given
+        for result, array in zip(step.results, run_reference(step.op, operands, step.attrs, step.specs)):
+            np.copyto(self._array(result, arguments), array)
+
+    def _array(self, x: _Operand, arguments: list[np.ndarray]) -> np.ndarray:
+        if 0 in x.shape:
+            return np.empty(x.shape, x.dtype)
+        number, offset = self.program[1 + 2 * x.slot : 3 + 2 * x.slot]
+        return np.asarray(_Window(x, arguments[number].ctypes.data + offset)).view(x.dtype)
 
 
-def _run_on_host(step: HostStep, bases: list[int]) -> None:
-    node = step.node
-    operands = [view and _array(view, bases) for view in step.operands]
-    if not node.op.pure:
-        operands = [x if x is None else x.copy() for x in operands]  # such an op may keep what it is given
-    for view, array in zip(
-        step.results, run_reference(node.op, operands, node.attrs, [var.spec for var in node.outputs])
-    ):
-        np.copyto(_array(view, bases), array)
+class _Window:
+    """Shows NumPy a view of a plan's memory, for the length of one step."""
+
+    def __init__(self, x: _Operand, base: int) -> None:
+        self.__array_interface__ = {
+            "shape": x.shape,
+            "typestr": f"|V{x.dtype.itemsize}",
+            "data": (base + x.offset, False),
+            "strides": x.strides,
+            "version": 3,
+        }

@@ -74,7 +74,7 @@ class DevicePlanner(Planner):
                 plan = device.plan(graph, *rest)
             except DeclinedError:
                 plan = device.plan(_expanded(graph, lambda op: True), *rest)
-            entry = self._keep(key, plan, graph)
+            entry = self.plans.put(key, (plan, [var.spec for var in graph.outputs]))
         addresses = [storage.memory._place[0] for storage in operands]
         self._last = situation, entry[0], addresses, entry[1]
         return entry[0].run(operands, addresses), entry[1]

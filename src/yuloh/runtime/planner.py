@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from yuloh.core import dtypes
+from yuloh.core.cache import Cache
 from yuloh.core.kinds import Product
 from yuloh.core.op import Op
 from yuloh.core.sizes import Dim, Symbol
 from yuloh.core.spec import Spec
-from yuloh.core.storage import Into, MovedError, Storage
+from yuloh.core.storage import Into, Storage
+from yuloh.core.strides import Ints
+from yuloh.core.traced import deferred
 from yuloh.graph.ir import Graph, Node
 from yuloh.ops.quantize import quantized_gemm
-from yuloh.runtime.reference import ReferencePlan
+from yuloh.runtime.reference import ReferencePlan, numpy_plan
 from yuloh.runtime.specialize import specialize
+from yuloh.runtime.templates import Templates
 
 if TYPE_CHECKING:
     from yuloh.compiler.target import Target
@@ -23,8 +29,7 @@ if TYPE_CHECKING:
 # Below these, a call is over in less time than it takes to load its kernels. OpenBLAS keeps to one thread there too.
 LEAST_ELEMENTS = 1 << 14
 _LEAST_PRODUCTS = 1 << 17
-_PLAN_BYTES = 24 << 20
-_MOST_PLANS = 64
+_PLAN_BYTES = 32 << 20
 
 
 def is_split_up_on_host(op: Op) -> bool:
@@ -48,10 +53,14 @@ class Planner(abc.ABC):
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.plans: dict[Hashable, tuple[Any, list[Spec]]] = {}  # each with the specs of its outputs, the oldest first
+        self.plans: Cache[tuple[Any, list[Spec]]] = Cache(_PLAN_BYTES, _weight)  # each with the specs of its outputs
         self._specs = [var.spec for var in graph.inputs]
         self._sized = {node for node in graph.nodes if any(node.symbols_read())}
         self._derived: dict[Hashable, Any] = {}
+
+    @property
+    def nbytes(self) -> int:
+        return self.plans.nbytes
 
     def __call__(self, operands: list[Any], into: Into = None) -> list[Storage]:
         if len(operands) != len(self._specs):
@@ -70,33 +79,20 @@ class Planner(abc.ABC):
     ) -> tuple[list[Storage], list[Spec]]:
         """The results and their specs. `sizes` must tell apart the `specs` and symbols that need different plans."""
 
-    def _keep(self, key: Hashable, plan: Any, graph: Graph) -> tuple[Any, list[Spec]]:
-        entry = plan, [var.spec for var in graph.outputs]
-        kept, room = [(key, entry)], _PLAN_BYTES - plan.nbytes
-        for item in reversed(self.plans.items()):
-            room -= item[1][0].nbytes
-            if room < 0 or len(kept) == _MOST_PLANS:
-                break
-            kept.append(item)
-        # A new dict takes the old one's place, so that other threads never see one that is changing.
-        self.plans = dict(reversed(kept))
-        return entry
+
+def _weight(entry: tuple[Any, list[Spec]]) -> int:
+    return int(entry[0].nbytes)
 
 
 class HostPlanner(Planner):
-    """With a `target`, even a small graph gets generated kernels. `on_plan` hears the bytes of each new plan."""
+    """With a `target`, even a small graph gets generated kernels."""
 
-    def __init__(
-        self,
-        graph: Graph,
-        target: Target | None = None,
-        weights: str | None = None,
-        on_plan: Callable[[Planner, int], None] = lambda planner, nbytes: None,
-    ) -> None:
+    def __init__(self, graph: Graph, target: Target | None = None, weights: str | None = None) -> None:
         super().__init__(graph)
         self.target = target
         self.weights = weights or "float32"
-        self.on_plan = on_plan
+        self.templates = Templates(_PLAN_BYTES)
+        self._symbols = list(dict.fromkeys(symbol for node in graph.nodes for symbol in node.symbols_read()))
 
     def run(
         self,
@@ -107,22 +103,27 @@ class HostPlanner(Planner):
         sizes: Hashable,
         threads: int | None = None,
     ) -> tuple[list[Storage], list[Spec]]:
-        key = (sizes, *[storage.array.strides for storage in operands])
-        plan, results = self.plans.get(key) or self._plan(key, specs, bound)
-        try:
-            return plan.run(operands, into, threads), results
-        except MovedError:
-            return self.run(operands, into, specs, bound, sizes, threads)
+        arrays = [storage.array for storage in operands]
+        key = (sizes, *[array.strides for array in arrays])
+        entry = self.plans.get(key)
+        if entry is None:
+            values = tuple([bound[symbol] for symbol in self._symbols])
+            entry = self.plans.put(
+                key, self.templates.outcome(None, self._plan, tuple(specs), values, layouts_of(arrays))
+            )
+        return entry[0].run_on(operands, arrays, into, threads), entry[1]
 
-    def _plan(self, key: tuple[Any, ...], specs: Sequence[Spec], bound: dict[Symbol, Dim]) -> tuple[Any, list[Spec]]:
-        graph = specialize(self.graph, self._sized, specs, bound)
-        plan: Any
+    def _plan(self, specs: tuple[Spec, ...], values: Ints, layouts: tuple[Ints | None, ...]) -> tuple[Any, list[Spec]]:
+        graph = specialize(self.graph, self._sized, specs, dict(zip(self._symbols, values)))
         if self.target is not None or any(map(is_large, graph.nodes)):
             from yuloh.runtime import native  # loads LLVM
 
-            plan = native.build(graph, key[1:], self.graph.captured, self._derived, self.target, self.weights)
+            plan = native.build(graph, layouts, self.graph.captured, self._derived, self.target, self.weights)
         else:
-            plan = ReferencePlan(graph)
-        entry = self._keep(key, plan, graph)
-        self.on_plan(self, plan.nbytes)
-        return entry
+            plan = deferred(ReferencePlan, numpy_plan(graph), len(graph.outputs), len(graph.nodes))
+        return plan, [var.spec for var in graph.outputs]
+
+
+def layouts_of(arrays: Sequence[np.ndarray]) -> tuple[Ints | None, ...]:
+    """The strides of each, or None for row-major order, which follows from the shape."""
+    return tuple([None if array.flags.c_contiguous else array.strides for array in arrays])

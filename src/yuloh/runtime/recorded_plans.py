@@ -100,7 +100,7 @@ def _call_by_call(trace: Trace, operands: list[Storage]) -> list[Storage | Excep
         try:
             found: list[Any] = [failure] * len(results) if failure else call.run(given)
         except MemoryError as error:
-            found = [MemoryError(f"{call.op.name}: {error}")] * len(results)
+            found = [MemoryError(f"{getattr(call.op, 'name', 'backward')}: {error}")] * len(results)
         # A call may return its operand, which a later write must not reach.
         values.update(zip(results, [x.dense_copy() if x in given and not failure else x for x in found]))
         for slot in slots:

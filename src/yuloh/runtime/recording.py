@@ -11,7 +11,6 @@ import weakref
 from typing import Any
 
 from yuloh.core.device_memory import DeviceStorage, Window
-from yuloh.core.op import Op
 from yuloh.core.pending import THREAD, call_site
 from yuloh.core.spec import Spec
 from yuloh.core.state import using
@@ -31,13 +30,17 @@ _new = object.__new__
 class RecordedCall:
     """The kernel of one op at fixed specs, which notes the call in the thread's recording."""
 
-    def __init__(self, op: Op, graph: Graph, device: Any) -> None:
-        self.op = op
+    def __init__(self, op: Any, graph: Graph, device: Any) -> None:
+        self.op = op  # or its pullback
         self.graph = graph
         self.device = device
         self.results = [var.spec for var in graph.outputs]
         self.checks = device.checks(graph)
         self.run: Any = DevicePlanner(graph, device)
+
+    @property
+    def nbytes(self) -> int:
+        return int(getattr(self.run, "nbytes", 0)) + 1024 * len(self.graph.nodes)
 
     def __call__(self, operands: list[Any], into: Into = None) -> list[Storage]:
         with self.device.lock:
@@ -79,7 +82,7 @@ class RecordedView(RecordedCall):
                 return [recording.owner(spec, slot)]
             view = _new(DeviceStorage)
             view.device, view.spec, view.recording, view.slot = self.device, spec, recording, slot
-            view.base, view.window, owner.is_aliased = owner, window, True
+            view.place, view.base, view.window, owner.is_aliased = self.device, owner, window, True
         return [view]
 
 
@@ -151,6 +154,7 @@ class Recording:
     def owner(self, spec: Spec, slot: int) -> DeviceStorage:
         storage = _new(DeviceStorage)
         storage.device, storage.spec, storage.recording, storage.slot = self.device, spec, self, slot
+        storage.place = self.device
         self.owners.append(weakref.ref(storage))
         return storage
 

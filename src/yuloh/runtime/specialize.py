@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from yuloh.core.kernels import run_reference
 from yuloh.core.kinds import Reduction
 from yuloh.core.op import Op
 from yuloh.core.sizes import Dim, Sym, Symbol, substitute
 from yuloh.core.spec import Spec, results_of
-from yuloh.core.tensor import array_of, from_array
+from yuloh.core.storage import Storage
+from yuloh.core.tensor import array_of, wrap
+from yuloh.core.traced import deferred, is_traced
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.graph.simplify import is_foldable, widens_weight
 from yuloh.ops import elementwise, movement, reduce
@@ -21,6 +25,10 @@ _LARGEST_FOLDED = 4096
 def specialize(graph: Graph, sized: set[Node], specs: Sequence[Spec], bound: dict[Symbol, Dim]) -> Graph:
     """`graph` for inputs of `specs`. The nodes `sized` read the `bound` symbols. Captured tensors are constant."""
     return _Specializer(graph, sized, specs, bound).result()
+
+
+def _row_major(arrays: list[np.ndarray], position: int) -> np.ndarray:
+    return np.asarray(arrays[position], order="C")
 
 
 class _Specializer:
@@ -80,9 +88,15 @@ class _Specializer:
         is_constant = all(var is None or var in captured for var in inputs)
         if is_constant and is_foldable(op, attrs) and not widens_weight(op, inputs, results):
             if all(spec.size <= _LARGEST_FOLDED for spec in (*results, *[var.spec for var in inputs if var])):
-                arrays = run_reference(op, [var and array_of(captured[var]) for var in inputs], attrs, results)
+                arrays = deferred(
+                    run_reference, op, [var and array_of(captured[var]) for var in inputs], attrs, results
+                )
                 constants = [Var(spec) for spec in results]
-                captured.update(zip(constants, map(from_array, arrays)))
+                for position, var in enumerate(constants):
+                    captured[var] = wrap(
+                        Storage(deferred(_row_major, arrays, position) if is_traced(arrays) else arrays[position]),
+                        var.spec,
+                    )
                 return constants
         self.graph.nodes.append(Node(op, inputs, attrs, results))
         return self.graph.nodes[-1].outputs

@@ -12,10 +12,9 @@ from yuloh.compiler.grid.rewrites import with_narrow_products
 from yuloh.compiler.integers import with_integer_products
 from yuloh.core import mutation
 from yuloh.core.dtypes import as_dtype, int64
-from yuloh.core.op import Op
 from yuloh.core.plugins import Device, moved
 from yuloh.core.sizes import Dim, Symbol, symbols_in
-from yuloh.core.state import using
+from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor, wrap
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.graph.replay import bind_inputs, run_node
@@ -75,7 +74,7 @@ class _Break:
         if device is not None:
             values.update({var: moved(values[var], device) for var in self.inputs if var is not None})
         run_node(self.node, values, bound)
-        if Op.interceptors:
+        if STATE.has_devices:
             values.update({var: moved(values[var], device) for var in self.node.outputs})
 
 
@@ -147,7 +146,7 @@ class Staged:
         with using(recorder=None, grad_enabled=False, autocast=None):
             if device is not None and not device._plans:
                 return op_by_op(device, graph, inputs)
-            if device is None and Op.interceptors:
+            if device is None and STATE.has_devices:
                 values = {var: x if x is None else moved(x, None, keeps_free=True) for var, x in values.items()}
             for stage in self.stages:
                 stage.run(values, bound, threads, device)

@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from yuloh.core.op import Op, Proceed
-from yuloh.core.state import STATE
+from yuloh.core.op import Op
+from yuloh.core.state import STATE, Proceed, intercept
 from yuloh.core.tensor import Tensor
 
 
@@ -48,11 +48,11 @@ def _time_op(op: Op, operands: Sequence[Any], attrs: dict[str, Any], proceed: Pr
 
 def listen(events: list[Event]) -> None:
     if not LISTENERS:
-        Op.interceptors = (_time_op, *Op.interceptors)
+        intercept(_time_op)
     LISTENERS.append(events)
 
 
 def stop_listening(events: list[Event]) -> None:
     LISTENERS[:] = [other for other in LISTENERS if other is not events]
     if not LISTENERS:
-        Op.interceptors = tuple(other for other in Op.interceptors if other is not _time_op)
+        intercept(_time_op, on=False)

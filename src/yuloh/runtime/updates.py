@@ -4,40 +4,42 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from yuloh.core import dtypes, mutation
+from yuloh.core.cache import Cache
+from yuloh.core.call import PreparedCall
 from yuloh.core.kernels import Kernel
 from yuloh.core.kinds import Elementwise
-from yuloh.core.op import Call, Op
+from yuloh.core.op import Op
 from yuloh.core.plugins import Device, storage_on
-from yuloh.core.routing import route
-from yuloh.core.state import STATE, using
+from yuloh.core.prepare import on_device
+from yuloh.core.state import STATE, UNTAPED, using
 from yuloh.core.tensor import Tensor
 from yuloh.graph.builder import trace
 from yuloh.graph.ir import Graph
-from yuloh.runtime.eager import planned
 from yuloh.runtime.on_device import DevicePlanner
+from yuloh.runtime.planner import HostPlanner
 
 Update = tuple[Op, Sequence[Tensor | None], Sequence[Tensor | None], dict[str, Any]]
 
 _MOST_JOINED = 64
+_JOINED_BYTES = _MOST_JOINED * 4096
 _ON_DEVICES: collections.deque[tuple[Any, Kernel | None]] = collections.deque(maxlen=64)
 
 
 @contextlib.contextmanager
 def together() -> Iterator[None]:
     """Put off the block's calls of `mutation.update` until its end. None may read what another writes."""
-    if STATE.recorder is not None or Op.interceptors not in ((), (route,)):
+    if STATE.recorder is not None or STATE.interceptors:
         yield
         return
     pending: list[Update] = []
     with using(pending_updates=pending):
         yield
-    if Op.interceptors and pending:
+    if STATE.has_devices and any(x._storage.device for _, operands, _, _ in pending for x in operands if x is not None):
         _run_on_device(pending)
         return
     for start in range(0, len(pending), _MOST_JOINED):
@@ -51,14 +53,12 @@ class _Joined:
     kernel: Kernel | None = None
 
 
-@functools.lru_cache(maxsize=64)
-def _joined(calls: tuple[Call, ...]) -> _Joined:
-    return _Joined()
+_JOINED: Cache[_Joined] = Cache(32 << 20, lambda joined: _JOINED_BYTES)
 
 
 def _run(updates: list[Update]) -> None:
-    calls = tuple([op.tuned(operands, attrs) for op, operands, _, attrs in updates])
-    joined = _joined(calls)
+    calls = tuple([op.prepared(UNTAPED, operands, attrs) for op, operands, _, attrs in updates])
+    joined = _JOINED.kept(calls, _Joined)
     joined.runs += 1
     if joined.runs == 2:
         joined.kernel = _join(calls, [attrs for *_, attrs in updates])
@@ -84,8 +84,8 @@ def _join_on(device: Device, updates: list[Update], tensors: list[Tensor]) -> Ke
     for known, kernel in tuple(_ON_DEVICES):
         if known == signature:
             return kernel
-    calls = [op.tuned_on(device, operands, attrs) for op, operands, _, attrs in updates]
-    joins = all(call.kernel is not None and not call.conversions for call in calls)
+    calls = [on_device(op, UNTAPED, device, operands, attrs) for op, operands, _, attrs in updates]
+    joins = all(call.kernel is not None for call in calls)
     kernel = DevicePlanner(_traced(calls, [attrs for *_, attrs in updates]), device) if joins else None
     _ON_DEVICES.appendleft((signature, kernel))
     return kernel
@@ -103,13 +103,13 @@ def _apply(kernel: Kernel | None, updates: list[Update]) -> None:
             target.write(result)
 
 
-def _join(calls: Sequence[Call], attributes: Sequence[dict[str, Any]]) -> Kernel | None:
-    if all(call.kernel is None for call in calls) or any(call.conversions for call in calls):
+def _join(calls: Sequence[PreparedCall], attributes: Sequence[dict[str, Any]]) -> Kernel | None:
+    if all(call.kernel is None for call in calls) or any(call.inner for call in calls):
         return None
     if any(spec is not None and spec.dtype is not dtypes.float32 for call in calls for spec in call.operands):
         return None
     graph = _traced(calls, attributes)
-    return planned(graph) if all(_is_exact(node.op) for node in graph.nodes) else None
+    return HostPlanner(graph) if all(_is_exact(node.op) for node in graph.nodes) else None
 
 
 def _is_exact(op: Op) -> bool:
@@ -117,7 +117,7 @@ def _is_exact(op: Op) -> bool:
     return op.view or op.kind.copies or (isinstance(op.kind, Elementwise) and op.kind.exact)
 
 
-def _traced(calls: Sequence[Call], attributes: Sequence[dict[str, Any]]) -> Graph:
+def _traced(calls: Sequence[PreparedCall], attributes: Sequence[dict[str, Any]]) -> Graph:
     def function(*tensors: Tensor | None) -> list[Tensor]:
         given, results = iter(tensors), list[Tensor]()
         for call, attrs in zip(calls, attributes):

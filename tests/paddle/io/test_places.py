@@ -6,7 +6,6 @@ import pytest
 import paddle
 from paddle import io, static
 from yuloh.core import plugins
-from yuloh.core.op import Op
 
 pytestmark = pytest.mark.filterwarnings("ignore:xpu has no kernel")
 ROWS = np.float32([[1], [2]])
@@ -16,7 +15,6 @@ ROWS = np.float32([[1], [2]])
 def xpu(monkeypatch):
     monkeypatch.setattr(plugins, "_registered", lambda: {"xpu": "memory_only:MemoryOnly"})
     monkeypatch.setattr(plugins, "_devices", {})
-    monkeypatch.setattr(Op, "interceptors", ())
 
 
 @pytest.mark.parametrize("convert", [np.copy, paddle.to_tensor])

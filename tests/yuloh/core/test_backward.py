@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from yuloh.core import backward, tape
+from yuloh.core.call import CALLS
 from yuloh.core.errors import BackwardError
 from yuloh.core.tensor import array_of, from_array
 from yuloh.ops import elementwise as ew
@@ -112,10 +113,10 @@ def test_a_gradient_has_a_gradient_only_if_asked():
     assert values([slope, curvature]) == [27, 18] and curvature.stop_gradient
 
 
-@pytest.mark.parametrize("earlier_calls", [0, 3 * tape.CALLS_BEFORE_SHORTCUT], ids=["cold", "warm"])
+@pytest.mark.parametrize("earlier_calls", [0, 2], ids=["cold", "warm"])
 def test_what_was_saved_must_be_there_and_unchanged(earlier_calls):
     x = leaf(3)
-    ew.multiply.calls.clear()
+    CALLS.clear()
     for _ in range(earlier_calls + 1):
         square = ew.multiply(x, x)
         assert values(backward.gradients([(square, number(1))], [x])) == [6]

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import paddle
-from yuloh.core import tape
 from yuloh.core.state import using
 
 
@@ -46,7 +45,7 @@ def test_a_gradient_takes_its_operands_shape_and_type():
 @pytest.mark.parametrize("function", [paddle.tanh, paddle.nn.functional.softmax, lambda x: x.reshape([3, 1]) * x])
 def test_a_call_that_recurs_gives_the_bits_of_its_first(function):
     x, found = leaf([0.1, -0.7, 1.3]), set()
-    for _ in range(3 * tape.CALLS_BEFORE_SHORTCUT):
+    for _ in range(3):
         out = function(x)
         found.add((out.numpy().tobytes(), paddle.grad(out.square().sum(), x)[0].numpy().tobytes()))
     assert len(found) == 1

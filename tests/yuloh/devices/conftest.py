@@ -3,22 +3,19 @@ from opencl_driver import require_opencl
 
 import paddle
 from yuloh.core import plugins
-from yuloh.core.op import Op
-from yuloh.core.routing import route
 
 _opened = {}
 
 
 @pytest.fixture(scope="module")
 def gpu():
-    """An NVIDIA GPU, or else OpenCL under that name. Afterwards the host's ops take their usual, quicker way."""
+    """An NVIDIA GPU, or else OpenCL under that name."""
     with pytest.MonkeyPatch.context() as patch:
         if plugins.cuda_problem():
             patch.setenv("YULOH_DEVICES", "gpu=stand_in_gpu:StandIn")
             patch.setenv("POCL_WORK_GROUP_METHOD", "loops")
             require_opencl()
             patch.setattr(plugins, "_devices", _opened)
-        patch.setattr(Op, "interceptors", (route,))
         plugins._registered.cache_clear()
         paddle.set_flags({"FLAGS_cudnn_allow_tf32": False})
         paddle.set_device("cpu")

@@ -3,6 +3,7 @@ import pytest
 from kernel_checks import graph_of
 from scipy import special
 
+from yuloh.compiler.target import SCRATCH_BYTES
 from yuloh.core.backward import gradients
 from yuloh.core.state import using
 from yuloh.core.tensor import array_of, from_array
@@ -52,7 +53,7 @@ def test_memory_is_linear_in_the_length():
         executable = Executable(graph_of(both_passes, arrays))
         executable.run([from_array(array) for array in arrays])
         ((plan, _),) = executable._on_host.stages[0].planners[None].plans.values()
-        return plan._arena_bytes
+        return plan.workspace_bytes - SCRATCH_BYTES
 
     assert arena(4096) < 5 * arena(1024)
 

@@ -3,8 +3,9 @@ import pytest
 
 from yuloh.core import dtypes, mutation
 from yuloh.core.backward import gradients
+from yuloh.core.call import CALLS
 from yuloh.core.op import composite
-from yuloh.core.tape import CALLS_BEFORE_SHORTCUT
+from yuloh.core.state import UNTAPED
 from yuloh.core.tensor import array_of, from_array
 from yuloh.ops import creation, movement
 from yuloh.ops import elementwise as ew
@@ -13,7 +14,6 @@ from yuloh.ops.matmul import linear
 from yuloh.ops.norm import batch_norm, layer_norm
 from yuloh.ops.softmax import softmax
 from yuloh.runtime import eager, timeline
-from yuloh.runtime.planner import HostPlanner
 
 CONV = {"paddings": (1, 1), "padding_algorithm": "EXPLICIT", "dilations": (1, 1), "groups": 1, "data_format": "NCHW"}
 NORM = {"is_test": False, "momentum": 0.9, "epsilon": 1e-5, "data_format": "NCHW"}
@@ -27,10 +27,10 @@ def events(monkeypatch):
 
 def test_only_large_calls_get_generated_kernels():
     def kernel(size):
-        return ew.exp.tuned([from_array(np.zeros(size, np.float32))], {}).kernel
+        return ew.exp.prepared(UNTAPED, [from_array(np.zeros(size, np.float32))], {}).kernel
 
     assert kernel(100) is None
-    assert isinstance(kernel(100_000), HostPlanner)
+    assert isinstance(kernel(100_000), eager.GeneratedKernel)
 
 
 def test_a_network_and_its_gradients_agree_with_float64(events):
@@ -88,8 +88,8 @@ def test_an_update_overwrites_an_operand_only_where_that_is_safe():
 
 @pytest.mark.parametrize("rows", [3, 900])
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
-def test_a_call_gives_the_same_bits_before_and_after_it_has_a_shortcut(rows, dtype):
-    def everything():
+def test_a_call_gives_the_same_bits_from_a_template(rows, dtype):
+    def everything(rows):
         rng = np.random.default_rng(0)
         leaves = [from_array(rng.standard_normal(shape).astype(dtype)) for shape in [(rows, 23), (23, 29), (29,)]]
         for leaf in leaves:
@@ -99,15 +99,19 @@ def test_a_call_gives_the_same_bits_before_and_after_it_has_a_shortcut(rows, dty
         seed = from_array(rng.standard_normal(y.dims).astype(dtype))
         return [array_of(result).tobytes() for result in (y, *gradients([(y, seed)], leaves))]
 
-    first = everything()
-    assert all(everything() == first for _ in range(CALLS_BEFORE_SHORTCUT + 2))
+    CALLS.clear()
+    eager.TEMPLATES.families.clear()
+    first = everything(rows)
+    for other in range(rows + 1, rows + 9):
+        everything(other)
+    CALLS.clear()
+    assert everything(rows) == first
 
 
-def test_a_shortcut_still_notices_an_overwritten_tensor():
+def test_a_prepared_gradient_still_notices_an_overwritten_tensor():
     x = from_array(np.ones(3, np.float32))
     x.stop_gradient = False
-    for _ in range(CALLS_BEFORE_SHORTCUT + 2):
-        gradients([(ew.exp(x), x)], [x])
+    gradients([(ew.exp(x), x)], [x])
     y = ew.exp(x)
     z = y * 1
     y._storage.version += 1
@@ -115,10 +119,9 @@ def test_a_shortcut_still_notices_an_overwritten_tensor():
         gradients([(z, x)], [x])
 
 
-def test_old_plans_are_dropped_beyond_the_budget(monkeypatch):
-    monkeypatch.setattr(eager, "_PLAN_BYTES", 5000)
-    tensors = [from_array(np.zeros(size, np.float32)) for size in range(30_000, 30_020)]
-    for x in tensors:
-        assert array_of(ew.exp(x)).all()
-    kept = [bool(ew.exp.tuned([x], {}).kernel.plans) for x in tensors]
-    assert kept == [False] * 15 + [True] * 5
+def test_old_calls_and_their_plans_are_dropped_beyond_the_budget(monkeypatch):
+    monkeypatch.setattr(CALLS, "budget", 50_000)
+    for size in range(30_000, 30_040):
+        assert array_of(ew.exp(from_array(np.zeros(size, np.float32)))).all()
+    assert 25_000 < CALLS.nbytes <= 50_000
+    assert max(call.operands[0].size for call in CALLS.values()) == 30_039

@@ -44,11 +44,11 @@ def test_a_new_size_compiles_nothing_and_old_plans_make_room(monkeypatch):
     monkeypatch.setattr(planner, "_PLAN_BYTES", 10_000)
     executable = Executable(trace(lambda x: ew.exp(x) + 1, [floats(None)]))
     run(executable, np.zeros(20_000, np.float32))
-    compiled = len(jit._ADDRESSES)
+    compiled = len(jit.RECENT.values())
     for size in range(20_001, 20_040):
         assert (run(executable, np.zeros(size, np.float32))[0] == 2).all()
-    assert len(jit._ADDRESSES) == compiled
-    assert 1 < len(executable._on_host.stages[0].planners[None].plans) < 12
+    assert len(jit.RECENT.values()) == compiled
+    assert 1 < len(executable._on_host.stages[0].planners[None].plans.values()) < 12
 
 
 @both_paths

@@ -14,10 +14,11 @@ from paddle.distributed.auto_parallel.layout import Placements, Spread, replicat
 from paddle.distributed.auto_parallel.placement_type import Partial, Placement, ReduceType, Replicate, Shard
 from paddle.distributed.auto_parallel.process_mesh import ProcessMesh
 from yuloh.collectives import job
-from yuloh.core.op import Op, Proceed
+from yuloh.core.op import Op
+from yuloh.core.prepare import on_device
 from yuloh.core.sizes import is_known
 from yuloh.core.spec import Spec
-from yuloh.core.state import using
+from yuloh.core.state import STATE, Proceed, intercept, using
 from yuloh.core.tensor import Tensor, wrap
 
 Labels = list[Any]  # None for an axis that must stay whole
@@ -87,13 +88,7 @@ def _common_mesh(held: list[Spread]) -> ProcessMesh:
     return ProcessMesh(sorted({rank for x in held for rank in x.mesh.process_ids}))
 
 
-class _Meshes:
-    """Stands for a device that compiles nothing, so that each primitive comes to `_compute`."""
-
-    _plans = False
-
-
-def _compute(_: Any, op: Op, operands: Sequence[Any], attrs: dict[str, Any], results: Sequence[Spec]) -> list[Tensor]:
+def _compute(op: Op, operands: Sequence[Any], attrs: dict[str, Any], results: Sequence[Spec]) -> list[Tensor]:
     tensors = [x for x in operands if x is not None]
     mesh = _common_mesh([x._storage for x in tensors if isinstance(x._storage, Spread)])
     if not all(is_known(*spec.shape) for spec in results):  # so that every rank learns the sizes
@@ -123,9 +118,16 @@ def _compute(_: Any, op: Op, operands: Sequence[Any], attrs: dict[str, Any], res
     return outputs
 
 
+class _Meshes:
+    """Stands for a device that compiles nothing, so that each primitive comes to `_compute`."""
+
+    _plans = False
+    compute = staticmethod(_compute)
+
+
 def _route(op: Op, operands: Sequence[Any], attrs: dict[str, Any], proceed: Proceed) -> Any:
     if any(isinstance(x, Tensor) and isinstance(x._storage, Spread) for x in operands):
-        return op.run_on(_Meshes, _compute, operands, attrs)
+        return on_device(op, STATE.mode, _Meshes, operands, attrs).run(*operands)
     return proceed(op, operands, attrs)
 
 
@@ -136,9 +138,9 @@ def _local_value(x: Tensor) -> Tensor:
 
 def install() -> None:
     """From the first tensor on a mesh, every op checks for them."""
-    if _route in Op.interceptors:
+    if _route in STATE.interceptors:
         return
-    Op.interceptors = (_route, *Op.interceptors)
+    intercept(_route)
     members = {
         "is_dist": lambda x: isinstance(x._storage, Spread),
         "process_mesh": property(lambda x: x._storage.mesh if x.is_dist() else None),

@@ -8,6 +8,7 @@ from paddle.base.arguments import aliases, overwrite
 from yuloh.core import mutation
 from yuloh.core.dtypes import as_dtype
 from yuloh.core.errors import ArgumentError
+from yuloh.core.lookup import looked_up
 from yuloh.core.sizes import provably_unequal
 from yuloh.core.spec import normalize_axis
 from yuloh.core.tensor import Tensor
@@ -20,6 +21,7 @@ from yuloh.ops.movement import narrow, reshape
 from yuloh.ops.reduce import reduced_shape
 
 
+@looked_up
 def relu(x: Tensor, name: str | None = None) -> Tensor:
     """`max(x, 0)`. NaN stays NaN.
 
@@ -83,6 +85,7 @@ def selu(
     return ops.selu(x, scale=float(scale), alpha=float(alpha))
 
 
+@looked_up
 @aliases(input="x")
 def gelu(x: Tensor, approximate: bool | str = False, name: str | None = None) -> Tensor:
     """`x` times the normal distribution function; with `approximate` True or "tanh", its tanh form."""
@@ -173,6 +176,7 @@ def maxout(x: Tensor, groups: int, axis: int = 1, name: str | None = None) -> Te
     return ops.maxout(x, groups=groups, axis=axis)
 
 
+@looked_up
 @aliases(input="x", dim="axis")
 def softmax(
     x: Tensor, axis: int = -1, dtype: Any = None, name: str | None = None, *, out: Tensor | None = None

@@ -19,9 +19,8 @@ from yuloh.core import dtypes, mutation
 from yuloh.core.backward import clear_grad
 from yuloh.core.dtypes import DType, as_dtype
 from yuloh.core.errors import ArgumentError
-from yuloh.core.op import Op
 from yuloh.core.pending import enter_layer
-from yuloh.core.state import STATE, using
+from yuloh.core.state import STATE, State, using
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import constant
@@ -112,7 +111,7 @@ class Layer:
         raise ValueError("a Layer has no backward of its own; call backward on a loss, or use a PyLayer")
 
     def __call__(self, *inputs: Any, **kwargs: Any) -> Any:
-        if Op.interceptors and (self._sub_layers or self._parameters):
+        if State.has_devices and (self._sub_layers or self._parameters):
             enter_layer(self)
         if self._forward_pre_hooks or self._forward_post_hooks:
             return self._dygraph_call_func(*inputs, **kwargs)

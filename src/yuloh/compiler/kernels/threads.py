@@ -6,7 +6,9 @@ front and odd ones from its back, so from step to step a thread tends to meet th
 
 from __future__ import annotations
 
-from yuloh.compiler.loop_ir import BOOL, I64, INDEX, POINTER, Kernel, Pointer, Type, Value
+from typing import Any, NamedTuple
+
+from yuloh.compiler.loop_ir import BOOL, I8, I64, INDEX, POINTER, Kernel, Pointer, Type, Value
 
 # Words that different threads write lie in different cache lines.
 _BUSY, _RANGE, _FUNCTION, _WORDS, _BASES, _THREADS, _DONE = 0, 16, 17, 18, 19, 20, 32
@@ -46,23 +48,47 @@ def _help(k: Kernel, board: Pointer, thread: Value, scratch: Value) -> Value:
     return count.get()
 
 
-def walk_kernel(k: Kernel) -> None:
-    """Run `count` steps, each three words: function, arguments, tasks. If another caller has the pool, run alone."""
-    count, scratch, board, threads = (
-        k.parameter(),
-        k.parameter(POINTER),
-        Pointer(k.parameter(POINTER), I64),
-        k.parameter(),
-    )
+class Context(NamedTuple):
+    """The board, how many threads may use it, and what a builtin needs of CPython."""
+
+    board: Any
+    threads: Any
+    release_gil: Any
+    take_gil: Any
+    add_reference: Any
+    none: Any
+
+
+def walk_kernel(k: Kernel, bytes_at: int, elements_at: int, table_at: int) -> None:
+    """A CPython builtin, `walk(context, program, span, workspace, *arrays)`: three `bytes`, then NumPy arrays.
+
+    A program counts its slots, and gives each an array and an offset. Then come three words for each step: its
+    function, where its arguments start, and its tasks. The steps in `span` run; the first of all fills in the table of
+    the slots' addresses. If another caller has the pool, this one runs alone.
+    """
+    objects = k.bases  # a builtin's second parameter lists its arguments
     k.is_tight = True
+
+    def elements(number: Any) -> Pointer:
+        field = Pointer(objects[number + 3], I8) + elements_at
+        return Pointer(Pointer(field.address, POINTER).load(), I8)
+
+    given, program, span = [Pointer((Pointer(objects[i], I8) + bytes_at).address, I64) for i in range(3)]
+    context = Context(*[given[i] for i in range(len(Context._fields))])
+    board, threads, scratch = Pointer(context.board.bits(POINTER), I64), context.threads, elements(0).address
+    k.bases = Pointer((elements(0) + table_at).address, POINTER)
+    with k.when(span[0].eq(0)), k.loop(0, program[0]) as slot:
+        (k.bases + slot).store((elements(program[slot * 2 + 1]) + program[slot * 2 + 2]).address)
+    steps = program + (program[0] * 2 + 1)
+    state = k.emit("call", Type(POINTER), context.release_gil)
     leads = k.variable(k.constant(False, BOOL))
     with k.when(threads > 1):
         leads.set(_swap_if(board + _BUSY, k.index(0), k.index(1)))
-    with k.loop(0, count) as i:
-        function, words, tasks = [k.words[i * 3 + field] for field in range(3)]
+    with k.loop(span[0], span[1]) as i:
+        function, words, tasks = steps[i * 3], program + steps[i * 3 + 1], steps[i * 3 + 2]
         with k.when(leads.get() & (tasks > 1)):
             (board + _FUNCTION).store(function)
-            (board + _WORDS).store(words)
+            (Pointer(board.address, POINTER) + _WORDS).store(words.address)
             (Pointer(board.address, POINTER) + _BASES).store(k.bases.address)
             for word, value in ((_THREADS, threads), (_DONE, k.index(0)), (_RANGE, tasks)):
                 k.do("atomic_store", (board + word).address, value)
@@ -71,9 +97,12 @@ def walk_kernel(k: Kernel) -> None:
                 k.leave_if(_read(board + _DONE).eq(tasks))
                 _wait(k, board, spins)
         with k.otherwise(), k.loop(0, tasks) as task:
-            k.call(function, Pointer(words.bits(POINTER), I64), task, scratch)
+            k.call(function, words, task, scratch)
     with k.when(leads.get()):
         k.do("atomic_store", (board + _BUSY).address, k.index(0))
+    k.do("call", context.take_gil, state)
+    k.do("call", context.add_reference, context.none)
+    k.result = context.none
 
 
 def work_kernel(k: Kernel) -> None:

@@ -1,56 +1,76 @@
-"""The thread pool. Workers are Python threads that spend their time in native code, without the GIL."""
+"""The thread pool, and the way into native code. Workers are Python threads that spend their time without the GIL."""
 
 from __future__ import annotations
 
 import ctypes
 import os
+import struct
 import threading
+from collections.abc import Callable
+from typing import Any
 
 from yuloh.compiler import jit
-from yuloh.compiler.kernels.threads import BOARD_WORDS, YIELD_WORD, walk_kernel, work_kernel
+from yuloh.compiler.kernels.threads import BOARD_WORDS, YIELD_WORD, Context, walk_kernel, work_kernel
 from yuloh.compiler.target import SCRATCH_BYTES
+from yuloh.core.pool import aligned
 from yuloh.devices.cpu import host
-from yuloh.devices.cpu.memory import Block
 
-_ADDRESS, _INT = ctypes.c_void_p, ctypes.c_int64
-
-
-def _new_board() -> Block:
-    give_way = ctypes.CDLL("kernel32").SwitchToThread if os.name == "nt" else ctypes.CDLL(None).sched_yield
-    block = Block(BOARD_WORDS * 8)
-    words = block.bytes.view("int64")
-    words[:] = 0
-    words[YIELD_WORD] = ctypes.cast(give_way, _ADDRESS).value
-    return block
+_ADDRESS = ctypes.c_void_p
+_FASTCALL = 0x80
+# Where CPython keeps the contents of bytes, and NumPy the address of an array's elements.
+_BYTES_AT, _ELEMENTS_AT = bytes.__basicsize__ - 1, object.__basicsize__
 
 
-class _Scratch(threading.local):
-    def __init__(self) -> None:
-        self.block = Block(SCRATCH_BYTES)
+def _address(function: Any) -> int:
+    return ctypes.cast(function, _ADDRESS).value or 0
+
+
+def _immortal(value: Any) -> Any:
+    """Daemon threads may still be in native code while the interpreter clears its modules."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
+    return value
+
+
+def _builtin(name: bytes, code: jit.Code) -> Callable[..., None]:
+    """Machine code as a function of CPython's own, which costs a tenth of a call through ctypes."""
+    label = ctypes.create_string_buffer(name)
+    definition = (ctypes.c_size_t * 4)(ctypes.addressof(label), code.address, _FASTCALL, 0)
+    _immortal((label, definition, code))
+    make = ctypes.PYFUNCTYPE(ctypes.py_object, _ADDRESS, _ADDRESS, _ADDRESS)(("PyCFunction_NewEx", ctypes.pythonapi))
+    return make(ctypes.addressof(definition), None, None)  # type: ignore[no-any-return]
 
 
 class ThreadPool:
     def __init__(self) -> None:
-        self._scratch = _Scratch()
-        walk = jit.address_of(host.targets()["host"], walk_kernel)
-        self._walk = ctypes.CFUNCTYPE(None, _ADDRESS, ctypes.c_char_p, _INT, _ADDRESS, _ADDRESS, _INT)(walk)
+        # walk(context, program, span, workspace, *arrays)
+        self.walk = _builtin(
+            b"walk", jit.load(host.targets()["host"], walk_kernel, _BYTES_AT, _ELEMENTS_AT, SCRATCH_BYTES)
+        )
         self.forget_workers()
 
     def forget_workers(self) -> None:
         """Start afresh, as a forked child must: it inherits the board and the locks, but not the threads."""
-        self._board = _new_board()
+        give_way = ctypes.CDLL("kernel32").SwitchToThread if os.name == "nt" else ctypes.CDLL(None).sched_yield
+        self._board = _immortal(aligned(BOARD_WORDS * 8).view("int64"))
+        self._board[:] = 0
+        self._board[YIELD_WORD] = _address(give_way)
         self._lock = threading.Lock()
         self._alarms: list[threading.Lock] = []
         self._asleep: set[int] = set()
-        self._most = host.usable_cores()
         self._default = host.default_threads()
+        api = ctypes.pythonapi
+        calls = _address(api.PyEval_SaveThread), _address(api.PyEval_RestoreThread), _address(api.Py_IncRef)
+        self._contexts = [
+            struct.pack("6Q", *Context(self._board.ctypes.data, threads, *calls, id(None)))
+            for threads in range(max(host.usable_cores(), self._default) + 1)
+        ]
 
-    def run(self, steps: int, count: int, bases: bytes, threads: int | None) -> None:
-        """Walk a table of steps on this thread, with workers up to `threads` in all."""
-        threads = self._default if threads is None else min(threads, self._most)
+    def context(self, threads: int | None) -> bytes:
+        """What `walk` needs to run on this thread, with workers up to `threads` in all. Those are woken."""
+        threads = self._default if threads is None else min(threads, len(self._contexts) - 1)
         if threads > 1 and (self._asleep or len(self._alarms) < threads - 1):
             self._wake(threads)
-        self._walk(steps, bases, count, self._scratch.block.address, self._board.address, threads)
+        return self._contexts[threads]
 
     def _wake(self, threads: int) -> None:
         with self._lock:
@@ -58,17 +78,17 @@ class ThreadPool:
                 alarm = threading.Lock()
                 alarm.acquire()
                 self._alarms.append(alarm)
-                arguments = jit.address_of(host.targets()["host"], work_kernel), len(self._alarms), alarm
+                arguments = _immortal(jit.load(host.targets()["host"], work_kernel)), len(self._alarms), alarm
                 threading.Thread(target=self._work, args=arguments, name="yuloh", daemon=True).start()
             for thread in [thread for thread in self._asleep if thread < threads]:
                 self._asleep.remove(thread)
                 self._alarms[thread - 1].release()
 
-    def _work(self, address: int, thread: int, alarm: threading.Lock) -> None:
-        work = ctypes.CFUNCTYPE(None, _ADDRESS, _ADDRESS, _INT, _ADDRESS)(address)
-        board, scratch = self._board, self._scratch.block
+    def _work(self, code: jit.Code, thread: int, alarm: threading.Lock) -> None:
+        work = ctypes.CFUNCTYPE(None, _ADDRESS, _ADDRESS, ctypes.c_int64, _ADDRESS)(code.address)
+        board, scratch = self._board, aligned(SCRATCH_BYTES)
         while True:
-            work(board.address, None, thread, scratch.address)
+            work(board.ctypes.data, None, thread, scratch.ctypes.data)
             with self._lock:
                 self._asleep.add(thread)
             alarm.acquire()

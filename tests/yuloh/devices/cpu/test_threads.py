@@ -8,7 +8,7 @@ from kernel_checks import graph_of
 from yuloh.core.tensor import array_of, from_array
 from yuloh.ops import reduce
 from yuloh.ops.conv import conv, conv_by_weight
-from yuloh.runtime import eager, native  # noqa: F401  (the first gives large ops their kernels)
+from yuloh.runtime import native
 from yuloh.runtime.executable import Executable
 
 GEOMETRY = {"strides": (1, 1), "pads": ((1, 1), (1, 1)), "dilations": (1, 1), "groups": 1}
@@ -52,7 +52,7 @@ def test_a_forked_child_starts_a_pool_of_its_own():
     assert process.exitcode == 0
 
 
-@pytest.mark.parametrize(("owner", "moment"), [(native.NativePlan, "run"), (native.THREADS, "run")])
+@pytest.mark.parametrize(("owner", "moment"), [(native.NativePlan, "run"), (native.THREADS, "context")])
 def test_another_thread_may_take_a_view_of_an_operand_at_any_moment(owner, moment, monkeypatch):
     """That moves a tensor to row-major memory, and frees the old."""
     rows = np.arange(300 * 200, dtype=np.float32).reshape(300, 200)
@@ -61,7 +61,7 @@ def test_another_thread_may_take_a_view_of_an_operand_at_any_moment(owner, momen
 
     def interrupted(*arguments):
         x._storage.pin()
-        array, _ = native.POOL.array(rows.nbytes, rows.shape, rows.dtype, rows.strides)
+        array = native.POOL.array(rows.nbytes, rows.shape, rows.dtype, rows.strides)
         array[...] = -1
         return original(*arguments)
 

@@ -8,7 +8,6 @@ import paddle
 from paddle import testing
 from paddle.testing.compat import get_test_cover_info
 from yuloh.core import plugins
-from yuloh.core.op import Op
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -17,7 +16,6 @@ def registered():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("YULOH_DEVICES", "xpu=opencl, plain=memory_only:MemoryOnly")
         patch.setattr(plugins, "_devices", {})
-        patch.setattr(Op, "interceptors", ())
         plugins._registered.cache_clear()
         yield
     plugins._registered.cache_clear()

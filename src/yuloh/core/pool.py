@@ -1,0 +1,125 @@
+"""Aligned host memory that is used again, since the first touch of fresh pages costs more than most kernels."""
+
+from __future__ import annotations
+
+import collections
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+ALIGNMENT = 64
+_SMALLEST_POOLED = 32 << 10
+_MOST_IDLE_BYTES = 1 << 30
+
+
+def aligned(nbytes: int) -> np.ndarray:
+    raw = np.empty(nbytes + ALIGNMENT, np.uint8)
+    return raw[-raw.ctypes.data % ALIGNMENT :][:nbytes]
+
+
+class _Block(np.ndarray):
+    """Memory for one array at a time. Being of another class, it makes that array the base of all its views."""
+
+    start: int
+    lease: _Lease | None
+    give_back: Callable[[Any], None]
+
+
+class _Lease(weakref.ref):  # type: ignore[type-arg]
+    """Watches the array on a block. When that dies, with the last of its views, this joins the idle ones."""
+
+    __slots__ = ("block",)
+    block: _Block
+
+
+def _size_class(nbytes: int) -> int:
+    grain = 1 << nbytes.bit_length() - 4
+    return nbytes + grain - 1 & -grain
+
+
+class Pool:
+    """Idle blocks by size class. All blocks together stay within a quarter above the most ever in use.
+
+    Each step is atomic in CPython, so threads, forks and the deaths of arrays need no lock.
+    """
+
+    def __init__(self) -> None:
+        self._idle: dict[int, list[_Lease]] = collections.defaultdict(list)
+        self._total_bytes = self._peak_bytes = 0
+        self.workspaces: list[np.ndarray] = []  # those that no plan is running in
+
+    @property
+    def idle_bytes(self) -> int:
+        return sum([size * len(leases) for size, leases in list(self._idle.items())])
+
+    def array(self, nbytes: int, shape: tuple[int, ...], dtype: np.dtype[Any], strides: tuple[int, ...]) -> np.ndarray:
+        """A new dense array with these strides in bytes."""
+        if nbytes < _SMALLEST_POOLED:
+            return np.ndarray(shape, dtype, None, 0, strides if nbytes else None)
+        if nbytes > _MOST_IDLE_BYTES:
+            self.make_room(nbytes)
+            return np.ndarray(shape, dtype, None, 0, strides)
+        size = _size_class(nbytes)
+        try:
+            block = self._idle[size].pop().block
+        except IndexError:
+            block = self._other_block(size)
+        array = np.ndarray(shape, dtype, block, block.start, strides)
+        block.lease = lease = _Lease(array, block.give_back)
+        lease.block = block
+        return array
+
+    def _other_block(self, size: int) -> _Block:
+        """A somewhat larger idle one, as sizes that keep changing leave behind, or else a new one."""
+        larger = size
+        while (larger := _size_class(larger + 1)) <= size * 3 // 2:
+            try:
+                return self._idle[larger].pop().block
+            except IndexError:
+                continue
+        self._peak_bytes = max(self._peak_bytes, self._total_bytes - self.idle_bytes + size)
+        self.make_room(size)
+        block = _Block(size + ALIGNMENT, np.uint8)
+        block.start, block.give_back = -block.ctypes.data % ALIGNMENT, self._idle[size].append
+        self._total_bytes += size
+        return block
+
+    def make_room(self, nbytes: int) -> None:
+        """Free the idle blocks that an allocation of this size would otherwise come on top of."""
+        idle = self.idle_bytes
+        self._free(idle - min(_MOST_IDLE_BYTES, self._peak_bytes * 5 // 4 - (self._total_bytes - idle) - nbytes))
+
+    def _free(self, nbytes: int) -> None:
+        for size, leases in list(self._idle.items()):
+            while nbytes > 0 and leases:
+                try:
+                    leases.pop().block.lease = None
+                except IndexError:  # another thread took the last
+                    break
+                self._total_bytes -= size
+                nbytes -= size
+
+    def workspace(self, nbytes: int) -> np.ndarray:
+        """Memory for one run of a plan, to be put back in `workspaces`. It grows to fit the largest plan."""
+        try:
+            found = self.workspaces.pop()
+            if len(found) >= nbytes:
+                return found
+            del found
+        except IndexError:
+            pass
+        self.make_room(nbytes)
+        return aligned(_size_class(nbytes))
+
+    def release(self) -> int:
+        """Give all idle memory back to the system, and return how many bytes that was."""
+        released = self.idle_bytes + sum(map(len, self.workspaces.copy()))
+        self.workspaces.clear()
+        self._free(self._total_bytes)
+        self._peak_bytes = self._total_bytes
+        return released
+
+
+POOL = Pool()

@@ -1,0 +1,158 @@
+"""The Python around a kernel, written out for one form of call, so that it has no loop and tests only what can vary.
+
+It does what `PreparedCall.finish`, `tape.record` and `views.mark` do for any call. The source holds only names made
+here: kernels, specs and attributes reach it as objects.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from yuloh.core import tape, views
+from yuloh.core.call import PreparedCall, wants_gradient
+from yuloh.core.kernels import define, quietly
+from yuloh.core.storage import Storage
+from yuloh.core.tensor import Tensor
+
+_LONGEST = 16  # operands or results; a longer call is not worth compiling a function for
+_SCOPE = {
+    "new": object.__new__,
+    "quietly": quietly,
+    "Tensor": Tensor,
+    "Storage": Storage,
+    "OpNode": tape.OpNode,
+    "Origin": views.Origin,
+    "refresh": views.refresh,
+    "edge_of": tape.edge_of,
+    "serials": tape.SERIALS,
+    "overlap": np.may_share_memory,
+}
+
+
+class _Form(NamedTuple):
+    present: tuple[bool, ...]  # for each operand
+    results: int
+    many: bool
+    on_host: bool
+    view: bool
+    marks: bool  # the result is a view that follows writes to its base
+    saves: tuple[bool, ...] | None  # for each operand, then for the results; None if nothing is taped
+
+
+def forward(call: PreparedCall, compute: Callable[..., Any] | None, tapes: bool) -> Callable[..., Any]:
+    """A function of the call's operands. It runs `compute` on their arrays, or else the kernel on their storage."""
+    op, count = call.op, len(call.operands)
+    tapes = tapes and op.differentiable
+    is_usual = not tapes or (call.pullbacks is not None and all(spec.dtype.is_inexact for spec in call.results))
+    if not is_usual or count > _LONGEST or not 0 < len(call.results) <= _LONGEST:
+        return functools.partial(_general, call, compute)
+    present = tuple([spec is not None for spec in call.operands])
+    saves = (*op.reads.operands(count), op.reads.out) if tapes else None
+    form = present, len(call.results), call.many, compute is not None, op.view, op.view and op.differentiable, saves
+    steps = ((op, tuple(call.attrs.items()), None),) if op.view else ()
+    return _forward_maker(form)(call, compute or call.kernel, steps, *call.results)  # type: ignore[no-any-return]
+
+
+def _general(call: PreparedCall, compute: Callable[..., Any] | None, *operands: Any) -> Any:
+    is_taped = wants_gradient(operands)
+    if call.op.view and compute is not None:
+        storages = views.take(call.op, operands[0], call.attrs, call.results)
+    elif compute is not None:
+        arrays = quietly().run(compute, *[x._storage.array for x in operands if x is not None])
+        storages = list(map(Storage, [arrays] if len(call.results) == 1 else arrays))
+    else:
+        assert call.kernel is not None
+        storages = call.kernel([x if x is None else x._storage for x in operands])
+    return call.finish(operands, storages, is_taped)
+
+
+@functools.lru_cache(1024)
+def _forward_maker(fields: tuple[Any, ...]) -> Callable[..., Any]:
+    form = _Form(*fields)
+    given, made = [i for i, present in enumerate(form.present) if present], range(form.results)
+    lines = [f"s{i} = x{i}._storage" for i in given]
+    lines += _on_device(form) if not form.on_host else _viewed() if form.view else _on_host(given, form.results)
+    for i in made:
+        lines += [f"y{i} = new(Tensor)", f"y{i}._storage = r{i}", f"y{i}._spec = spec{i}"]
+    if form.saves is not None:
+        lines += _taped(form, given)
+    if form.marks:
+        lines += _marked()
+    lines.append(f"return {_listed('y{}', made) if form.many else 'y0'}")
+    function = _function("run", _listed("x{}", range(len(form.present))), lines)
+    source = _function("make", f"call, compute, steps, {_listed('spec{}', made)}", [*function, "return run"])
+    return define("\n".join(source), _SCOPE)["make"]  # type: ignore[no-any-return]
+
+
+def _function(name: str, parameters: str, body: list[str]) -> list[str]:
+    return [f"def {name}({parameters}):", *_indented(body)]
+
+
+def _indented(lines: list[str]) -> list[str]:
+    return [f"    {line}" for line in lines]
+
+
+def _listed(pattern: str, numbers: Any) -> str:
+    return "".join([f"{pattern.format(number)}, " for number in numbers])
+
+
+def _on_host(given: list[int], results: int) -> list[str]:
+    computed = f"quietly().run(compute, {_listed('s{}.array', given)})"
+    targets = "r0.array" if results == 1 else _listed("r{}.array", range(results))
+    return [*[f"r{i} = new(Storage)" for i in range(results)], f"{targets} = {computed}"]
+
+
+def _viewed() -> list[str]:
+    """A view primitive may have had to copy, as `reshape` does on a transposed tensor."""
+    return [
+        "owner = s0.base",
+        "source = s0.array if owner is not None or s0.pinned else s0.pin()",
+        "r0 = new(Storage)",
+        "r0.array = array = compute(source)",
+        "memory = array.base",
+        "if memory is source or (memory is source.base and memory is not None) or overlap(array, source):",
+        "    r0.base = s0 if owner is None else owner",
+    ]
+
+
+def _on_device(form: _Form) -> list[str]:
+    operands = ", ".join([f"s{i}" if present else "None" for i, present in enumerate(form.present)])
+    return [f"{_listed('r{}', range(form.results))} = compute([{operands}])"]
+
+
+def _taped(form: _Form, given: list[int]) -> list[str]:
+    assert form.saves is not None
+    count = len(form.present)
+    lines = []
+    for i in given:
+        lines += [f"if x{i}._origin is not None:", f"    refresh(x{i})"]
+        lines += [f"if x{i}.stop_gradient:", f"    e{i} = None", "else:", f"    e{i} = x{i}._node"]
+        lines += [f"    e{i} = edge_of(x{i}) if e{i} is None else (e{i}, x{i}._index)"]
+    saved = [f"({i}, s{i}, (s{i}.base or s{i}).version, s{i}.past or s{i}.saved())" for i in given if form.saves[i]]
+    saved += [
+        f"({count + i}, r{i}, (r{i}.base or r{i}).version, r{i}.saved())" for i in range(form.results * form.saves[-1])
+    ]
+    record = ["node = new(OpNode)", "node.call = call", "node.serial = next(serials)"]
+    record += [f"node.parents = ({''.join([f'e{i}, ' if i in given else 'None, ' for i in range(count)])})"]
+    record += [f"node.saved = [{', '.join(saved)}]"]
+    for i in range(form.results):
+        record += [f"y{i}._node = node", f"y{i}.stop_gradient = False", *[f"y{i}._index = {i}"] * (i > 0)]
+    return [*lines, f"if {' or '.join([f'e{i}' for i in given]) or 'False'}:", *_indented(record)]
+
+
+def _marked() -> list[str]:
+    return [
+        "if r0.base is not None:",
+        "    y0._origin = origin = new(Origin)",
+        "    parent = x0._origin",
+        "    if parent is None:",
+        "        origin.base, origin.node, origin.storage = x0, x0._node, s0",
+        "        origin.steps = steps",
+        "    else:",
+        "        origin.base, origin.node, origin.storage = parent.base, parent.node, parent.storage",
+        "        origin.steps = parent.steps + steps",
+    ]
