@@ -18,6 +18,7 @@ from yuloh.compiler.layout import View
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
 from yuloh.core.dtypes import DType, accumulation_dtype
 from yuloh.core.strides import Ints, merged
+from yuloh.core.traced import larger, smaller
 
 _TASK_ELEMENTS = 32768
 _ROW_BLOCK = 128  # rows that a column sum adds in one chain; fixed, so that the thread count cannot change the bits
@@ -95,7 +96,7 @@ def launch(schedule: Schedule, work: Work, order: Ints, may_split: bool = False)
 
     # A long reduction is cut into blocks along its outermost loop. That shares it out, and keeps sums accurate.
     outermost, *inside = [*reduced, inner] if reduces_lanes else reduced or [still]
-    block = max(1, (fused.LONGEST_ROW if reduces_lanes else _ROW_BLOCK) // math.prod([size for size, _ in inside]))
+    block = larger(1, (fused.LONGEST_ROW if reduces_lanes else _ROW_BLOCK) // math.prod([size for size, _ in inside]))
     blocks = ceil_div(outermost[0], block) if may_split else 1
     partials: list[tuple[Operation, View, View]] = []
     if blocks > 1:
@@ -120,9 +121,9 @@ def launch(schedule: Schedule, work: Work, order: Ints, may_split: bool = False)
     program = Program(*program[:3], len(kept), len(reduced), reduces_lanes, blocks > 1)
     rows, columns = math.prod([size for size, _ in kept]), inner[0]
     cost = 4 if any(operation.name in COSTLY for operation in work.operations) else 1
-    budget = max(1, _TASK_ELEMENTS // cost // math.prod([size for size, _ in reduced]))
-    width = columns if reduces_lanes else even_blocks(columns, max(budget, 64), 64)
-    height = even_blocks(rows, budget // min(width, columns))
+    budget = larger(1, _TASK_ELEMENTS // cost // math.prod([size for size, _ in reduced]))
+    width = columns if reduces_lanes else even_blocks(columns, larger(budget, 64), 64)
+    height = even_blocks(rows, budget // smaller(width, columns))
     head = fused.Tasks(rows, height, columns, width, ceil_div(columns, width), outermost[0])
     if not work.axes:
         _note_in_step(schedule, views[:inputs], views[inputs:])

@@ -123,7 +123,7 @@ class Schedule:
         array = source.buffer.array
         if array is None or not source.buffer.is_lasting:
             return build(self, source)
-        key = (id(array), source[1:], recipe, self.target)
+        key = (id(array), pin(source[1:]), pin(recipe), self.target)
         if key not in self.derived:
             side = Schedule(self.target, {}, self.evaluate)
             built = build(side, source._replace(buffer=side.constant(array).buffer))

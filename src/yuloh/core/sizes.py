@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from yuloh.core.errors import UnknownValueError
+from yuloh.core.traced import larger, smaller
 
 Dim: TypeAlias = "int | Sym"
 # Shape rules do arithmetic on ints and symbols alike, which a union would only obscure.
@@ -155,8 +156,12 @@ def is_known(*sizes: Dim) -> bool:
     return Sym not in map(type, sizes)
 
 
-@functools.lru_cache(1 << 14)
 def provably_nonnegative(size: Dim) -> bool:
+    return _has_no_negative_term(size) if isinstance(size, Sym) else size >= 0
+
+
+@functools.lru_cache(1 << 14)
+def _has_no_negative_term(size: Sym) -> bool:
     def holds(atom: Atom) -> bool:
         if isinstance(atom, Symbol):
             return not atom.signed
@@ -210,7 +215,7 @@ def floordiv(left: Dim, right: Dim) -> Any:
 
 def maximum(left: Dim, right: Dim) -> Any:
     if isinstance(left, int) and isinstance(right, int):
-        return max(left, right)
+        return larger(left, right)
     if provably_nonnegative(left - right):
         return left
     return right if provably_nonnegative(right - left) else _call("max", left, right)
@@ -218,7 +223,7 @@ def maximum(left: Dim, right: Dim) -> Any:
 
 def minimum(left: Dim, right: Dim) -> Any:
     if isinstance(left, int) and isinstance(right, int):
-        return min(left, right)
+        return smaller(left, right)
     if provably_nonnegative(left - right):
         return right
     return left if provably_nonnegative(right - left) else _call("min", left, right)
@@ -253,7 +258,7 @@ def is_negative(size: Dim) -> Any:
 def scaled(size: Dim, factor: float) -> Any:
     """`int(size * factor)`, rounded as float64 does it: by 0.7, 10 gives 7 but 90 gives 62."""
     if isinstance(size, int):
-        return int(size * factor)
+        return math.trunc(size * factor)
     numerator, denominator = float(factor).as_integer_ratio()
     return size * numerator // denominator if denominator <= 1024 else _call("scaled", size, float(factor))
 

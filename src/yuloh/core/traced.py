@@ -114,6 +114,9 @@ class Traced:
     def __floor__(self) -> Any:
         return self._unary("int({} // 1)", math.floor(self.value))
 
+    def __trunc__(self) -> Any:
+        return self._unary("int({})", math.trunc(self.value))
+
     def __round__(self) -> Any:
         return self._unary("round({})", round(self.value))
 

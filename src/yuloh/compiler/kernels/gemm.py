@@ -32,6 +32,8 @@ from yuloh.compiler.layout import View, Walk
 from yuloh.compiler.loop_ir import BF16, BYTES, F32, F64, I8, I16, I32, I64, U8, Kernel, Pointer, Value, Variable
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
 from yuloh.compiler.target import PACKING_BYTES
+from yuloh.core.dtypes import int64
+from yuloh.core.traced import larger, smaller
 
 _PANEL_BLOCK_BYTES = 256 << 10  # of the right operand, which should stay in the second-level cache
 _MOST_FETCHED = 32 * 16  # more cache lines at once would stall the tile
@@ -194,12 +196,16 @@ def _store(
 
 def batch_table(schedule: Schedule, left: Matrix, right: Matrix | Levels | Packed, out: Matrix) -> int:
     """For each batch: the offsets of the three matrices, and the epilogue's first row and column."""
-    table = np.zeros((out.batches.size, 5), np.int64)
+    walks = left.batches, None if isinstance(right, Levels) else right.batches, out.batches
+    return schedule.address(schedule.computed(5 * out.batches.size, int64, _batch_offsets, *walks, out.view.shape[-1]))
+
+
+def _batch_offsets(left: Walk, right: Walk | None, out: Walk, width: int) -> np.ndarray:
+    table = np.zeros((out.size, 5), np.int64)
     if len(table) > 1:
-        table[:, 0], table[:, 2] = left.batches.offsets(), out.batches.offsets()
-        table[:, 1] = 0 if isinstance(right, Levels) else right.batches.offsets()
-        table[:, 3], table[:, 4] = np.divmod(table[:, 2], out.view.shape[-1])
-    return schedule.address(schedule.constant(table))
+        table[:, 0], table[:, 1], table[:, 2] = left.offsets(), 0 if right is None else right.offsets(), out.offsets()
+        table[:, 3], table[:, 4] = np.divmod(table[:, 2], width)
+    return table
 
 
 def multiplied_in(schedule: Schedule, left: View, right: View, depth: int) -> str:
@@ -249,14 +255,16 @@ def product(
         tile = choose_tile(schedule.target, BAND if lasting else rows, columns, element)
     width, multiple = tile.width, SPAN // tile.group if isinstance(right, Levels) else 8
     block_bytes = depth_block_of(ceil_div(depth, tile.group), multiple) * BYTES[tile.word]
-    column_block = even_blocks(columns, max(width, _PANEL_BLOCK_BYTES // block_bytes), width)
-    tasks = ceil_div(min(_TASKS, batches * rows * depth * columns // _TASK_PRODUCTS), batches) if shared_out else 1
+    column_block = even_blocks(columns, larger(width, _PANEL_BLOCK_BYTES // block_bytes), width)
+    tasks = ceil_div(smaller(_TASKS, batches * rows * depth * columns // _TASK_PRODUCTS), batches) if shared_out else 1
     if rows <= 256:
-        column_block = min(column_block, even_blocks(columns, max(64, columns // max(tasks, 1)), width))
+        column_block = smaller(column_block, even_blocks(columns, larger(64, columns // larger(tasks, 1)), width))
     # Few rows stay in one block, since each block reads the whole right operand, and may pack it.
     least = 48 if lasting or isinstance(right, Packed) else 256
-    row_block = max(least, rows // max(1, ceil_div(tasks, ceil_div(columns, column_block))))
-    row_block = even_blocks(rows, min(row_block, max(256, 8 * _TASK_PRODUCTS // (depth * column_block))), tile.rows)
+    row_block = larger(least, rows // larger(1, ceil_div(tasks, ceil_div(columns, column_block))))
+    row_block = even_blocks(
+        rows, smaller(row_block, larger(256, 8 * _TASK_PRODUCTS // (depth * column_block))), tile.rows
+    )
     if isinstance(right, Matrix) and (lasting or rows > 2 * row_block):
         right = packed(schedule, right, tile)
     blocks = cut(tile, depth, columns, column_block, multiple)
@@ -283,7 +291,7 @@ def product(
         depth,
         left.columns.run,
         *by_row(out.rows),
-        min(_MOST_FETCHED, ceil_div(blocks.depth_block * width, ceil_div(row_block, tile.rows)))
+        smaller(_MOST_FETCHED, ceil_div(blocks.depth_block * width, ceil_div(row_block, tile.rows)))
         if streams and rows > 1
         else 0,
         0 if scales is None else schedule.address(scales),
