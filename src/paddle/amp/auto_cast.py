@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -35,12 +35,19 @@ class _Policy:
     wide: frozenset[str]
     promote: bool
 
-    def conversion(self, op: Op) -> tuple[DType, DType] | None:
-        if op.view or op in (ew.cast, ew.assign):
-            return None
+    def __call__(self, op: Op, operands: Sequence[Any]) -> Sequence[Any]:
+        if op.view or op.name in ("cast", "assign"):
+            return operands
         if op.name in self.narrow or (self.level == "O2" and not self.promote and op.name not in self.wide):
-            return dtypes.float32, self.dtype
-        return (self.dtype, dtypes.float32) if op.name in self.wide or self.level == "OD" else None
+            dtype = self.dtype
+        elif op.name in self.wide or self.level == "OD":
+            dtype = dtypes.float32
+        else:
+            return operands
+        other = dtypes.float32 if dtype is self.dtype else self.dtype
+        return tuple(
+            [ew.cast(x, dtype=dtype) if isinstance(x, Tensor) and x._spec.dtype is other else x for x in operands]
+        )
 
 
 def is_float16_supported(device: Any = None) -> bool:

@@ -150,12 +150,6 @@ def converted(op: Op, operands: Sequence[Any], wanted: list[DType | None]) -> li
     return tensors
 
 
-def narrowed(operands: Sequence[Any], source: DType, dtype: DType) -> list[Any]:
-    """The operands under mixed precision, which turns those of one type into another."""
-    cast = OPS["cast"]
-    return [cast(x, dtype=dtype) if isinstance(x, Tensor) and x._spec.dtype is source else x for x in operands]
-
-
 def has_sequences(op: Op, operands: Sequence[Any]) -> bool:
     return op.promote is not Promote.NONE and any(isinstance(x, SEQUENCES) for x in operands)
 

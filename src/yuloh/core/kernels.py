@@ -122,7 +122,7 @@ def _checked_function(
         return functools.partial(_with_gaps, op, operands, attrs, results)
     function = op.staged(**attrs) if op.staged else functools.partial(op.numpy, **attrs) if attrs else op.numpy
     shape, dtype = results[0].shape, results[0].dtype.numpy
-    if op.view or (shape and is_exact(op, operands, results[0])):
+    if op.view or op.staged or (shape and is_exact(op, operands, results[0])):
         return function
 
     def compute(*arrays: np.ndarray) -> np.ndarray:

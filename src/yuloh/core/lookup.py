@@ -33,11 +33,13 @@ def looked_up(function: Function) -> Function:
     @functools.wraps(function)
     def wrapper(x: Any = _NOTHING, first: Any = _NOTHING, /, *rest: Any, **kwargs: Any) -> Any:
         try:
-            given = (*first,) if isinstance(first, list) else first
-            key: Any = function, STATE.mode, x._spec, x._storage.place, type(first), given, rest
-            for name in kwargs:
-                value = kwargs[name]
-                key += name, (*value,) if isinstance(value, list) else value
+            given = (*first,) if isinstance(first, list) else (type(first), first)
+            key: Any = function, STATE.mode, x._spec, x._storage.place, given
+            if rest or kwargs:
+                key += rest
+                for name in kwargs:
+                    value = kwargs[name]
+                    key += ((name, (*value,) if isinstance(value, list) else value),)
             call = _recent(key)
         except (AttributeError, TypeError):  # no tensor, or an argument that has no hash
             call = SEVERAL

@@ -157,11 +157,11 @@ def version_of(x: Tensor) -> int:
 def rebind(target: Tensor, value: Tensor) -> Tensor:
     """Make the object `target` be `value`, leaving its old memory to its aliases: as `reshape_` and `cast_` do."""
     origin = value._origin
-    if origin is not None and origin.base is target:
+    if origin is not None and origin[0] is target:
         # A tensor cannot be its own base, so a stand-in takes over what it was.
         base = wrap(target._storage, target._spec)
         base._node, base._index, base.stop_gradient = target._node, target._index, target.stop_gradient
-        origin = views.Origin(base, origin.steps)
+        origin = views.origin_at(base, origin[1])
     version = version_of(target)
     target._storage, target._spec, target._origin = value._storage, value._spec, origin
     target._version_offset = version + 1 - target._storage.owner.version
@@ -182,7 +182,7 @@ def check_writable(name: str, target: Tensor) -> None:
 def _part_from_base(target: Tensor) -> None:
     """A graph has no memory to alias, so after a write to a view its base may not be used again."""
     if target._origin is not None:
-        base = target._origin.base._storage
+        base = target._origin[0]._storage
         assert isinstance(base, SymbolicStorage)
         base.overwritten = True
         target._origin = None
@@ -231,9 +231,9 @@ class _ViewWritten(tape.Node):
 
 
 def _rewrite_base_history(origin: views.Origin, value: Tensor) -> None:
-    base = origin.base
+    base, steps = origin[:2]
     check_writable("a write through a view", base)
     parents = [None if x.stop_gradient else tape.edge_of(x) for x in (base, value)]
     rewritten = wrap(base._storage, base._spec)
-    tape.attach(rewritten, (_ViewWritten(parents, origin.steps), 0))
+    tape.attach(rewritten, (_ViewWritten(parents, steps), 0))
     _adopt_history(base, rewritten)

@@ -84,7 +84,10 @@ class Op:
         return function
 
     def staged_kernel(self, function: Function) -> Function:
-        """Decorate a function of the attributes that returns the NumPy kernel, which then takes only arrays."""
+        """Decorate a function of the attributes that returns the NumPy kernel, which then takes only arrays.
+
+        It is for ops that only move elements. Its result is a view or a new array, which is taken unchecked.
+        """
         self.staged = function
         self.numpy = lambda *arrays, **attrs: function(**attrs)(*arrays)
         return function

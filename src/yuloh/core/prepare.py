@@ -16,14 +16,13 @@ from yuloh.core.call import (
     checked,
     converted,
     has_sequences,
-    narrowed,
     wants_gradient,
 )
 from yuloh.core.dtypes import as_dtype
 from yuloh.core.kernels import Compiled, compile_call, is_small, numpy_function, run_reference
 from yuloh.core.sizes import is_known
 from yuloh.core.spec import Spec
-from yuloh.core.state import STATE, Interceptor, Mode, using
+from yuloh.core.state import STATE, Autocast, Interceptor, Mode, using
 from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor
 
@@ -55,7 +54,7 @@ def _prepare(op: Op, mode: Mode, operands: Sequence[Any], attrs: dict[str, Any])
     if has_sequences(op, operands):
         return _indirect(op, attrs, lambda *given: op(*map(as_operand, given), **attrs))
     if settings.autocast is not None:
-        return _under_autocast(op, mode.but(autocast=None), settings.autocast.conversion(op), attrs)
+        return _under_autocast(op, mode.but(autocast=None), settings.autocast, attrs)
     if settings.interceptors:
         proceed = functools.partial(_intercepted, settings.interceptors, mode.but(interceptors=()))
         return _indirect(op, attrs, lambda *given: proceed(op, given, attrs))
@@ -68,9 +67,9 @@ def _prepare(op: Op, mode: Mode, operands: Sequence[Any], attrs: dict[str, Any])
     return call
 
 
-def _under_autocast(op: Op, plain: Mode, conversion: Any, attrs: dict[str, Any]) -> PreparedCall:
+def _under_autocast(op: Op, plain: Mode, autocast: Autocast, attrs: dict[str, Any]) -> PreparedCall:
     def run(*operands: Any) -> Any:
-        given = operands if conversion is None else narrowed(operands, *conversion)
+        given = autocast(op, operands)
         if outer.inner is None:  # the key settles it, but only the converted operands can name it
             outer.inner = op.prepared(plain, given, attrs)
         if outer.inner.is_direct:
@@ -97,10 +96,29 @@ def on_device(op: Op, mode: Mode, device: Any, operands: Sequence[Any], attrs: d
     call.run = _runner(call, mode)
     if wanted is None:
         return call
-    inner = call.run
-    outer = _indirect(op, attrs, lambda *given: inner(*converted(op, given, wanted)), call.is_direct)
+    outer = _indirect(op, attrs, _converting(op, call.run, operands, wanted), call.is_direct)
     outer.inner = call
     return outer
+
+
+def _converting(op: Op, run: Callable[..., Any], operands: Sequence[Any], wanted: list[Any]) -> Callable[..., Any]:
+    """`run`, after promotion. Where a primitive meets the same number again, as a literal, it keeps its tensor."""
+    numbers = [position for position, x in enumerate(operands) if not isinstance(x, Tensor)]
+    casts = any(isinstance(x, Tensor) and x.dtype is not dtype for x, dtype in zip(operands, wanted))
+    if casts or len(numbers) != 1 or op.body is not None:
+        return lambda *given: run(*converted(op, given, wanted))
+    (position,), last = numbers, (None, None)
+
+    def with_number(*given: Any) -> Any:
+        nonlocal last
+        number, tensor = last
+        tensors = [*given]
+        if tensors[position] is not number:
+            last = number, tensor = given[position], converted(op, given, wanted)[position]
+        tensors[position] = tensor
+        return run(*tensors)
+
+    return with_number
 
 
 def _runner(call: PreparedCall, mode: Mode) -> Callable[..., Any]:
@@ -172,8 +190,7 @@ def recorded(op: Op, operands: Sequence[Any], attrs: dict[str, Any]) -> Any:
     assert recorder is not None
     if autocast is not None:
         with using(autocast=None):
-            conversion = autocast.conversion(op)
-            return recorded(op, operands if conversion is None else narrowed(operands, *conversion), attrs)
+            return recorded(op, autocast(op, operands), attrs)
     if has_sequences(op, operands):
         operands = list(map(as_operand, operands))
     is_taped = wants_gradient(operands)

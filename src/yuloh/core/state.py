@@ -5,11 +5,10 @@ from __future__ import annotations
 import functools
 import threading
 import weakref
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
-    from yuloh.core.dtypes import DType
     from yuloh.core.op import Op
     from yuloh.core.sizes import Shape
     from yuloh.core.spec import Spec
@@ -35,13 +34,9 @@ class Recorder(Protocol):
         """Whether to record the parts of the composite `op` instead of `op` itself."""
 
 
-class Autocast(Hashable, Protocol):
-    """Mixed precision, which is off inside the op that it was asked about."""
-
-    def conversion(self, op: Op) -> tuple[DType, DType] | None:
-        """The type of the operands to convert, and the type that they get."""
-
-
+# Mixed precision: returns the operands to use, whose types must follow from the op and the given ones' types.
+# It is off inside the op that it was asked about.
+Autocast = Callable[["Op", Sequence[Any]], Sequence[Any]]
 # An interceptor gets each eager call, and a `Proceed` to hand it on. The profiler and the NaN check are interceptors.
 Proceed = Callable[["Op", Sequence[Any], dict[str, Any]], Any]
 Interceptor = Callable[["Op", Sequence[Any], dict[str, Any], Proceed], Any]
@@ -116,11 +111,12 @@ class State(threading.local):
 def refresh_mode(own: dict[str, Any]) -> None:
     """Derive the mode from a thread's own fields and the defaults."""
     get = own.get
+    records = get("recorder", State.recorder) is not None
     own["mode"] = _interned(
         (
             bool(get("grad_enabled", True)),
-            get("recorder", State.recorder) is not None,
-            get("autocast"),
+            records,
+            None if records else get("autocast"),
             get("saving") is not None,
             State.interceptors,
             State.has_devices,

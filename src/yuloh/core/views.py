@@ -15,21 +15,17 @@ from yuloh.core.tensor import Tensor
 
 if TYPE_CHECKING:
     from yuloh.core.op import Op
+    from yuloh.core.tape import Node
 
 # One view op: its attributes, and which result was taken if it has several.
 Step = tuple["Op", tuple[tuple[str, Any], ...], int | None]
+# A view's base, which is no view; the steps from there; and the base's node and storage that its history reflects.
+# It is a plain tuple, since each view makes one.
+Origin = tuple[Tensor, tuple[Step, ...], "Node | None", Storage]
 
 
-class Origin:
-    """How a view derives from `base`, which is no view, and the state of `base` that the view's history reflects."""
-
-    __slots__ = ("base", "node", "steps", "storage")
-
-    def __init__(self, base: Tensor, steps: tuple[Step, ...]) -> None:
-        self.base = base
-        self.steps = steps
-        self.node = base._node
-        self.storage = base._storage
+def origin_at(base: Tensor, steps: tuple[Step, ...]) -> Origin:
+    return base, steps, base._node, base._storage
 
 
 def take(op: Op, x: Tensor, attrs: dict[str, Any], results: Sequence[Spec]) -> list[Storage]:
@@ -44,11 +40,11 @@ def mark(op: Op, attrs: dict[str, Any], x: Tensor, outputs: Sequence[Tensor], ma
     """Note that `outputs` are views of `x`."""
     if not op.differentiable:
         return
-    base, steps = (x, ()) if x._origin is None else (x._origin.base, x._origin.steps)
+    base, steps = (x, ()) if x._origin is None else x._origin[:2]
     for index, out in enumerate(outputs):
         storage = out._storage
         if storage.base is not None or (storage.symbolic and x._storage.symbolic):
-            out._origin = Origin(base, (*steps, (op, tuple(attrs.items()), index if many else None)))
+            out._origin = origin_at(base, (*steps, (op, tuple(attrs.items()), index if many else None)))
 
 
 def retrace(x: Tensor, steps: Sequence[Step]) -> Tensor:
@@ -61,14 +57,12 @@ def retrace(x: Tensor, steps: Sequence[Step]) -> Tensor:
 
 def refresh(view: Tensor) -> None:
     """If the base was written to since, give `view` the history, and in a graph the value, that it now has."""
-    origin = view._origin
-    assert origin is not None
-    base = origin.base
-    if base._storage is not origin.storage and not view._storage.symbolic:
+    base, steps, node, storage = view._origin  # type: ignore[misc]
+    if base._storage is not storage and not view._storage.symbolic:
         view._origin = None  # the base has moved to other memory
-    elif base._storage is not origin.storage or (base._node is not origin.node and not _is_leaf(base)):
+    elif base._storage is not storage or (base._node is not node and not _is_leaf(base)):
         with using(grad_enabled=True):
-            fresh = retrace(base, origin.steps)
+            fresh = retrace(base, steps)
         if view._storage.symbolic:
             view._storage = fresh._storage
         view._node, view._index, view.stop_gradient = fresh._node, fresh._index, fresh.stop_gradient

@@ -25,7 +25,6 @@ _SCOPE = {
     "Tensor": Tensor,
     "Storage": Storage,
     "OpNode": tape.OpNode,
-    "Origin": views.Origin,
     "refresh": views.refresh,
     "edge_of": tape.edge_of,
     "serials": tape.SERIALS,
@@ -38,6 +37,7 @@ class _Form(NamedTuple):
     results: int
     many: bool
     on_host: bool
+    is_quiet: bool  # NumPy has nothing to warn of
     view: bool
     marks: bool  # the result is a view that follows writes to its base
     saves: tuple[bool, ...] | None  # for each operand, then for the results; None if nothing is taped
@@ -52,7 +52,8 @@ def forward(call: PreparedCall, compute: Callable[..., Any] | None, tapes: bool)
         return functools.partial(_general, call, compute)
     present = tuple([spec is not None for spec in call.operands])
     saves = (*op.reads.operands(count), op.reads.out) if tapes else None
-    form = present, len(call.results), call.many, compute is not None, op.view, op.view and op.differentiable, saves
+    marks = op.view and op.differentiable
+    form = present, len(call.results), call.many, compute is not None, op.staged is not None, op.view, marks, saves
     steps = ((op, tuple(call.attrs.items()), None),) if op.view else ()
     return _forward_maker(form)(call, compute or call.kernel, steps, *call.results)  # type: ignore[no-any-return]
 
@@ -75,7 +76,13 @@ def _forward_maker(fields: tuple[Any, ...]) -> Callable[..., Any]:
     form = _Form(*fields)
     given, made = [i for i, present in enumerate(form.present) if present], range(form.results)
     lines = [f"s{i} = x{i}._storage" for i in given]
-    lines += _on_device(form) if not form.on_host else _viewed() if form.view else _on_host(given, form.results)
+    lines += (
+        _on_device(form)
+        if not form.on_host
+        else _viewed()
+        if form.view
+        else _on_host(given, form.results, form.is_quiet)
+    )
     for i in made:
         lines += [f"y{i} = new(Tensor)", f"y{i}._storage = r{i}", f"y{i}._spec = spec{i}"]
     if form.saves is not None:
@@ -100,8 +107,8 @@ def _listed(pattern: str, numbers: Any) -> str:
     return "".join([f"{pattern.format(number)}, " for number in numbers])
 
 
-def _on_host(given: list[int], results: int) -> list[str]:
-    computed = f"quietly().run(compute, {_listed('s{}.array', given)})"
+def _on_host(given: list[int], results: int, is_quiet: bool) -> list[str]:
+    computed = f"{'compute(' if is_quiet else 'quietly().run(compute, '}{_listed('s{}.array', given)})"
     targets = "r0.array" if results == 1 else _listed("r{}.array", range(results))
     return [*[f"r{i} = new(Storage)" for i in range(results)], f"{targets} = {computed}"]
 
@@ -115,13 +122,15 @@ def _viewed() -> list[str]:
         "r0.array = array = compute(source)",
         "memory = array.base",
         "if memory is source or (memory is source.base and memory is not None) or overlap(array, source):",
-        "    r0.base = s0 if owner is None else owner",
+        "    r0.base = owner = owner or s0",
+        "else:",
+        "    owner = None",
     ]
 
 
 def _on_device(form: _Form) -> list[str]:
     operands = ", ".join([f"s{i}" if present else "None" for i, present in enumerate(form.present)])
-    return [f"{_listed('r{}', range(form.results))} = compute([{operands}])"]
+    return [f"{_listed('r{}', range(form.results))} = compute([{operands}])", *["owner = r0.base"] * form.marks]
 
 
 def _taped(form: _Form, given: list[int]) -> list[str]:
@@ -146,13 +155,9 @@ def _taped(form: _Form, given: list[int]) -> list[str]:
 
 def _marked() -> list[str]:
     return [
-        "if r0.base is not None:",
-        "    y0._origin = origin = new(Origin)",
-        "    parent = x0._origin",
-        "    if parent is None:",
-        "        origin.base, origin.node, origin.storage = x0, x0._node, s0",
-        "        origin.steps = steps",
-        "    else:",
-        "        origin.base, origin.node, origin.storage = parent.base, parent.node, parent.storage",
-        "        origin.steps = parent.steps + steps",
+        "if owner is not None:",
+        "    if x0._origin is not None:",
+        "        refresh(x0)",
+        "    origin = x0._origin",
+        "    y0._origin = (x0, steps, x0._node, s0) if origin is None else (origin[0], origin[1] + steps, *origin[2:])",
     ]

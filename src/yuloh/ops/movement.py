@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import inspect
 import itertools
 import operator
 from collections.abc import Callable, Sequence
@@ -35,6 +36,7 @@ from yuloh.ops.elementwise import Grads, Needs, assign
 
 # A slice bound beyond any axis. Paddle's files use the largest int32 or int64 for the same.
 END = (1 << 63) - 1
+_concatenate = inspect.unwrap(np.concatenate)  # without the search for other libraries' arrays, which costs as much
 Pads = tuple[tuple[Any, Any], ...]
 
 
@@ -51,7 +53,7 @@ def reshape(x: Spec, *, shape: Shape) -> Spec:
 
 @reshape.staged_kernel
 def _reshape_numpy(*, shape: Shape) -> Callable[[np.ndarray], np.ndarray]:
-    return operator.methodcaller("reshape", shape)
+    return lambda x: x.reshape(shape)
 
 
 @reshape.gradient
@@ -123,7 +125,7 @@ def transpose(x: Spec, *, perm: tuple[int, ...]) -> Spec:
 
 @transpose.staged_kernel
 def _transpose_numpy(*, perm: tuple[int, ...]) -> Callable[[np.ndarray], np.ndarray]:
-    return operator.methodcaller("transpose", perm)
+    return lambda x: x.transpose(perm)
 
 
 @transpose.gradient
@@ -268,7 +270,7 @@ def concat(*xs: Spec, axis: int) -> Spec:
 
 @concat.staged_kernel
 def _concat_numpy(*, axis: int) -> Callable[..., np.ndarray]:
-    return lambda *xs: np.concatenate(xs, axis)
+    return lambda *xs: _concatenate(xs, axis)
 
 
 @concat.gradient

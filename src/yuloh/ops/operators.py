@@ -18,7 +18,7 @@ from yuloh.ops.matmul import matmul
 
 _OPERANDS = (float, int, complex, np.number, np.bool_, np.ndarray, Sym, list, tuple, Tensor)
 
-_recent = CALLS.recent
+_recent: Callable[[Any], Any] = CALLS.recent
 
 _ARITHMETIC = {
     "add": ew.add,
@@ -74,7 +74,10 @@ def _forward(op: Op) -> Callable[[Tensor, Any], Any]:
             return call(x, y) if found is None else found.run(x, y)
         if not isinstance(y, _OPERANDS):
             return NotImplemented
-        return with_number(call, x, y) if x._spec.dtype in _WIDER else call(x, y)
+        if x._spec.dtype in _WIDER:
+            return with_number(call, x, y)
+        found = _recent((op, STATE.mode, x._spec, x._storage.place, type(y)))
+        return call(x, y) if found is None else found.run(x, y)
 
     return operator
 
