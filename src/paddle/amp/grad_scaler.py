@@ -10,6 +10,7 @@ import numpy as np
 from paddle.amp.auto_cast import narrows_to
 from paddle.base.arguments import require_tensor
 from yuloh.core import dtypes, mutation
+from yuloh.core.sparse_gradient import values_of
 from yuloh.core.state import using
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
@@ -89,7 +90,7 @@ class GradScaler:
         if optimizer in self._finite:
             raise RuntimeError("unscale_: the gradients were already unscaled; call update after each step")
         groups = [group["params"] if isinstance(group, dict) else [group] for group in optimizer._param_groups]
-        grads = [x.grad for group in groups for x in group if x.grad is not None]
+        grads = [values_of(x.grad) for group in groups for x in group if x.grad is not None]
         with using(grad_enabled=False, autocast=None):
             for grad in grads:
                 mutation.store(grad, ew.to(ew.widened(grad) / self._scale, grad.dtype))

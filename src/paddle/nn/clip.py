@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 from yuloh.core.errors import ArgumentError
+from yuloh.core.sparse_gradient import mapped, values_of
 from yuloh.core.state import using
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
@@ -16,12 +18,13 @@ Pairs = list[tuple[Any, Any]]
 _squared_l2_norm = optimizers.squared_l2_norm
 
 
-def _clipped(params_grads: Pairs, clip: Callable[[Tensor], Tensor]) -> Pairs:
+def _clipped(params_grads: Pairs, clip: Callable[[Tensor], Tensor], keeps_zeros: bool = True) -> Pairs:
+    clip = functools.partial(mapped, clip) if keeps_zeros else clip
     return [(p, clip(grad) if getattr(p, "need_clip", True) else grad) for p, grad in params_grads if grad is not None]
 
 
 def merge_selected_rows(x: Tensor, name: str | None = None) -> Tensor:
-    """`x` itself, since every gradient is dense."""
+    """`x` itself, since a sparse gradient reads as a dense one."""
     return x
 
 
@@ -48,7 +51,7 @@ class ClipGradByValue(ClipGradBase):
         self.max, self.min = float(max), float(-max if min is None else min)
 
     def _dygraph_clip(self, params_grads: Pairs) -> Pairs:
-        return _clipped(params_grads, lambda grad: clamp(grad, self.min, self.max))
+        return _clipped(params_grads, lambda grad: clamp(grad, self.min, self.max), self.min <= 0 <= self.max)
 
     def __str__(self) -> str:
         return f"ClipGradByValue(max={self.max}, min={self.min})"
@@ -74,14 +77,14 @@ class ClipGradByGlobalNorm(ClipGradBase):
         self.clip_norm, self.group_name, self.auto_skip_clip = float(clip_norm), group_name, auto_skip_clip
 
     def _dygraph_clip(self, params_grads: Pairs) -> Pairs:
-        grads = [grad for p, grad in params_grads if grad is not None and getattr(p, "need_clip", True)]
+        grads = [values_of(grad) for p, grad in params_grads if grad is not None and getattr(p, "need_clip", True)]
         if not grads:
             return params_grads
         factor = optimizers.shrinkage(*optimizers.joint_square_sums(grads), limit=self.clip_norm)
         pairs = _clipped(params_grads, lambda grad: ew.to(ew.widened(grad) * factor, grad.dtype))
         for (param, grad), (_, clipped) in zip([pair for pair in params_grads if pair[1] is not None], pairs):
-            if getattr(param, "_grad", None) is grad and not clipped._storage.symbolic:
-                param._grad._storage = clipped._storage
+            if grad is getattr(param, "_grad", None) and not values_of(clipped)._storage.symbolic:
+                values_of(param._grad)._storage = values_of(clipped)._storage
         return pairs
 
     def __str__(self) -> str:

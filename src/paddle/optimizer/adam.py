@@ -9,10 +9,10 @@ from paddle.optimizer.optimizer import Optimizer, require_within
 from yuloh.core import dtypes, mutation
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops import lookup
 from yuloh.ops import optimizers as ops
 from yuloh.ops.creation import constant
 from yuloh.ops.movement import reshape
+from yuloh.ops.partial_writes import update_rows
 
 
 def _power_of(beta: Any) -> tuple[Any, ...]:
@@ -80,8 +80,9 @@ class Adam(_Moments):
     def _update(self, param: Tensor, grad: Tensor, rate: Tensor, master: Tensor | None, *state: Tensor) -> None:
         mean, square, power1, power2, *peak = state
         op, coeff, ratio = self._decay(param)
-        if self._lazy_mode and lookup.is_sparse(param):
-            op = ops.lazy_adam_
+        update: Callable[..., None] = mutation.update
+        if self._lazy_mode and param._has_sparse_grad:
+            op, update = ops.lazy_adam_, update_rows
         operands = [param, grad, rate, mean, square, peak[0] if peak else None, power1, power2, master]
         beta1, beta2, epsilon = decays = self._beta1, self._beta2, self._epsilon
         if isinstance(beta1, Tensor) or isinstance(beta2, Tensor) or isinstance(epsilon, Tensor):
@@ -90,7 +91,7 @@ class Adam(_Moments):
         targets = [param, mean, square, *peak, power1, power2]
         if master is not None:
             targets.append(master)
-        mutation.update(op, operands, targets, beta1=beta1, beta2=beta2, epsilon=epsilon, coeff=coeff, lr_ratio=ratio)
+        update(op, operands, targets, beta1=beta1, beta2=beta2, epsilon=epsilon, coeff=coeff, lr_ratio=ratio)
 
 
 class AdamW(Adam):

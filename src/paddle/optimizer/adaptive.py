@@ -32,7 +32,9 @@ class Adagrad(Optimizer):
         return {"moment": self._initial_accumulator_value}
 
     def _update(self, param: Tensor, grad: Tensor, rate: Tensor, master: Tensor | None, *state: Tensor) -> None:
-        self._write(ops.adagrad_, [param, grad, *state, rate, master], [param, *state, master], epsilon=self._epsilon)
+        self._write_rows(
+            ops.adagrad_, [param, grad, *state, rate, master], [param, *state, master], epsilon=self._epsilon
+        )
 
 
 class Adadelta(Optimizer):

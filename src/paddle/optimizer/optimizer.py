@@ -22,6 +22,7 @@ from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import constant, filled
 from yuloh.ops.movement import reshape
+from yuloh.ops.partial_writes import update_rows
 from yuloh.runtime import updates
 
 
@@ -298,6 +299,12 @@ class Optimizer:
     @staticmethod
     def _write(op: Any, operands: Sequence[Any], targets: Sequence[Any], **attrs: Any) -> None:
         mutation.update(op, operands, [x for x in targets if x is not None], **attrs)
+
+    @staticmethod
+    def _write_rows(op: Any, operands: Sequence[Any], targets: Sequence[Any], **attrs: Any) -> None:
+        """`_write` for an op that leaves alone each row whose gradient is zero, as those of a sparse one mostly are."""
+        update = update_rows if targets[0]._has_sparse_grad else mutation.update
+        update(op, operands, [x for x in targets if x is not None], **attrs)
 
     def _append_optimize_op(self, block: Any, param_and_grad: Any) -> Any:
         param, grad = param_and_grad

@@ -29,7 +29,7 @@ class SGD(Optimizer):
         self._multi_precision = multi_precision
 
     def _update(self, param: Tensor, grad: Tensor, rate: Tensor, master: Tensor | None, *state: Tensor) -> None:
-        self._write(ops.sgd_, [param, rate, grad, master], [param, master])
+        self._write_rows(ops.sgd_, [param, rate, grad, master], [param, master])
 
 
 class Momentum(Optimizer):

@@ -7,7 +7,9 @@ from collections.abc import Callable, Collection, Sequence
 from heapq import heappop, heappush
 
 from yuloh.core import pending, views
+from yuloh.core.partial_gradient import PartialGradient, settled
 from yuloh.core.registry import OPS
+from yuloh.core.sparse_gradient import SparseGradient, coalesced
 from yuloh.core.state import using
 from yuloh.core.storage import Storage
 from yuloh.core.tape import Edge, Hook, Node, edge_of, zeros
@@ -50,7 +52,7 @@ def gradients(
 
     def deliver(node: Node, grads: dict[int, Tensor]) -> None:
         if node in targets:
-            found[node] = grads
+            found[node] = {index: settled(grad) for index, grad in grads.items()}
 
     useful = _leading_to(targets, [_current_edge(out)[0] for out, _ in seeds])
     with using(grad_enabled=create_graph, autocast=None):
@@ -90,6 +92,7 @@ def _walk(
 ) -> None:
     waiting: dict[Node, dict[int, Tensor]] = {}
     queue: list[tuple[int, Node]] = []
+    summed: set[Edge] = set()  # where the gradient that waits is a sum made here, which nothing else can see
     edges: Sequence[Edge | None] = [_current_edge(out) for out, _ in seeds]
     found: Sequence[Tensor | None] = [seed for _, seed in seeds]
     while True:
@@ -100,8 +103,13 @@ def _walk(
                 if grads is None:
                     waiting[node] = {index: grad}
                     heappush(queue, (-node.serial, node))
+                elif index not in grads:
+                    grads[index] = grad
                 else:
-                    grads[index] = grads[index] + grad if index in grads else grad
+                    total = grads[index]
+                    is_partial = isinstance(grad, PartialGradient)
+                    grads[index] = grad._added_to(total, edge in summed) if is_partial else total + grad
+                    summed.add(edge)
         if not queue:
             return
         node = heappop(queue)[1]
@@ -126,7 +134,7 @@ def _walk(
 def _run_hooks(hooks: dict[int, list[Hook]], grads: dict[int, Tensor]) -> None:
     for index in hooks.keys() & grads.keys():
         for hook in list(hooks[index]):
-            replaced = hook(grads[index])
+            replaced = hook(settled(grads[index]))
             if replaced is not None:
                 grads[index] = replaced
 
@@ -144,7 +152,11 @@ def _adopted(grad: Tensor, taken: set[Storage], shared: bool) -> Tensor:
 def _accumulate(tensor: Tensor, grad: Tensor, taken: set[Storage], shared: bool) -> None:
     while True:
         before = tensor._grad
-        total = _adopted(grad, taken, shared) if before is None else OPS["add"](before, grad)
+        if type(grad) is SparseGradient and (before is None or type(before) is SparseGradient):
+            total = coalesced(grad if before is None else grad._added_to(before, False))
+            total.stop_gradient = False
+        else:
+            total = _adopted(grad, taken, shared) if before is None else OPS["add"](before, grad)
         if total.stop_gradient:
             total = wrap(total._storage, total._spec)
             total.stop_gradient = False
@@ -171,7 +183,8 @@ def set_grad(tensor: Tensor, grad: Tensor | None) -> None:
 
 
 def clear_grad(tensor: Tensor, to_zero: bool) -> None:
-    """Free the gradient. With `to_zero`, one that existed reads as zeros from now on."""
+    """Free the gradient. With `to_zero`, one that existed reads as zeros from now on, unless it is sparse."""
+    to_zero = to_zero and not tensor._has_sparse_grad
     tensor._grad_is_zero = to_zero and (tensor._grad is not None or tensor._grad_is_zero)
     tensor._grad = None
 

@@ -33,6 +33,7 @@ class Tensor(Members):
     _version_offset = 0  # in-place ops that moved it to other storage, or only changed its shape
     _grad: Tensor | None = None
     _grad_is_zero = False  # a cleared gradient, which takes no memory until it is read
+    _has_sparse_grad = False  # a table that is read with `sparse=True`
     _after_grad: tuple[Callable[[], None], ...] = ()  # called when a backward pass has added to `_grad`
 
     __array_priority__ = 1000

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from yuloh.core import dtypes
+from yuloh.core import dtypes, tape
 from yuloh.core.dtypes import DType
 from yuloh.core.errors import OutOfRangeError
 from yuloh.core.op import composite, primitive
 from yuloh.core.sizes import Dim
+from yuloh.core.sparse_gradient import Rows, SparseGradient
 from yuloh.core.spec import Spec
+from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import iota
 from yuloh.ops.elementwise import Grads
-from yuloh.ops.movement import reshape, unsqueeze
+from yuloh.ops.movement import flat, reshape, unsqueeze
 
 
 @primitive()
@@ -80,21 +84,45 @@ def _untake_vjp(grad: Tensor, values: Spec, ids: Tensor, *, axis: int, size: Dim
 
 @composite()
 def embedding(x: Tensor, weight: Tensor, *, padding_idx: int, sparse: bool) -> Tensor:
-    """The rows of `weight`, and zeros for `padding_idx` unless it is -1. The gradient is dense whatever `sparse` is."""
+    """The rows of `weight`, and zeros for `padding_idx` unless it is -1. `sparse` is only stored."""
     if weight.ndim != 2:
         raise ValueError(f"embedding: the weight of shape {list(weight.dims)} must have two axes")
     ids = checked_ids(x, size=weight.dims[0], ignored=None, name="embedding")
-    rows = take(weight, ids, axis=0)
-    return rows if padding_idx == -1 else ew.where(unsqueeze(ew.equal(ids, padding_idx), axis=(x.ndim,)), 0, rows)
+    return _without_padding(take(weight, ids, axis=0), ids, padding_idx)
 
 
-def mark_sparse(table: Tensor) -> None:
-    """Note that a step reads few of the table's rows, so that a lazy optimizer may leave the others alone."""
-    vars(table)["_is_read_sparsely"] = True
+class _RowsRead(tape.Node):
+    """A lookup whose table gets a sparse gradient."""
+
+    name = "embedding"
+
+    def __init__(self, table: Tensor, ids: Tensor) -> None:
+        super().__init__([tape.edge_of(table)])
+        self.spec, self.ids = table._spec, ids
+
+    def backward(self, grads: dict[int, Tensor], needs: tuple[bool, ...]) -> Sequence[Tensor | None]:
+        grad = grads[0]
+        if STATE.grad_enabled or STATE.recorder is not None:
+            return [untake(grad, self.ids, axis=0, size=self.spec.shape[0])]
+        rows = reshape(grad, shape=(self.ids._spec.size, self.spec.shape[1]))
+        return [SparseGradient(self.spec, [Rows(flat(self.ids), rows)])]
 
 
-def is_sparse(table: Tensor) -> bool:
-    return "_is_read_sparsely" in vars(table)
+def sparse_embedding(x: Tensor, weight: Tensor, *, padding_idx: int) -> Tensor:
+    """`embedding`, marking the table for lazy optimizers. In eager mode, a leaf's gradient holds only the rows read."""
+    weight._has_sparse_grad = True
+    is_leaf = weight._origin is None and (weight._node is None or weight._node.is_leaf)
+    if STATE.recorder is not None or not STATE.grad_enabled or weight.stop_gradient or not is_leaf or weight.ndim != 2:
+        return embedding(x, weight, padding_idx=padding_idx, sparse=True)
+    with using(grad_enabled=False, autocast=None):
+        ids = checked_ids(x, size=weight.dims[0], ignored=None, name="embedding")
+        rows = take(weight, ids, axis=0)
+    tape.attach(rows, (_RowsRead(weight, ids), 0))
+    return _without_padding(rows, ids, padding_idx)
+
+
+def _without_padding(rows: Tensor, ids: Tensor, padding_idx: int) -> Tensor:
+    return rows if padding_idx == -1 else ew.where(unsqueeze(ew.equal(ids, padding_idx), axis=(ids.ndim,)), 0, rows)
 
 
 def matches(ids: Tensor, size: Dim, axis: int) -> Tensor:

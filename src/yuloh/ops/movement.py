@@ -14,6 +14,7 @@ import numpy as np
 from yuloh.core.errors import ArgumentError
 from yuloh.core.kinds import COPY
 from yuloh.core.op import composite, primitive
+from yuloh.core.partial_gradient import ViewGradient
 from yuloh.core.promotion import Promote
 from yuloh.core.sizes import (
     Dim,
@@ -29,6 +30,8 @@ from yuloh.core.sizes import (
     provably_unequal,
 )
 from yuloh.core.spec import Spec
+from yuloh.core.state import STATE
+from yuloh.core.storage import Storage
 from yuloh.core.strides import slice_range
 from yuloh.core.tensor import Tensor
 from yuloh.ops.creation import check_shape
@@ -181,7 +184,14 @@ def _strided_slice_numpy(**bounds: Shape) -> Callable[[np.ndarray], np.ndarray]:
 
 @strided_slice.gradient
 def _strided_slice_vjp(grad: Tensor, x: Spec, **bounds: Shape) -> Grads:
+    if is_plain_gradient(grad):
+        return (ViewGradient(x, _strided_slice_numpy(**bounds), grad._storage),)
     return (unslice(grad, shape=x.shape, **bounds),)
+
+
+def is_plain_gradient(grad: Tensor) -> bool:
+    """Whether it lies on the host, and what is made from it is neither recorded nor differentiated."""
+    return STATE.mode.is_plain and type(grad._storage) is Storage
 
 
 @primitive()
@@ -212,6 +222,11 @@ def narrow(x: Tensor, axis: int, start: Dim, length: Dim) -> Tensor:
 @composite(view=True)
 def unbind(x: Tensor, *, axis: int) -> tuple[Tensor, ...]:
     return tuple(squeeze(narrow(x, axis, i, 1), axis=(axis,)) for i in range(x.dims[axis]))
+
+
+@unbind.gradient
+def _unbind_vjp(grads: tuple[Tensor, ...], x: Spec, *, axis: int) -> Grads:
+    return (stack(*grads, axis=axis),)
 
 
 @composite()

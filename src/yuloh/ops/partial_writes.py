@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Sequence
+from typing import Any, cast
 
 import numpy as np
 
 from yuloh.core import mutation
-from yuloh.core.state import STATE
+from yuloh.core.op import Op
+from yuloh.core.sparse_gradient import Rows, rows_of
+from yuloh.core.state import STATE, using
 from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor, array_of, from_array
 from yuloh.ops import indexing
+from yuloh.ops.lookup import take
 
 _LEAST_WHOLE = 1 << 14  # elements, below which a copy is quicker than finding the part
 _LEAST_RATIO = 4  # of the whole to the part, likewise
@@ -70,3 +74,24 @@ def store_rows(table: Tensor, ids: Tensor, rows: Tensor) -> None:
         array_of(table)[array_of(ids)] = array_of(rows)
     else:
         mutation.update(indexing.put_at, [table, rows, ids], [table], axis=0, combine="assign", name="store_rows")
+
+
+def update_rows(op: Op, operands: Sequence[Tensor | None], targets: Sequence[Tensor | None], **attrs: Any) -> None:
+    """`mutation.update`, for an op that treats each row alone and leaves it as it is where its gradient is zero.
+
+    If the gradient among the operands is sparse, the op sees only its rows of each operand of the same shape.
+    """
+    grad = next((x for x in operands if x is not None and rows_of(x) is not None), None)
+    if grad is None or STATE.recorder is not None:
+        return mutation.update(op, operands, targets, **attrs)
+    ids, values = cast(Rows, rows_of(grad))
+    with using(grad_enabled=False, autocast=None, pending_updates=None):
+        parts = [
+            values if x is grad else take(x, ids, axis=0) if x is not None and x.dims == grad.dims else x
+            for x in operands
+        ]
+        for target, result in zip(targets, op(*parts, **attrs), strict=True):
+            if target is not None and target.dims == grad.dims:
+                store_rows(target, ids, result)
+            elif target is not None:
+                mutation.store(target, result)

@@ -13,6 +13,7 @@ from yuloh.core.call import CALLS
 from yuloh.core.errors import OutOfRangeError
 from yuloh.core.lookup import SEVERAL, is_plain, learn
 from yuloh.core.op import Op
+from yuloh.core.partial_gradient import ViewGradient
 from yuloh.core.sizes import Shape, Sym, is_known, is_negative, provably_unequal
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE
@@ -20,7 +21,17 @@ from yuloh.core.tensor import Tensor, array_of
 from yuloh.ops import elementwise as ew
 from yuloh.ops import indexing
 from yuloh.ops.creation import constant
-from yuloh.ops.movement import END, broadcast, reshape, slice_index, strided_slice, transpose, unbind, unslice
+from yuloh.ops.movement import (
+    END,
+    broadcast,
+    is_plain_gradient,
+    reshape,
+    slice_index,
+    strided_slice,
+    transpose,
+    unbind,
+    unslice,
+)
 
 _recent = CALLS.recent
 
@@ -89,6 +100,8 @@ def _with_new_axes(index: tuple[Any, ...], kept: tuple[int | None, ...]) -> Call
 
 @subscript.gradient
 def _subscript_vjp(grad: Tensor, x: Spec, *, kept: tuple[int | None, ...], **bounds: Shape) -> ew.Grads:
+    if is_plain_gradient(grad):
+        return (ViewGradient(x, _subscript_numpy(kept=kept, **bounds), grad._storage),)
     return (unslice(reshape(grad, shape=strided_slice.infer(x, **bounds).shape), shape=x.shape, **bounds),)
 
 

@@ -61,18 +61,21 @@ def embedding(
 ) -> Tensor:
     """The rows of `weight` at the ids `x`, and zeros for `padding_idx`.
 
-    With `max_norm`, the rows that are read are first shrunk in place to that norm.
+    With `max_norm`, the rows that are read are first shrunk in place to that norm. With `sparse`, the gradient
+    holds only those rows.
     """
     rows = weight.dims[0] if weight.ndim else 0
     if padding_idx is not None and not -rows <= padding_idx < rows:
         raise ValueError(f"embedding: padding_idx ({padding_idx}) must be in [{-rows}, {rows})")
-    if sparse:
-        lookup.mark_sparse(weight)
     if max_norm is not None:
         _shrink_rows(
             weight, flat(lookup.checked_ids(x, size=rows, ignored=None, name="embedding")), max_norm, norm_type
         )
-    out = lookup.embedding(x, weight, padding_idx=-1 if padding_idx is None else padding_idx % rows, sparse=sparse)
+    padding = -1 if padding_idx is None else padding_idx % rows
+    if sparse:
+        out = lookup.sparse_embedding(x, weight, padding_idx=padding)
+    else:
+        out = lookup.embedding(x, weight, padding_idx=padding, sparse=False)
     if not scale_grad_by_freq:
         return out
     fixed, ids = ew.detach(out), lookup.checked_ids(x, size=rows, ignored=None, name="embedding")

@@ -14,7 +14,7 @@ from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import random
 from yuloh.ops.creation import filled, iota
-from yuloh.ops.lookup import checked_ids, mark_sparse, untake
+from yuloh.ops.lookup import checked_ids, untake
 from yuloh.ops.movement import reshape
 
 
@@ -38,8 +38,6 @@ def hsigmoid_loss(
     >>> round(loss.exp().item(), 3)
     4.0
     """
-    if is_sparse:
-        mark_sparse(weight)
     if num_classes < 2 or input.ndim != 2 or 0 in input.dims or (path_table is None) != (path_code is None):
         raise ValueError(
             f"hsigmoid_loss: needs an input [batch, features], not {input._spec}, 2 classes, and both paths or none"
@@ -51,7 +49,7 @@ def hsigmoid_loss(
         ancestors = (ids + num_classes) // 2 ** iota(size=(num_classes - 1).bit_length(), dtype=dtypes.int64)
         path_table, path_code = ancestors // 2 - 1, ancestors % 2
     nodes = ew.maximum(path_table, 0)
-    logits = (embedding(nodes, weight) * input.unsqueeze(1)).sum(-1)
+    logits = (embedding(nodes, weight, sparse=is_sparse) * input.unsqueeze(1)).sum(-1)
     if bias is not None:
         logits = logits + embedding(nodes, reshape(bias, shape=(bias._spec.size, 1))).squeeze(-1)
     logits = ew.where(path_table >= 0, logits, 0)

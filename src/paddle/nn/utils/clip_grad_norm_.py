@@ -9,6 +9,7 @@ from paddle.nn.functional.norm import vector_norm
 from yuloh.core import mutation
 from yuloh.core.backward import grad_of
 from yuloh.core.dtypes import float32
+from yuloh.core.sparse_gradient import values_of
 from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
@@ -26,7 +27,7 @@ def gradients_of(name: str, parameters: Any) -> list[Tensor]:
     if STATE.recorder is not None:
         raise EagerOnlyError(f"{name}: works only in eager mode; in a Program, give the optimizer a grad_clip")
     params = [parameters] if isinstance(parameters, Tensor) else parameters
-    return [grad for param in params if (grad := grad_of(param)) is not None]
+    return [values_of(grad) for param in params if (grad := grad_of(param)) is not None]
 
 
 def _joint_norm(grads: list[Tensor], order: float) -> Tensor:

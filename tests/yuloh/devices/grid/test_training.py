@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import sparse_training
 
 import paddle
 from paddle import nn
@@ -100,3 +101,14 @@ def test_the_predictor_runs_there(tmp_path, precision, tolerance):
     (out,) = paddle.inference.create_predictor(config).run([x])
     assert config.use_gpu() and out.place.is_gpu_place()
     np.testing.assert_allclose(out.numpy(), model(x).numpy(), atol=tolerance)
+
+
+def test_a_sparse_table_steps_by_rows():
+    def build(params):
+        clip = nn.ClipGradByGlobalNorm(1e6)
+        return paddle.optimizer.AdamW(0.1, parameters=params, weight_decay=0.5, grad_clip=clip, lazy_mode=True)
+
+    steps = np.array([[[[1, 30, 1], [2, 7, 5]]], [[[8, 1, 8], [3, 2, 39]]]])
+    with paddle.device_guard("gpu:0"):
+        found = sparse_training.trained(build, sparse=True, steps=steps)
+    np.testing.assert_allclose(found, sparse_training.lazy_adam(0.5, steps), 2e-4, 1e-5)
