@@ -89,6 +89,10 @@ class Device(abc.ABC):
     def _address_of(self, array: Array) -> int:
         raise RuntimeError(f"the memory of {self.kind}:{self.index} has no address; use cpu() first")
 
+    def _store_rows(self, table: Storage, ids: Storage, rows: Storage) -> bool:
+        """Overwrite some rows of a matrix where it lies, or return False. All three are on this device."""
+        return False
+
     def _by_library(
         self, op: Op, operands: Sequence[Any], attrs: dict[str, Any], results: Sequence[Spec]
     ) -> list[Tensor] | None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from yuloh.core import mutation
 from yuloh.core.op import Op
+from yuloh.core.plugins import storage_on
 from yuloh.core.sparse_gradient import Rows, rows_of
 from yuloh.core.state import STATE, using
 from yuloh.core.storage import Storage
@@ -68,12 +69,17 @@ def _change_part(x: Tensor, indices: Sequence[Tensor], axis: int, change: Callab
 
 
 def store_rows(table: Tensor, ids: Tensor, rows: Tensor) -> None:
-    """`mutation.store` for the rows `ids`, which are in range. A graph or a device makes a new table."""
-    if STATE.recorder is None and type(table._storage) is Storage:
-        table._storage.preserve()
-        array_of(table)[array_of(ids)] = array_of(rows)
-    else:
-        mutation.update(indexing.put_at, [table, rows, ids], [table], axis=0, combine="assign", name="store_rows")
+    """`mutation.store` for the rows `ids` of a matrix, which are in range. A graph makes a new table."""
+    storage, device = table._storage, table._storage.device
+    if STATE.recorder is None and type(storage) is Storage:
+        storage.preserve()
+        storage.array[array_of(ids)] = array_of(rows)
+        return
+    if STATE.recorder is None and device is not None:
+        storage.preserve()
+        if device._store_rows(storage, storage_on(device, ids), storage_on(device, rows)):
+            return
+    mutation.update(indexing.put_at, [table, rows, ids], [table], axis=0, combine="assign", name="store_rows")
 
 
 def update_rows(op: Op, operands: Sequence[Tensor | None], targets: Sequence[Tensor | None], **attrs: Any) -> None:

@@ -77,3 +77,9 @@ def each_element(k: ThreadKernel, shape: Sequence[Value], order: Sequence[int]) 
         rest, place[axis] = rest // shape[axis], rest % shape[axis]
     with k.when(rest.eq(0)):
         yield tuple([place[axis] for axis in range(len(shape))])
+
+
+def store_rows(k: ThreadKernel, table: Operand, ids: Operand, rows: Operand) -> None:
+    """The ids are in range, and those that repeat have equal rows."""
+    with each_element(k, rows.shape, (0, 1)) as (row, column):
+        table[ids[row], column] = rows[row, column]

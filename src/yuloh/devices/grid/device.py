@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from yuloh.compiler.grid import c_text, formulas
+from yuloh.compiler.grid import c_text, formulas, routines
 from yuloh.compiler.grid.launches import Launch
 from yuloh.compiler.grid.lowering import RULES, Fault, Layout, generates, may_fault
 from yuloh.compiler.grid.routines import Routine
@@ -248,6 +248,19 @@ class GridDevice(Device):
         """It takes the address of each of the routine's operands."""
         buffers = [Buffer(slot, 0) for slot in range(len(routine.operands))]
         return self.launchers([Launch(routine, blocks, buffers, words, set())])[0]
+
+    def _store_rows(self, table: Any, ids: Any, rows: Any) -> bool:
+        if table.spec.dtype.label not in formulas.COMPUTED or not rows.spec.size:
+            return False
+        with self.lock:
+            self._flush()  # a recording may read the old rows
+            arrays: list[Array] = [table.memory, ids.memory, rows.memory]
+            views = [View(Buffer(0, 0), x.spec.dtype, x.spec.shape, x.strides) for x in arrays]
+            routine, words = routines.described(routines.store_rows, views, (), ())
+            self.enter()
+            step = self.launched(routine, routines.blocks_for(views[2]), words)
+            step([x.buffer.ptr + x.offset * x.spec.dtype.itemsize for x in arrays], 0)
+        return True
 
     def foreign(self, node: Node, operands: list[View | None], results: list[View]) -> Call:
         views = [*filter(None, operands), *results]

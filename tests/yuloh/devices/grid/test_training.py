@@ -6,6 +6,7 @@ import sparse_training
 
 import paddle
 from paddle import nn
+from yuloh.ops import partial_writes
 
 pytestmark = [pytest.mark.usefixtures("gpu"), pytest.mark.filterwarnings("error:gpu has no kernel")]
 
@@ -103,7 +104,9 @@ def test_the_predictor_runs_there(tmp_path, precision, tolerance):
     np.testing.assert_allclose(out.numpy(), model(x).numpy(), atol=tolerance)
 
 
-def test_a_sparse_table_steps_by_rows():
+def test_a_sparse_table_steps_by_rows(monkeypatch):
+    monkeypatch.setattr(partial_writes, "indexing", None)  # whose `put_at` would copy the table
+
     def build(params):
         clip = nn.ClipGradByGlobalNorm(1e6)
         return paddle.optimizer.AdamW(0.1, parameters=params, weight_decay=0.5, grad_clip=clip, lazy_mode=True)
@@ -112,3 +115,10 @@ def test_a_sparse_table_steps_by_rows():
     with paddle.device_guard("gpu:0"):
         found = sparse_training.trained(build, sparse=True, steps=steps)
     np.testing.assert_allclose(found, sparse_training.lazy_adam(0.5, steps), 2e-4, 1e-5)
+
+
+def test_rows_are_stored_in_a_view_after_what_read_them():
+    base = paddle.ones([3, 5], "float16").to("gpu")
+    doubled = base * 2
+    nn.functional.embedding(paddle.to_tensor([3, 0, 3]).to("gpu"), base.T[1:], max_norm=0.75, norm_type=1.0)
+    assert base.tolist() == [[1, 0.25, 1, 1, 0.25]] * 3 and doubled.tolist() == [[2] * 5] * 3
