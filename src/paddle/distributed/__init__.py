@@ -1,4 +1,4 @@
-"""Training on several processes, over MPI. One process needs no MPI, and everything here works in it."""
+"""Training on several processes, over MPI and NCCL. One process needs neither, and everything here works in it."""
 
 from paddle._lazy import lazy_attributes
 
@@ -7,6 +7,8 @@ _HOMES = {
         DistAttr ShardingStage1 ShardingStage2 ShardingStage3 dtensor_from_fn reshard shard_dataloader shard_layer
         shard_optimizer shard_scaler shard_tensor unshard_dtensor
     """,
+    "auto_parallel.dist_model": "DistModel to_static",
+    "auto_parallel.intermediate.context_parallel": "ContextParallel PrepareContextParallel",
     "auto_parallel.intermediate.parallelize": """
         ColWiseParallel PrepareLayerInput PrepareLayerOutput RowWiseParallel SequenceParallelBegin
         SequenceParallelDisable SequenceParallelEnable SequenceParallelEnd SplitPoint parallelize

@@ -51,6 +51,14 @@ def summed_part(x: Tensor, group: Group, axis: int) -> Tensor:
     return x if group.nranks == 1 else group.channel.reduce_scatter(outgoing(_cut(x, group, axis)), "sum").wait()
 
 
+def recut(x: Tensor, group: Group, old: int, new: int) -> Tensor:
+    """This rank's part along the axis `new`, of a tensor that the ranks hold in parts along `old`."""
+    stack = outgoing(_cut(x, group, new))
+    counts = [x._spec.size // group.nranks] * group.nranks
+    flat = group.channel.all_to_all(reshape(stack, shape=(x._spec.size,)), counts, counts).wait()
+    return _glued(reshape(flat, shape=stack.dims), old)
+
+
 class _Exchanged(PyLayer):
     @staticmethod
     def forward(ctx: Any, x: Tensor, there: Exchange, back: Exchange, group: Group, axis: int) -> Tensor:  # type: ignore[override]

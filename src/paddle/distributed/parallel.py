@@ -81,7 +81,7 @@ def sync_params_buffers(
         x
         for x in dict.fromkeys(model._obtain_parameters_buffers().values())
         if not (is_model_parallel and getattr(x, "is_distributed", False))
-        and (is_moe_sharding_parallel or not getattr(x, "no_sync", False))
+        and (is_moe_sharding_parallel or not (getattr(x, "no_sync", False) or getattr(x, "expert", False)))
     ]
     if group.nranks > 1:
         specs = [(x.dims, x.dtype.label) for x in tensors]

@@ -1,6 +1,7 @@
 """The calls and strategies again, with each rank on a GPU: a real one, or the stand-in with its double of NCCL."""
 
 import os
+import sys
 
 import numpy as np
 import pytest
@@ -81,6 +82,6 @@ if __name__ == "__main__":
             overlap()
             shared_gpu()
     else:
-        strategies.main()
+        strategies.main(sys.argv[1:])
     assert LOG is None or "allReduce" in LOG
     print("finished")

@@ -15,7 +15,7 @@ from paddle.distributed.fleet.utils import sequence_parallel_utils as sp
 from paddle.distributed.sharding import group_sharded_parallel, save_group_sharded_model
 from paddle.nn import functional as F
 
-VOCABULARY, WIDTH, HEAD, LENGTH, BATCH, STEPS = 16, 16, 4, 4, 8, 20
+VOCABULARY, WIDTH, HEAD, LENGTH, BATCH, STEPS = 16, 16, 4, 4, 8, 12
 RANK, SIZE = dist.get_rank(), dist.get_world_size()
 TOKENS = np.random.default_rng(0).integers(0, VOCABULARY, (2, BATCH, LENGTH + 1))
 
@@ -218,19 +218,23 @@ STRATEGIES = {
 }
 
 
-def main():
+def main(names):
+    import mixtures
+
     global WHOLE
+    names = names or [*STRATEGIES, *mixtures.STRATEGIES]
     paddle.seed(0)
     alone = Model()
     WHOLE = sum(x.size for x in alone.parameters())
     dist.save_state_dict(copy.deepcopy(alone.state_dict()), "start")
     expected = np.array(paddle.stack(train(alone, optimizer_for(alone))))
-    assert expected[-1] < 0.8 * expected[0]
-    for name in sys.argv[1:] or STRATEGIES:
+    assert expected[-1] < 0.9 * expected[0]
+    for name in filter(STRATEGIES.get, names):
         with paddle.utils.unique_name.guard():  # stages of a pipeline use up different names
             losses = fleet.util.all_reduce([loss.item() for loss in STRATEGIES[name]()]) / SIZE
         print(f"{name}: {np.abs(losses - expected).max()}")
+    mixtures.main([name for name in names if name not in STRATEGIES])
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -94,7 +94,7 @@ def test_each_strategy_reproduces_the_losses_of_one_process(count, tmp_path):
     done = launch(count, HERE / "strategies.py", tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
     errors = {name: float(error) for name, _, error in (line.partition(": ") for line in done.stdout.splitlines())}
-    assert len(errors) == 12
+    assert len(errors) == 18
     assert all(error < 1e-5 for error in errors.values()), errors
 
 

@@ -144,3 +144,37 @@ def test_a_move_does_not_delete_its_own_source(tmp_path):
     with pytest.raises(ValueError, match="is inside"):
         fleet.utils.LocalFS().mv(tmp_path / "a", tmp_path, overwrite=True)
     assert (tmp_path / "a").exists()
+
+
+@pytest.mark.parametrize(("avg", "expected"), [(True, [0, -2, -2, -8]), (False, [0, -4, -4, -16])])
+def test_merged_gradients_step_once_for_several_batches(avg, expected):
+    weight, strategy = paddle.create_parameter([], "float32"), fleet.DistributedStrategy()
+    weight.set_value(paddle.zeros([]))
+    strategy.gradient_merge, strategy.gradient_merge_configs = True, {"k_steps": 2, "avg": avg}
+    optimizer, found = fleet.Fleet().distributed_optimizer(paddle.optimizer.SGD(1.0, [weight]), strategy), []
+    for factor in (1, 3, 5, 7):
+        (loss := weight * factor).backward()
+        optimizer.minimize(loss)
+        optimizer.clear_grad()
+        found.append(weight.item())
+    assert found == expected
+
+
+@pytest.mark.parametrize(
+    ("config", "losses", "weight"),
+    [
+        ({}, 2.5, -1.5),
+        ({"pipeline": {"enable": True, "accumulate_steps": 2}}, [1.5, 3.5], -1.5),
+        ({"gradient_merge": {"enable": True, "k_steps": 2, "avg": False}}, [1.5, 3.5], -4),
+        ({"amp": {"enable": True, "dtype": "bfloat16", "level": "o2"}}, 2.5, -1.5),
+        ({"amp": {"enable": True, "init_loss_scaling": 4.0}}, 2.5, -1.5),
+    ],
+)
+def test_a_dist_model_follows_its_strategy(config, losses, weight):
+    layer = nn.Linear(1, 1, nn.initializer.Constant(1.0), False)
+    x, zero = paddle.arange(1.0, 5.0)[:, None], paddle.zeros([4, 1])
+    optimizer, loss = paddle.optimizer.SGD(1.0, layer.parameters()), lambda out, a, b: (out + a + b).mean()
+    model = dist.to_static(layer, [[x, [zero, zero]]], loss, optimizer, dist.Strategy(config))
+    assert (model(x, zero, zero).tolist(), layer.weight.item()) == (losses, weight)
+    with pytest.raises(ValueError, match="has no tensor 'other'"):
+        model.set_state_dict({"other": x})

@@ -7,42 +7,37 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import paddle
+from paddle._lazy import lazy_attributes
 from paddle.autograd import PyLayer
 from paddle.base.framework import EagerParamBase
-from paddle.distributed.auto_parallel import propagation
-from paddle.distributed.auto_parallel.layout import Placements, Spread, replicated, spread
-from paddle.distributed.auto_parallel.placement_type import Partial, Placement, ReduceType, Replicate, Shard
+from paddle.distributed.auto_parallel.layout import Placements, Spread, replicated, settled, spread
+from paddle.distributed.auto_parallel.placement_type import Partial, Placement, ReduceType, Shard
 from paddle.distributed.auto_parallel.process_mesh import ProcessMesh, get_mesh
+from paddle.distributed.auto_parallel.propagation import checked
 from paddle.distributed.communication.group import group_of, resolve
 from paddle.distributed.optimizers import OptimizerWrapper
 from paddle.distributed.parallel import broadcast_tensors
 from paddle.distributed.reducer import tensors_in
 from paddle.nn import Layer
-from yuloh.core.spec import Spec, normalize_axis
+from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor, wrap
 from yuloh.formats.checkpoints import convert_all
 from yuloh.ops import elementwise as ew
 
-
-def _checked(x: Tensor, mesh: ProcessMesh, placements: Sequence[Placement]) -> Placements:
-    if max(mesh.process_ids) >= resolve(None).nranks:
-        raise ValueError(f"{mesh} names a rank that the job of {resolve(None).nranks} does not have")
-    if len(placements) > mesh.ndim or not all(isinstance(item, Placement) for item in placements):
-        raise ValueError(f"{mesh} takes a Placement for each of its {mesh.ndim} axes, not {placements}")
-    propagation.install()
-    given = [Shard(normalize_axis("Shard", p.dim, x.ndim)) if isinstance(p, Shard) else p for p in placements]
-    return (*given, *replicated(mesh)[len(given) :])
-
-
-def _settled(placements: Sequence[Placement]) -> Placements:
-    return tuple(Replicate() if x.is_partial() else x for x in placements)
+__getattr__ = lazy_attributes(
+    __name__,
+    {
+        f"{__package__}.dist_model": "DistModel to_static",
+        f"{__package__}.experts": "moe_global_mesh_tensor moe_sub_mesh_tensors split_mesh",
+    },
+)
 
 
 class _Resharded(PyLayer):
     @staticmethod
     def forward(ctx: Any, x: Tensor, mesh: ProcessMesh, placements: Placements) -> Tensor:  # type: ignore[override]
         held = spread(x, mesh)
-        ctx.before, ctx.was_spread = (held.mesh, _settled(held.placements)), held is x._storage
+        ctx.before, ctx.was_spread = (held.mesh, settled(held.placements)), held is x._storage
         local = held.laid(mesh, placements)
         is_shared = local is not None and local is held.local
         return wrap(Spread(ew.assign(local) if is_shared else local, x._spec, mesh, placements), x._spec)
@@ -55,7 +50,7 @@ class _Resharded(PyLayer):
 
 def reshard(dist_tensor: Tensor, mesh: ProcessMesh, placements: Sequence[Placement]) -> Tensor:
     """The same tensor under another layout, on the same mesh or another."""
-    return _Resharded.apply(dist_tensor, mesh, _checked(dist_tensor, mesh, placements))
+    return _Resharded.apply(dist_tensor, mesh, checked(dist_tensor, mesh, placements))
 
 
 def lay_out(x: Tensor, mesh: ProcessMesh, placements: Sequence[Placement]) -> None:
@@ -107,7 +102,7 @@ class _FromLocal(PyLayer):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Tensor | None:  # type: ignore[override]
         mesh, placements = ctx.layout
-        local = spread(grad, mesh).laid(mesh, _settled(placements))
+        local = spread(grad, mesh).laid(mesh, settled(placements))
         for placement, parts in zip(placements, mesh.shape):
             if local is not None and placement == Partial(ReduceType.kRedAvg):
                 local = local / parts
@@ -128,7 +123,7 @@ class _ToLocal(PyLayer):
 
 def dtensor_from_local(local_tensor: Tensor, mesh: ProcessMesh, placements: Sequence[Placement]) -> Tensor:
     """The tensor whose equal parts the ranks pass."""
-    return _FromLocal.apply(local_tensor, mesh, _checked(local_tensor, mesh, placements))
+    return _FromLocal.apply(local_tensor, mesh, checked(local_tensor, mesh, placements))
 
 
 def dtensor_to_local(dist_tensor: Tensor, mesh: Any = None, placements: Sequence[Placement] | None = None) -> Tensor:
@@ -136,9 +131,7 @@ def dtensor_to_local(dist_tensor: Tensor, mesh: Any = None, placements: Sequence
     if not dist_tensor.is_dist():
         return dist_tensor
     mesh = mesh or dist_tensor.process_mesh
-    return _ToLocal.apply(
-        dist_tensor, mesh, _checked(dist_tensor, mesh, placements or _settled(dist_tensor.placements))
-    )
+    return _ToLocal.apply(dist_tensor, mesh, checked(dist_tensor, mesh, placements or settled(dist_tensor.placements)))
 
 
 def unshard_dtensor(dist_tensor: Tensor) -> Tensor:

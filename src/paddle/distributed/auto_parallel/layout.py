@@ -10,7 +10,7 @@ import numpy as np
 from paddle.distributed.auto_parallel.placement_type import Partial, Placement, Replicate, Shard
 from paddle.distributed.auto_parallel.process_mesh import ProcessMesh
 from paddle.distributed.communication.group import group_of
-from paddle.distributed.exchanges import gathered, summed
+from paddle.distributed.exchanges import gathered, recut, summed
 from paddle.distributed.transfer import device_of, outgoing
 from yuloh.collectives import job
 from yuloh.core import mutation, plugins, tape
@@ -27,6 +27,10 @@ _REDUCTIONS = ("sum", "max", "min", "prod", "avg", "max", "min")
 
 def replicated(mesh: ProcessMesh) -> Placements:
     return (Replicate(),) * mesh.ndim
+
+
+def settled(placements: Sequence[Placement]) -> Placements:
+    return tuple(Replicate() if x.is_partial() else x for x in placements)
 
 
 def _run(size: int, parts: int, index: int) -> slice:
@@ -73,9 +77,9 @@ class Spread(Storage):
 
     def block(self) -> tuple[Any, ...]:
         """The local tensor, its shape, the whole shape and its offset."""
-        settled = tuple(Replicate() if x.is_partial() else x for x in self.placements)
-        block = _block(self.spec.shape, self.mesh, settled)
-        return self.laid(self.mesh, settled), tuple(map(len, block)), self.spec.shape, tuple(x.start for x in block)
+        whole = settled(self.placements)
+        block = _block(self.spec.shape, self.mesh, whole)
+        return self.laid(self.mesh, whole), tuple(map(len, block)), self.spec.shape, tuple(x.start for x in block)
 
     def laid(self, mesh: ProcessMesh, placements: Placements) -> Tensor | None:
         """This rank's part under another layout. All ranks of both meshes must ask for it."""
@@ -90,11 +94,19 @@ class Spread(Storage):
         changed = [axis for axis, pair in enumerate(pairs) if axis in changed or pair[0] in cuts]
         local = self.local
         with using(grad_enabled=False, autocast=None):
+            if len(changed) == 1 and self._divides(changed[0], placements[changed[0]]):
+                old, new = (getattr(x, "dim") for x in pairs[changed[0]])  # noqa: B009
+                return recut(local, mesh.get_group(changed[0]), old, new)
             for axis in reversed(changed):
                 local = self._made_whole(local, axis)
             for axis in changed:
                 local = _divided(local, mesh, axis, placements[axis])
         return local
+
+    def _divides(self, axis: int, new: Placement) -> bool:
+        """Whether an axis of the mesh cuts the tensor into equal parts, both now and as `new` says."""
+        parts, cuts = self.mesh.shape[axis], (self.placements[axis], new)
+        return parts > 1 and all(isinstance(x, Shard) and not self.spec.shape[x.dim] % parts for x in cuts)
 
     def _made_whole(self, local: Tensor, axis: int) -> Tensor:
         placement = self.placements[axis]

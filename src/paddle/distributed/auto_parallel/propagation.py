@@ -13,11 +13,12 @@ from typing import Any
 from paddle.distributed.auto_parallel.layout import Placements, Spread, replicated, spread
 from paddle.distributed.auto_parallel.placement_type import Partial, Placement, ReduceType, Replicate, Shard
 from paddle.distributed.auto_parallel.process_mesh import ProcessMesh
+from paddle.distributed.communication.group import resolve
 from yuloh.collectives import job
 from yuloh.core.op import Op
 from yuloh.core.prepare import on_device
 from yuloh.core.sizes import is_known
-from yuloh.core.spec import Spec
+from yuloh.core.spec import Spec, normalize_axis
 from yuloh.core.state import STATE, Proceed, intercept, using
 from yuloh.core.tensor import Tensor, wrap
 
@@ -150,3 +151,14 @@ def install() -> None:
     }
     for name, member in members.items():
         setattr(Tensor, name, member)
+
+
+def checked(x: Tensor, mesh: ProcessMesh, placements: Sequence[Placement]) -> Placements:
+    """A placement for each axis of the mesh, for a tensor that is about to go there."""
+    if max(mesh.process_ids) >= resolve(None).nranks:
+        raise ValueError(f"{mesh} names a rank that the job of {resolve(None).nranks} does not have")
+    if len(placements) > mesh.ndim or not all(isinstance(item, Placement) for item in placements):
+        raise ValueError(f"{mesh} takes a Placement for each of its {mesh.ndim} axes, not {placements}")
+    install()
+    given = [Shard(normalize_axis("Shard", p.dim, x.ndim)) if isinstance(p, Shard) else p for p in placements]
+    return (*given, *replicated(mesh)[len(given) :])

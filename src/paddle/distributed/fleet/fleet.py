@@ -7,10 +7,11 @@ from typing import Any
 from paddle.distributed.communication.group import barrier
 from paddle.distributed.fleet.base import topology
 from paddle.distributed.fleet.base.distributed_strategy import DistributedStrategy
-from paddle.distributed.fleet.base.topology import CommunicateTopology, HybridCommunicateGroup
+from paddle.distributed.fleet.base.topology import CommunicateTopology, EPHybridCommunicateGroup, HybridCommunicateGroup
 from paddle.distributed.fleet.base.util_factory import UtilBase
 from paddle.distributed.fleet.layers.mpu.random import model_parallel_random_seed
 from paddle.distributed.fleet.meta_optimizers.dygraph_optimizer import HybridParallelOptimizer
+from paddle.distributed.fleet.meta_optimizers.gradient_merge_optimizer import GradientMergeOptimizer
 from paddle.distributed.fleet.meta_parallel import PipelineParallel, ShardingParallel, TensorParallel
 from paddle.distributed.fleet.meta_parallel.sharding.group_sharded_utils import GroupShardedScaler
 from paddle.distributed.out_of_scope import refusal
@@ -23,9 +24,6 @@ _AXES = {"dp": "data", "pp": "pipe", "sharding": "sharding", "sep": "sep", "mp":
 
 
 def _topology(configs: dict[str, Any], size: int) -> CommunicateTopology:
-    for key in ("ep_degree", "cp_degree", "moe_sharding_degree"):
-        if configs[key] > 1:
-            raise NotImplementedError(f"fleet.init: {key} is not supported; there is no expert or context parallelism")
     degrees = {axis: max(configs[f"{axis}_degree"], 1) for axis in _AXES}
     others = degrees["pp"] * degrees["sharding"] * degrees["sep"] * degrees["mp"]
     if configs["dp_degree"] < 1 or others == 1:
@@ -35,6 +33,13 @@ def _topology(configs: dict[str, Any], size: int) -> CommunicateTopology:
     order = [axis for axis in configs["order"] if axis in _AXES]
     order += [axis for axis in _AXES if axis not in order]
     return CommunicateTopology([_AXES[axis] for axis in order], [degrees[axis] for axis in order])
+
+
+def _groups(configs: dict[str, Any], size: int) -> HybridCommunicateGroup:
+    experts, copies, context = (max(configs[f"{axis}_degree"], 1) for axis in ("ep", "moe_sharding", "cp"))
+    if experts == context == 1:  # so every rank holds all experts, however many copies that makes
+        return HybridCommunicateGroup(_topology(configs, size))
+    return EPHybridCommunicateGroup(_topology(configs, size), experts, copies, context)
 
 
 class Fleet:
@@ -65,7 +70,7 @@ class Fleet:
         self._user_defined_strategy = strategy = (strategy or DistributedStrategy())._checked()
         self._role_maker = role_maker
         init_parallel_env()
-        self._hcg = HybridCommunicateGroup(_topology(strategy.hybrid_configs, get_world_size()))
+        self._hcg = _groups(strategy.hybrid_configs, get_world_size())
         if self._hcg.get_model_parallel_world_size() > 1:
             seed = strategy.tensor_parallel_configs["tensor_init_seed"]
             model_parallel_random_seed(None if seed == -1 else seed)
@@ -94,14 +99,17 @@ class Fleet:
         return (TensorParallel if hcg.get_model_parallel_world_size() > 1 else ShardingParallel)(model, hcg, strategy)
 
     def distributed_optimizer(self, optimizer: Any, strategy: DistributedStrategy | None = None) -> Any:
-        """`optimizer`, made to share gradients and clip by their norm over all ranks; with one rank, itself."""
+        """`optimizer`, made to share gradients with other ranks, and to merge them if the strategy says so."""
         if strategy is not None:
             self._user_defined_strategy = strategy._checked()
-        if get_world_size() == 1:
-            return optimizer
-        if STATE.recorder is not None:
-            raise NotImplementedError("fleet trains on several ranks in eager mode only, not in a static Program")
-        return HybridParallelOptimizer(optimizer, self.get_hybrid_communicate_group(), self._user_defined_strategy)
+        strategy = self._user_defined_strategy
+        if STATE.recorder is not None and (get_world_size() > 1 or strategy.gradient_merge):
+            raise NotImplementedError("fleet shares and merges gradients in eager mode only, not in a static Program")
+        if get_world_size() > 1:
+            optimizer = HybridParallelOptimizer(optimizer, self.get_hybrid_communicate_group(), strategy)
+        if strategy.gradient_merge:
+            optimizer = GradientMergeOptimizer(optimizer, **strategy.gradient_merge_configs)
+        return optimizer
 
     def distributed_scaler(self, scaler: Any) -> Any:
         """`scaler`, made to skip a step on every rank if a gradient overflows on any."""

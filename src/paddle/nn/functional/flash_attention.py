@@ -97,7 +97,16 @@ def scaled_dot_product_attention(
         )[0]  # type: ignore[call-arg]
     if not enable_gqa and provably_unequal(query.dims[2], key.dims[2]):
         raise ValueError(f"attention: without enable_gqa, {query._spec} and {key._spec} need as many heads")
-    return _attend(query, key, value, attn_mask, scale, dropout_p * bool(training), causal=bool(is_causal))[0]
+    rate = dropout_p * bool(training)
+    if backend == "p2p" and query.is_dist():
+        from paddle.distributed.auto_parallel.ring_attention import balanced_attention  # which is built on this
+
+        if attn_mask is not None:
+            raise NotImplementedError('attention: the backend "p2p" takes is_causal, but no attn_mask')
+        return balanced_attention(
+            query, key, value, bool(is_causal), lambda q, k, v, mask: _attend(q, k, v, mask, scale, rate)[0]
+        )
+    return _attend(query, key, value, attn_mask, scale, rate, causal=bool(is_causal))[0]
 
 
 def flash_attention(

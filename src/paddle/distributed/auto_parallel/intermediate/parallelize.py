@@ -179,7 +179,7 @@ def _moved(x: Any, mesh: ProcessMesh) -> Any:
 def parallelize_model(model: Layer, mesh: ProcessMesh | None = None, config: dict[str, Any] | None = None) -> Layer:
     global has_parallelized_model
     config, mesh = config or {}, mesh or get_mesh()
-    if unknown := [key for key in config.keys() - {"dp_config", "mp_config", "pp_config"} if config[key]]:
+    if unknown := [key for key in config.keys() - {"cp_config", "dp_config", "mp_config", "pp_config"} if config[key]]:
         raise NotImplementedError(f"parallelize: {unknown[0]} is not supported")
     if mesh is None:
         raise ValueError("parallelize: pass a mesh, or call set_mesh")
@@ -190,7 +190,8 @@ def parallelize_model(model: Layer, mesh: ProcessMesh | None = None, config: dic
             param.initialize()
             if not param.is_dist():
                 api.lay_out(param, meshes[name], [])
-    for pattern, plans in ((config.get("mp_config") or {}).get("parallelize_plan") or {}).items():
+    listed = [(config.get(key) or {}).get("parallelize_plan") or {} for key in ("mp_config", "cp_config")]
+    for pattern, plans in [pair for each in listed for pair in each.items()]:
         owner, _, last = pattern.rpartition(".")
         for name, layer in layers.items():
             names = [last] if last in layer._parameters and _matches(owner, name) else None
@@ -210,9 +211,10 @@ def parallelize_optimizer(optimizer: Any, mesh: ProcessMesh | None = None, confi
 def parallelize(
     model: Layer, optimizer: Any = None, mesh: ProcessMesh | None = None, config: dict[str, Any] | None = None
 ) -> tuple[Layer, Any]:
-    """Lay `model` and `optimizer` out on a mesh whose axes are among "dp", "mp" and "pp".
+    """Lay `model` and `optimizer` out on a mesh whose axes are among "dp", "mp", "sep" and "pp".
 
-    `config` may hold `dp_config["sharding_level"]`, `mp_config["parallelize_plan"]` and `pp_config["split_spec"]`.
+    `config` may hold `dp_config["sharding_level"]`, `pp_config["split_spec"]`, and a "parallelize_plan" in each of
+    `mp_config` and `cp_config`.
     """
     model = parallelize_model(model, mesh, config)
     return model, None if optimizer is None else parallelize_optimizer(optimizer, mesh, config)

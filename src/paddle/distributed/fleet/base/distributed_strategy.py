@@ -27,14 +27,14 @@ class Settings(dict[str, Any]):
 
 
 # These would change what is computed, and are refused when they are on.
-_UNSUPPORTED = "adaptive_localsgd asp auto dgc fp16_allreduce gradient_merge lamb lars localsgd qat semi_auto".split()
+_UNSUPPORTED = "adaptive_localsgd asp auto dgc fp16_allreduce lamb lars localsgd qat semi_auto".split()
 _HINTS = """
     amp auto_search cudnn_batchnorm_spatial_persistent cudnn_exhaustive_search elastic find_unused_parameters
     fuse_all_reduce_ops fuse_grad_merge heter_ccl_mode pipeline recompute sharding sync_nccl_allreduce tensor_parallel
     use_hierarchical_allreduce use_muon_sharding without_graph_optimization
 """.split()
 _DEFAULTS = {
-    **dict.fromkeys([*_UNSUPPORTED, *_HINTS, "a_sync", "sync_batch_norm"], False),
+    **dict.fromkeys([*_UNSUPPORTED, *_HINTS, "a_sync", "gradient_merge", "sync_batch_norm"], False),
     **{f"{name}_configs": Settings() for name in [*_UNSUPPORTED, "a_sync", "amp", "recompute", "sharding"]},
     "build_strategy": None,
     "conv_workspace_size_limit": 512,
@@ -43,6 +43,7 @@ _DEFAULTS = {
     "last_comm_group_size_MB": 1.0,
     "nccl_comm_num": 1,
     "sync_param_name": ["embedding", "layer_norm", ".b_"],
+    "gradient_merge_configs": Settings(k_steps=1, avg=True),
     "gradient_scale_configs": Settings(scale_strategy="avg"),
     "pipeline_configs": Settings(micro_batch_size=1, accumulate_steps=1, schedule_mode="1F1B"),
     "tensor_parallel_configs": Settings(tensor_parallel_degree=1, tensor_init_seed=-1),

@@ -100,6 +100,11 @@ class HybridCommunicateGroup:
     def _along(self, *axes: str) -> Group:
         return new_group(next(ranks for ranks in self._topo.get_fused_ranks(axes) if self.global_rank in ranks))
 
+    def _copies_of(self, param: Any) -> Group:
+        """The ranks that share a parameter's gradient, and of which one updates it. Its `color` may name them."""
+        color = getattr(param, "color", None)
+        return (color.get("group") if isinstance(color, dict) else None) or self._sharding_comm_group
+
     def create_fuse_group(self, fused_strategy_list: Sequence[str], nccl_config: Any = None) -> tuple[list[int], Group]:
         group = self._along(*fused_strategy_list)
         return group.ranks, group
@@ -151,6 +156,70 @@ class HybridCommunicateGroup:
     _get_pipe_parallel_id = get_stage_id
     get_dp_sep_parallel_group = _accessors("_dp_sep_comm_group")[0]
     get_pp_mp_parallel_group = _accessors("_pp_mp_comm_group")[0]
+
+
+class EPHybridCommunicateGroup(HybridCommunicateGroup):
+    """Also divides the ranks of a stage in other ways.
+
+    Each run of `experts` of them holds one of the `copies` of a mixture's experts. Each run of `context` along the
+    sharding axis holds one sequence.
+    """
+
+    def __init__(self, topology: CommunicateTopology, experts: int, copies: int, context: int) -> None:
+        sharding, stage = topology.get_dim("sharding"), topology.world_size() // topology.get_dim("pipe")
+        if sharding % context:
+            raise ValueError(f"cp_degree ({context}) must divide sharding_degree ({sharding})")
+        if experts > 1 and not (
+            experts * copies == sharding * topology.get_dim("model") == stage and not sharding % copies
+        ):
+            raise ValueError(
+                f"ep_degree ({experts}) times moe_sharding_degree ({copies}), like sharding_degree ({sharding}) times "
+                f"mp_degree, must be the {stage} ranks of a stage; and moe_sharding_degree must divide sharding_degree"
+            )
+        super().__init__(topology)
+        ranks = next(each for each in topology.get_fused_ranks(["sharding", "model"]) if self.global_rank in each)
+        grid = np.reshape(sorted(ranks, key=lambda rank: topology.get_coord(rank).sharding), (sharding, -1))
+        self._ep_comm_group = self._row(grid.reshape(-1, experts))
+        self._moe_sharding_comm_group = self._row(grid.reshape(-1, experts).T)
+        self._cp_mp_comm_group = self._row(grid.reshape(sharding // context, -1))
+        runs = np.reshape(self._sharding_comm_group.ranks, (-1, context))
+        self._cp_comm_group, self._cp_sharding_comm_group = self._row(runs), self._row(runs.T)
+        self._ep_degree, self._cp_degree, self._cp_sharding_degree = experts, context, sharding // context
+        self._moe_sharding_degree = self._moe_sharding_comm_group.nranks
+
+    def _row(self, grid: np.ndarray) -> Group:
+        return new_group(next(row for row in grid.tolist() if self.global_rank in row))
+
+    def _copies_of(self, param: Any) -> Group:
+        is_expert = self._ep_degree > 1 and (getattr(param, "expert", False) or getattr(param, "no_sync", False))
+        return self._moe_sharding_comm_group if is_expert else super()._copies_of(param)
+
+    def get_sharding_parallel_rank(self, with_context_parallel: bool = False) -> int:
+        return (self._cp_sharding_comm_group if with_context_parallel else self._sharding_comm_group).rank
+
+    def get_sharding_parallel_world_size(self, with_context_parallel: bool = False) -> int:
+        return self._cp_sharding_degree if with_context_parallel else self._sharding_degree
+
+    (
+        get_expert_parallel_group,
+        get_expert_parallel_rank,
+        get_expert_parallel_world_size,
+        get_expert_parallel_group_src_rank,
+    ) = _accessors("_ep_comm_group")
+    (
+        get_moe_sharding_parallel_group,
+        get_moe_sharding_parallel_rank,
+        get_moe_sharding_parallel_world_size,
+        get_moe_sharding_parallel_group_src_rank,
+    ) = _accessors("_moe_sharding_comm_group")
+    (
+        get_context_parallel_group,
+        get_context_parallel_rank,
+        get_context_parallel_world_size,
+        get_context_parallel_group_src_rank,
+    ) = _accessors("_cp_comm_group")
+    get_cp_sharding_parallel_group, get_cp_sharding_parallel_group_src_rank = _accessors("_cp_sharding_comm_group")[::3]
+    get_cp_mp_parallel_group, get_cp_mp_parallel_group_src_rank = _accessors("_cp_mp_comm_group")[::3]
 
 
 def model_group(group: Group | None = None) -> Group:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import paddle
+from paddle.distributed.communication.group import new_group
 from paddle.distributed.fleet.meta_parallel.parallel_layers.pp_layers import PipelineLayer
 from paddle.distributed.fleet.meta_parallel.tensor_parallel import ShardingParallel
 from paddle.distributed.reducer import tensors_in
@@ -22,14 +23,17 @@ from yuloh.formats.checkpoints import convert_all
 def schedule(stage: int, stages: int, chunks: int, batches: int) -> list[tuple[bool, int, int]]:
     """A stage's steps in order: whether each goes forward, its run of layers, and its micro-batch.
 
-    With one run this is 1F1B, so a stage holds the activations of at most `stages - stage` micro-batches.
+    With one run this is 1F1B, so a stage holds the activations of at most `stages - stage` micro-batches. With several,
+    micro-batches go through them all in rounds of about `stages`, so what it holds does not grow with their number.
 
     >>> "".join("F" if step[0] else "B" for step in schedule(0, 2, 1, 4))
     'FFBFBFBB'
     """
-    forward = [(True, chunk, batch) for chunk in range(chunks) for batch in range(batches)]
-    back = [(False, chunk, batch) for chunk in reversed(range(chunks)) for batch in range(batches)]
-    ahead = stages - stage - 1 if chunks == 1 else len(forward)
+    count = max(batches // stages, 1)
+    rounds = [range(batches * index // count, batches * (index + 1) // count) for index in range(count)]
+    forward = [(True, chunk, batch) for each in rounds for chunk in range(chunks) for batch in each]
+    back = [(False, chunks - 1 - chunk, batch) for _, chunk, batch in forward]
+    ahead = stages - stage - 1 if chunks == 1 else 2 * (stages - stage - 1) + (chunks - 1) * max(map(len, rounds))
     steady = [step for pair in zip(forward[ahead:], back) for step in pair]
     return forward[:ahead] + steady + back[len(steady) // 2 :]
 
@@ -59,6 +63,9 @@ class PipelineParallel(ShardingParallel):
         self.micro_batch_size = strategy.pipeline_configs["micro_batch_size"]
         self.pp_group = hcg.get_pipe_parallel_group()
         self.stage_id, self.num_stages = self.pp_group.rank, self.pp_group.nranks
+        # Two stages that take turns send each other both outputs and gradients, which must not get mixed up.
+        is_mutual = self.num_stages == 2 and layers.get_num_virtual_stages() > 1
+        self._groups = {1: self.pp_group, -1: new_group(self.pp_group.ranks) if is_mutual else self.pp_group}
         self.total_loss: Tensor | None = None
         self._sending: list[Pending] = []
 
@@ -76,19 +83,21 @@ class PipelineParallel(ShardingParallel):
             return _Parcel(x)
 
         self._sending = [pending for pending in self._sending if not pending.done()]
-        self._sending.append(self.pp_group.process_group.send_object(convert_all(value, _is_tensor, parcel), peer))
-        self._sending += [self.pp_group.channel.send(x, peer) for x in tensors]
+        self._sending.append(
+            self._groups[direction].process_group.send_object(convert_all(value, _is_tensor, parcel), peer)
+        )
+        self._sending += [self._groups[direction].channel.send(x, peer) for x in tensors]
 
     def _receive(self, direction: int) -> Any:
         peer = (self.stage_id + direction) % self.num_stages
 
         def opened(parcel: _Parcel) -> Tensor:
             spec, device = Spec(parcel.shape, as_dtype(parcel.dtype)), None if parcel.is_on_host else plugins.current
-            x = self.pp_group.channel.receive(spec, device, peer).wait()
+            x = self._groups[-direction].channel.receive(spec, device, peer).wait()
             x.stop_gradient = parcel.stop_gradient
             return x
 
-        value = self.pp_group.process_group.receive_object(peer)
+        value = self._groups[-direction].process_group.receive_object(peer)
         return convert_all(value, lambda item: isinstance(item, _Parcel), opened)
 
     def _part(self, value: Any, index: int) -> Any:
@@ -126,7 +135,8 @@ class PipelineParallel(ShardingParallel):
         chunks, count = self._layers.get_num_virtual_stages(), self.accumulate_steps
         inputs, labels = self._micro_batches(data)
         held, results = {}, []
-        self.pp_group.channel.meet([(plugins.current, (self.stage_id + step) % self.num_stages) for step in (-1, 1)])
+        for group in self._groups.values():
+            group.channel.meet([(plugins.current, (self.stage_id + step) % self.num_stages) for step in (-1, 1)])
         for is_forward, chunk, batch in schedule(self.stage_id, self.num_stages, chunks, count):
             first = self.is_pipeline_first_stage() and chunk == 0
             last = self.is_pipeline_last_stage() and chunk == chunks - 1

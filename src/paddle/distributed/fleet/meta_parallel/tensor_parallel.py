@@ -19,6 +19,8 @@ class ShardingParallel(Wrapper):
         util.broadcast_sep_parameters(layers, hcg)
         util.broadcast_sharding_parameters(layers, hcg)
         util.broadcast_dp_parameters(layers, hcg)
+        if hcg.get_moe_sharding_parallel_world_size() > 1:
+            util.broadcast_moe_sharding_parameters(layers, hcg)
 
 
 class TensorParallel(ShardingParallel):

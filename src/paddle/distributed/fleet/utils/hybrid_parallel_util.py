@@ -54,6 +54,12 @@ def _broadcaster(attribute: str) -> Any:
     return broadcast
 
 
+def broadcast_moe_sharding_parameters(model: Any, hcg: Any, fuse_params: bool = True) -> None:
+    """Start the copies of each expert from the same values."""
+    group = hcg.get_moe_sharding_parallel_group()
+    sync_params_buffers(model, group, group.ranks[0], is_moe_sharding_parallel=True)
+
+
 broadcast_mp_parameters = _broadcaster("_mp_comm_group")
 broadcast_dp_parameters = _broadcaster("_dp_comm_group")
 broadcast_sep_parameters = _broadcaster("_sep_comm_group")

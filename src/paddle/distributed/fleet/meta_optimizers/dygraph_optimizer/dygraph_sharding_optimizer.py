@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from paddle.distributed.communication.group import Group
@@ -13,21 +14,29 @@ from yuloh.core.tensor import Tensor
 
 
 class OwnedOptimizer(OptimizerWrapper):
-    """Steps this rank's parameters, whose gradients must be averaged by then, and fetches the others."""
+    """Steps this rank's parameters, whose gradients must be averaged by then, and fetches the others.
 
-    def __init__(self, optimizer: Any, group: Group) -> None:
+    `copies_of` gives the ranks that hold a parameter, if those are not all of `group`.
+    """
+
+    def __init__(self, optimizer: Any, group: Group, copies_of: Callable[[Tensor], Group] | None = None) -> None:
         super().__init__(optimizer)
         inner = innermost(optimizer)
         self._group, self._sharding_rank, self._sharding_world_size = group, group.rank, group.nranks
         self._parameter_list: list[Tensor] = inner._parameters()
-        self._rank2params: dict[int, list[Tensor]] = {rank: [] for rank in range(group.nranks)}
-        loads = [0] * group.nranks
+        self._shares: dict[Group, list[list[Tensor]]] = {group: [[] for _ in group.ranks]}  # what each rank owns
+        loads: dict[Group, list[int]] = {}
         for param in sorted(self._parameter_list, key=lambda param: -param._spec.size):
-            owner = loads.index(min(loads))
-            self._rank2params[owner].append(param)
-            loads[owner] += 0 if param.stop_gradient else param._spec.size
-        self._param2rank = {param.name: rank for rank, params in self._rank2params.items() for param in params}
-        self._owned = set(self._rank2params[group.rank])
+            copies = group if copies_of is None else copies_of(param)
+            load = loads.setdefault(copies, [0] * copies.nranks)
+            owner = load.index(min(load))
+            self._shares.setdefault(copies, [[] for _ in load])[owner].append(param)
+            load[owner] += 0 if param.stop_gradient else param._spec.size
+        self._rank2params = dict(enumerate(self._shares[group]))
+        self._param2rank = {
+            x.name: rank for each in self._shares.values() for rank, own in enumerate(each) for x in own
+        }
+        self._owned = {param for copies, shares in self._shares.items() for param in shares[copies.rank]}
         inner._param_groups = [
             {**settings, "params": [param for param in settings["params"] if param in self._owned]}
             for settings in inner._groups()
@@ -38,8 +47,9 @@ class OwnedOptimizer(OptimizerWrapper):
         return self._parameter_list
 
     def _sharding_sync_parameters(self) -> None:
-        for owner, params in self._rank2params.items():
-            broadcast_tensors([param for param in params if not param.stop_gradient], self._group, owner)
+        for copies, shares in self._shares.items():
+            for owner, params in enumerate(shares):
+                broadcast_tensors([param for param in params if not param.stop_gradient], copies, owner)
 
     def step(self) -> None:
         self._inner_opt.step()
@@ -57,11 +67,12 @@ class DygraphShardingOptimizer(OwnedOptimizer):
     """`OwnedOptimizer` on the sharding axis of a hybrid job."""
 
     def __init__(self, optimizer: Any, hcg: Any) -> None:
-        super().__init__(optimizer, hcg.get_sharding_parallel_group())
+        super().__init__(optimizer, hcg.get_sharding_parallel_group(), hcg._copies_of)
         self._hcg = hcg
 
     def reduce_gradients(self, parameter_list: list[Tensor], hcg: Any) -> None:
-        reduce_gradients(parameter_list, self._group)
+        for copies in self._shares:
+            reduce_gradients([param for param in parameter_list if self._hcg._copies_of(param) is copies], copies)
 
 
 class DygraphShardingOptimizerV2(DygraphShardingOptimizer):

@@ -26,7 +26,8 @@ class HybridParallelOptimizer(OptimizerWrapper):
 
     def _counted(self, param: Tensor) -> bool:
         """Of the ranks that hold the same values, one adds them to the norm."""
-        is_first = getattr(param, "is_distributed", False) or self._hcg.get_model_parallel_rank() == 0
+        is_expert = self._hcg._copies_of(param) is not self._hcg.get_sharding_parallel_group()
+        is_first = is_expert or getattr(param, "is_distributed", False) or self._hcg.get_model_parallel_rank() == 0
         return is_first and getattr(param, "is_firstly_shared", True)
 
     def step(self) -> None:
