@@ -7,6 +7,7 @@ import types
 from pathlib import Path
 
 import paddle
+from yuloh.core import lookup
 
 SOURCE = Path(__file__).resolve().parents[1] / "src"
 HEAD = """# Written by tools/write_stubs.py.
@@ -41,6 +42,8 @@ def definition(name: str, function: object, method: bool) -> str:
         words.append("self" if is_self else f"{stars}{parameter.name}: {annotation(parameter.annotation)}{default}")
         if position == getattr(function, "spreads", None):
             words.append("*more: Any")
+    while getattr(function, "__globals__", None) is vars(lookup):  # a wrapper that takes no further keywords
+        function = function.__wrapped__
     if hasattr(function, "__wrapped__") and not any(word.startswith("**") for word in words):
         words.append("**aliases: Any")
     return f"def {name}({', '.join(words)}) -> {annotation(signature.return_annotation)}: {summary(function)}"

@@ -38,7 +38,7 @@ class Members:
     def asin_(self, name: builtins.str | None = None) -> Tensor: '`asin`, written to `x`, which is returned.'
     def asinh(self, name: builtins.str | None = None, *, out: Tensor | None = None, **aliases: Any) -> Tensor: 'The inverse hyperbolic sine.'
     def asinh_(self, name: builtins.str | None = None) -> Tensor: '`asinh`, written to `x`, which is returned.'
-    def astype(self, dtype: Any, **aliases: Any) -> Tensor: 'The tensor in another type: itself if it already has that one.'
+    def astype(self, dtype: Any) -> Tensor: 'The tensor in another type: itself if it already has that one.'
     def atan(self, name: builtins.str | None = None, *, out: Tensor | None = None, **aliases: Any) -> Tensor: 'The inverse tangent, in radians.'
     def atan2(self, y: Any, name: builtins.str | None = None, *, out: Tensor | None = None, **aliases: Any) -> Tensor: 'The angle of the point with height `x` and distance `y`. Integers give float64.'
     def atan_(self, name: builtins.str | None = None) -> Tensor: '`atan`, written to `x`, which is returned.'
