@@ -37,7 +37,10 @@ def grad(
     """`paddle.static.gradients` under the arguments of `paddle.grad`. A Program always keeps its graph."""
     if not only_inputs:
         raise NotImplementedError("grad: only_inputs must be True")
+    inputs = list(inputs) if isinstance(inputs, (list, tuple)) else [inputs]
     found = gradients(outputs, inputs, grad_outputs, no_grad_vars)
-    if not allow_unused and any(x is None for x in found):
+    if not allow_unused and any(
+        grad is None and not getattr(x, "stop_gradient", False) for x, grad in zip(inputs, found)
+    ):
         raise ValueError("grad: the outputs do not depend on one of the inputs; pass allow_unused=True to get None")
     return found

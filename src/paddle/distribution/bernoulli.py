@@ -64,4 +64,4 @@ class Bernoulli(ExponentialFamily):
         return -self.log_prob(self.probs)
 
     def kl_divergence(self, other: Any) -> Tensor:
-        return self.log_prob(self.probs) - self._peer(other, Bernoulli).log_prob(self.probs)
+        return self.log_prob(self.probs) - other.log_prob(self.probs)

@@ -46,7 +46,7 @@ class Beta(ExponentialFamily):
         return self._dirichlet.entropy()
 
     def kl_divergence(self, other: Any) -> Tensor:
-        return self._dirichlet.kl_divergence(self._peer(other, Beta)._dirichlet)
+        return self._dirichlet.kl_divergence(other._dirichlet)
 
     @property
     def _natural_parameters(self) -> tuple[Tensor, ...]:

@@ -59,4 +59,4 @@ class Binomial(Distribution):
         return ew.to(self._cross_entropy(self), self.dtype)
 
     def kl_divergence(self, other: Any) -> Tensor:
-        return ew.to(self._cross_entropy(self._peer(other, Binomial)) - self._cross_entropy(self), self.dtype)
+        return ew.to(self._cross_entropy(other) - self._cross_entropy(self), self.dtype)

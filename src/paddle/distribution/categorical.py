@@ -56,7 +56,7 @@ class Categorical(Distribution):
 
     def kl_divergence(self, other: Any) -> Tensor:
         """The divergence from `other`, with a last axis of size 1."""
-        return self._mean_of(self._log_softmax() - self._peer(other, Categorical)._log_softmax(), True)
+        return self._mean_of(self._log_softmax() - other._log_softmax(), True)
 
     def prob(self, value: Tensor) -> Tensor:
         """The shares of the positions along the last axis of `value`. A vector serves for the whole batch."""

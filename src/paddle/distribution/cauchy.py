@@ -59,6 +59,5 @@ class Cauchy(Distribution):
 
     @in_doubles
     def kl_divergence(self, other: Any) -> Tensor:
-        other = self._peer(other, Cauchy)
         unit = 2 * self.scale.sqrt() * other.scale.sqrt()
         return (((self.scale - other.scale) / unit).square() + ((self.loc - other.loc) / unit).square()).log1p()

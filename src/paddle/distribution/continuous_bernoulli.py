@@ -82,6 +82,5 @@ class ContinuousBernoulli(Distribution):
         return -self.log_prob(self._mean())
 
     def kl_divergence(self, other: Any) -> Tensor:
-        other = self._peer(other, ContinuousBernoulli)
         gap = (self._logits - other._logits) * self._mean() - self._log_normalizer() + other._log_normalizer()
         return ew.to(gap, self.dtype)

@@ -59,7 +59,7 @@ class Dirichlet(ExponentialFamily):
         return ew.to(parts.sum(-1) - gamma_entropy(total) + total.digamma(), self.dtype)
 
     def kl_divergence(self, other: Any) -> Tensor:
-        own, others = doubles(self.concentration, self._peer(other, Dirichlet).concentration)
+        own, others = doubles(self.concentration, other.concentration)
         total = own.sum(-1, keepdim=True)
         at_mean = simplex_log_density(own, own / total) - simplex_log_density(others, own / total)
         spread = (own - others) * (digamma_less_log(own) - digamma_less_log(total))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from yuloh.core.tensor import Tensor, array_of
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement
 
-Kind = TypeVar("Kind")
 Sizes = Sequence[int]
 
 
@@ -122,8 +121,3 @@ class Distribution:
         """A result in float64, in the type that the parameters give with a value, or with another distribution's."""
         specs = [x._spec if isinstance(x, Tensor) else Spec(x._extend_shape(()), x.dtype) for x in (self, other)]
         return ew.to(wide, result_dtype(specs))
-
-    def _peer(self, other: Any, kind: type[Kind]) -> Kind:
-        if not isinstance(other, kind):
-            raise TypeError(f"{type(self).__name__}.kl_divergence: other must be a {kind.__name__}, not {other!r}")
-        return other

@@ -51,7 +51,7 @@ class Exponential(ExponentialFamily):
 
     @in_doubles
     def kl_divergence(self, other: Any) -> Tensor:
-        ratio = self._peer(other, Exponential).rate / self.rate
+        ratio = other.rate / self.rate
         return ratio - 1 - ratio.log()
 
     @property

@@ -48,7 +48,6 @@ class Gamma(ExponentialFamily):
         return ew.to(gamma_entropy(shape) - rate.log(), self.dtype)
 
     def kl_divergence(self, other: Any) -> Tensor:
-        other = self._peer(other, Gamma)
         a, b, own, others = doubles(self.concentration, other.concentration, self.rate, other.rate)
         at_mean = gamma_log_density(a, a) - gamma_log_density(b, others / own * a) + (own / others).log()
         return self._narrowed(at_mean + (a - b) * digamma_less_log(a), other)

@@ -68,4 +68,4 @@ class Geometric(Distribution):
 
     @in_doubles
     def kl_divergence(self, other: Any) -> Tensor:
-        return -self._peer(other, Geometric).log_pmf(self.mean) - self.entropy()
+        return -other.log_pmf(self.mean) - self.entropy()

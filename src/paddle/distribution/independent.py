@@ -49,7 +49,7 @@ class Independent(Distribution):
         return sum_last(self._base.entropy(), self._reinterpreted_batch_rank)
 
     def kl_divergence(self, other: Any) -> Tensor:
-        if self._peer(other, Independent)._reinterpreted_batch_rank != self._reinterpreted_batch_rank:
+        if other._reinterpreted_batch_rank != self._reinterpreted_batch_rank:
             raise ValueError("Independent.kl_divergence: both must have the same reinterpreted_batch_rank")
         parts = kl_divergence(self._base, other._base)
         kept = max(len(self._batch_shape), len(other._batch_shape))

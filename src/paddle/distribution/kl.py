@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -27,8 +28,16 @@ def register_kl(cls_p: type, cls_q: type) -> Callable[[Divergence], Divergence]:
 
 
 def own_kl(cls: Any) -> Any:
-    """Decorate a class whose `kl_divergence` method serves for two of its kind."""
-    register_kl(cls, cls)(cls.kl_divergence)
+    """Decorate a class whose `kl_divergence` method serves for two of its kind, and refuses any other."""
+    formula = cls.kl_divergence
+
+    @functools.wraps(formula)
+    def checked(self: Any, other: Any) -> Any:
+        if not isinstance(other, cls):
+            raise TypeError(f"{type(self).__name__}.kl_divergence: other must be a {cls.__name__}, not {other!r}")
+        return formula(self, other)
+
+    cls.kl_divergence = register_kl(cls, cls)(checked)
     return cls
 
 

@@ -64,6 +64,5 @@ class Laplace(Distribution):
 
     @in_doubles
     def kl_divergence(self, other: Any) -> Tensor:
-        other = self._peer(other, Laplace)
         gap, ratio = abs(self.loc - other.loc), self.scale / other.scale
         return ratio * (-gap / self.scale).exp() + gap / other.scale - ratio.log() - 1

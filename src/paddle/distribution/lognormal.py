@@ -36,4 +36,4 @@ class LogNormal(TransformedDistribution):
         return self._base.entropy() + self.loc
 
     def kl_divergence(self, other: Any) -> Tensor:
-        return self._base.kl_divergence(self._peer(other, LogNormal)._base)
+        return self._base.kl_divergence(other._base)

@@ -95,6 +95,6 @@ class MultivariateNormal(Distribution):
         return movement.broadcast(self._log_volume(), self._batch_shape) + 0.5 * paddle.ones_like(self.loc).sum(-1)
 
     def kl_divergence(self, other: Any) -> Tensor:
-        lower = self._peer(other, MultivariateNormal)._unbroadcasted_scale_tril
+        lower = other._unbroadcasted_scale_tril
         spread = linalg.left_divide(lower, self._unbroadcasted_scale_tril, False).square().sum([-2, -1])
         return 0.5 * spread - other.log_prob(self.loc) - self.entropy()

@@ -75,7 +75,6 @@ class Normal(Distribution):
 
     @in_doubles
     def kl_divergence(self, other: Any) -> Tensor:
-        other = self._peer(other, Normal)
         if self._half_dimension != other._half_dimension:
             raise ValueError("Normal.kl_divergence: both must be real, or both complex")
         ratio, gap = self.scale / other.scale, _squared((self.loc - other.loc) / other.scale)

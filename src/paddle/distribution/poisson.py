@@ -57,5 +57,5 @@ class Poisson(Distribution):
         return ew.to(ew.where(small, summed, series), self.dtype)
 
     def kl_divergence(self, other: Any) -> Tensor:
-        own, others = doubles(self.rate, self._peer(other, Poisson).rate)
+        own, others = doubles(self.rate, other.rate)
         return ew.to(_log_mass(own, own) - _log_mass(others, own), self.dtype)

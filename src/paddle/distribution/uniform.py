@@ -55,6 +55,5 @@ class Uniform(Distribution):
         return (self.high - self.low).log()
 
     def kl_divergence(self, other: Any) -> Tensor:
-        other = self._peer(other, Uniform)
         covered = (other.low <= self.low) & (self.high <= other.high)
         return ew.where(covered, other.entropy() - self.entropy(), math.inf)

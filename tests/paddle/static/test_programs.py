@@ -255,3 +255,11 @@ def test_a_real_input_refuses_imaginary_parts(main):
     assert started().run(feed={"x": np.array([2 + 0j])}, fetch_list=[out])[0] == 4
     with pytest.raises(ValueError, match="'x' must be float32, but is fed complex"):
         started().run(feed={"x": np.array([2j])}, fetch_list=[out])
+
+
+def test_grad_refuses_an_unused_input_unless_it_stops_gradients(main):
+    x, y = static.data("x", [1]), static.data("y", [1])
+    x.stop_gradient = False
+    assert paddle.autograd.ir_backward.grad(x * y, (x, y))[1] is None
+    with pytest.raises(ValueError, match="allow_unused"):
+        paddle.autograd.ir_backward.grad(y * 2, x)
