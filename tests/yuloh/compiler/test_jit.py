@@ -95,7 +95,7 @@ def test_every_kind_of_kernel_compiles_for_other_processors(target):
         (fused.fused_kernel, SOFTMAX_PART),
         (pooling.unpool_kernel, "max"),
         (transpose.transpose_kernel, "bf16", "f32"),
-        (threads.walk_kernel,),
+        (threads.walk_kernel, 32, 16, 4 << 20),
         (threads.work_kernel,),
     ]
     # llvmlite can only assemble for the host's own family, and this kernel holds an empty line of assembly.
