@@ -55,7 +55,7 @@ def summary(member: object) -> str:
 
 def members() -> str:
     lines = [HEAD, "class Members:"]
-    for name in sorted(vars(paddle.Tensor).keys() - {"dtype", "dims", "ndim", "stop_gradient"}):
+    for name in sorted(vars(paddle.Tensor).keys() - {"dtype", "dims", "ndim", "spec", "is_symbolic", "stop_gradient"}):
         if name.startswith("_"):
             continue
         member = getattr(paddle.Tensor, name)

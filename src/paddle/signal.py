@@ -111,7 +111,7 @@ def istft(
     """
     hop_length = n_fft // 4 if hop_length is None else hop_length
     _require_positive("istft", n_fft=n_fft, hop_length=hop_length)
-    ew.require_kinds("istft", x._spec.dtype, "c")
+    ew.require_kinds("istft", x.spec.dtype, "c")
     bins = n_fft // 2 + 1 if onesided else n_fft
     if x.ndim not in (2, 3) or provably_unequal(x.dims[-2], bins) or 0 in x.dims or hop_length > (win_length or n_fft):
         raise ArgumentError(
@@ -125,6 +125,6 @@ def istft(
     envelope = overlap_add(movement.expand((window * window)[:, None], shape=frames.dims[-2:]), hop_length)
     start = n_fft // 2 if center else 0
     kept = slice(start, (-start or None) if length is None else start + length)
-    if not envelope._storage.symbolic and (abs(array_of(envelope)[kept]) < 1e-11).any():
+    if not envelope.is_symbolic and (abs(array_of(envelope)[kept]) < 1e-11).any():
         raise ValueError("istft: the windows overlap to zero at some sample, so the signal cannot be recovered there")
     return signal[..., kept] / envelope[kept]

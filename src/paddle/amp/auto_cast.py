@@ -45,9 +45,7 @@ class _Policy:
         else:
             return operands
         other = dtypes.float32 if dtype is self.dtype else self.dtype
-        return tuple(
-            [ew.cast(x, dtype=dtype) if isinstance(x, Tensor) and x._spec.dtype is other else x for x in operands]
-        )
+        return tuple([ew.cast(x, dtype=dtype) if isinstance(x, Tensor) and x.dtype is other else x for x in operands])
 
 
 def is_float16_supported(device: Any = None) -> bool:

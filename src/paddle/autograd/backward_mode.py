@@ -10,7 +10,7 @@ from yuloh.core import views
 from yuloh.core.errors import ArgumentError, DTypeError
 from yuloh.core.plugins import moved
 from yuloh.core.sizes import provably_unequal
-from yuloh.core.tensor import Tensor, wrap
+from yuloh.core.tensor import Tensor, alias, storage_of
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import filled
 
@@ -38,13 +38,14 @@ def _seeds(op: str, outputs: Any, grads: Any, dump_path: str | None) -> engine.S
         if out.is_sparse():
             out, seed = out._values, seed if seed is None else out._read(seed)
         if seed is not None and (seed.ndim != out.ndim or any(map(provably_unequal, seed.dims, out.dims))):
-            if seed._spec.size != 1 or out._spec.size != 1:
-                raise ArgumentError(f"{op}: a gradient {seed._spec} does not fit its output {out._spec}")
+            if seed.spec.size != 1 or out.spec.size != 1:
+                raise ArgumentError(f"{op}: a gradient {seed.spec} does not fit its output {out.spec}")
             seed = seed.reshape(out.dims)
-        if out._origin is not None:
-            views.refresh(out)
+        views.catch_up(out)
         if not out.stop_gradient:
-            seeds.append((out, moved(filled(out, 1) if seed is None else ew.to(seed, out.dtype), out._storage.device)))
+            seeds.append(
+                (out, moved(filled(out, 1) if seed is None else ew.to(seed, out.dtype), storage_of(out).device))
+            )
     return seeds
 
 
@@ -95,6 +96,6 @@ def grad(
 
 def _marked(grad: Tensor, create_graph: bool) -> Tensor:
     """As in Paddle, a gradient stops gradients exactly if `create_graph` is off, even if it is a constant."""
-    twin = wrap(grad._storage, grad._spec)
+    twin = alias(grad)
     twin.stop_gradient = not create_graph
     return twin

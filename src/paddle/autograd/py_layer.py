@@ -11,7 +11,7 @@ from yuloh.core.errors import BackwardError
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE, using
 from yuloh.core.storage import Past
-from yuloh.core.tensor import Tensor, wrap
+from yuloh.core.tensor import Tensor, alias, storage_of, wrap
 from yuloh.ops import elementwise as ew
 from yuloh.ops.movement import reshape
 
@@ -19,8 +19,8 @@ from yuloh.ops.movement import reshape
 def _as_saved(x: Any, past: Past) -> Any:
     if past.copy is None:
         return x
-    old = wrap(past.of(x._storage), x._spec)
-    old._node, old._index, old.stop_gradient = x._node, x._index, x.stop_gradient
+    old = wrap(past.of(storage_of(x)), x.spec)
+    tape.share_history(old, x)
     return old
 
 
@@ -48,7 +48,7 @@ class PyLayerContext:
     def save_for_backward(self, *tensors: Any) -> None:
         if STATE.saving is None:
             pasts = [
-                x._storage.saved() if isinstance(x, Tensor) and STATE.recorder is None else Past() for x in tensors
+                storage_of(x).saved() if isinstance(x, Tensor) and STATE.recorder is None else Past() for x in tensors
             ]
             self._saved = lambda: tuple(map(_as_saved, tensors, pasts))
             return
@@ -95,9 +95,9 @@ class _LayerNode(tape.Node):
         self.name = layer.__name__
         self.layer = layer
         self.context: PyLayerContext | None = context
-        self.operands = [x._spec for x in inputs]
+        self.operands = [x.spec for x in inputs]
         # For each output that holds tensors: its spec, or a list of them.
-        self.results = [x._spec if isinstance(x, Tensor) else [y._spec for y in _tensors(x)] for x in groups]
+        self.results = [x.spec if isinstance(x, Tensor) else [y.spec for y in _tensors(x)] for x in groups]
 
     def release(self) -> None:
         self.context = None
@@ -128,8 +128,8 @@ class _LayerNode(tape.Node):
         ]
 
     def _fitted(self, grad: Tensor, spec: Spec) -> Tensor:
-        if grad._spec.size != spec.size and not grad._storage.symbolic:
-            raise ValueError(f"{self.name}.backward returned a gradient {grad._spec} for an input {spec}")
+        if grad.spec.size != spec.size and not grad.is_symbolic:
+            raise ValueError(f"{self.name}.backward returned a gradient {grad.spec} for an input {spec}")
         return ew.to(grad if grad.dims == spec.shape else reshape(grad, shape=spec.shape), spec.dtype)
 
 
@@ -158,8 +158,7 @@ class PyLayer:
         context = PyLayerContext()
         inputs = _tensors([*args, *kwargs.values()])
         for x in inputs:
-            if x._origin is not None:
-                views.refresh(x)
+            views.catch_up(x)
         with using(grad_enabled=False):
             returned = cls.forward(context, *args, **kwargs)
         outputs = list(returned) if isinstance(returned, (list, tuple)) else [returned]
@@ -179,7 +178,7 @@ class PyLayer:
             edge, is_differentiable = (node, next(positions)), not any(value is x for x in context.non_differentiable)
             if is_differentiable and (mark := getattr(STATE.recorder, "custom_gradient", None)) is not None:
                 value = mark(value, inputs, cls.__name__)
-            out = wrap(value._storage, value._spec)
+            out = alias(value)
             if is_differentiable:
                 tape.attach(out, edge)
             return out

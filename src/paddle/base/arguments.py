@@ -54,7 +54,7 @@ def aliases(**renamed: str) -> Callable[[Function], Function]:
                 raise
             except UnknownValueError:
                 bound = inspect.signature(function).bind(*args, **kwargs)
-                if not isinstance(bound.arguments.get("axis"), Tensor) or bound.arguments["axis"]._spec.size != 1:
+                if not isinstance(bound.arguments.get("axis"), Tensor) or bound.arguments["axis"].spec.size != 1:
                     raise
                 return _for_each_axis(function, bound)
 
@@ -244,8 +244,8 @@ def size_of(value: Any) -> Any:
     if type(value) is int or isinstance(value, Sym):
         return value
     if isinstance(value, Tensor):
-        if value._spec.size != 1:
-            raise DTypeError(f"a size or position must be one integer, not a tensor {value._spec}")
+        if value.spec.size != 1:
+            raise DTypeError(f"a size or position must be one integer, not a tensor {value.spec}")
         return mutation.read_sizes(value if value.dtype.is_integer else ew.cast(value, dtype=int64))[0]
     try:
         return operator.index(value.item() if isinstance(value, np.ndarray) else value)
@@ -257,7 +257,7 @@ def sizes_of(values: Any) -> Shape:
     """Sizes from a list, tuple or array of them, from a tensor that holds them, or from a single one."""
     if isinstance(values, Tensor):
         if not values.dtype.is_integer:
-            raise DTypeError(f"sizes and positions must be integers, not a tensor {values._spec}")
+            raise DTypeError(f"sizes and positions must be integers, not a tensor {values.spec}")
         return mutation.read_sizes(values)
     if isinstance(values, (list, tuple, range)) or getattr(values, "ndim", 0) > 0:
         return tuple([size if type(size) is int else size_of(size) for size in values])

@@ -109,7 +109,7 @@ class DenseTensor:
             value = placed(tensor.from_array(np.array(array)), place)
             if self._tensor is None:
                 self._tensor = value
-            elif self._tensor._spec == value._spec:
+            elif self._tensor.spec == value.spec:
                 mutation.store(self._tensor, value)
             else:
                 value._share_buffer_to(self._tensor)

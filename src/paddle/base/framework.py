@@ -15,7 +15,7 @@ from paddle.base.places import Place, as_place, placed
 from paddle.utils import unique_name
 from yuloh.core.dtypes import as_dtype
 from yuloh.core.state import STATE, using
-from yuloh.core.tensor import Tensor, from_array
+from yuloh.core.tensor import Tensor, from_array, repoint, storage_of
 from yuloh.ops.creation import check_shape
 
 __getattr__ = lazy_attributes(
@@ -49,7 +49,7 @@ class EagerParamBase(Tensor):
         zeros = np.zeros(check_shape("parameter", sizes_of(shape)), as_dtype(dtype).numpy)
         with using(recorder=None):
             made = placed(from_array(zeros), kwargs.get("place") or kwargs.get("device"))
-        self._storage, self._spec = made._storage, made._spec
+        repoint(self, storage_of(made), made.spec)
         self.name = kwargs.get("name") or unique_name.generate("_eager_param_base")
         self.persistable = True
         self.trainable = kwargs.get("trainable", True)

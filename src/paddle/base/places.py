@@ -7,7 +7,7 @@ from typing import Any
 from yuloh.core import plugins
 from yuloh.core.state import STATE
 from yuloh.core.storage import Storage
-from yuloh.core.tensor import Tensor
+from yuloh.core.tensor import Tensor, repoint, storage_of
 from yuloh.ops import elementwise as ew
 
 
@@ -139,7 +139,7 @@ def _place(device: plugins.Device | None) -> Place:
 
 
 def place_of(x: Tensor) -> Place:
-    return CUDAPinnedPlace() if x._storage.is_page_locked else _place(x._storage.device)
+    return CUDAPinnedPlace() if storage_of(x).is_page_locked else _place(storage_of(x).device)
 
 
 def device_at(place: Any) -> plugins.Device | None:
@@ -153,12 +153,13 @@ def device_at(place: Any) -> plugins.Device | None:
 def pinned(x: Tensor) -> Tensor:
     """`x` on the host, in page-locked memory if there is an NVIDIA GPU to copy it to."""
     x = plugins.moved(x, None)
-    lock = None if x._storage.symbolic or plugins.cuda_problem() else getattr(plugins.device("gpu", 0), "pinned", None)
-    if lock is None or x._storage.is_page_locked:
+    lock = None if x.is_symbolic or plugins.cuda_problem() else getattr(plugins.device("gpu", 0), "pinned", None)
+    if lock is None or storage_of(x).is_page_locked:
         return x
     out = ew.assign(x)
-    out._storage = Storage(lock(out._storage.array))
-    out._storage.is_page_locked = out._storage.pinned = True
+    storage = Storage(lock(storage_of(out).array))
+    storage.is_page_locked = storage.pinned = True
+    repoint(out, storage)
     return out
 
 

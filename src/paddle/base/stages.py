@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from yuloh.core.state import STATE
-from yuloh.core.tensor import Tensor
+from yuloh.core.tensor import Tensor, storage_of
 
 
 def program_recorder() -> Any:
@@ -22,9 +22,9 @@ def stage(role: str) -> AbstractContextManager[list[Any]]:
 
 def home_of(value: Tensor, startup_program: Any = None) -> AbstractContextManager[Any]:
     """Makes the Program that holds `value`, if one does, the one being built."""
-    program, recorder = getattr(value._storage, "program", None), program_recorder()
+    program, recorder = getattr(storage_of(value), "program", None), program_recorder()
     if program is None:
         return nullcontext()
-    if recorder is not None and value._storage in recorder.owned:  # a clone shares its source's values
+    if recorder is not None and storage_of(value) in recorder.owned:  # a clone shares its source's values
         program = recorder.program
     return program.building(startup_program)

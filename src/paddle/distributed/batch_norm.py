@@ -22,7 +22,7 @@ def across_ranks(layer: Any, x: Tensor, alone: Callable[[Tensor], Tensor]) -> Te
     group, wide = resolve(None), ew.widened(x)
     channel = 1 if layer._data_format.startswith("NC") else x.ndim - 1
     along = squares.along(tuple(axis for axis in range(x.ndim) if axis != channel))
-    count = summed(paddle.to_tensor(x._spec.size // x.dims[channel]), group).item()
+    count = summed(paddle.to_tensor(x.spec.size // x.dims[channel]), group).item()
     found = squares.moments(wide, lambda terms: exchange(along(terms), summed, summed, group), count, layer._epsilon)
     with using(grad_enabled=False):
         for running, batch in ((layer._mean, found.mean), (layer._variance, found.variance)):

@@ -26,7 +26,7 @@ def _cut(x: Tensor, group: Group, axis: int) -> Tensor:
     """A view of equal parts along `axis`, one for each rank, as a stack."""
     axis %= x.ndim
     if x.dims[axis] % group.nranks:
-        raise ValueError(f"axis {axis} of a tensor {x._spec} does not divide among {group.nranks} ranks")
+        raise ValueError(f"axis {axis} of a tensor {x.spec} does not divide among {group.nranks} ranks")
     shape = (*x.dims[:axis], group.nranks, x.dims[axis] // group.nranks, *x.dims[axis + 1 :])
     return reshape(bare(x), shape=shape).moveaxis(axis, 0)
 
@@ -54,8 +54,8 @@ def summed_part(x: Tensor, group: Group, axis: int) -> Tensor:
 def recut(x: Tensor, group: Group, old: int, new: int) -> Tensor:
     """This rank's part along the axis `new`, of a tensor that the ranks hold in parts along `old`."""
     stack = outgoing(_cut(x, group, new))
-    counts = [x._spec.size // group.nranks] * group.nranks
-    flat = group.channel.all_to_all(reshape(stack, shape=(x._spec.size,)), counts, counts).wait()
+    counts = [x.spec.size // group.nranks] * group.nranks
+    flat = group.channel.all_to_all(reshape(stack, shape=(x.spec.size,)), counts, counts).wait()
     return _glued(reshape(flat, shape=stack.dims), old)
 
 

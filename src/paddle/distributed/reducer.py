@@ -90,8 +90,9 @@ class Reducer:
                 self.hooked.append((leaf, leaf.serial, hooks, hooks[-1]))
                 if leaf in first_use:
                     leaf.serial = first_use[leaf] - position / (len(self.params) + 1)  # type: ignore[assignment]
-            if self.kept is not None and param._grad is not None:
-                self.means[param], param._grad = param._grad, None
+            if self.kept is not None and (grad := backward.held_grad(param)) is not None:
+                self.means[param] = grad
+                backward.set_grad(param, None)
 
     def _arrive(self, param: Tensor, grad: Tensor) -> None:
         """Called just before `grad` is added, so it is the earlier arrivals that are ready."""
@@ -110,10 +111,10 @@ class Reducer:
         return self.kept is not None and len(self.flying) > _MOST_FLYING
 
     def _start(self, bucket: Sequence[Tensor]) -> None:
-        self.used.update(param for param in bucket if param._grad is not None)
-        flat = transfer.joined(bucket, [param._grad for param in bucket])
+        self.used.update(param for param in bucket if backward.held_grad(param) is not None)
+        flat = transfer.joined(bucket, [backward.held_grad(param) for param in bucket])
         for param in bucket:
-            param._grad = None
+            backward.set_grad(param, None)
         end_step()  # the pass so far runs as one plan, and the exchange beside the next
         self.flying.append((bucket, self.ranks.all_reduce(flat, "avg")))
 
@@ -132,7 +133,9 @@ class Reducer:
         for bucket in self.buckets[self.started :]:
             self._start(bucket)
         # A gradient can grow after its bucket has left, as when two forward passes share a backward one.
-        flags = np.array([[p in self.used or p in earlier, p._grad is not None] for p in self.params], np.int32)
+        flags = np.array(
+            [[p in self.used or p in earlier, backward.held_grad(p) is not None] for p in self.params], np.int32
+        )
         used, late = self.ranks.host.all_reduce(flags.reshape(-1, 2), "max").wait().T
         for bucket in transfer.buckets(list(itertools.compress(self.params, late)), np.inf):
             self._start(bucket)
@@ -149,5 +152,5 @@ def reduce_gradients(params: Sequence[Tensor], group: Group, scale: float | None
         reducer = Reducer(params, group, 25 << 20)
         reducer._finish()
         for param in reducer.params if scale is not None else ():
-            if param._grad is not None:
-                backward.set_grad(param, param._grad * (group.nranks * scale))  # type: ignore[operator]
+            if (grad := backward.held_grad(param)) is not None:
+                backward.set_grad(param, grad * (group.nranks * scale))  # type: ignore[operator]

@@ -20,7 +20,7 @@ from paddle.distributed.parallel import DataParallel, broadcast_tensors, sync_pa
 from paddle.distributed.transfer import host_copy
 from paddle.framework.io import save_together
 from paddle.nn import Layer
-from yuloh.core.tensor import Tensor, from_array
+from yuloh.core.tensor import Tensor, from_array, storage_of
 from yuloh.formats.checkpoints import convert_all
 
 __all__ = ["group_sharded_parallel", "save_group_sharded_model"]
@@ -49,7 +49,7 @@ def group_sharded_parallel(
     In stage 3, the layers whose class name or `id` is in `exclude_layer` keep whole parameters.
     """
     one_of("group_sharded_parallel", "level", level, ("os", "os_g", "p_g_os"))
-    if offload and any(param._storage.device is not None for param in model.parameters()):
+    if offload and any(storage_of(param).device is not None for param in model.parameters()):
         raise NotImplementedError("group_sharded_parallel: offload from a device is not supported")
     if sync_buffers:
         model.register_forward_pre_hook(functools.partial(_share_buffers, resolve(group)))

@@ -10,7 +10,7 @@ import numpy as np
 
 from yuloh.core import mutation, plugins, tape
 from yuloh.core.state import using
-from yuloh.core.tensor import Tensor, array_of, from_array, wrap
+from yuloh.core.tensor import Tensor, alias, array_of, from_array, repoint, storage_of, wrap
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement
 
@@ -19,9 +19,9 @@ def device_of(x: Tensor) -> Any:
     """Where `x` is exchanged. One that has no place yet is on the current device, as other ranks' tensors may be."""
     if not isinstance(x, Tensor):
         raise TypeError(f"ranks exchange a Tensor, not a {type(x).__name__}; the *_object calls take anything")
-    if x._storage.symbolic:
+    if x.is_symbolic:
         raise NotImplementedError("ranks communicate in eager mode only, not in a Program or a traced function")
-    return x._storage.device or (plugins.current if x._storage.unplaced else None)
+    return storage_of(x).device or (plugins.current if storage_of(x).unplaced else None)
 
 
 def host_copy(x: Tensor) -> np.ndarray:
@@ -32,23 +32,23 @@ def host_copy(x: Tensor) -> np.ndarray:
 
 def bare(x: Tensor) -> Tensor:
     """The same memory, with no history."""
-    return wrap(x._storage, x._spec)
+    return alias(x)
 
 
 def outgoing(x: Tensor) -> Tensor:
     """A copy, for a call to keep."""
     device = device_of(x)
-    if x._storage.device is None:
+    if storage_of(x).device is None:
         return plugins.moved(from_array(host_copy(x)), device)
-    return wrap(x._storage.copy(), x._spec)
+    return wrap(storage_of(x).copy(), x.spec)
 
 
 def overwrite(x: Tensor, value: Tensor) -> None:
     """Make `x` hold `value`, in its own memory if that fits."""
-    if value._spec == x._spec:
+    if value.spec == x.spec:
         mutation.store(x, value)
     else:
-        x._storage, x._spec, x._origin = plugins.storage_on(x._storage.device, value), value._spec, None
+        repoint(x, plugins.storage_on(storage_of(x).device, value), value.spec)
 
 
 def joined(tensors: Sequence[Tensor], values: Sequence[Tensor | None] | None = None) -> Tensor:
@@ -56,18 +56,18 @@ def joined(tensors: Sequence[Tensor], values: Sequence[Tensor | None] | None = N
     device, dtype = device_of(tensors[0]), tensors[0].dtype
     pairs = list(zip(tensors, tensors if values is None else values))
     if device is None:
-        flat = np.empty(sum(x._spec.size for x in tensors), dtype.numpy)
-        for part, (x, value) in zip(np.split(flat, np.cumsum([x._spec.size for x in tensors])), pairs):
+        flat = np.empty(sum(x.spec.size for x in tensors), dtype.numpy)
+        for part, (x, value) in zip(np.split(flat, np.cumsum([x.spec.size for x in tensors])), pairs):
             part.reshape(x.dims)[...] = 0 if value is None else array_of(value)
         return from_array(flat)
     with using(grad_enabled=False, autocast=None):
-        parts = [plugins.moved(tape.zeros(x._spec) if value is None else bare(value), device) for x, value in pairs]
-        return movement.concat(*[movement.reshape(ew.to(x, dtype), shape=(x._spec.size,)) for x in parts], axis=0)
+        parts = [plugins.moved(tape.zeros(x.spec) if value is None else bare(value), device) for x, value in pairs]
+        return movement.concat(*[movement.reshape(ew.to(x, dtype), shape=(x.spec.size,)) for x in parts], axis=0)
 
 
 def parted(flat: Tensor, tensors: Sequence[Tensor]) -> list[Tensor]:
     """Views of `flat` in the shapes of `tensors`."""
-    starts = np.cumsum([0, *[x._spec.size for x in tensors]]).tolist()
+    starts = np.cumsum([0, *[x.spec.size for x in tensors]]).tolist()
     runs = [flat[start:stop] for start, stop in itertools.pairwise(starts)]
     return [bare(movement.reshape(run, shape=x.dims)) for run, x in zip(runs, tensors)]
 
@@ -77,11 +77,11 @@ def buckets(tensors: Sequence[Tensor], limit: float) -> list[list[Tensor]]:
     runs: list[list[Tensor]] = []
     filling: dict[object, tuple[list[Tensor], int]] = {}
     for x in tensors:
-        kind = x.dtype, x._storage.device
+        kind = x.dtype, storage_of(x).device
         run, size = filling.pop(kind, ([], 0))
         if not run:
             runs.append(run)
         run.append(x)
-        if (size := size + x._spec.size * x.dtype.itemsize) < limit:
+        if (size := size + x.spec.size * x.dtype.itemsize) < limit:
             filling[kind] = run, size
     return runs

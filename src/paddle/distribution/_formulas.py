@@ -109,7 +109,7 @@ def in_doubles(method: Method) -> Method:
     def call(self: Any, *args: Any, **kwargs: Any) -> Tensor:
         found = method(widened(self), *map(widened, args), **{name: widened(x) for name, x in kwargs.items()})
         given = [x for x in (self, *args, *kwargs.values()) if isinstance(x, Tensor) or hasattr(x, "_batch_shape")]
-        specs = [x._spec if isinstance(x, Tensor) else Spec(x._extend_shape(()), x.dtype) for x in given]
+        specs = [x.spec if isinstance(x, Tensor) else Spec(x._extend_shape(()), x.dtype) for x in given]
         dtype = result_dtype(specs)
         return ew.to(found, promote_types(dtype, dtypes.complex64) if found.dtype.is_complex else dtype)
 

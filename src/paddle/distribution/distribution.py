@@ -108,7 +108,7 @@ class Distribution:
     def _require_positive(self, **given: Any) -> None:
         """Check parameters as they were given, so that a graph's constants are checked too."""
         for name, value in given.items():
-            if not (isinstance(value, Tensor) and value._storage.symbolic):
+            if not (isinstance(value, Tensor) and value.is_symbolic):
                 if not (np.asarray(array_of(value) if isinstance(value, Tensor) else value) > 0).all():
                     raise ValueError(f"{type(self).__name__}: every element of {name} must be positive")
 
@@ -119,5 +119,5 @@ class Distribution:
 
     def _narrowed(self, wide: Tensor, other: Any) -> Tensor:
         """A result in float64, in the type that the parameters give with a value, or with another distribution's."""
-        specs = [x._spec if isinstance(x, Tensor) else Spec(x._extend_shape(()), x.dtype) for x in (self, other)]
+        specs = [x.spec if isinstance(x, Tensor) else Spec(x._extend_shape(()), x.dtype) for x in (self, other)]
         return ew.to(wide, result_dtype(specs))

@@ -46,7 +46,7 @@ class MultivariateNormal(Distribution):
             )
         loc = paddle.atleast_1d(*self._parameters(loc=loc))
         matrix = ew.to(given[0], self.dtype)
-        linalg.require_matrices("MultivariateNormal", matrix._spec, square=True)
+        linalg.require_matrices("MultivariateNormal", matrix.spec, square=True)
         if provably_unequal(loc.dims[-1], matrix.dims[-1]):
             raise ValueError(f"MultivariateNormal: loc {list(loc.dims)} does not fit the matrix {list(matrix.dims)}")
         if precision_matrix is not None:

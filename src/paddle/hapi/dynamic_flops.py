@@ -13,20 +13,20 @@ from yuloh.core.tensor import Tensor
 
 
 def _convolution(layer: Any, x: Tensor, y: Tensor) -> int:
-    return y._spec.size * (
+    return y.spec.size * (
         layer._in_channels // layer._groups * math.prod(layer.weight.dims[2:]) + (layer.bias is not None)
     )
 
 
 def _adaptive_pool(layer: Any, x: Tensor, y: Tensor) -> int:
-    return (math.prod(before // after for before, after in zip(x.dims, y.dims)) + 1) * y._spec.size
+    return (math.prod(before // after for before, after in zip(x.dims, y.dims)) + 1) * y.spec.size
 
 
 _RULES: dict[tuple[type, ...], Callable[[Any, Any, Any], Any]] = {
     (nn.Conv1D, nn.Conv2D, nn.Conv3D, nn.Conv1DTranspose, nn.Conv2DTranspose, nn.Conv3DTranspose): _convolution,
-    (nn.Linear,): lambda layer, x, y: layer.weight.dims[0] * y._spec.size,
-    (nn.BatchNorm, nn.BatchNorm1D, nn.BatchNorm2D, nn.BatchNorm3D, nn.SyncBatchNorm): lambda _, x, y: 2 * x._spec.size,
-    (nn.LeakyReLU, nn.AvgPool1D, nn.AvgPool2D, nn.AvgPool3D): lambda _, x, y: y._spec.size,
+    (nn.Linear,): lambda layer, x, y: layer.weight.dims[0] * y.spec.size,
+    (nn.BatchNorm, nn.BatchNorm1D, nn.BatchNorm2D, nn.BatchNorm3D, nn.SyncBatchNorm): lambda _, x, y: 2 * x.spec.size,
+    (nn.LeakyReLU, nn.AvgPool1D, nn.AvgPool2D, nn.AvgPool3D): lambda _, x, y: y.spec.size,
     (nn.AdaptiveAvgPool1D, nn.AdaptiveAvgPool2D, nn.AdaptiveAvgPool3D): _adaptive_pool,
     (nn.ReLU, nn.ReLU6, nn.Dropout, nn.Flatten, nn.Identity): lambda _, x, y: 0,
 }
@@ -55,7 +55,7 @@ def flops(net: nn.Layer, input_size: Any, custom_ops: Any = None, print_detail: 
         else:
             operations = 0 if rule is None else rule(layer, inputs[0], output)
             uncounted.update([type(layer).__name__] * (rule is None))
-        params = sum(param._spec.size for param in layer.parameters())
+        params = sum(param.spec.size for param in layer.parameters())
         rows.append((layer.full_name(), shapes_of(inputs), shapes_of(output), params, operations))
 
     layers = [layer for layer in net.sublayers(include_self=True) if not layer._sub_layers or type(layer) in custom]
@@ -66,5 +66,5 @@ def flops(net: nn.Layer, input_size: Any, custom_ops: Any = None, print_detail: 
     if print_detail:
         print(table(["Layer Name", "Input Shape", "Output Shape", "Params", "Flops"], rows))
     total = sum(row[4] for row in rows)
-    print(f"Total Flops: {total}     Total Params: {sum(param._spec.size for param in net.parameters())}")
+    print(f"Total Flops: {total}     Total Params: {sum(param.spec.size for param in net.parameters())}")
     return total

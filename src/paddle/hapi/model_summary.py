@@ -104,6 +104,6 @@ def summary(net: Layer, input_size: Any = None, dtypes: Any = None, input: Any =
 
 def _concrete(x: Any) -> Any:
     """A value of a Program has no data, so ones stand in for it."""
-    if isinstance(x, Tensor) and x._storage.symbolic:
+    if isinstance(x, Tensor) and x.is_symbolic:
         return paddle.ones([size if isinstance(size, int) else 1 for size in x.dims], x.dtype)
     return x

@@ -140,7 +140,7 @@ class OptimizerWithSparsityGuarantee:
         self._prune_again()
 
     def minimize(self, loss: Tensor, *args: Any, **kwargs: Any) -> Any:
-        if loss._storage.symbolic:
+        if loss.is_symbolic:
             raise NotImplementedError("asp: pruning works in eager mode, and not in a Program")
         returned = self._optimizer.minimize(loss, *args, **kwargs)
         self._prune_again()

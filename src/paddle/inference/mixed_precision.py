@@ -56,7 +56,7 @@ def convert_to_mixed_precision(
     def converted(x: Any, dtype: dtypes.DType) -> Any:
         if not isinstance(x, Tensor) or x.dtype is dtype or x.dtype not in (narrow, wide):
             return x
-        if x._storage.symbolic:
+        if x.is_symbolic:
             return ew.cast(x, dtype=dtype)
         if x not in weights:
             with using(recorder=None):

@@ -17,7 +17,7 @@ from paddle.static.input_spec import InputSpec
 from paddle.utils import unique_name
 from yuloh.core import plugins
 from yuloh.core.state import using
-from yuloh.core.tensor import Tensor, array_of
+from yuloh.core.tensor import Tensor, array_of, repoint
 from yuloh.formats import model
 from yuloh.formats.program import StoredProgram
 
@@ -28,7 +28,7 @@ def _own_name(method: str, weight: str) -> str:
 
 
 def _same(first: Tensor, second: Tensor) -> bool:
-    return first._spec == second._spec and array_of(first).tobytes() == array_of(second).tobytes()
+    return first.spec == second.spec and array_of(first).tobytes() == array_of(second).tobytes()
 
 
 def _method(name: str) -> Callable[..., Any]:
@@ -40,7 +40,7 @@ def _method(name: str) -> Callable[..., Any]:
             if not isinstance(x, Tensor) or x.dtype is not declared.dtype:
                 raise ValueError(
                     f"input {declared.name!r} must be a {declared.dtype.label} tensor of shape {list(declared.shape)}, "
-                    f"but is {x._spec if isinstance(x, Tensor) else type(x).__name__}"
+                    f"but is {x.spec if isinstance(x, Tensor) else type(x).__name__}"
                 )
         members = {key: self._members.get(_own_name(name, key)) or self._members[key] for key in program.weights}
         outputs = program.run(inputs, {key: getattr(self, member) for key, member in members.items()}, self.training)
@@ -90,7 +90,7 @@ class TranslatedLayer(Layer):
             programs[name] = stored.program
             for key, tensor in stored.weights.items():
                 if key not in tensors or not _same(tensors[key], tensor):
-                    tensor._storage = plugins.storage_on(plugins.current, tensor)
+                    repoint(tensor, plugins.storage_on(plugins.current, tensor))
                     held_as = _own_name(name, key) if key in tensors else key
                     tensors[held_as] = _member(tensor, stored.program.weights[key], details.get(key, {}))
         return cls(programs, tensors)

@@ -36,7 +36,7 @@ def accuracy(
     require_tensor("accuracy", "label", label)
     ew.require_kinds("accuracy", input.dtype, "f")
     rows = input.dims[0]
-    if input.ndim != 2 or provably_unequal(rows, label._spec.size):
+    if input.ndim != 2 or provably_unequal(rows, label.spec.size):
         raise ValueError(
             f"accuracy: the input {list(input.dims)} needs a row for each of the labels {list(label.dims)}"
         )

@@ -6,10 +6,11 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from yuloh.core.backward import held_grad
 from yuloh.core.errors import ArgumentError
 from yuloh.core.sparse_gradient import mapped, values_of
 from yuloh.core.state import using
-from yuloh.core.tensor import Tensor
+from yuloh.core.tensor import Tensor, repoint, storage_of
 from yuloh.ops import elementwise as ew
 from yuloh.ops import optimizers
 from yuloh.ops.activation import clamp
@@ -83,8 +84,9 @@ class ClipGradByGlobalNorm(ClipGradBase):
         factor = optimizers.shrinkage(*optimizers.joint_square_sums(grads), limit=self.clip_norm)
         pairs = _clipped(params_grads, lambda grad: ew.to(ew.widened(grad) * factor, grad.dtype))
         for (param, grad), (_, clipped) in zip([pair for pair in params_grads if pair[1] is not None], pairs):
-            if grad is getattr(param, "_grad", None) and not values_of(clipped)._storage.symbolic:
-                values_of(param._grad)._storage = values_of(clipped)._storage
+            is_own = isinstance(param, Tensor) and held_grad(param) is grad
+            if is_own and not values_of(clipped).is_symbolic:
+                repoint(values_of(grad), storage_of(values_of(clipped)))
         return pairs
 
     def __str__(self) -> str:

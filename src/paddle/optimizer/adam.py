@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from paddle.optimizer.optimizer import Optimizer, require_within
 from yuloh.core import dtypes, mutation
+from yuloh.core.sparse_gradient import is_read_sparsely
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import optimizers as ops
@@ -81,7 +82,7 @@ class Adam(_Moments):
         mean, square, power1, power2, *peak = state
         op, coeff, ratio = self._decay(param)
         update: Callable[..., None] = mutation.update
-        if self._lazy_mode and param._has_sparse_grad:
+        if self._lazy_mode and is_read_sparsely(param):
             op, update = ops.lazy_adam_, update_rows
         operands = [param, grad, rate, mean, square, peak[0] if peak else None, power1, power2, master]
         beta1, beta2, epsilon = decays = self._beta1, self._beta2, self._epsilon

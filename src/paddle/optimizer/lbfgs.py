@@ -190,5 +190,5 @@ def _flat(tensors: list[Tensor]) -> np.ndarray:
 
 
 def _scatter(params: list[Tensor], values: np.ndarray) -> None:
-    for param, part in zip(params, np.split(values, np.cumsum([param._spec.size for param in params]))):
+    for param, part in zip(params, np.split(values, np.cumsum([param.spec.size for param in params]))):
         mutation.store(param, constant(part.reshape(param.dims), param.dtype))

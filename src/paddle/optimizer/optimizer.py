@@ -17,6 +17,7 @@ from paddle.utils import unique_name
 from yuloh.core import dtypes, mutation, pending
 from yuloh.core.backward import clear_grad, grad_of
 from yuloh.core.errors import ArgumentError, DTypeError
+from yuloh.core.sparse_gradient import is_read_sparsely
 from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
@@ -303,7 +304,7 @@ class Optimizer:
     @staticmethod
     def _write_rows(op: Any, operands: Sequence[Any], targets: Sequence[Any], **attrs: Any) -> None:
         """`_write` for an op that leaves alone each row whose gradient is zero, as those of a sparse one mostly are."""
-        update = update_rows if targets[0]._has_sparse_grad else mutation.update
+        update = update_rows if is_read_sparsely(targets[0]) else mutation.update
         update(op, operands, [x for x in targets if x is not None], **attrs)
 
     def _append_optimize_op(self, block: Any, param_and_grad: Any) -> Any:
@@ -378,7 +379,7 @@ class Optimizer:
     ) -> Pairs:
         """Pairs of parameter and gradient: added to the Program of `loss`, or else left by `loss.backward()`."""
         params = parameters or self._parameters() or None
-        if not loss._storage.symbolic:
+        if not loss.is_symbolic:
             return _with_gradients(params or ())
         from paddle.static.backward import append_backward  # static mode loads on first use
 
@@ -432,6 +433,6 @@ def _saved(state: dict[str, Any], keys_by_stem: dict[str, str], label: str) -> A
 
 def _restore(tensor: Tensor, value: Any) -> None:
     value = value if isinstance(value, Tensor) else constant(value)
-    if value._spec.size != tensor._spec.size:
+    if value.spec.size != tensor.spec.size:
         raise ArgumentError(f"{tensor.name} has shape {list(tensor.dims)}, but its saved value has {list(value.dims)}")
     mutation.store(tensor, reshape(ew.to(value, tensor.dtype), shape=tensor.dims))

@@ -19,7 +19,7 @@ from yuloh.core import mutation
 from yuloh.core.dtypes import DType as DataType  # noqa: F401
 from yuloh.core.sizes import symbols_in
 from yuloh.core.state import STATE, State, set_defaults, using
-from yuloh.core.tensor import Tensor
+from yuloh.core.tensor import Tensor, storage_of
 from yuloh.graph.ir import Graph, Var
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import constant
@@ -126,7 +126,7 @@ class Program:
                 name: x if isinstance(x, Tensor) else constant(x) for name, x in state_dict.items() if name in state
             }
             misfits = [
-                f"{name} is {x._spec}, not {state[name]._spec}"
+                f"{name} is {x.spec}, not {state[name].spec}"
                 for name, x in values.items()
                 if x.dims != state[name].dims
             ]
@@ -190,24 +190,24 @@ class Program:
         for tensor in list(graph.captured.values()):
             program._builder.capture(tensor)
             if getattr(tensor, "persistable", False):
-                vars(tensor._storage).update(site="loading", scoped=True)
+                vars(storage_of(tensor)).update(site="loading", scoped=True)
                 (scope or global_scope())._hold(tensor.name, tensor)
         return program
 
 
 def _bound(tensor: Tensor, scope: Scope, overwritten: bool) -> Tensor:
     """The tensor of `scope` that a program's state stands for. One that is about to be `overwritten` may be new."""
-    if not getattr(tensor._storage, "scoped", False):
+    if not getattr(storage_of(tensor), "scoped", False):
         return tensor
     held = scope._held(tensor.name)
     if overwritten and scope is ROOT:  # so that the parameter itself shows its values
         return scope._hold(tensor.name, tensor)
-    if held is not None and held._spec == tensor._spec:
+    if held is not None and held.spec == tensor.spec:
         return held
     if not overwritten:
-        found = "has no value in this scope" if held is None else f"is {held._spec} in this scope"
+        found = "has no value in this scope" if held is None else f"is {held.spec} in this scope"
         raise UninitializedError(
-            f"{tensor.name} {tensor._spec}, defined at {tensor._storage.site}, {found}; "  # type: ignore[attr-defined]
+            f"{tensor.name} {tensor.spec}, defined at {storage_of(tensor).site}, {found}; "  # type: ignore[attr-defined]
             "run the startup program first, or load its value"
         )
     made = blank(tensor.dims, tensor.dtype)

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 from paddle.base.framework import EagerParamBase
 from yuloh.core.sizes import is_known
-from yuloh.core.tensor import Tensor, wrap
+from yuloh.core.tensor import Tensor, storage_of, wrap
 from yuloh.graph.ir import Graph, Node, Var
 
 
 def value_of(var: Any) -> Any:
     """The tensor through which users hold a variable, or None for an operand that is left out."""
     holder = getattr(var, "holder", None)
-    if var is None or (holder is not None and (holder._storage is var or not holder._storage.symbolic)):
+    if var is None or (holder is not None and (storage_of(holder) is var or not holder.is_symbolic)):
         return holder
     var.holder = wrap(var, var.spec)
     return var.holder

@@ -15,7 +15,7 @@ from yuloh.core.sizes import Sym, is_known, symbols_in
 from yuloh.core.spec import Spec
 from yuloh.core.state import using
 from yuloh.core.storage import Storage
-from yuloh.core.tensor import Tensor
+from yuloh.core.tensor import Tensor, storage_of
 from yuloh.graph.builder import SIZE_ARITHMETIC, Builder
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.graph.replay import for_inference
@@ -32,7 +32,7 @@ class Write(NamedTuple):
 
 def name_clash(name: str, first: Tensor, spec: Spec) -> ValueError:
     return ValueError(
-        f"{name!r} cannot be {spec}: this program already has it as {first._spec}, defined at {first._storage.site}. "  # type: ignore[attr-defined]
+        f"{name!r} cannot be {spec}: this program already has it as {first.spec}, defined at {storage_of(first).site}. "  # type: ignore[attr-defined]
         "Use another name, or build each network in programs of its own: with program_guard(Program(), Program())"
     )
 
@@ -63,16 +63,16 @@ class ProgramBuilder(Builder):
 
     def input(self, spec: Spec, name: str | None = None) -> Tensor:
         value = super().input(spec, name)
-        vars(value._storage).update(holder=value, site=call_site())
-        self.adopt([value._storage])
+        vars(storage_of(value)).update(holder=value, site=call_site())
+        self.adopt([storage_of(value)])
         return value
 
     def var(self, tensor: Tensor) -> Var:
         var = super().var(tensor)
-        if tensor._storage.symbolic:
+        if tensor.is_symbolic:
             if var not in self.owned:
                 raise ValueError(
-                    f"the value {var.name or tensor._spec!r} belongs to another program; "
+                    f"the value {var.name or tensor.spec!r} belongs to another program; "
                     "use it under the program_guard of the program that made it"
                 )
             vars(var).setdefault("holder", tensor)
@@ -109,12 +109,12 @@ class ProgramBuilder(Builder):
         """Make `tensor` state of this program, which the startup program fills. A name that is taken is shared."""
         first = self.state.get(tensor.name)
         if first is not None:
-            if first._spec != tensor._spec:
-                raise name_clash(tensor.name, first, tensor._spec)
+            if first.spec != tensor.spec:
+                raise name_clash(tensor.name, first, tensor.spec)
             return first
         startup = self.program.startup()._builder
         startup.forget(tensor.name)
-        vars(tensor._storage).update(site=call_site(), scoped=True)
+        vars(storage_of(tensor)).update(site=call_site(), scoped=True)
         with using(recorder=startup):
             initializer(tensor)
         self.capture(tensor)
@@ -123,7 +123,7 @@ class ProgramBuilder(Builder):
     def forget(self, name: str) -> None:
         """Stop writing the state `name`."""
         if (tensor := self.state.pop(name, None)) is not None:
-            var = self._captures.get(tensor._storage)
+            var = self._captures.get(storage_of(tensor))
             self.keep_writes(lambda write: write.target is not var)
 
     def keep_writes(self, wanted: Callable[[Write], bool]) -> None:

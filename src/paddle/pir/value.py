@@ -7,7 +7,7 @@ from typing import Any
 
 from paddle.pir.operation import Block, Operation, OpOperand
 from yuloh.core.state import STATE
-from yuloh.core.tensor import Tensor
+from yuloh.core.tensor import Tensor, storage_of
 from yuloh.graph.ir import Value
 
 _serials = itertools.count()
@@ -35,11 +35,13 @@ class Variable(Value, metaclass=_AnyValue):
 
 
 class _Members(Tensor):
-    _storage: Any
+    @property
+    def _var(self) -> Any:
+        return storage_of(self)
 
     @property
     def name(self) -> str:
-        var = self._storage
+        var = self._var
         if "name" in vars(self) or not hasattr(var, "program"):
             return vars(self).setdefault("name", getattr(var, "name", None) or f"value_{next(_serials)}")
         if var.name is None:
@@ -48,7 +50,7 @@ class _Members(Tensor):
 
     @name.setter
     def name(self, name: str) -> None:
-        vars(self._storage if hasattr(self._storage, "program") else self)["name"] = name
+        vars(self._var if hasattr(self._var, "program") else self)["name"] = name
 
     @property
     def persistable(self) -> bool:
@@ -57,7 +59,7 @@ class _Members(Tensor):
 
     @persistable.setter
     def persistable(self, persistable: bool) -> None:
-        vars(self)["persistable"], self._storage.holder = persistable, self
+        vars(self)["persistable"], self._var.holder = persistable, self
 
     @property
     def grad_name(self) -> str:
@@ -72,16 +74,16 @@ class _Members(Tensor):
         return self._program().global_block()
 
     def _program(self) -> Any:
-        if not hasattr(self._storage, "program"):
+        if not hasattr(self._var, "program"):
             raise AttributeError("this value is part of a traced function or of a branch, not of a Program's own block")
-        return self._storage.program
+        return self._var.program
 
     def get_defining_op(self) -> Operation:
-        return Operation(self._program(), self._storage.node or self._storage)
+        return Operation(self._program(), self._var.node or self._var)
 
     def _uses(self) -> list[OpOperand]:
         uses = (OpOperand(op, position) for op in self.block.ops for position in range(op.num_operands()))
-        return [use for use in uses if use.operation._inputs[use.position] is self._storage]
+        return [use for use in uses if use.operation._inputs[use.position] is self._var]
 
     def all_used_ops(self) -> list[Operation]:
         return [use.operation for use in self._uses()]
@@ -96,7 +98,7 @@ class _Members(Tensor):
         return len(self._uses()) == 1
 
     def is_same(self, other: Tensor) -> bool:
-        return self._storage is other._storage
+        return self._var is storage_of(other)
 
     def initialized(self) -> bool:
         """Whether this stands for a tensor, as every `Value` does; an operand that is left out is None."""
@@ -108,11 +110,11 @@ class _Members(Tensor):
         """Make the operations that read this value, and come after `other` is made, read `other`."""
         builder = self._program()._builder
         new, nodes = builder.var(other), builder.graph.nodes
-        if new.spec != self._spec:
-            raise ValueError(f"a value {self._spec} cannot be replaced by one {new.spec}")
+        if new.spec != self.spec:
+            raise ValueError(f"a value {self.spec} cannot be replaced by one {new.spec}")
         for position in range(nodes.index(new.node) + 1 if new.node else 0, len(nodes)):
-            if self._storage in nodes[position].inputs:
-                nodes[position].inputs = tuple(new if var is self._storage else var for var in nodes[position].inputs)
+            if self._var in nodes[position].inputs:
+                nodes[position].inputs = tuple(new if var is self._var else var for var in nodes[position].inputs)
         builder.runs.clear()
 
 

@@ -19,12 +19,10 @@ from yuloh.ops.creation import check_shape
 
 def _integers(op: str, name: str, data: Any, ndim: int, place: Any) -> Tensor:
     tensor = paddle.to_tensor(data, place=place)
-    if tensor._spec.size == 0 and not tensor.dtype.is_integer:
+    if tensor.spec.size == 0 and not tensor.dtype.is_integer:
         tensor = ew.to(tensor, dtypes.int64)
     if not tensor.dtype.is_integer or tensor.ndim != ndim:
-        raise DTypeError(
-            f"{op}: {name} must be a {'matrix' if ndim == 2 else 'vector'} of integers, not {tensor._spec}"
-        )
+        raise DTypeError(f"{op}: {name} must be a {'matrix' if ndim == 2 else 'vector'} of integers, not {tensor.spec}")
     return tensor
 
 

@@ -27,7 +27,7 @@ def transpose(x: Tensor, perm: Sequence[int], name: Name = None) -> SparseTensor
     """
     x = require_sparse("transpose", x)
     order = tuple(normalize_axis("transpose", axis, x.ndim) for axis in perm)
-    shape = movement.transpose.infer(x._spec, perm=order).shape
+    shape = movement.transpose.infer(x.spec, perm=order).shape
     rank = next(count for count in range(x._sparse_rank, x.ndim + 1) if max(order[:count]) < count)
     spread = x._with_rank(rank)
     values = movement.transpose(spread._values, perm=(0, *[axis - rank + 1 for axis in order[rank:]]))
@@ -43,7 +43,7 @@ def reshape(x: Tensor, shape: ShapeLike, name: Name = None) -> SparseTensor:
     """
     x = require_sparse("reshape", x)
     sizes = movement.resolve_shape(x.dims, sizes_of(shape))
-    if not sizes or provably_unequal(numel(sizes), x._spec.size):
+    if not sizes or provably_unequal(numel(sizes), x.spec.size):
         raise ValueError(f"sparse.reshape: shape {list(sizes)} must have an axis, and the elements of {list(x.dims)}")
     dense = x.dense_dim() if x.dense_dim() < len(sizes) else 0
     dense *= sizes[len(sizes) - dense :] == x.dims[x.ndim - dense :]

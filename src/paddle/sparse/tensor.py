@@ -17,18 +17,9 @@ from yuloh.core import dtypes
 from yuloh.core.errors import DTypeError
 from yuloh.core.sizes import Shape, numel, provably_unequal
 from yuloh.core.spec import Spec
-from yuloh.core.tensor import Tensor, array_of
+from yuloh.core.tensor import NotDense, Tensor, array_of
 from yuloh.ops import creation, indexing, movement, scan
 from yuloh.ops import elementwise as ew
-
-
-class _NoDenseMemory:
-    """Stands where a dense tensor has its storage, so that whatever takes this for one says what is wrong."""
-
-    def __get__(self, tensor: Tensor | None, owner: type) -> Any:
-        if tensor is None:
-            return self
-        raise DTypeError("this takes a dense tensor, not a sparse one; use paddle.sparse, or convert with to_dense()")
 
 
 def _of_values(name: str) -> Any:
@@ -39,14 +30,13 @@ def _function(name: str) -> Any:
     return named(lambda x, other: getattr(paddle.sparse, name)(x, other), name, f"`paddle.sparse.{name}`.")
 
 
-class SparseTensor(Tensor):
+class SparseTensor(NotDense):
     """Entry `i` is at `_indices[:, i]` of the leading axes, and holds `_values[i]`, which spans the others.
 
     A CSR tensor is one whose entries are single numbers in the order of their rows; `crows` is worked out on request.
     The history is that of `_values`.
     """
 
-    _storage: Any = _NoDenseMemory()
     stop_gradient, place, is_leaf, grad_fn = map(_of_values, ("stop_gradient", "place", "is_leaf", "grad_fn"))
     __add__, __sub__, __mul__, __truediv__ = map(_function, ("add", "subtract", "multiply", "divide"))
     __radd__, __rmul__, __matmul__ = __add__, __mul__, _function("matmul")
@@ -55,7 +45,7 @@ class SparseTensor(Tensor):
         self, indices: Tensor, values: Tensor, shape: Shape, csr: bool = False, coalesced: bool = False
     ) -> None:
         self._indices, self._values, self._csr, self._coalesced = indices, values, csr, coalesced
-        self._spec = Spec(shape, values.dtype)
+        super().__init__(Spec(shape, values.dtype))
 
     def _with(self, values: Tensor) -> SparseTensor:
         """Other values at the same coordinates."""
@@ -113,7 +103,7 @@ class SparseTensor(Tensor):
 
     @property
     def size(self) -> Any:
-        return shown(self._spec.size)
+        return shown(self.spec.size)
 
     def is_dense(self) -> bool:
         return False
@@ -175,9 +165,7 @@ class SparseTensor(Tensor):
 
     def to_dense(self) -> Tensor:
         at = movement.unbind(self._indices, axis=0)
-        return indexing.put_at(
-            creation.filled(self._spec, 0), self._values, *at, axis=0, combine="add", name="to_dense"
-        )
+        return indexing.put_at(creation.filled(self.spec, 0), self._values, *at, axis=0, combine="add", name="to_dense")
 
     def numpy(self, force: bool = True) -> np.ndarray:
         """The dense array."""
@@ -195,7 +183,7 @@ class SparseTensor(Tensor):
 
     def to(self, *args: Any, **kwargs: Any) -> SparseTensor:
         values = self.values().to(*args, **kwargs)
-        indices = self._indices if values._storage.symbolic else self._indices.to(values.place)
+        indices = self._indices if values.is_symbolic else self._indices.to(values.place)
         return SparseTensor(indices, values, self.dims, self._csr, self._coalesced)
 
     def cpu(self) -> SparseTensor:
@@ -244,7 +232,7 @@ class SparseTensor(Tensor):
 
     def __repr__(self) -> str:
         head = f"Tensor(shape={list(self.shape)}, dtype={self.dtype}"
-        if self._values._storage.symbolic or self._indices._storage.symbolic:
+        if self._values.is_symbolic or self._indices.is_symbolic:
             return f"{head}, stop_gradient={self.stop_gradient})"
         parts = {"crows": self.crows(), "cols": self.cols()} if self._csr else {"indices": self._indices}
         lines = [f"{head}, place={self.place}, stop_gradient={self.stop_gradient}"]

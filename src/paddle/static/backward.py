@@ -11,7 +11,8 @@ from yuloh.core import backward as engine
 from yuloh.core import late_edges
 from yuloh.core.sizes import provably_unequal
 from yuloh.core.state import STATE
-from yuloh.core.tensor import Tensor
+from yuloh.core.tape import node_of
+from yuloh.core.tensor import Tensor, storage_of
 from yuloh.graph.ir import Graph, Var
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import filled
@@ -28,16 +29,16 @@ def _values(name: str, given: Any) -> list[Any]:
 def _holder(var: Var | None) -> Tensor | None:
     """The tensor that stands for a variable, once an op has read it."""
     x = getattr(var, "holder", None)
-    return None if x is None or (x._storage.symbolic and x._storage is not var) else x
+    return None if x is None or (x.is_symbolic and storage_of(x) is not var) else x
 
 
 def _follow_stop_gradient(graph: Graph, targets: list[Tensor]) -> list[Tensor]:
     """Bring the tape in line with each value's `stop_gradient` as it is now. Returns those that now stop one."""
-    unread = {x._storage: x for x in targets}
+    unread = {storage_of(x): x for x in targets}
     stopping: dict[Tensor, None] = {}
     for node in graph.nodes:
         operands = list(map(_holder, node.inputs))
-        stopping.update((x, None) for x in operands if x is not None and x.stop_gradient and x._node is not None)
+        stopping.update((x, None) for x in operands if x is not None and x.stop_gradient and node_of(x) is not None)
         for var in node.outputs:
             if (out := unread.get(var, _holder(var))) is not None:
                 late_edges.connect(out, node.op, operands)
@@ -57,7 +58,7 @@ def gradients(targets: Any, inputs: Any, target_gradients: Any = None, no_grad_s
             if weight is not None and (
                 weight.ndim != target.ndim or any(map(provably_unequal, weight.dims, target.dims))
             ):
-                raise ValueError(f"gradients: a gradient {weight._spec} does not fit its target {target._spec}")
+                raise ValueError(f"gradients: a gradient {weight.spec} does not fit its target {target.spec}")
             if not target.stop_gradient:
                 seeds.append((target, filled(target, 1) if weight is None else ew.to(weight, target.dtype)))
         inputs, blocked = _values("inputs", inputs), _values("no_grad_set", no_grad_set)
@@ -65,7 +66,7 @@ def gradients(targets: Any, inputs: Any, target_gradients: Any = None, no_grad_s
             blocked += _follow_stop_gradient(STATE.recorder.graph, targets)
         found = engine.gradients(seeds, inputs, retain=True, create_graph=True, blocked=blocked)
     for x, grad in zip(inputs, found):
-        if grad is not None and getattr(grad._storage, "name", "") is None:
+        if grad is not None and getattr(storage_of(grad), "name", "") is None:
             grad.name = f"{x.name}@GRAD"
     return found
 

@@ -44,7 +44,7 @@ def _call_vjp(grads: Any, *operands: Tensor, out: Any, func: Any, results: Any, 
         return [None] * len(operands)
     function, kept = backward
     given = [*itertools.compress([*operands, *out], kept), *[grad for grad in grads if grad is not None]]
-    return _call(*given, func=function, results=tuple(x._spec for x in operands), backward=None)
+    return _call(*given, func=function, results=tuple(x.spec for x in operands), backward=None)
 
 
 def py_func(
@@ -104,4 +104,4 @@ def Print(
         return _Printer(heading, limit, summarize, print_tensor_type, print_tensor_shape)
 
     backward = printer("backward", "@GRAD"), (False, False)
-    return _call(input, func=printer("forward", ""), results=(input._spec,), backward=backward)[0]
+    return _call(input, func=printer("forward", ""), results=(input.spec,), backward=backward)[0]

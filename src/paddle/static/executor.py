@@ -22,7 +22,7 @@ from yuloh.core.plugins import storage_on
 from yuloh.core.spec import Spec
 from yuloh.core.state import using
 from yuloh.core.storage import Storage
-from yuloh.core.tensor import Tensor, from_array, to_array, wrap
+from yuloh.core.tensor import Tensor, from_array, repoint, storage_of, to_array, wrap
 from yuloh.graph.ir import Var
 from yuloh.graph.replay import replay
 from yuloh.graph.tensor_array import TensorArray
@@ -108,7 +108,7 @@ class _Run:
         inputs = [_fed(var, feed) for var in graph.inputs]
         for held, rate in self.rates:
             if held is not None and (value := rate.due()) is not None:
-                held._storage.write(Storage(np.full(held.dims, value, held.dtype.numpy)))
+                storage_of(held).write(Storage(np.full(held.dims, value, held.dtype.numpy)))
         if not (graph.inputs or graph.outputs):  # a startup program is not worth planning
             with using(recorder=None, grad_enabled=False, autocast=None):
                 return replay(graph, inputs)
@@ -116,7 +116,7 @@ class _Run:
             self.executable = Executable(graph)
         if device is not None:
             for x in graph.captured.values():  # as in Paddle, a scope's tensors move to where they are used
-                x._storage = storage_on(device, x)
+                repoint(x, storage_on(device, x))
         return self.executable.run(inputs, device=device)
 
     def regrouped(self, outputs: list[Tensor], return_numpy: bool) -> list[Any]:
@@ -139,7 +139,9 @@ class _Run:
 
 def _identity(fetch: Any) -> Any:
     """What changes when a fetch comes to mean something else."""
-    return (fetch, getattr(fetch.data, "_storage", None)) if isinstance(fetch, TensorArray) else fetch
+    if not isinstance(fetch, TensorArray):
+        return fetch
+    return fetch, storage_of(fetch.data) if isinstance(fetch.data, Tensor) else None
 
 
 def _flat_fetches(fetch_list: Any) -> list[Any]:
@@ -198,7 +200,7 @@ class Executor:
             scope,
             use_prune,
             return_numpy,
-            *[x._storage if isinstance(x, Tensor) else _identity(x) for x in fetches],
+            *[storage_of(x) if isinstance(x, Tensor) else _identity(x) for x in fetches],
         )
         run = runs.get(key)
         if run is None or run.changes != scope._changes[0]:

@@ -55,7 +55,7 @@ def shown(size: Any) -> Any:
 
 
 def shape_of(x: Tensor) -> Size:
-    return Size(map(shown, x._spec.shape) if x._storage.symbolic else x._spec.shape)
+    return Size(map(shown, x.spec.shape) if x.is_symbolic else x.spec.shape)
 
 
 @api
@@ -75,7 +75,7 @@ def rank(input: Tensor) -> Tensor:
     >>> paddle.rank(paddle.ones([2, 3])).item()
     2
     """
-    return creation.full(shape=(), value=input._spec.ndim, dtype=dtypes.int32)
+    return creation.full(shape=(), value=input.spec.ndim, dtype=dtypes.int32)
 
 
 @api

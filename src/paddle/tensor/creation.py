@@ -36,7 +36,7 @@ from yuloh.core.errors import ArgumentError, DTypeError
 from yuloh.core.promotion import number_dtype
 from yuloh.core.sizes import Sym, floordiv, maximum
 from yuloh.core.state import STATE
-from yuloh.core.tensor import Tensor, from_array
+from yuloh.core.tensor import Tensor, from_array, storage_of
 from yuloh.graph.tensor_array import TensorArray
 from yuloh.ops import creation, diagonals, indexing, movement
 from yuloh.ops import elementwise as ew
@@ -73,7 +73,7 @@ def to_tensor(data: Any, dtype: DTypeLike = None, place: Any = None, stop_gradie
     paddle.float32
     """
     tensor = _from_data(data, dtype if dtype is None else as_dtype(dtype))
-    if STATE.recorder is not None and not tensor._storage.symbolic:
+    if STATE.recorder is not None and not tensor.is_symbolic:
         tensor = ew.assign(tensor)  # so that it can be fetched, and a write to it does not reach the next run
     return placed(tensor, place, not stop_gradient)
 
@@ -117,7 +117,7 @@ def from_numpy(ndarray: np.ndarray) -> Tensor:
     if not isinstance(ndarray, np.ndarray):
         raise DTypeError(f"from_numpy: takes a NumPy array, not {type(ndarray).__name__}")
     tensor = from_array(np.require(ndarray, requirements=["C", "W", "A", "E"]))
-    tensor._storage.pin()
+    storage_of(tensor).pin()
     return tensor
 
 
@@ -199,7 +199,7 @@ def full_like(
     >>> paddle.full_like(paddle.arange(2), 7).tolist()
     [7, 7]
     """
-    if device is None and not x._storage.symbolic:
+    if device is None and not x.is_symbolic:
         device = place_of(x)
     return full(x.dims, fill_value, dtype or x.dtype, device=device, requires_grad=requires_grad, pin_memory=pin_memory)
 
@@ -247,7 +247,7 @@ def _plain(value: Any) -> Any:
     if value.dtype.is_integer:
         return size_of(value)
     scalar = movement.reshape(value, shape=())
-    return ew.to(ew.detach(scalar), dtypes.float64) if value._storage.symbolic else value.item()
+    return ew.to(ew.detach(scalar), dtypes.float64) if value.is_symbolic else value.item()
 
 
 def _range(start: Any, end: Any, step: Any, dtype: DTypeLike, closed: bool) -> Tensor:
@@ -481,11 +481,11 @@ def meshgrid(*args: Any, name: Name = None, indexing: str | None = None) -> list
     """
     vectors = tensor_list("meshgrid", args[0] if len(args) == 1 and isinstance(args[0], (list, tuple)) else args)
     if indexing not in (None, "ij", "xy") or any(x.ndim > 1 for x in vectors):
-        raise ValueError(f"meshgrid: takes vectors, and 'ij' or 'xy', not {[x._spec for x in vectors]} and {indexing}")
+        raise ValueError(f"meshgrid: takes vectors, and 'ij' or 'xy', not {[x.spec for x in vectors]} and {indexing}")
     axes = list(builtins.range(len(vectors)))
     if indexing == "xy":
         axes[:2] = reversed(axes[:2])
-    shape = tuple(vectors[axis]._spec.size for axis in axes)
+    shape = tuple(vectors[axis].spec.size for axis in axes)
     lines = [tuple(size if i == axis else 1 for i, size in enumerate(shape)) for axis in axes]
     return [movement.expand(movement.reshape(x, shape=line), shape=shape) for x, line in zip(vectors, lines)]
 
@@ -503,7 +503,7 @@ def assign(x: Any, output: Tensor | None = None) -> Any:
         x = creation.constant([x] if np.isscalar(x) else x)
     made = ew.assign(x)
     if output is not None and output.stop_gradient is False and made.stop_gradient and output.is_leaf:
-        if made._spec == output._spec:
+        if made.spec == output.spec:
             mutation.store(output, made)  # a parameter stays one
             return output
     return write_to(output, made)

@@ -13,7 +13,7 @@ import numpy as np
 from paddle import autograd
 from yuloh.core import backward, tape, views
 from yuloh.core.state import STATE
-from yuloh.core.tensor import Tensor, to_array, wrap
+from yuloh.core.tensor import Tensor, alias, to_array
 from yuloh.ops import elementwise as ew
 
 
@@ -33,20 +33,20 @@ class HookHandle:
 class GradNode:
     """A step of the record of gradients."""
 
-    _node: tape.Node
+    _step: tape.Node
 
     def name(self) -> str:
-        return "GradNodeAccumulation" if self._node.is_leaf else f"{self._node.name.title().replace('_', '')}GradNode"
+        return "GradNodeAccumulation" if self._step.is_leaf else f"{self._step.name.title().replace('_', '')}GradNode"
 
     @property
     def next_functions(self) -> list[GradNode]:
-        return list(map(GradNode, self._node.next_functions))
+        return list(map(GradNode, self._step.next_functions))
 
 
 def _keep(reference: weakref.ref[Tensor], grad: Tensor) -> None:
     if (x := reference()) is not None:
-        x._grad = ew.assign(grad) if x._grad is None else x._grad + grad
-        x._grad_is_zero = False
+        before = backward.held_grad(x)
+        backward.set_grad(x, ew.assign(grad) if before is None else before + grad)
 
 
 class History(Tensor):
@@ -59,8 +59,8 @@ class History(Tensor):
     @grad.setter
     def grad(self, value: Tensor | None) -> None:
         if value is not None and value.dims != self.dims:
-            raise ValueError(f"a gradient of shape {list(value.dims)} does not fit a tensor {self._spec}")
-        backward.set_grad(self, value if value is None else wrap(value._storage, value._spec).requires_grad_())
+            raise ValueError(f"a gradient of shape {list(value.dims)} does not fit a tensor {self.spec}")
+        backward.set_grad(self, value if value is None else alias(value).requires_grad_())
 
     def _grad_ivar(self) -> Tensor | None:
         return backward.grad_of(self)
@@ -86,9 +86,9 @@ class History(Tensor):
     @property
     def grad_fn(self) -> Any:
         """The step of the record that made this tensor, or None for a leaf."""
-        if self._origin is not None:
-            views.refresh(self)
-        return None if self._node is None or self._node.is_leaf else GradNode(self._node)
+        views.catch_up(self)
+        node = tape.node_of(self)
+        return None if node is None or node.is_leaf else GradNode(node)
 
     @property
     def is_leaf(self) -> bool:
@@ -121,10 +121,10 @@ class History(Tensor):
         if self.stop_gradient:
             raise RuntimeError("register_hook: the tensor has stop_gradient=True, so it gets no gradient")
         hooks = backward.hooks_of(self)
-        node = self._node
-        if node is not None and not node.is_leaf and self._index in (node.keepers or {}):
+        node, index = tape.edge_of(self)
+        if not node.is_leaf and index in (node.keepers or {}):
             # As in Paddle, a gradient that was retained first is retained as it was before this hook.
-            hooks.append(functools.partial(_keep, (node.keepers or {}).pop(self._index)))
+            hooks.append(functools.partial(_keep, (node.keepers or {}).pop(index)))
         hooks.append(hook)
         return HookHandle(hooks, hook)
 
@@ -132,9 +132,10 @@ class History(Tensor):
         """The same memory, with no history."""
         if STATE.recorder is not None:
             return ew.detach(self)
-        return wrap(self._storage, self._spec)
+        return alias(self)
 
     def detach_(self) -> Tensor:
         """Drop the history."""
-        self._node, self._index, self._origin, self.stop_gradient = None, 0, None, True
+        tape.drop_history(self)
+        self.stop_gradient = True
         return self

@@ -142,7 +142,7 @@ def put_along_axis(
         return movement.reshape(flat, shape=())
     if broadcast:
         indices = _broadcast_along("put_along_axis", arr, indices, axis)[1]
-    elif values._spec.size != 1:
+    elif values.spec.size != 1:
         values = values[tuple(slice(size) for size in indices.dims)]
     attrs = {"axis": axis, "reduce": reduce, "include_self": bool(include_self)}
     return change_at(arr, [indices], axis, lambda x, at: indexing.put_along_axis(x, at, values, **attrs))
@@ -246,9 +246,7 @@ def index_add(
     index, axis = (axis, index) if isinstance(index, int) else (index, axis)
     axis = normalize_axis("index_add", axis, len(x.dims))
     if len(index.dims) != 1 or len(value.dims) != x.ndim or provably_unequal(value.dims[axis], index.dims[0]):
-        raise ValueError(
-            f"index_add: index {list(index.dims)} must be a vector as long as axis {axis} of {value._spec}"
-        )
+        raise ValueError(f"index_add: index {list(index.dims)} must be a vector as long as axis {axis} of {value.spec}")
     value = value if alpha == 1 else ew.to(value * alpha, value.dtype)
     return write_to(out, _put("index_add", x, value, [index], axis, "add"))
 
@@ -264,7 +262,7 @@ def index_fill(x: Tensor, index: Any, axis: Any, value: Any, name: Name = None) 
     axis, value = normalize_axis("index_fill", axis, len(x.dims)), as_operand(value, x.dtype)
     require_tensor("index_fill", "index", index)
     if value.ndim or index.ndim > 1:
-        raise ArgumentError(f"index_fill: takes a vector and one value, not {index._spec} and {value._spec}")
+        raise ArgumentError(f"index_fill: takes a vector and one value, not {index.spec} and {value.spec}")
     return _put("index_fill", x, value, [index], axis, "assign")
 
 
@@ -300,7 +298,7 @@ def masked_fill(x: Tensor, mask: Tensor, value: Any, name: Name = None) -> Tenso
     >>> paddle.masked_fill(paddle.arange(3), paddle.to_tensor([True, False, True]), 9).tolist()
     [9, 1, 9]
     """
-    dtype = x._spec.dtype
+    dtype = x.dtype
     return ew.where(mask, value if type(value) is float and dtype.is_inexact else as_operand(value, dtype), x)
 
 
@@ -311,8 +309,8 @@ def masked_scatter(x: Tensor, mask: Tensor, value: Tensor, name: Name = None) ->
     >>> paddle.masked_scatter(paddle.zeros([3]), paddle.arange(3) != 1, paddle.to_tensor([5.0, 6.0])).tolist()
     [5.0, 0.0, 6.0]
     """
-    if mask._spec.dtype is not dtypes.bool_ or x._spec.dtype is not value._spec.dtype:
-        raise DTypeError(f"masked_scatter: mask {mask._spec} must be bool, and value {value._spec} like x {x._spec}")
+    if mask.dtype is not dtypes.bool_ or x.dtype is not value.dtype:
+        raise DTypeError(f"masked_scatter: mask {mask.spec} must be bool, and value {value.spec} like x {x.spec}")
     x = movement.broadcast(x, broadcast_shapes("masked_scatter", x.dims, mask.dims))
     positions = indexing.true_positions(movement.broadcast(mask, x.dims))
     order = creation.iota(size=positions.dims[0], dtype=dtypes.int64)
@@ -334,7 +332,7 @@ def repeat_interleave(
         (movement.flat(x), 0) if axis is None or not x.dims else (x, normalize_axis("repeat_interleave", axis, x.ndim))
     )
     before, size, after = x.dims[:axis], x.dims[axis], x.dims[axis + 1 :]
-    if isinstance(repeats, Tensor) and repeats._spec.size != 1:
+    if isinstance(repeats, Tensor) and repeats.spec.size != 1:
         if repeats.ndim != 1 or provably_unequal(repeats.dims[0], size):
             raise ValueError(f"repeat_interleave: repeats {list(repeats.dims)} must be a vector of {size} counts")
         out = indexing.take_at(x, search.repeated_positions(repeats), axis=axis, name="repeat_interleave")
@@ -394,8 +392,8 @@ def diagonal_scatter(
     [[5.0, 0.0], [0.0, 6.0]]
     """
     axis1, axis2 = diagonals.plane("diagonal_scatter", len(x.dims), axis1, axis2)
-    wanted = diagonals.diagonal.infer(x._spec, offset=offset, axis1=axis1, axis2=axis2)
-    if provably_unequal(y._spec.size, wanted.size):
+    wanted = diagonals.diagonal.infer(x.spec, offset=offset, axis1=axis1, axis2=axis2)
+    if provably_unequal(y.spec.size, wanted.size):
         raise ArgumentError(f"diagonal_scatter: y must have shape {list(wanted.shape)}, not {list(y.dims)}")
     return diagonals.set_diagonal(
         x, movement.reshape(ew.to(y, x.dtype), shape=wanted.shape), offset=offset, axis1=axis1, axis2=axis2
@@ -438,7 +436,7 @@ def fill_(x: Tensor, value: Any) -> Tensor:
     >>> paddle.zeros([2]).fill_(3).tolist()
     [3.0, 3.0]
     """
-    if number_dtype(value) is None and not (isinstance(value, Tensor) and value._spec.size == 1):
+    if number_dtype(value) is None and not (isinstance(value, Tensor) and value.spec.size == 1):
         raise DTypeError(f"fill_: value must be a number, not {type(value).__name__}")
     if isinstance(value, Tensor):
         return refill(x, movement.expand(movement.reshape(value, shape=()), shape=x.dims))

@@ -9,7 +9,7 @@ import numpy as np
 
 from yuloh.core import backward, mutation
 from yuloh.core.storage import Storage
-from yuloh.core.tensor import Tensor
+from yuloh.core.tensor import Tensor, repoint, storage_of
 from yuloh.ops import movement
 
 
@@ -32,12 +32,12 @@ class _Released(Storage):
 class Internals(Tensor):
     def _clear_data(self) -> None:
         """Let go of the memory, which aliases and saved values keep. The shape and the history stay."""
-        self._storage, self._origin = _Released(), None
+        repoint(self, _Released())
 
     _clear = _clear_dataptr = _clear_to_zero_allocation = _clear_data
 
     def _is_initialized(self) -> bool:
-        return not isinstance(self._storage, _Released)
+        return not isinstance(storage_of(self), _Released)
 
     _is_dense_tensor_hold_allocation = _is_initialized
 
@@ -59,15 +59,14 @@ class Internals(Tensor):
         """Call `hook` each time that `backward` has added to this leaf's gradient."""
         if self.stop_gradient or not self.is_leaf:
             raise RuntimeError("_register_backward_hook: the tensor must be a leaf with stop_gradient=False")
-        self._after_grad = (*self._after_grad, hook)
+        backward.add_after_hook(self, hook)
 
     def _apply_backward_hook(self) -> None:
-        for hook in self._after_grad:
-            hook()
+        backward.run_after_hooks(self)
 
     def _reset_grad_inplace_version(self, set_to_zero: bool = True) -> None:
-        if set_to_zero and self._grad is not None:
-            self._grad._version_offset -= mutation.version_of(self._grad)
+        if set_to_zero and (grad := backward.held_grad(self)) is not None:
+            mutation.reset_version(grad)
 
     def _local_value(self) -> Tensor:
         """This process's part, which is the whole."""

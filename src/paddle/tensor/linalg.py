@@ -61,7 +61,7 @@ def cholesky_solve(x: Tensor, y: Tensor, upper: bool = False, name: Name = None)
     >>> paddle.linalg.cholesky_solve(paddle.ones([2, 1]), 2 * paddle.eye(2)).tolist()
     [[0.25], [0.25]]
     """
-    linalg.require_matrices("cholesky_solve", y._spec, square=True)
+    linalg.require_matrices("cholesky_solve", y.spec, square=True)
     lower = adjoint(y) if upper else y
     return linalg.left_divide(adjoint(lower), linalg.left_divide(lower, x, False), True)
 
@@ -204,7 +204,7 @@ def svd_lowrank(
     >>> [list(part.shape) for part in paddle.linalg.svd_lowrank(paddle.rand([6, 4]), q=2)]
     [[6, 2], [2], [4, 2]]
     """
-    linalg.require_matrices("svd_lowrank", x._spec, square=False)
+    linalg.require_matrices("svd_lowrank", x.spec, square=False)
     q = min(6, *x.dims[-2:]) if q is None else q
     if not 0 <= q <= min(x.dims[-2:]) or niter < 0:
         raise ValueError(f"svd_lowrank: q ({q}) must be from 0 to {min(x.dims[-2:])}, and niter ({niter}) not negative")
@@ -225,7 +225,7 @@ def pca_lowrank(
     >>> [list(part.shape) for part in paddle.linalg.pca_lowrank(paddle.rand([6, 4]), q=2)]
     [[6, 2], [2], [4, 2]]
     """
-    linalg.require_matrices("pca_lowrank", x._spec, square=False)
+    linalg.require_matrices("pca_lowrank", x.spec, square=False)
     return svd_lowrank(x, q, niter, x.mean(-2, keepdim=True) if center else None)
 
 
@@ -300,7 +300,7 @@ def matrix_rank(
     >>> paddle.linalg.matrix_rank(paddle.ones([3, 3])).item()
     1
     """
-    linalg.require_matrices("matrix_rank", x._spec, square=hermitian)
+    linalg.require_matrices("matrix_rank", x.spec, square=hermitian)
     if tol is not None and (atol is not None or rtol is not None):
         raise ValueError("matrix_rank: takes tol, or atol and rtol, not both")
     atol = tol if atol is None else atol
@@ -345,7 +345,7 @@ def lstsq(
         or x.ndim < 2
         or sizes.provably_unequal(x.dims[-2], y.dims[-2])
     ):
-        raise ValueError(f"lstsq: x {x._spec} and y {y._spec} must be equally tall matrices of one type")
+        raise ValueError(f"lstsq: x {x.spec} and y {y.spec} must be equally tall matrices of one type")
     u, s, vh = svd(x)
     kept = _above(s, 0, _usual_tolerance(x) if rcond is None else rcond)
     solution = linalg.pseudo_inverse(x, u, s, vh, kept) @ y
@@ -363,7 +363,7 @@ def matrix_power(x: Tensor, n: int, name: Name = None) -> Tensor:
     >>> paddle.linalg.matrix_power(paddle.to_tensor([[1.0, 1.0], [0.0, 1.0]]), 5).tolist()
     [[1.0, 5.0], [0.0, 1.0]]
     """
-    linalg.require_matrices("matrix_power", x._spec, square=True)
+    linalg.require_matrices("matrix_power", x.spec, square=True)
     if not isinstance(n, int):
         raise DTypeError(f"matrix_power: n must be an integer, not {n!r}")
     if n == 0:
@@ -381,7 +381,7 @@ def matrix_exp(x: Tensor, name: Name = None) -> Tensor:
     >>> paddle.linalg.matrix_exp(paddle.eye(2))[0, 0].item()
     2.718...
     """
-    return ew.exp(x) if x._spec.size == 1 else linalg.matrix_exp(x)
+    return ew.exp(x) if x.spec.size == 1 else linalg.matrix_exp(x)
 
 
 @api
@@ -397,7 +397,7 @@ def multi_dot(x: Tensors, name: Name = None) -> Tensor:
     if len({z.dtype for z in chain}) > 1 or any(
         sizes.provably_unequal(a.dims[-1], b.dims[0]) for a, b in itertools.pairwise(chain)
     ):
-        raise DTypeError(f"multi_dot: {[z._spec for z in chain]} must have one type, and sizes that follow on")
+        raise DTypeError(f"multi_dot: {[z.spec for z in chain]} must have one type, and sizes that follow on")
     labels = [[i, i + 1] for i in range(len(chain))]
     labels[0], labels[-1] = labels[0][-chain[0].ndim :], labels[-1][: chain[-1].ndim]
     return contract(chain, labels, labels[0][:-1] + labels[-1][1:])
@@ -410,12 +410,12 @@ def householder_product(x: Tensor, tau: Tensor, name: Name = None) -> Tensor:
     >>> paddle.linalg.householder_product(paddle.ones([2, 1]), paddle.ones([1])).tolist()
     [[0.0], [-1.0]]
     """
-    linalg.require_matrices("householder_product", x._spec, square=False)
+    linalg.require_matrices("householder_product", x.spec, square=False)
     *batch, m, n = x.dims
-    if m < n or tau._spec.dtype is not x.dtype or tau.dims[:-1] != tuple(batch) or not tau.ndim or tau.dims[-1] > n:
+    if m < n or tau.dtype is not x.dtype or tau.dims[:-1] != tuple(batch) or not tau.ndim or tau.dims[-1] > n:
         raise ArgumentError(
-            f"householder_product: x {x._spec} must be no wider than tall, "
-            f"and tau {tau._spec} hold at most a factor for each column"
+            f"householder_product: x {x.spec} must be no wider than tall, "
+            f"and tau {tau.spec} hold at most a factor for each column"
         )
     out = movement.expand(diagonals.eye(m, n, x.dtype), shape=x.dims)
     vectors = linalg.triangle(x, False, strict=True) + out
@@ -441,5 +441,5 @@ def ormqr(x: Tensor, tau: Tensor, y: Tensor, left: bool = True, transpose: bool 
         or y.dims[:-2] != x.dims[:-2]
         or first.dims[-1] != second.dims[-2]
     ):
-        raise ArgumentError(f"ormqr: y {y._spec} does not fit the product {q._spec} of the reflections")
+        raise ArgumentError(f"ormqr: y {y.spec} does not fit the product {q.spec} of the reflections")
     return first @ second

@@ -51,7 +51,7 @@ def bitwise_not(x: Tensor, out: Tensor | None = None, name: Name = None) -> Tens
 
 
 def _is_one_number(value: Any) -> bool:
-    return number_dtype(value) is not None or getattr(getattr(value, "_spec", value), "size", 0) == 1
+    return number_dtype(value) is not None or getattr(getattr(value, "spec", value), "size", 0) == 1
 
 
 @api
@@ -107,7 +107,7 @@ def is_empty(x: Tensor, name: Name = None) -> Tensor:
     >>> paddle.is_empty(paddle.ones([0, 3])).item()
     True
     """
-    return ew.equal(creation.from_sizes(sizes=(x._spec.size,), shape=()), 0)
+    return ew.equal(creation.from_sizes(sizes=(x.spec.size,), shape=()), 0)
 
 
 @api(obj="x")

@@ -66,7 +66,7 @@ def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
     >>> paddle.cast(paddle.to_tensor([1.7]), "int32").tolist()
     [1]
     """
-    return x if x._spec.dtype is as_dtype(dtype) else ew.cast(x, dtype=as_dtype(dtype))
+    return x if x.dtype is as_dtype(dtype) else ew.cast(x, dtype=as_dtype(dtype))
 
 
 cast_ = in_place(cast)
@@ -491,8 +491,8 @@ def as_complex(x: Tensor, name: Name = None) -> Tensor:
     >>> paddle.as_complex(paddle.to_tensor([[1.0, 2.0]])).tolist()
     [(1+2j)]
     """
-    if x._spec.dtype not in (dtypes.float32, dtypes.float64) or not x.ndim or provably_unequal(x.dims[-1], 2):
-        raise DTypeError(f"as_complex: x must be float32 or float64 with a last axis of 2, not {x._spec}")
+    if x.dtype not in (dtypes.float32, dtypes.float64) or not x.ndim or provably_unequal(x.dims[-1], 2):
+        raise DTypeError(f"as_complex: x must be float32 or float64 with a last axis of 2, not {x.spec}")
     return movement.reshape(functions.view_dtype(x, dtype=dtypes.complex_dtype(x.dtype)), shape=x.dims[:-1])
 
 
@@ -503,7 +503,7 @@ def as_real(x: Tensor, name: Name = None) -> Tensor:
     >>> paddle.as_real(paddle.to_tensor([1 + 2j])).tolist()
     [[1.0, 2.0]]
     """
-    ew.require_kinds("as_real", x._spec.dtype, "c")
+    ew.require_kinds("as_real", x.dtype, "c")
     return functions.view_dtype(unsqueeze(x, -1), dtype=dtypes.real_dtype(x.dtype))
 
 
@@ -534,7 +534,7 @@ def as_strided(x: Tensor, shape: Sequence[int], stride: Sequence[int], offset: i
     >>> paddle.as_strided(paddle.arange(4), [3, 2], [1, 1]).tolist()
     [[0, 1], [1, 2], [2, 3]]
     """
-    start, extra = divmod(offset, x._spec.dtype.itemsize)
+    start, extra = divmod(offset, x.dtype.itemsize)
     if extra:
         raise ValueError(f"as_strided: offset {offset} counts bytes, so it must be a multiple of {x.dtype.itemsize}")
     return diagonals.as_strided(movement.flat(x), shape=sizes_of(shape), stride=sizes_of(stride), offset=start)
@@ -557,7 +557,7 @@ def shard_index(input: Tensor, index_num: int, nshards: int, shard_id: int, igno
     >>> paddle.shard_index(paddle.to_tensor([[1], [7]]), 10, 2, 1).tolist()
     [[-1], [2]]
     """
-    ew.require_kinds("shard_index", input._spec.dtype, "i")
+    ew.require_kinds("shard_index", input.dtype, "i")
     if not 0 <= shard_id < nshards:
         raise ValueError(f"shard_index: shard_id {shard_id} must be in [0, {nshards})")
     size = -(-index_num // nshards)

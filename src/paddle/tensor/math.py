@@ -359,7 +359,7 @@ def nan_to_num(
     >>> paddle.nan_to_num(paddle.to_tensor([paddle.nan, paddle.inf]), posinf=9.0).tolist()
     [0.0, 9.0]
     """
-    if x._spec.dtype.is_complex:
+    if x.dtype.is_complex:
         parts = functions.real(x), functions.imag(x)
         return functions.complex(*[nan_to_num(part, nan, posinf, neginf) for part in parts])
     if not x.dtype.is_floating_point:
@@ -390,9 +390,9 @@ def increment(x: Tensor, value: float = 1.0, name: Name = None) -> Tensor:
     >>> paddle.increment(paddle.zeros([1]), 2.0).tolist()
     [2.0]
     """
-    if x._spec.size != 1:
+    if x.spec.size != 1:
         raise ValueError(f"increment: x must have one element, not shape {list(x.dims)}")
-    with using(grad_enabled=STATE.grad_enabled and x._storage.symbolic):
+    with using(grad_enabled=STATE.grad_enabled and x.is_symbolic):
         return mutation.write("increment", x, scale(x, 1, value))
 
 
@@ -405,7 +405,7 @@ def multiplex(inputs: Tensors, index: Tensor, name: Name = None) -> Tensor:
     """
     stacked = movement.stack(*tensor_list("multiplex", inputs), axis=0)
     if len(inputs) < 2 or stacked.ndim < 3 or index.dims[1:] != (1,):
-        raise ValueError(f"multiplex: takes several matrices and a column, not {stacked._spec} and {index._spec}")
+        raise ValueError(f"multiplex: takes several matrices and a column, not {stacked.spec} and {index.spec}")
     rows = indexing.positions_along(index.dims[:1], 0)
     return indexing.take_at(stacked, movement.flat(index), rows, axis=0, name="multiplex")
 
@@ -417,8 +417,8 @@ def take(x: Tensor, index: Tensor, mode: str = "raise", name: Name = None) -> Te
     >>> paddle.take(paddle.to_tensor([[5, 6], [7, 8]]), paddle.to_tensor([3, 4]), mode="wrap").tolist()
     [8, 5]
     """
-    size = x._spec.size
-    indexing.require_index("take", index._spec)
+    size = x.spec.size
+    indexing.require_index("take", index.spec)
     if one_of("take", "mode", mode, ("raise", "wrap", "clip")) != "raise":
         index = index % size if mode == "wrap" else functions.clip(index, 0, size - 1)
     return indexing.take_at(movement.flat(x), index, axis=0, name="take")

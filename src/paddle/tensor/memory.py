@@ -15,7 +15,7 @@ from yuloh.core import mutation
 from yuloh.core.errors import ArgumentError, DTypeError
 from yuloh.core.spec import normalize_axis
 from yuloh.core.state import using
-from yuloh.core.tensor import Tensor, array_of, from_array, wrap
+from yuloh.core.tensor import Tensor, alias, array_of, from_array, repoint, storage_of
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement
 
@@ -26,10 +26,10 @@ class Memory(Tensor):
     @property
     def strides(self) -> list[int]:
         """The distance, in elements, between neighbours along each axis."""
-        self._storage.pin()
-        if self._storage.is_row_major:
+        storage_of(self).pin()
+        if storage_of(self).is_row_major:
             return list(itertools.accumulate(reversed(self.dims), operator.mul, initial=1))[-2::-1] * bool(self.dims)
-        return list(self._storage.strides)
+        return list(storage_of(self).strides)
 
     def get_strides(self) -> list[int]:
         return self.strides
@@ -40,14 +40,14 @@ class Memory(Tensor):
     @property
     def offset(self) -> int:
         """The bytes between the start of the memory and the first element."""
-        return self.data_ptr() - self._storage.owner.address
+        return self.data_ptr() - storage_of(self).owner.address
 
     def data_ptr(self) -> int:
-        self._storage.pin()
-        return self._storage.address
+        storage_of(self).pin()
+        return storage_of(self).address
 
     def is_contiguous(self) -> bool:
-        return self._storage.base is None or self._storage.is_row_major
+        return storage_of(self).base is None or storage_of(self).is_row_major
 
     def contiguous(self) -> Tensor:
         """The tensor itself if its elements are in row-major order, and otherwise a copy in which they are."""
@@ -61,10 +61,10 @@ class Memory(Tensor):
         return self.inplace_version
 
     def _is_shared_buffer_with(self, other: Tensor) -> bool:
-        return self._storage.owner is other._storage.owner
+        return storage_of(self).owner is storage_of(other).owner
 
     def _share_buffer_to(self, other: Tensor) -> None:
-        other._storage, other._spec, other._origin = self._storage, self._spec, None
+        repoint(other, storage_of(self), self.spec)
 
     _share_underline_tensor_to = _unsafe_share_buffer_to = _share_buffer_to
 
@@ -82,8 +82,8 @@ class Memory(Tensor):
         if not isinstance(value, (Tensor, np.ndarray)):
             raise DTypeError(f"set_value: takes a Tensor or a NumPy array, not {type(value).__name__}")
         value = value if isinstance(value, Tensor) else from_array(value)
-        if value._spec != self._spec:
-            raise ArgumentError(f"set_value: {self.name} is {self._spec}, so it cannot take a value {value._spec}")
+        if value.spec != self.spec:
+            raise ArgumentError(f"set_value: {self.name} is {self.spec}, so it cannot take a value {value.spec}")
         mutation.store(self, value)
 
     def copy_(self, other: Any, blocking: bool = True, non_blocking: bool = False) -> Tensor:
@@ -105,7 +105,7 @@ class Memory(Tensor):
         if shape is not None or offset:
             shape = source.dims if shape is None else shape
             source = manipulation.as_strided(source, shape, stride or creation.empty(shape, "bool").strides, offset)
-        return mutation.rebind(self, wrap(source._storage, source._spec))
+        return mutation.rebind(self, alias(source))
 
     def resize_(self, shape: ShapeLike, fill_zero: bool = False, name: str | None = None) -> Tensor:
         """Take a new shape, keeping the first elements in row-major order. Any new ones are zeros."""
@@ -149,7 +149,7 @@ class Memory(Tensor):
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
         """What lets CuPy and Numba use the memory of a tensor on an NVIDIA GPU."""
-        if not hasattr(self._storage.device, "shared"):
+        if not hasattr(storage_of(self).device, "shared"):
             raise AttributeError("only a tensor on an NVIDIA GPU has __cuda_array_interface__")
         if not self.stop_gradient:
             raise RuntimeError("a tensor that needs a gradient cannot be exported; export tensor.detach()")
@@ -160,8 +160,8 @@ class Memory(Tensor):
 
 def _exported(x: Tensor) -> Any:
     """An array on the tensor's memory; or on a copy, for a device whose memory no array library knows."""
-    array, device = x._storage.pin(), x._storage.device
+    array, device = storage_of(x).pin(), storage_of(x).device
     if not hasattr(device, "shared"):
         return array if device is None else array_of(x).copy()
-    x._storage.export()  # type: ignore[attr-defined]
+    storage_of(x).export()  # type: ignore[attr-defined]
     return device.shared(x)

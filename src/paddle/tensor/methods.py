@@ -25,7 +25,7 @@ from yuloh.core.errors import ArgumentError, DTypeError
 from yuloh.core.lookup import looked_up
 from yuloh.core.sizes import provably_unequal
 from yuloh.core.state import STATE, using
-from yuloh.core.tensor import Tensor, array_of, from_array, to_array
+from yuloh.core.tensor import Tensor, array_of, from_array, own_attributes, repoint, storage_of, to_array
 from yuloh.graph.ir import Value
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement
@@ -68,25 +68,10 @@ def _restore(kind: type, array: np.ndarray, state: dict[str, Any]) -> Tensor:
     return tensor
 
 
-def _own_attributes(x: Tensor) -> dict[str, Any]:
-    engine = (
-        "_storage",
-        "_spec",
-        "_node",
-        "_index",
-        "_origin",
-        "_grad",
-        "_grad_is_zero",
-        "_version_offset",
-        "_after_grad",
-    )
-    return {name: value for name, value in vars(x).items() if name not in engine}
-
-
 def _scalar(x: Tensor, wanted: str) -> Any:
-    if provably_unequal(x._spec.size, 1):
+    if provably_unequal(x.spec.size, 1):
         raise ArgumentError(f"only a tensor of one element converts to {wanted}, not one of shape {list(x.dims)}")
-    if x._storage.symbolic and x.dtype.is_integer:
+    if x.is_symbolic and x.dtype.is_integer:
         return operator.index(mutation.read_sizes(x)[0])
     return array_of(x).item()
 
@@ -113,7 +98,7 @@ class Data(Tensor):
             made = creation.empty(kwargs["dims"], kwargs.get("dtype"), device=place)
         else:
             made = creation.construct(dtypes.float32, *(args if data is None or args else [data])).to(place)
-        self._storage, self._spec = made._storage, made._spec
+        repoint(self, storage_of(made), made.spec)
         for name in ("name", "persistable", "stop_gradient"):
             if kwargs.get(name) is not None:
                 setattr(self, name, kwargs[name])
@@ -121,7 +106,7 @@ class Data(Tensor):
     @property
     def size(self) -> Any:
         """The number of elements: in a Program, as in Paddle, a tensor."""
-        count = stat.numel(self) if self._storage.symbolic and in_program() else attribute.shown(self._spec.size)
+        count = stat.numel(self) if self.is_symbolic and in_program() else attribute.shown(self.spec.size)
         if isinstance(count, int):
             count = _Count(count)
             count.shape = attribute.shape_of(self)
@@ -173,7 +158,7 @@ class Data(Tensor):
         return self
 
     def _numel(self) -> int:
-        return self._spec.size
+        return self.spec.size
 
     def get_device(self) -> int:
         return -1 if place_of(self).is_cpu_place() else place_of(self).get_device_id()
@@ -204,11 +189,11 @@ class Data(Tensor):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
-            if self._storage.symbolic or self._storage.device is not None:
+            if self.is_symbolic or storage_of(self).device is not None:
                 raise ValueError(
                     "only a tensor in host memory can be shared with NumPy; use numpy.asarray, which copies"
                 )
-            return self._storage.pin().view(self._spec.dtype.exchanged)
+            return storage_of(self).pin().view(self.dtype.exchanged)
         return to_array(self) if dtype is None else array_of(self).astype(dtype, order="C")
 
     def item(self, *args: int) -> Any:
@@ -221,7 +206,7 @@ class Data(Tensor):
             raise ValueError(f"item: {error}") from None
 
     def __bool__(self) -> bool:
-        return self._spec.size != 0 and bool(_scalar(self, "a bool; use any or all"))
+        return self.spec.size != 0 and bool(_scalar(self, "a bool; use any or all"))
 
     def __int__(self) -> int:
         return int(_scalar(self, "an int").real)
@@ -233,14 +218,14 @@ class Data(Tensor):
         return complex(_scalar(self, "a complex number"))
 
     def __index__(self) -> int:
-        if self.dtype.is_inexact or self._spec.size != 1:
-            raise DTypeError(f"only a tensor of one integer can serve as an index, not {self._spec}")
+        if self.dtype.is_inexact or self.spec.size != 1:
+            raise DTypeError(f"only a tensor of one integer can serve as an index, not {self.spec}")
         return int(self)
 
     def __format__(self, spec: str) -> str:
-        is_number = not self._storage.symbolic and not self.ndim
+        is_number = not self.is_symbolic and not self.ndim
         if spec and not is_number:
-            raise TypeError(f"the format {spec!r} needs one number, not a tensor {self._spec}")
+            raise TypeError(f"the format {spec!r} needs one number, not a tensor {self.spec}")
         return format(self.item() if is_number else str(self), spec)
 
     def __len__(self) -> int:
@@ -256,7 +241,7 @@ class Data(Tensor):
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         array = np.array(array_of(self), order="C")
-        return _restore, (type(self), array, _own_attributes(self))
+        return _restore, (type(self), array, own_attributes(self))
 
     def __copy__(self) -> Tensor:
         twin = object.__new__(type(self))
@@ -264,10 +249,10 @@ class Data(Tensor):
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
-        with using(grad_enabled=False, autocast=None, recorder=STATE.recorder if self._storage.symbolic else None):
+        with using(grad_enabled=False, autocast=None, recorder=STATE.recorder if self.is_symbolic else None):
             made = ew.assign(self)
         twin = memo[id(self)] = object.__new__(type(self))
-        vars(twin).update(vars(made) | copy.deepcopy(_own_attributes(self), memo))
+        vars(twin).update(vars(made) | copy.deepcopy(own_attributes(self), memo))
         if "name" in vars(self):
             twin.name = f"{self.name}_deepcopy_{next(_serials)}"
         return twin

@@ -36,7 +36,7 @@ def vector_norm(
     if not isinstance(p, (int, float)):
         raise DTypeError(f"vector_norm: p must be a number, not {p!r}")
     x = in_dtype(x, dtype)
-    ew.require_kinds("vector_norm", x._spec.dtype, "fc")
+    ew.require_kinds("vector_norm", x.dtype, "fc")
     return write_to(out, linalg.vector_norm(x, p=p, axis=normalize_axes("norm", axis, x.ndim), keepdim=bool(keepdim)))
 
 

@@ -141,7 +141,7 @@ def normal(
     if not tensors:
         dtype = dtypes.complex64 if isinstance(mean, complex) else dtype_or_default()
         return write_to(out, placed(_gaussian(sizes_of(shape), dtype, mean, std)))
-    if len(tensors) == 2 and mean._spec.size == std._spec.size:
+    if len(tensors) == 2 and mean.spec.size == std.spec.size:
         tensors[1] = std = movement.reshape(std, shape=mean.dims)
     dtype = dtypes.complex_dtype(tensors[0].dtype) if isinstance(mean, complex) else tensors[0].dtype
     noise = _gaussian(broadcast_shapes("normal", *[x.dims for x in tensors]), dtype)

@@ -110,7 +110,7 @@ def nansum(x: Tensor, axis: Axes = None, dtype: DTypeLike = None, keepdim: bool 
     >>> paddle.nansum(paddle.to_tensor([1.0, paddle.nan, 2.0])).item()
     3.0
     """
-    return sum(ew.where(ew.isnan(x), False, ew.to(x, x._spec.dtype)), axis, dtype, keepdim)
+    return sum(ew.where(ew.isnan(x), False, ew.to(x, x.dtype)), axis, dtype, keepdim)
 
 
 @api
@@ -155,7 +155,7 @@ def cumsum(
     >>> paddle.arange(4).cumsum().tolist()
     [0, 1, 3, 6]
     """
-    x = in_dtype(x, dtypes.int64 if dtype is None and not x._spec.dtype.is_inexact else dtype)
+    x = in_dtype(x, dtypes.int64 if dtype is None and not x.dtype.is_inexact else dtype)
     return write_to(
         out, _running("cumsum", x, axis, lambda x, i: scan.cumsum(x, axis=i, exclusive=False, reverse=False))
     )
@@ -250,12 +250,12 @@ def diff(
 
 
 def _trapezoids(op: str, y: Tensor, x: Tensor | None, dx: Any, axis: int) -> Tensor:
-    ew.require_kinds(op, y._spec.dtype, "f")
+    ew.require_kinds(op, y.spec.dtype, "f")
     axis = normalize_axis(op, axis, y.ndim)
     if x is not None:
         if dx is not None:
             raise ValueError(f"{op}: takes x or dx, not both")
-        ew.require_kinds(op, x._spec.dtype, "f")
+        ew.require_kinds(op, x.dtype, "f")
         if x.ndim == 1:
             x = movement.reshape(x, shape=x.dims + (1,) * (y.ndim - axis - 1))
         dx = diff(x, axis=axis - y.ndim)

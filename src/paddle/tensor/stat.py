@@ -26,7 +26,7 @@ def numel(x: Tensor, name: Name = None) -> Tensor:
     >>> paddle.numel(paddle.ones([2, 3])).item()
     6
     """
-    return creation.from_sizes(sizes=(x._spec.size,), shape=())
+    return creation.from_sizes(sizes=(x.spec.size,), shape=())
 
 
 @looked_up
@@ -73,7 +73,7 @@ def var(
 
 def _spread(name: str, op: Op, join: Op, x: Tensor, axis: Axes, keepdim: bool, correction: float) -> Tensor:
     """`join` combines the spreads of the real and the imaginary parts."""
-    ew.require_kinds(name, x._spec.dtype, "fc")
+    ew.require_kinds(name, x.dtype, "fc")
     attrs = {"axis": normalize_axes(name, axis, x.ndim), "keepdim": bool(keepdim), "correction": correction}
     if x.dtype.is_complex:
         return join(op(functions.real(x), **attrs), op(functions.imag(x), **attrs))
@@ -157,7 +157,7 @@ def nanmedian(x: Tensor, axis: Axes = None, keepdim: bool = False, mode: str = "
 def _quantile(op: str, x: Tensor, q: Any, axis: Axes, keepdim: bool, interpolation: str) -> Tensor:
     one_of(op, "interpolation", interpolation, ("linear", "lower", "higher", "midpoint", "nearest"))
     levels = as_operand(q, dtypes.float64)
-    listed: Any = [] if levels._storage.symbolic else array_of(levels).flat
+    listed: Any = [] if levels.is_symbolic else array_of(levels).flat
     if levels.ndim > 1 or levels.dims == (0,) or not all(0 <= level <= 1 for level in listed):
         raise ValueError(f"{op}: q must be a number in [0, 1], or a vector of them, not {q}")
     ranked = _Ranked(op, x, axis, keepdim)
@@ -172,7 +172,7 @@ def _quantile(op: str, x: Tensor, q: Any, axis: Axes, keepdim: bool, interpolati
         found = ew.to(ew.where(ew.equal(low, high), low, found), dtype)
     else:
         found = {"lower": low, "higher": high}.get(interpolation, ranked.at(ew.to(ew.rint(rank), dtypes.int64)))
-    several = levels.dims if levels._spec.size != 1 else ()
+    several = levels.dims if levels.spec.size != 1 else ()
     return movement.reshape(movement.transpose(found, perm=(1, 0)), shape=several + ranked.shape)
 
 
@@ -220,7 +220,7 @@ def _edges(op: str, x: Tensor, bins: int, low: float, high: float) -> Tensor:
     if not isinstance(bins, int) or bins < 1 or low > high or abs(low) + abs(high) == float("inf"):
         raise DTypeError(f"{op}: bins ({bins}) must be a positive integer, and [{low}, {high}] a finite range")
     ends = [as_operand(end, dtypes.float64) for end in (low, high)]
-    if low == high == 0 and x._spec.size != 0:
+    if low == high == 0 and x.spec.size != 0:
         ends = [
             ew.to(extreme(movement.flat(x), axis=(0,), keepdim=False), dtypes.float64)
             for extreme in (reduce.min, reduce.max)
@@ -273,7 +273,7 @@ def histogram(
     values = movement.flat(input)
     weights = creation.full(shape=(), value=1, dtype=dtypes.int64) if weight is None else movement.flat(weight)
     edges = _edges("histogram", input, bins, min, max)
-    if not edges._storage.symbolic and not ew.isfinite(edges).all():
+    if not edges.is_symbolic and not ew.isfinite(edges).all():
         raise ValueError("histogram: the input holds NaN or infinity, so it has no range; give min and max")
     cells = search.histogram_cells(values, edges[0], edges[-1], bins=bins)
     counts = creation.full(shape=(bins + 1,), value=0, dtype=weights.dtype)
@@ -298,7 +298,7 @@ def histogramdd(
     >>> paddle.histogramdd(paddle.to_tensor([[0.0, 0.0], [1.0, 1.0]]), 2)[0].tolist()
     [[1.0, 0.0], [0.0, 1.0]]
     """
-    ew.require_kinds("histogramdd", x._spec.dtype, "f")
+    ew.require_kinds("histogramdd", x.dtype, "f")
     if not isinstance(density, bool) or not isinstance(bins, (int, list, tuple)):
         raise DTypeError(f"histogramdd: bins ({bins}) must be a count or a list, and density ({density}) a bool")
     count = x.dims[-1] if x.ndim > 1 else -1
@@ -306,7 +306,7 @@ def histogramdd(
     ranges = [0, 0] * count if ranges is None else ranges
     if len(bins) != count or len(ranges) != 2 * count or (weights is not None and weights.dims != x.dims[:-1]):
         raise DTypeError(
-            f"histogramdd: points {x._spec} need bins and two ends for each coordinate, and one weight each"
+            f"histogramdd: points {x.spec} need bins and two ends for each coordinate, and one weight each"
         )
     columns = [movement.flat(column) for column in movement.unbind(x, axis=x.ndim - 1)]
     edges = [
@@ -318,7 +318,7 @@ def histogramdd(
 
 
 def _check_weights(name: str, weights: Tensor, count: Any) -> Tensor:
-    values = None if weights._storage.symbolic else array_of(weights)
+    values = None if weights.is_symbolic else array_of(weights)
     bad = values is not None and ((values < 0).any() or (name == "fweights" and (values % 1).any()))
     if weights.ndim != 1 or sizes.provably_unequal(weights.dims[0], count) or bad:
         raise ValueError(f"cov: {name} must be {count} {'whole ' * (name == 'fweights')}numbers, none negative")
@@ -366,7 +366,7 @@ def corrcoef(x: Tensor, rowvar: bool = True, name: Name = None) -> Tensor:
     >>> paddle.linalg.corrcoef(paddle.to_tensor([[0.0, 1.0, 2.0], [4.0, 2.0, 0.0]])).tolist()
     [[1.0, -1.0], [-1.0, 1.0]]
     """
-    ew.require_kinds("corrcoef", x._spec.dtype, "f")
+    ew.require_kinds("corrcoef", x.dtype, "f")
     wide = ew.widened(x)
     if x.ndim in (1, 2):  # the scale of a variable cancels, and its square might overflow
         wide = squares.rescaled(wide, squares.along((x.ndim - 1 if rowvar else 0,)), 0)[0]

@@ -80,7 +80,7 @@ def format_elements(array: np.ndarray, indent: int = _INDENT) -> str:
 
 def tensor_to_string(x: Tensor) -> str:
     head = f"Tensor(shape={[size if is_known(size) else -1 for size in x.dims]}, dtype={x.dtype.label}"
-    if x._storage.symbolic:
+    if x.is_symbolic:
         return f"{head}, stop_gradient={x.stop_gradient})"
     return (
         f"{head}, place={place_of(x)}, stop_gradient={x.stop_gradient},\n{' ' * _INDENT}{format_elements(array_of(x))})"

@@ -59,7 +59,7 @@ def _run_static(function: Function, inputs: Arrays, place: Any) -> list[np.ndarr
 
 def _run_graph(function: Function, tensors: list[Tensor], mode: str) -> list[Tensor]:
     builder = Builder()
-    specs = [x._spec for x in tensors]
+    specs = [x.spec for x in tensors]
     if mode == "symbolic":
         # Sizes of 0 and 1 decide what a program means, and a small integer vector may be a shape.
         is_shape = [spec.dtype.is_integer and spec.ndim < 2 for spec in specs]

@@ -68,7 +68,7 @@ def from_dlpack(dlpack: Any, *, device: Any = None, copy: bool | None = None) ->
     writable = array if array.flags.writeable or hasattr(dlpack, "__dlpack__") else np.asarray(_Lender(array, lent))
     storage = Storage(writable if writable.flags.writeable else array.copy())
     storage.pinned = True
-    return placed(wrap(storage.view(storage.array), from_array(array)._spec), device or "cpu")
+    return placed(wrap(storage.view(storage.array), from_array(array).spec), device or "cpu")
 
 
 class _Lender:

@@ -164,8 +164,22 @@ def _accumulate(tensor: Tensor, grad: Tensor, taken: set[Storage], shared: bool)
             tensor._grad = total
             break
     tensor._grad_is_zero = False
+    run_after_hooks(tensor)
+
+
+def add_after_hook(tensor: Tensor, hook: Callable[[], None]) -> None:
+    """Call `hook` each time that a backward pass has added to the tensor's gradient."""
+    tensor._after_grad = (*tensor._after_grad, hook)
+
+
+def run_after_hooks(tensor: Tensor) -> None:
     for hook in tensor._after_grad:
         hook()
+
+
+def held_grad(tensor: Tensor) -> Tensor | None:
+    """The accumulated gradient, or None if it was cleared, even to zeros."""
+    return tensor._grad
 
 
 def grad_of(tensor: Tensor) -> Tensor | None:

@@ -154,6 +154,10 @@ def version_of(x: Tensor) -> int:
     return x._storage.owner.version + x._version_offset
 
 
+def reset_version(x: Tensor) -> None:
+    x._version_offset -= version_of(x)
+
+
 def rebind(target: Tensor, value: Tensor) -> Tensor:
     """Make the object `target` be `value`, leaving its old memory to its aliases: as `reshape_` and `cast_` do."""
     origin = value._origin

@@ -76,3 +76,7 @@ def mapped(function: Callable[[Tensor], Tensor], grad: Tensor) -> Tensor:
     """`function(grad)`, for a function that keeps zeros as they are and does not depend on their number."""
     rows = rows_of(grad)
     return function(grad) if rows is None else SparseGradient(grad._spec, [Rows(rows.ids, function(rows.values))], True)
+
+
+def is_read_sparsely(table: Tensor) -> bool:
+    return table._has_sparse_grad

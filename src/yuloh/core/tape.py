@@ -76,6 +76,19 @@ def attach(x: Tensor, edge: Edge) -> None:
     x.stop_gradient = False
 
 
+def node_of(x: Tensor) -> Node | None:
+    """What made `x`, or what collects its gradient if it is a leaf that an op has read."""
+    return x._node
+
+
+def share_history(x: Tensor, source: Tensor) -> None:
+    x._node, x._index, x.stop_gradient = source._node, source._index, source.stop_gradient
+
+
+def drop_history(x: Tensor) -> None:
+    x._node, x._index, x._origin = None, 0, None
+
+
 class Reads:
     """What an op's gradient asks for. A derived gradient reruns the body, so it reads every operand."""
 

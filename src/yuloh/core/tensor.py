@@ -1,4 +1,7 @@
-"""The tensor. `yuloh.ops` gives it arithmetic operators, and `paddle` its methods."""
+"""The tensor. `yuloh.ops` gives it arithmetic operators, and `paddle` its methods.
+
+Its fields are the engine's. `paddle` uses the properties and functions here, and in `tape`, `backward` and `views`.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from yuloh.core.dtypes import DType, as_dtype
+from yuloh.core.errors import DTypeError
 from yuloh.core.sizes import Shape
 from yuloh.core.spec import Spec
 from yuloh.core.storage import Storage
@@ -38,6 +42,15 @@ class Tensor(Members):
 
     __array_priority__ = 1000
     __hash__ = object.__hash__
+
+    @property
+    def spec(self) -> Spec:
+        return self._spec
+
+    @property
+    def is_symbolic(self) -> bool:
+        """Whether it is a value of a graph, which has no elements yet."""
+        return self._storage.symbolic
 
     @property
     def dtype(self) -> DType:
@@ -77,6 +90,18 @@ class Tensor(Members):
 
 
 Storage.handle = Tensor
+FIELDS = {"_storage", "_spec", "_node", "_index", "_origin", "_version_offset", "_grad", "_grad_is_zero", "_after_grad"}
+
+
+class NotDense(Tensor):
+    """A tensor that has a spec but no storage, so that whatever takes it for a dense one says what is wrong."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
+
+    @property
+    def _storage(self) -> Storage:  # type: ignore[override]
+        raise DTypeError("this takes a dense tensor, not a sparse one; use paddle.sparse, or convert with to_dense()")
 
 
 def wrap(storage: Storage, spec: Spec) -> Tensor:
@@ -85,6 +110,27 @@ def wrap(storage: Storage, spec: Spec) -> Tensor:
     tensor._storage = storage
     tensor._spec = spec
     return tensor
+
+
+def storage_of(tensor: Tensor) -> Storage:
+    return tensor._storage
+
+
+def alias(tensor: Tensor) -> Tensor:
+    """Another tensor on the same storage, with no history."""
+    return wrap(tensor._storage, tensor._spec)
+
+
+def repoint(tensor: Tensor, storage: Storage, spec: Spec | None = None) -> None:
+    """Move `tensor` to other storage, unseen by autograd. Its aliases stay on the old."""
+    tensor._storage, tensor._origin = storage, None
+    if spec is not None:
+        tensor._spec = spec
+
+
+def own_attributes(tensor: Tensor) -> dict[str, Any]:
+    """What has been set on it beside its data and its history, such as its name."""
+    return {name: value for name, value in vars(tensor).items() if name not in FIELDS}
 
 
 def from_array(array: np.ndarray) -> Tensor:

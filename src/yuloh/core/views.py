@@ -69,5 +69,11 @@ def refresh(view: Tensor) -> None:
         view._origin = fresh._origin
 
 
+def catch_up(x: Tensor) -> None:
+    """`refresh`, if `x` is a view."""
+    if x._origin is not None:
+        refresh(x)
+
+
 def _is_leaf(x: Tensor) -> bool:
     return x._node is not None and x._node.is_leaf

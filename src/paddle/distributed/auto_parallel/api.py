@@ -18,9 +18,10 @@ from paddle.distributed.communication.group import group_of, resolve
 from paddle.distributed.optimizers import OptimizerWrapper
 from paddle.distributed.parallel import broadcast_tensors
 from paddle.distributed.reducer import tensors_in
-from paddle.nn import Layer
+from paddle.nn.layer.layers import Layer
+from yuloh.core import backward, tape
 from yuloh.core.spec import Spec
-from yuloh.core.tensor import Tensor, wrap
+from yuloh.core.tensor import Tensor, repoint, storage_of, wrap
 from yuloh.formats.checkpoints import convert_all
 from yuloh.ops import elementwise as ew
 
@@ -37,15 +38,15 @@ class _Resharded(PyLayer):
     @staticmethod
     def forward(ctx: Any, x: Tensor, mesh: ProcessMesh, placements: Placements) -> Tensor:  # type: ignore[override]
         held = spread(x, mesh)
-        ctx.before, ctx.was_spread = (held.mesh, settled(held.placements)), held is x._storage
+        ctx.before, ctx.was_spread = (held.mesh, settled(held.placements)), held is storage_of(x)
         local = held.laid(mesh, placements)
         is_shared = local is not None and local is held.local
-        return wrap(Spread(ew.assign(local) if is_shared else local, x._spec, mesh, placements), x._spec)
+        return wrap(Spread(ew.assign(local) if is_shared else local, x.spec, mesh, placements), x.spec)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Tensor | None:  # type: ignore[override]
         back = reshard(grad, *ctx.before)
-        return back if ctx.was_spread else back._storage.local  # type: ignore[attr-defined]
+        return back if ctx.was_spread else storage_of(back).local  # type: ignore[attr-defined]
 
 
 def reshard(dist_tensor: Tensor, mesh: ProcessMesh, placements: Sequence[Placement]) -> Tensor:
@@ -57,7 +58,7 @@ def lay_out(x: Tensor, mesh: ProcessMesh, placements: Sequence[Placement]) -> No
     """`reshard` in place, for a parameter or other state. Ranks start from the values of the mesh's first."""
     if not x.is_dist() and resolve(None).rank in mesh:
         broadcast_tensors([x], group_of(tuple(mesh.process_ids)), 0)
-    x._storage = reshard(x.detach(), mesh, placements)._storage
+    repoint(x, storage_of(reshard(x.detach(), mesh, placements)))
 
 
 def shard_tensor(
@@ -72,7 +73,8 @@ def shard_tensor(
     if isinstance(data, EagerParamBase):
         data.initialize()
         out: Tensor = copy.copy(data)
-        out._node, out._grad = None, None
+        tape.drop_history(out)
+        backward.set_grad(out, None)
         lay_out(out, mesh, placements)
     else:
         is_ready = isinstance(data, Tensor) and dtype is None and place is None
@@ -112,7 +114,7 @@ class _FromLocal(PyLayer):
 class _ToLocal(PyLayer):
     @staticmethod
     def forward(ctx: Any, x: Tensor, mesh: ProcessMesh, placements: Placements) -> Tensor:  # type: ignore[override]
-        ctx.layout = x._spec, mesh, placements
+        ctx.layout = x.spec, mesh, placements
         return x._local_value().detach()
 
     @staticmethod
@@ -234,11 +236,10 @@ class _ShardOptimizer(OptimizerWrapper):
             held = {key: state[owner] for key, state in inner._accumulators.items() if owner in state}
             for key, x in (held if master is None else held | {"master_weight": master}).items():
                 if self._shard_fn is not None:
-                    x._storage = self._shard_fn(key, param, x)._storage
+                    repoint(x, storage_of(self._shard_fn(key, param, x)))
                 elif param.is_dist():
-                    x._storage = reshard(
-                        x, param.process_mesh, param.placements if x.dims == param.dims else []
-                    )._storage
+                    placements = param.placements if x.dims == param.dims else []
+                    repoint(x, storage_of(reshard(x, param.process_mesh, placements)))
 
     def state_dict(self) -> dict[str, Any]:
         self._place_state()

@@ -40,7 +40,7 @@ def _micro_batches(x: Tensor, count: int) -> list[Tensor]:
     if count == 1:
         return [x]
     if not x.ndim or x.dims[0] % count:
-        raise ValueError(f"DistModel: a batch {x._spec} does not divide into {count} micro-batches")
+        raise ValueError(f"DistModel: a batch {x.spec} does not divide into {count} micro-batches")
     return [api.reshard(part, x.process_mesh, x.placements) if x.is_dist() else part for part in x.split(count)]
 
 

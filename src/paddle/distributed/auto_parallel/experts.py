@@ -37,9 +37,7 @@ def _parts(x: Tensor, mesh: ProcessMesh, placements: Placements, axis: int) -> l
     shape, cut = list(x.dims), placements[axis]
     if isinstance(cut, Shard):
         if cut in placements[:axis] or shape[cut.dim] % mesh.shape[axis]:
-            raise ValueError(
-                f"{x._spec} under {list(placements)} has no equal, whole parts along axis {axis} of {mesh}"
-            )
+            raise ValueError(f"{x.spec} under {list(placements)} has no equal, whole parts along axis {axis} of {mesh}")
         shape[cut.dim] //= mesh.shape[axis]
     local, spec = _copied(spread(x, mesh).laid(mesh, placements)), Spec(tuple(shape), x.dtype)
     within, rank = _with(placements, axis, Replicate()), job.current().rank
@@ -48,8 +46,8 @@ def _parts(x: Tensor, mesh: ProcessMesh, placements: Placements, axis: int) -> l
 
 def _whole(parts: Sequence[Tensor], mesh: ProcessMesh, placements: Placements, axis: int) -> Tensor:
     meshes, shape, cut = split_mesh(mesh, axis), list(parts[0].dims), placements[axis]
-    if len(parts) != len(meshes) or any(x._spec != parts[0]._spec for x in parts):
-        raise ValueError(f"axis {axis} of {mesh} takes {len(meshes)} like tensors, not {[x._spec for x in parts]}")
+    if len(parts) != len(meshes) or any(x.spec != parts[0].spec for x in parts):
+        raise ValueError(f"axis {axis} of {mesh} takes {len(meshes)} like tensors, not {[x.spec for x in parts]}")
     if isinstance(cut, Shard):
         shape[cut.dim] *= len(meshes)
     held = [spread(x, part).laid(part, _with(placements, axis, Replicate())) for x, part in zip(parts, meshes)]

@@ -17,7 +17,7 @@ from yuloh.core import mutation, plugins, tape
 from yuloh.core.spec import Spec
 from yuloh.core.state import using
 from yuloh.core.storage import Storage
-from yuloh.core.tensor import Tensor, array_of, wrap
+from yuloh.core.tensor import Tensor, alias, array_of, storage_of, wrap
 from yuloh.ops import elementwise as ew
 from yuloh.ops.movement import narrow, pad
 
@@ -151,6 +151,6 @@ def _divided(whole: Tensor, mesh: ProcessMesh, axis: int, placement: Placement) 
 
 def spread(x: Tensor, mesh: ProcessMesh) -> Spread:
     """The storage of `x`. An ordinary tensor counts as the same on every rank of `mesh`."""
-    if isinstance(x._storage, Spread):
-        return x._storage
-    return Spread(wrap(x._storage, x._spec) if job.current().rank in mesh else None, x._spec, mesh, replicated(mesh))
+    if isinstance(held := storage_of(x), Spread):
+        return held
+    return Spread(alias(x) if job.current().rank in mesh else None, x.spec, mesh, replicated(mesh))

@@ -20,7 +20,7 @@ from yuloh.core.prepare import on_device
 from yuloh.core.sizes import is_known
 from yuloh.core.spec import Spec, normalize_axis
 from yuloh.core.state import STATE, Proceed, intercept, using
-from yuloh.core.tensor import Tensor, wrap
+from yuloh.core.tensor import Tensor, storage_of, wrap
 
 Labels = list[Any]  # None for an axis that must stay whole
 _REDUCED_BY = {"max": ReduceType.kRedMax, "min": ReduceType.kRedMin, "prod": ReduceType.kRedProd}
@@ -91,7 +91,7 @@ def _common_mesh(held: list[Spread]) -> ProcessMesh:
 
 def _compute(op: Op, operands: Sequence[Any], attrs: dict[str, Any], results: Sequence[Spec]) -> list[Tensor]:
     tensors = [x for x in operands if x is not None]
-    mesh = _common_mesh([x._storage for x in tensors if isinstance(x._storage, Spread)])
+    mesh = _common_mesh(list(filter(None, map(_held, tensors))))
     if not all(is_known(*spec.shape) for spec in results):  # so that every rank learns the sizes
         mesh = ProcessMesh(range(job.current().size))
     held, out = [spread(x, mesh) for x in tensors], results[0]
@@ -112,7 +112,7 @@ def _compute(op: Op, operands: Sequence[Any], attrs: dict[str, Any], results: Se
         returned = op(*[x if x is None else next(parts) for x in operands], **attrs)
     outputs = []
     for local, spec in zip([returned] if isinstance(returned, Tensor) else returned, results):
-        spec = spec if is_known(*spec.shape) else local._spec
+        spec = spec if is_known(*spec.shape) else local.spec
         outputs.append(
             wrap(Spread(Spread(local, spec, mesh, layouts[-1]).laid(mesh, settled), spec, mesh, settled), spec)
         )
@@ -127,13 +127,17 @@ class _Meshes:
 
 
 def _route(op: Op, operands: Sequence[Any], attrs: dict[str, Any], proceed: Proceed) -> Any:
-    if any(isinstance(x, Tensor) and isinstance(x._storage, Spread) for x in operands):
+    if any(isinstance(x, Tensor) and isinstance(storage_of(x), Spread) for x in operands):
         return on_device(op, STATE.mode, _Meshes, operands, attrs).run(*operands)
     return proceed(op, operands, attrs)
 
 
+def _held(x: Tensor) -> Spread | None:
+    return storage if isinstance(storage := storage_of(x), Spread) else None
+
+
 def _local_value(x: Tensor) -> Tensor:
-    local = x._storage.local if isinstance(x._storage, Spread) else x
+    local = held.local if (held := _held(x)) else x
     return x.new_zeros([0], device="cpu") if local is None else local
 
 
@@ -143,9 +147,9 @@ def install() -> None:
         return
     intercept(_route)
     members = {
-        "is_dist": lambda x: isinstance(x._storage, Spread),
-        "process_mesh": property(lambda x: x._storage.mesh if x.is_dist() else None),
-        "placements": property(lambda x: list(x._storage.placements) if x.is_dist() else None),
+        "is_dist": lambda x: isinstance(storage_of(x), Spread),
+        "process_mesh": property(lambda x: held.mesh if (held := _held(x)) else None),
+        "placements": property(lambda x: list(held.placements) if (held := _held(x)) else None),
         "_local_value": _local_value,
         "_local_shape": property(lambda x: _local_value(x).shape),
     }

@@ -61,7 +61,7 @@ def balanced_attention(query: Tensor, key: Tensor, value: Tensor, is_causal: boo
 
     placements, group = list(map(kept, query.placements, mesh.shape)), mesh.get_group("sep")
     if query.dims[1] != key.dims[1] or query.dims[1] % (2 * group.nranks):
-        raise ValueError(f"attention: {query._spec} and {key._spec} need one length, of two runs for each rank")
+        raise ValueError(f"attention: {query.spec} and {key.spec} need one length, of two runs for each rank")
     placements[mesh._axis("sep")] = Shard(1)
     q, k, v = (dtensor_to_local(reshard(x, mesh, placements)) for x in (query, key, value))
     k, v = (_in_order(exchange(x, gathered, summed_part, group, 1), group.nranks, 1) for x in (k, v))

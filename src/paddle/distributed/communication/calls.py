@@ -75,7 +75,7 @@ def _stacked(call: str, tensors: Any, count: int, row: Tensor) -> Tensor:
     """For each rank a part like `row`, from a list or from equal parts of a tensor's first axis."""
     if isinstance(tensors, Tensor):
         if not tensors.ndim or tensors.dims[0] % count:
-            raise ValueError(f"{call}: the first axis of {tensors._spec} does not divide among {count} ranks")
+            raise ValueError(f"{call}: the first axis of {tensors.spec} does not divide among {count} ranks")
         parts = [Spec((tensors.dims[0] // count, *tensors.dims[1:]), tensors.dtype)]
         tensors = [tensors]
     elif tensors is None or len(tensors) != count:
@@ -83,26 +83,26 @@ def _stacked(call: str, tensors: Any, count: int, row: Tensor) -> Tensor:
     else:
         parts = _specs(tensors)
     for part in parts:
-        if part.size != row._spec.size or part.dtype is not row.dtype:
-            raise ValueError(f"{call}: each rank's part is {part}, not {row._spec}")
+        if part.size != row.spec.size or part.dtype is not row.dtype:
+            raise ValueError(f"{call}: each rank's part is {part}, not {row.spec}")
     return reshape(plugins.moved(joined(tensors), device_of(row)), shape=(count, *row.dims))
 
 
 def _specs(tensors: Sequence[Tensor]) -> list[Spec]:
     for x in tensors:
         device_of(x)  # which refuses all else
-    return [x._spec for x in tensors]
+    return [x.spec for x in tensors]
 
 
 def _fill(targets: Tensors, flat: Tensor, rows: Sequence[Tensor]) -> None:
     """Write parts like `rows`, one from each rank: joined in a tensor, over those of a list, or as its new items."""
-    flat = reshape(flat, shape=(flat._spec.size,))
+    flat = reshape(flat, shape=(flat.spec.size,))
     if isinstance(targets, Tensor):
         whole = (len(rows) * (rows[0].dims or (1,))[0], *rows[0].dims[1:])
-        overwrite(targets, bare(reshape(flat, shape=targets.dims if flat._spec.size == targets._spec.size else whole)))
+        overwrite(targets, bare(reshape(flat, shape=targets.dims if flat.spec.size == targets.spec.size else whole)))
     elif len(targets) == len(rows) and all(isinstance(x, Tensor) for x in targets) and len({*targets}) == len(rows):
         for target, part in zip(targets, parted(flat, rows)):
-            overwrite(target, part if part._spec == target._spec else outgoing(part))
+            overwrite(target, part if part.spec == target.spec else outgoing(part))
     else:
         targets[:] = map(outgoing, parted(flat, rows))
 
@@ -166,7 +166,7 @@ def scatter(
     """Overwrite `tensor` with this rank's item of the `tensor_list` of `src`."""
     ranks, root = resolve(group).channel, _position("scatter", group, src)
     stack = _stacked("scatter", tensor_list, ranks.size, tensor) if ranks.rank == root else None
-    return _into(tensor, ranks.scatter(stack, tensor._spec, device_of(tensor), root), sync_op)
+    return _into(tensor, ranks.scatter(stack, tensor.spec, device_of(tensor), root), sync_op)
 
 
 @_for_members
@@ -208,7 +208,7 @@ def alltoall_single(
     def counts(x: Tensor, sizes: Sequence[int] | None) -> list[int]:
         rows = list(map(int, sizes or [x.dims[0] // ranks.size] * ranks.size))
         if len(rows) != ranks.size or sum(rows) != x.dims[0] or min(rows) < 0 or x.dtype is not in_tensor.dtype:
-            raise ValueError(f"alltoall_single: {x._spec} is not {rows} rows of {in_tensor.dtype.label}, one a rank")
+            raise ValueError(f"alltoall_single: {x.spec} is not {rows} rows of {in_tensor.dtype.label}, one a rank")
         return [row * math.prod(x.dims[1:]) for row in rows]
 
     sent, received = counts(in_tensor, in_split_sizes), counts(out_tensor, out_split_sizes)
@@ -226,7 +226,7 @@ def send(tensor: Tensor, dst: int = 0, group: Group | None = None, sync_op: bool
 def recv(tensor: Tensor, src: int | None = 0, group: Group | None = None, sync_op: bool = True) -> Task:
     """Overwrite `tensor` with the next one that `src` sends, or with None any rank."""
     peer = None if src is None else _position("recv", group, src)
-    return _into(tensor, resolve(group).channel.receive(tensor._spec, device_of(tensor), peer), sync_op)
+    return _into(tensor, resolve(group).channel.receive(tensor.spec, device_of(tensor), peer), sync_op)
 
 
 def isend(tensor: Tensor, dst: int, group: Group | None = None) -> Task:

@@ -10,7 +10,7 @@ import numpy as np
 from paddle.autograd import PyLayer
 from paddle.distributed.communication.group import Group, resolve
 from paddle.distributed.transfer import bare, joined
-from yuloh.core.tensor import Tensor, array_of, from_array
+from yuloh.core.tensor import Tensor, array_of, from_array, storage_of
 from yuloh.ops.movement import reshape
 
 
@@ -28,7 +28,7 @@ def _regrouped(x: Tensor, counts: np.ndarray) -> Tensor:
         return x
     keys = np.arange(counts.size).reshape(counts.T.shape).T
     order = from_array(np.argsort(np.repeat(keys.ravel(), counts.ravel()), kind="stable"))
-    order._storage.unplaced = True
+    storage_of(order).unplaced = True
     return x.index_select(order)
 
 
@@ -57,7 +57,7 @@ def _routed(call: str, x: Tensor, local_count: Tensor, global_count: Tensor, gro
     own, arriving = (_counts(call, counts, group) for counts in (local_count, global_count))
     rows = int((arriving if back else own).sum())
     if own.shape != arriving.shape or x.dims[:1] != (rows,) or (own[group.rank] != arriving[group.rank]).any():
-        raise ValueError(f"{call}: {x._spec} does not fit the counts {own.tolist()} and {arriving.tolist()}")
+        raise ValueError(f"{call}: {x.spec} does not fit the counts {own.tolist()} and {arriving.tolist()}")
     return _Routed.apply(x, own, arriving, group, back)
 
 

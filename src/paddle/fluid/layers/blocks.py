@@ -13,7 +13,7 @@ from yuloh.core.op import primitive
 from yuloh.core.sizes import substitute
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE, using
-from yuloh.core.tensor import Tensor
+from yuloh.core.tensor import Tensor, storage_of
 from yuloh.graph.control_ops import while_
 from yuloh.graph.regions import Region, RegionBuilder, held_by, put_in
 from yuloh.graph.replay import replay
@@ -38,7 +38,7 @@ class While:
     """Repeats its `block` while `cond` holds. The block changes `cond`, and other outer tensors, in place."""
 
     def __init__(self, cond: Tensor, is_test: bool = False, name: str | None = None) -> None:
-        if not isinstance(cond, Tensor) or cond.dtype is not paddle.bool or cond._spec.size != 1:
+        if not isinstance(cond, Tensor) or cond.dtype is not paddle.bool or cond.spec.size != 1:
             raise TypeError(f"While: cond must be a tensor of one boolean, not {cond!r}")
         self._cond = cond
 
@@ -53,7 +53,7 @@ class While:
             outputs = [builder.holds(holder) for holder in (self._cond, *holders)]
         with using(recorder=builder):
             builder.carried = [builder.var(holder) for holder in holders]
-        if [var.spec for var in builder.carried] != [x._spec for x in outputs[1:]] or len(set(builder.carried)) < len(
+        if [var.spec for var in builder.carried] != [x.spec for x in outputs[1:]] or len(set(builder.carried)) < len(
             holders
         ):
             raise ValueError("While: the block must write to distinct tensors, and keep their shapes and types")
@@ -125,14 +125,14 @@ class StaticRNN:
     def step_input(self, x: Tensor) -> Tensor:
         """This step's part of `x`."""
         part = self._builder.carry(Spec(x.dims[1:], x.dtype))
-        self._inputs.append((x, part._storage))
+        self._inputs.append((x, storage_of(part)))
         return part
 
     def _remember(self, init: Tensor | None, shape: Any, value: float, dtype: Any) -> Tensor:
         with self._outside():
             init = full(shape=tuple(shape), value=value, dtype=as_dtype(dtype)) if init is None else init
-        memory = self._builder.carry(init._spec)
-        self._memories.append((init, memory._storage))
+        memory = self._builder.carry(init.spec)
+        self._memories.append((init, storage_of(memory)))
         return memory
 
     def memory(
@@ -149,13 +149,13 @@ class StaticRNN:
             return self._remember(init, None, 0, None)
         if shape is None or batch_ref is None:
             raise ValueError("StaticRNN.memory: needs init, or shape and batch_ref")
-        whole, shape = next((x for x, var in self._inputs if var is batch_ref._storage), batch_ref), list(shape)
+        whole, shape = next((x for x, var in self._inputs if var is storage_of(batch_ref)), batch_ref), list(shape)
         shape[init_batch_dim_idx] = whole.dims[ref_batch_dim_idx]
         return self._remember(None, shape, init_value, whole.dtype)
 
     def update_memory(self, mem: Tensor, var: Tensor) -> None:
         """Hand `var` to the next step as `mem`."""
-        self._updates[mem._storage] = var
+        self._updates[storage_of(mem)] = var
 
     def output(self, *outputs: Tensor) -> None:
         """Keep these from each step."""

@@ -104,7 +104,7 @@ define_by_function(crf_partition, _run_crf_partition)
 
 def _start(name: str, x: Tensor, gates: int, size: int, given: Tensor | None) -> Tensor:
     if x.ndim != 2 or x.dims[1] != gates * size:
-        raise ValueError(f"{name}: the input {x._spec} must have {gates * size} features; project it with fc first")
+        raise ValueError(f"{name}: the input {x.spec} must have {gates * size} features; project it with fc first")
     return full(shape=(lengths_of(name, x).dims[0], size), value=0, dtype=x.dtype) if given is None else given
 
 

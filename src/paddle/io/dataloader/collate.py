@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from yuloh.core.plugins import Device, moved
-from yuloh.core.tensor import Tensor, from_array
+from yuloh.core.tensor import Tensor, from_array, storage_of
 from yuloh.ops.movement import stack
 
 
@@ -41,7 +41,7 @@ def default_convert_fn(batch: Any) -> Any:
 
 
 def _free(x: Tensor) -> Tensor:
-    x._storage.unplaced = True
+    storage_of(x).unplaced = True
     return x
 
 
@@ -52,7 +52,7 @@ def as_tensors(batch: Any, owned: bool, device: Device | None) -> Any:
     """
     if isinstance(batch, np.ndarray) and batch.dtype.kind in "biufc":
         return _free(moved(from_array(batch if owned and batch.flags.writeable else batch.copy()), device))
-    if isinstance(batch, Tensor) and device is not None and batch._storage.device is not device:
+    if isinstance(batch, Tensor) and device is not None and storage_of(batch).device is not device:
         return _free(moved(batch, device))
     if isinstance(batch, Mapping):
         return {key: as_tensors(value, owned, device) for key, value in batch.items()}

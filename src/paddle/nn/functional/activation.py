@@ -47,7 +47,7 @@ def prelu(x: Tensor, weight: Tensor, data_format: str = "NCHW", name: str | None
         raise ArgumentError(f"prelu: the weight of shape {list(weight.dims)} must have one axis or none")
     if data_format not in ("NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC"):
         raise ValueError(f"prelu: data_format {data_format!r} is not a layout such as 'NCHW' or 'NHWC'")
-    mode = "all" if weight._spec.size == 1 else "channel"
+    mode = "all" if weight.spec.size == 1 else "channel"
     return ops.prelu(x, weight, data_format="NCHW" if data_format[1] == "C" else "NHWC", mode=mode)
 
 

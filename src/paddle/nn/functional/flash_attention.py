@@ -25,7 +25,7 @@ from yuloh.ops.movement import move_axis, reshape, unsqueeze
 def _by_head(query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, ...]:
     if (query.ndim, key.ndim, value.ndim) != (4, 4, 4):
         raise ValueError(
-            f"attention: {query._spec}, {key._spec} and {value._spec} must be [batch, length, heads, features]"
+            f"attention: {query.spec}, {key.spec} and {value.spec} must be [batch, length, heads, features]"
         )
     return tuple(move_axis(x, 1, 2) for x in (query, key, value))
 
@@ -96,7 +96,7 @@ def scaled_dot_product_attention(
             *batched, attn_mask, dropout_p, is_causal, training, backend, scale, enable_gqa
         )[0]  # type: ignore[call-arg]
     if not enable_gqa and provably_unequal(query.dims[2], key.dims[2]):
-        raise ValueError(f"attention: without enable_gqa, {query._spec} and {key._spec} need as many heads")
+        raise ValueError(f"attention: without enable_gqa, {query.spec} and {key.spec} need as many heads")
     rate = dropout_p * bool(training)
     if backend == "p2p" and query.is_dist():
         from paddle.distributed.auto_parallel.ring_attention import balanced_attention  # which is built on this
@@ -321,7 +321,7 @@ def flashmask_attention(
         edges = unsqueeze(for_heads(startend_row_indices, query.dims[2]), axis=(2,)).unbind(-1)
         if len(edges) not in ((1, 2) if causal else (2, 4)):
             raise ValueError(
-                f"flashmask_attention: {startend_row_indices._spec} must end in 1 or 2 if causal, else 2 or 4"
+                f"flashmask_attention: {startend_row_indices.spec} must end in 1 or 2 if causal, else 2 or 4"
             )
         if len(edges) == (1 if causal else 2):
             edges = [edges[0], query.dims[1], *([] if causal else [0, edges[1]])]
@@ -347,7 +347,7 @@ def sparse_attention(
     """
     if (query.ndim, key.ndim, value.ndim) != (4, 4, 4):
         raise ValueError(
-            f"sparse_attention: {query._spec}, {key._spec} and {value._spec} must be [batch, heads, length, features]"
+            f"sparse_attention: {query.spec}, {key.spec} and {value.spec} must be [batch, heads, length, features]"
         )
     batch, heads, length, _ = query.dims
     entries = iota(size=sparse_csr_columns.dims[-1], dtype=dtypes.int64)

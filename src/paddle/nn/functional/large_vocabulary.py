@@ -40,7 +40,7 @@ def hsigmoid_loss(
     """
     if num_classes < 2 or input.ndim != 2 or 0 in input.dims or (path_table is None) != (path_code is None):
         raise ValueError(
-            f"hsigmoid_loss: needs an input [batch, features], not {input._spec}, 2 classes, and both paths or none"
+            f"hsigmoid_loss: needs an input [batch, features], not {input.spec}, 2 classes, and both paths or none"
         )
     if path_table is None or path_code is None:
         ids = checked_ids(
@@ -51,7 +51,7 @@ def hsigmoid_loss(
     nodes = ew.maximum(path_table, 0)
     logits = (embedding(nodes, weight, sparse=is_sparse) * input.unsqueeze(1)).sum(-1)
     if bias is not None:
-        logits = logits + embedding(nodes, reshape(bias, shape=(bias._spec.size, 1))).squeeze(-1)
+        logits = logits + embedding(nodes, reshape(bias, shape=(bias.spec.size, 1))).squeeze(-1)
     logits = ew.where(path_table >= 0, logits, 0)
     return (softplus(logits, threshold=40) - logits * ew.to(path_code, logits.dtype)).sum(1, keepdim=True)
 
@@ -81,7 +81,7 @@ def adaptive_log_softmax_with_loss(
         or (label.ndim and provably_unequal(input.dims[0], label.dims[0]))
     ):
         raise ValueError(
-            f"adaptive_log_softmax_with_loss: the input {input._spec} needs a row for each label in {label._spec}"
+            f"adaptive_log_softmax_with_loss: the input {input.spec} needs a row for each label in {label.spec}"
         )
     rows = input if label.ndim else input.unsqueeze(0)
     ids = checked_ids(label.reshape([-1]), size=cutoffs[-1], ignored=None, name="adaptive_log_softmax_with_loss")

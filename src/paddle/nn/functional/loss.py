@@ -48,11 +48,11 @@ def _weighted_mean(loss: Tensor, weights: Tensor) -> Tensor:
 
 
 def _class_weights(name: str, weight: Tensor, classes: Any) -> Tensor:
-    if isinstance(classes, int) and weight._spec.size != classes:
+    if isinstance(classes, int) and weight.spec.size != classes:
         raise ValueError(
             f"{name}: the weight of shape {list(weight.dims)} must hold one number for each of {classes} classes"
         )
-    return reshape(weight, shape=(weight._spec.size,))
+    return reshape(weight, shape=(weight.spec.size,))
 
 
 def _sample_weights(name: str, label: Tensor, weight: Tensor | None, classes: Any, ignore_index: int) -> Tensor:

@@ -108,7 +108,7 @@ def triplet_margin_loss(
 
 def _labelled(name: str, scores: Tensor, label: Tensor) -> tuple[Tensor, Tensor]:
     """The ids as a column, and where they point in `scores`."""
-    if scores.ndim != 2 or provably_unequal(scores.dims[0], label._spec.size):
+    if scores.ndim != 2 or provably_unequal(scores.dims[0], label.spec.size):
         raise ValueError(
             f"{name}: the input {list(scores.dims)} must have a row for each of the labels {list(label.dims)}"
         )
@@ -154,9 +154,9 @@ def multi_label_margin_loss(input: Tensor, label: Tensor, reduction: str = "mean
 @rounded_once
 def npair_loss(anchor: Tensor, positive: Tensor, labels: Tensor, l2_reg: float = 0.002) -> Tensor:
     """Cross entropy over the similarities of all pairs in a batch, plus a penalty on the embeddings' size."""
-    if 0 in (anchor._spec.size, positive._spec.size, anchor.ndim, positive.ndim):
+    if 0 in (anchor.spec.size, positive.spec.size, anchor.ndim, positive.ndim):
         raise ValueError("npair_loss: anchor and positive must be matrices that are not empty")
-    column = reshape(labels, shape=(labels._spec.size, 1))
+    column = reshape(labels, shape=(labels.spec.size, 1))
     same = ew.cast(ew.equal(column, swapped(column)), dtype=anchor.dtype)
     penalty = reduced("npair_loss", _row_sums(anchor * anchor + positive * positive), "mean") * (0.25 * l2_reg)
     return cross_entropy(anchor @ swapped(positive), same / _row_sums(same, True), soft_label=True) + penalty

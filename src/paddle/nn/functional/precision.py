@@ -24,7 +24,7 @@ def rounded_once(formula: Formula) -> Formula:
 
     @functools.wraps(formula)
     def call(*args: Any, **kwargs: Any) -> Tensor:
-        if args and isinstance(args[0], Tensor) and not args[0]._spec.dtype.is_narrow:
+        if args and isinstance(args[0], Tensor) and not args[0].dtype.is_narrow:
             return formula(*args, **kwargs)
         types = {x.dtype for x in (*args, *kwargs.values()) if isinstance(x, Tensor) and x.dtype.is_inexact}
         if len(types) != 1 or not (dtype := types.pop()).is_narrow:

@@ -114,7 +114,7 @@ def interpolate(
         raise ValueError("interpolate: give either size, or scale_factor (which recompute_scale_factor needs)")
     layout = (data_format or LAYOUTS[rank][0]).upper().replace("NCW", "NCL").replace("NWC", "NLC")
     last = channels_last("interpolate", layout, rank)
-    if isinstance(scale_factor, Tensor) and scale_factor._storage.symbolic:
+    if isinstance(scale_factor, Tensor) and scale_factor.is_symbolic:
         sizes = from_sizes(sizes=x.dims[1 if last else 2 :][:rank], shape=(rank,))
         size, scale_factor = ew.cast(sizes * scale_factor, dtype=dtypes.int64), None
     scales = () if scale_factor is None else _scales(scale_factor, rank)

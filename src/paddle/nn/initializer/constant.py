@@ -10,7 +10,7 @@ from paddle.nn.initializer.initializer import Initializer
 from yuloh.core.errors import ArgumentError
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE
-from yuloh.core.tensor import Tensor, array_of
+from yuloh.core.tensor import Tensor, array_of, repoint, storage_of
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import constant, filled
 from yuloh.ops.movement import reshape
@@ -37,10 +37,10 @@ class Assign(Initializer):
         self._value = np.array(array_of(value) if isinstance(value, Tensor) else value)
 
     def forward(self, var: Tensor, block: Any = None) -> Any:
-        if self._value.size == var._spec.size or STATE.recorder is not None:
+        if self._value.size == var.spec.size or STATE.recorder is not None:
             return super().forward(var, block)
         value = constant(self._value, var.dtype)  # as in Paddle, the tensor takes the value's shape
-        var._storage, var._spec = value._storage, value._spec
+        repoint(var, storage_of(value), value.spec)
 
     def _values(self, spec: Spec) -> Tensor:
         if self._value.size != spec.size:

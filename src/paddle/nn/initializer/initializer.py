@@ -23,7 +23,7 @@ class Initializer:
 
     def forward(self, var: Tensor, block: Any = None) -> Any:
         with using(grad_enabled=False, autocast=None):
-            mutation.store(var, ew.to(self._values(var._spec), var.dtype))
+            mutation.store(var, ew.to(self._values(var.spec), var.dtype))
 
     def _values(self, spec: Spec) -> Tensor:
         raise NotImplementedError(f"{type(self).__name__} must define forward")

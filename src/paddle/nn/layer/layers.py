@@ -16,12 +16,12 @@ from paddle.framework import get_default_dtype
 from paddle.nn.parameters import blank, new_parameter
 from paddle.utils import unique_name
 from yuloh.core import dtypes, mutation
-from yuloh.core.backward import clear_grad
+from yuloh.core.backward import clear_grad, held_grad
 from yuloh.core.dtypes import DType, as_dtype
 from yuloh.core.errors import ArgumentError
 from yuloh.core.pending import enter_layer
 from yuloh.core.state import STATE, State, using
-from yuloh.core.tensor import Tensor
+from yuloh.core.tensor import Tensor, repoint, storage_of
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import constant
 
@@ -207,12 +207,12 @@ class Layer:
         if isinstance(getattr(type(self), name, None), property):
             return object.__setattr__(self, name, value)
         kind = next((kind for kind in _MEMBERS if name in own.get(kind, ())), None)
-        if isinstance(value, Tensor) and value._storage.symbolic:
+        if isinstance(value, Tensor) and value.is_symbolic:
             if kind is None:
                 return object.__setattr__(self, name, value)
             if (tell := getattr(STATE.recorder, "before_setting", None)) is not None:
                 tell(self, name)  # a trace rebinds, as eager mode does, and a Program writes
-            elif own[kind][name] is not None and own[kind][name]._spec == value._spec:
+            elif own[kind][name] is not None and own[kind][name].spec == value.spec:
                 return mutation.store(own[kind][name], value)
         wanted = (
             "_parameters"
@@ -536,7 +536,7 @@ class Layer:
             raise RuntimeError(f"the state dict does not fit {type(self).__name__}: {'; '.join(problems)}")
         for tensor, value in pairs:
             if assign and isinstance(value, Tensor):
-                tensor._storage, tensor._spec = value._storage, value._spec
+                repoint(tensor, storage_of(value), value.spec)
             else:
                 _load(tensor, value)
         return keys
@@ -636,7 +636,7 @@ def _convert(tensor: Tensor, device: Any, dtype: DType | None) -> None:
     with using(recorder=None, grad_enabled=False, autocast=None):
         moved = ew.to(tensor, dtype or tensor.dtype)
         moved = moved if device is None else moved.to(device)
-        if moved._storage is not tensor._storage:
-            tensor._storage, tensor._spec, tensor._origin = moved._storage, moved._spec, None
-            if tensor._grad is not None:
-                _convert(tensor._grad, device, dtype)
+        if storage_of(moved) is not storage_of(tensor):
+            repoint(tensor, storage_of(moved), moved.spec)
+            if (grad := held_grad(tensor)) is not None:
+                _convert(grad, device, dtype)

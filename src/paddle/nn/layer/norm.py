@@ -342,7 +342,7 @@ class LayerNorm(Layer):
 
 def spectrally_normalized(weight: Tensor, u: Tensor, v: Tensor, dim: int, steps: int, eps: float) -> tuple[Tensor, ...]:
     """`weight` over its largest singular value, and the singular vectors after `steps` power iterations."""
-    matrix = reshape(move_axis(weight, dim, 0), shape=(u._spec.size, v._spec.size))
+    matrix = reshape(move_axis(weight, dim, 0), shape=(u.spec.size, v.spec.size))
     fixed = ew.detach(matrix)
     for _ in range(steps):
         v = F.normalize(swapped(fixed) @ u, axis=0, epsilon=eps)

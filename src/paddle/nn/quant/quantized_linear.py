@@ -67,7 +67,7 @@ def _checked(name: str, x: Tensor, scale: Tensor | None, per_byte: int, group_si
         raise ValueError(f"{name}: needs the int8 weight and the scale that weight_quantize returns")
     groups, columns = _groups(name, group_size, x.dims[1]), x.dims[0] * per_byte
     shape = (groups, columns) if groups > 1 else (columns,)
-    if provably_unequal(scale._spec.size, groups * columns):
+    if provably_unequal(scale.spec.size, groups * columns):
         raise ValueError(
             f"{name}: with group_size={group_size} this weight needs {groups * columns} scales, not {list(scale.dims)}"
         )

@@ -29,5 +29,5 @@ def vector_to_parameters(vec: Tensor, parameters: Iterable[Tensor], name: str | 
     """
     params = list(parameters)
     with using(grad_enabled=False):
-        for param, part in zip(params, split(vec, sections=tuple(x._spec.size for x in params), axis=0)):
+        for param, part in zip(params, split(vec, sections=tuple(x.spec.size for x in params), axis=0)):
             mutation.store(param, reshape(ew.to(part, param.dtype), shape=param.dims))

@@ -57,7 +57,7 @@ def weight_norm(layer: Layer, name: str = "weight", dim: int | None = 0) -> Laye
     norms = norm_except(weight, hook.dim)
     del layer._parameters[name]
     _add_copy(layer, f"{name}_v", weight)
-    _add_copy(layer, f"{name}_g", reshape(norms, shape=() if hook.dim is None else (norms._spec.size,)))
+    _add_copy(layer, f"{name}_g", reshape(norms, shape=() if hook.dim is None else (norms.spec.size,)))
     hook(layer, ())
     layer.register_forward_pre_hook(hook)
     return layer
@@ -106,7 +106,7 @@ def spectral_norm(
     layer.add_parameter(f"{name}_orig", weight)
     rows = weight.dims[hook.dim]
     with using(grad_enabled=False):
-        for part, size in (("u", rows), ("v", weight._spec.size // rows)):
+        for part, size in (("u", rows), ("v", weight.spec.size // rows)):
             start = layer.create_parameter([size], Normal(), weight.dtype)
             layer.register_buffer(f"{name}_{part}", start / norm_except(start, None))
         vars(layer)[name] = assign(weight)

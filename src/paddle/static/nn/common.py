@@ -355,7 +355,7 @@ def spectral_norm(
             f"spectral_norm: the weight {list(weight.dims)} needs rows and 2 axes or more, and dim ({dim}) to be 0 or 1"
         )
     make, attr = Maker("spectral_norm", name, weight.dtype), ParamAttr(initializer=Normal(), trainable=False)
-    u, v = (make.weight([size], attr) for size in (weight.dims[dim], weight._spec.size // weight.dims[dim]))
+    u, v = (make.weight([size], attr) for size in (weight.dims[dim], weight.spec.size // weight.dims[dim]))
     return spectrally_normalized(weight, u, v, dim, power_iters, eps)[0]
 
 

@@ -11,7 +11,7 @@ from paddle.static.callbacks import py_func
 from yuloh.core.errors import DTypeError
 from yuloh.core.sizes import provably_unequal
 from yuloh.core.state import STATE, using
-from yuloh.core.tensor import Tensor
+from yuloh.core.tensor import Tensor, storage_of
 from yuloh.graph import control_flow
 from yuloh.graph.regions import put_in
 from yuloh.graph.tensor_array import TensorArray
@@ -99,7 +99,9 @@ def switch_case(branch_index: Tensor, branch_fns: Any, default: Branch | None = 
 
 def _content(value: Any) -> Any:
     """What an in-place op on a graph's tensor or array replaces."""
-    return value.data if isinstance(value, TensorArray) else getattr(value, "_storage", None)
+    if isinstance(value, TensorArray):
+        return value.data
+    return storage_of(value) if isinstance(value, Tensor) else None
 
 
 def while_loop(
@@ -123,8 +125,8 @@ def while_loop(
     def test(*values: Any) -> Tensor:
         pred = cond(*values)
         _require_condition("while_loop", pred)
-        if pred.dtype.kind != "b" or provably_unequal(pred._spec.size, 1):
-            raise DTypeError(f"while_loop: the condition must be one boolean, not {pred._spec}")
+        if pred.dtype.kind != "b" or provably_unequal(pred.spec.size, 1):
+            raise DTypeError(f"while_loop: the condition must be one boolean, not {pred.spec}")
         return pred
 
     if STATE.recorder is None:

@@ -38,7 +38,7 @@ _recounted.gradient(lambda grad, x: (reshape(grad, shape=x.dims),))
 def levels_of(name: str, x: Tensor) -> tuple[Tensor, ...]:
     levels = current_builder(name).lod_of(x)
     if not levels:
-        raise ValueError(f"{name}: the value {x._spec} holds no sequences; declare its input with lod_level=1")
+        raise ValueError(f"{name}: the value {x.spec} holds no sequences; declare its input with lod_level=1")
     return levels
 
 
@@ -65,7 +65,7 @@ def _gathered(x: Tensor, starts: Tensor, lengths: Tensor) -> Tensor:
 
 
 def _vector(x: Tensor) -> Tensor:
-    return reshape(ew.to(x, dtypes.int64), shape=(x._spec.size,))
+    return reshape(ew.to(x, dtypes.int64), shape=(x.spec.size,))
 
 
 @layer

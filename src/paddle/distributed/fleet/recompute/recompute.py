@@ -64,7 +64,7 @@ class _Slot:
     value: Tensor | None = None
 
     def __init__(self, x: Tensor) -> None:
-        self.spec = x._spec
+        self.spec = x.spec
 
 
 def recompute(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -96,7 +96,7 @@ def recompute(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
             with drawing, using(grad_enabled=True, autocast=autocast, saving=keeping):
                 context.run(function, *args, **kwargs)
             live = [(kept, x) for reference, x in zip(slots, saved) if (kept := reference()) is not None]
-            if len(saved) != len(slots) or any(kept.spec != x._spec for kept, x in live):
+            if len(saved) != len(slots) or any(kept.spec != x.spec for kept, x in live):
                 raise BackwardError("recompute: the function ran other ops the second time; it must be repeatable")
             for kept, x in live:
                 kept.value = x

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from paddle.distributed.communication.group import Group
-from yuloh.core.tensor import Tensor
+from yuloh.core.tensor import Tensor, storage_of
 
 
 @dataclass(eq=False)
@@ -30,7 +30,7 @@ ShardedStateDict = dict[str, ShardedWeight]
 def make_replicated_sharded_weight(key: str, tensor: Tensor) -> ShardedWeight:
     """The whole of `tensor`; or for one that is laid out on a mesh, this rank's block of it."""
     if tensor.is_dist():
-        return ShardedWeight(key, *tensor._storage.block())  # type: ignore[attr-defined]
+        return ShardedWeight(key, *storage_of(tensor).block())  # type: ignore[attr-defined]
     return ShardedWeight(key, tensor, tensor.dims, tensor.dims, (0,) * tensor.ndim)
 
 

@@ -72,7 +72,7 @@ def attention(
     """
     if not query.ndim == key.ndim == value.ndim == 4:
         raise ValueError(
-            f"sparse attention: query, key and value must have 4 axes, not {[x._spec for x in (query, key, value)]}"
+            f"sparse attention: query, key and value must have 4 axes, not {[x.spec for x in (query, key, value)]}"
         )
     queries, keys, values = (x.flatten(0, 1) for x in (query, key, value))
     scores = masked_matmul(queries * ew.rsqrt(query.dims[-1] + query.new_zeros([])), keys.mT, sparse_mask)

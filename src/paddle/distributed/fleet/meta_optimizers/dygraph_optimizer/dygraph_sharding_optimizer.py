@@ -26,12 +26,12 @@ class OwnedOptimizer(OptimizerWrapper):
         self._parameter_list: list[Tensor] = inner._parameters()
         self._shares: dict[Group, list[list[Tensor]]] = {group: [[] for _ in group.ranks]}  # what each rank owns
         loads: dict[Group, list[int]] = {}
-        for param in sorted(self._parameter_list, key=lambda param: -param._spec.size):
+        for param in sorted(self._parameter_list, key=lambda param: -param.spec.size):
             copies = group if copies_of is None else copies_of(param)
             load = loads.setdefault(copies, [0] * copies.nranks)
             owner = load.index(min(load))
             self._shares.setdefault(copies, [[] for _ in load])[owner].append(param)
-            load[owner] += 0 if param.stop_gradient else param._spec.size
+            load[owner] += 0 if param.stop_gradient else param.spec.size
         self._rank2params = dict(enumerate(self._shares[group]))
         self._param2rank = {
             x.name: rank for each in self._shares.values() for rank, own in enumerate(each) for x in own

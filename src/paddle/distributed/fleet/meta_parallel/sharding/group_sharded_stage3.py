@@ -20,7 +20,7 @@ from yuloh.core import tape
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE, using
 from yuloh.core.storage import Storage
-from yuloh.core.tensor import Tensor, from_array
+from yuloh.core.tensor import Tensor, from_array, storage_of
 from yuloh.ops.movement import reshape
 
 _running = contextvars.ContextVar("running", default=False)  # which `recompute` restores when it runs a layer again
@@ -30,8 +30,8 @@ class Slicing:
     """How a parameter is cut: its elements in row-major order, padded with zeros to equal slices."""
 
     def __init__(self, param: Tensor, group: Group, copies: Group | None) -> None:
-        self.spec: Spec = param._spec
-        self.group, self.copies, self.length = group, copies, -(-param._spec.size // group.nranks)
+        self.spec: Spec = param.spec
+        self.group, self.copies, self.length = group, copies, -(-param.spec.size // group.nranks)
         self.latest: Any = lambda: None  # a weak reference to the whole tensor
 
     def cut(self, param: Tensor) -> None:
@@ -40,7 +40,7 @@ class Slicing:
 
     def rows(self, whole: Tensor) -> Tensor:
         """A copy, with a row for each rank."""
-        padding = self.length * self.group.nranks - whole._spec.size
+        padding = self.length * self.group.nranks - whole.spec.size
         zeros = [tape.zeros(Spec((padding,), whole.dtype))] if padding else []
         return reshape(joined([whole, *zeros]), shape=(self.group.nranks, self.length))
 
@@ -54,7 +54,7 @@ class _Gathered(PyLayer):
     def forward(ctx: Any, param: Tensor) -> Tensor:  # type: ignore[override]
         ctx.slicing = param._slicing
         whole = param._slicing.whole(param)
-        whole._storage.gathered_from = param
+        vars(storage_of(whole))["gathered_from"] = param
         return whole
 
     @staticmethod
@@ -82,9 +82,9 @@ class _Gathering(OrderedDict[str, Any]):
 
 def _pack(x: Tensor) -> Any:
     """For a gathered parameter, the tape keeps only the means to gather it again."""
-    storage: Storage = x._storage
+    storage: Storage = storage_of(x)
     param = getattr(storage, "gathered_from", None)
-    return x if param is None or x._spec != param._slicing.spec else lambda: param._slicing.whole(param)
+    return x if param is None or x.spec != param._slicing.spec else lambda: param._slicing.whole(param)
 
 
 def _unpack(packed: Any) -> Tensor:
