@@ -6,7 +6,7 @@ from typing import Any
 
 import paddle
 from yuloh.core.tensor import Tensor
-from yuloh.formats.dialect import reads
+from yuloh.formats.dialect import reads, sizes
 
 
 @reads("accuracy")
@@ -99,6 +99,97 @@ reads("segment_pool")(
 )
 reads("identity_loss")(lambda x, reduction: paddle.incubate.identity_loss(x, reduction))
 reads("hinge_loss")(lambda logits, labels: paddle.nn.functional.relu(1 - logits * (2 * labels - 1)))
+
+
+reads("gumbel_softmax")(
+    lambda x, temperature, hard, axis: paddle.nn.functional.gumbel_softmax(x, temperature, hard, axis)
+)
+reads("rrelu")(lambda x, lower, upper, is_test: paddle.nn.functional.rrelu(x, lower, upper, not is_test))
+reads("kldiv_loss")(
+    lambda x, label, reduction, log_target: paddle.nn.functional.kl_div(x, label, reduction, log_target)
+)
+reads("soft_relu")(lambda x, threshold: paddle.nn.functional.softplus(x.clip(-threshold, threshold), threshold=40))
+reads("hsigmoid_loss")(
+    lambda x, label, w, bias, path, code, num_classes: paddle.nn.functional.hsigmoid_loss(
+        x, label, num_classes, w, bias, path, code
+    )
+)
+reads("reindex_graph")(lambda x, neighbors, count: paddle.geometric.reindex_graph(x, neighbors, count))
+reads("weight_only_linear")(
+    lambda x, weight, bias, weight_scale, weight_dtype, arch, group_size: paddle.nn.quant.weight_only_linear(
+        x, weight, bias, weight_scale, weight_dtype, arch, group_size
+    )
+)
+reads("llm_int8_linear")(
+    lambda x, weight, bias, weight_scale, threshold: paddle.nn.quant.llm_int8_linear(
+        x, weight, bias, weight_scale, threshold
+    )
+)
+reads("weight_dequantize")(
+    lambda x, scale, algo, group_size: paddle.nn.quant.weight_dequantize(x, scale, algo, scale.dtype.label, group_size)
+)
+
+
+@reads("nll_loss")
+def _nll_loss(input: Tensor, label: Tensor, weight: Any, ignore_index: int, reduction: str) -> tuple[Tensor, Tensor]:
+    """The loss, and the sum of the weights of the rows that count."""
+    loss = paddle.nn.functional.nll_loss
+    total = loss(paddle.full_like(input, -1), label, weight, ignore_index, "sum")
+    return loss(input, label, weight, ignore_index, reduction), total
+
+
+@reads("margin_cross_entropy")
+def _margin_cross_entropy(
+    logits: Tensor, label: Tensor, nranks: int, margin1: float, margin2: float, margin3: float, scale: float
+) -> Any:
+    if nranks != 1:
+        raise NotImplementedError(f"its classes are split over {nranks} ranks")
+    margins = margin1, margin2, margin3, scale
+    return paddle.nn.functional.margin_cross_entropy(logits, label, *margins, False, True, None)[::-1]
+
+
+@reads("sparse_weight_embedding", "embedding_with_scaled_gradient")
+def _embedding(op: str, x: Tensor, weight: Tensor, padding_idx: int) -> Tensor:
+    padding, is_scaled = None if padding_idx == -1 else padding_idx, op == "embedding_with_scaled_gradient"
+    return paddle.nn.functional.embedding(x, weight, padding, scale_grad_by_freq=is_scaled)
+
+
+@reads("flash_attn")
+def _flash_attn(q: Tensor, k: Tensor, v: Tensor, attn_mask: Any, dropout: float, causal: bool, is_test: bool) -> Tensor:
+    return paddle.nn.functional.scaled_dot_product_attention(q, k, v, attn_mask, dropout, causal, not is_test)
+
+
+reads("flash_attn_qkvpacked")(
+    lambda qkv, dropout, causal, return_softmax, is_test: paddle.nn.functional.flash_attn_qkvpacked(
+        qkv, dropout, causal, return_softmax, training=not is_test
+    )
+)
+reads("flashmask_attention")(
+    lambda q, k, v, startend_row_indices, dropout, causal, is_test: paddle.nn.functional.flashmask_attention(
+        q, k, v, startend_row_indices, dropout=dropout, causal=causal, training=not is_test
+    )
+)
+
+
+@reads("interp_antialias")
+def _interpolate_smoothly(
+    x: Tensor,
+    out_size: Any,
+    size_tensor: Any,
+    scale_tensor: Any,
+    data_format: str,
+    out_h: int,
+    out_w: int,
+    scale: Any,
+    interp_method: str,
+    align_corners: bool,
+) -> Tensor:
+    size, factor = None, scale_tensor if scale_tensor is not None else list(scale) or None
+    if size_tensor is not None or out_size is not None:
+        size, factor = list(sizes(out_size if size_tensor is None else size_tensor)), None
+    elif factor is None:
+        size = [out_h, out_w]
+    return paddle.nn.functional.interpolate(x, size, factor, interp_method, align_corners, 0, data_format, None, True)
 
 
 @reads("asgd_")

@@ -6,6 +6,8 @@ from typing import Any
 
 import paddle
 import paddle.jit.stored_layers
+import paddle.jit.stored_linalg
+from paddle.tensor.indexed import diagonal_mask
 from yuloh.core.tensor import Tensor
 from yuloh.formats.dialect import reads
 
@@ -14,6 +16,7 @@ _RULES: dict[str, Any] = {
     "allclose": lambda x, y, rtol, atol, equal_nan: paddle.allclose(x, y, rtol, atol, equal_nan),
     "as_complex": lambda x: paddle.as_complex(x),
     "as_real": lambda x: paddle.as_real(x),
+    "baddbmm": lambda input, x, y, beta, alpha: paddle.baddbmm(input, x, y, beta, alpha),
     "bernoulli": lambda x: paddle.bernoulli(x),
     "bilinear": lambda x, y, weight, bias: paddle.nn.functional.bilinear(x, y, weight, bias),
     "bitwise_left_shift": lambda x, y, is_arithmetic: paddle.bitwise_left_shift(x, y, is_arithmetic),
@@ -25,27 +28,46 @@ _RULES: dict[str, Any] = {
     "diag": lambda x, offset, padding_value: paddle.diag(x, offset, padding_value),
     "diag_embed": lambda input, offset, dim1, dim2: paddle.diag_embed(input, offset, dim1, dim2),
     "diagonal": lambda x, offset, axis1, axis2: paddle.diagonal(x, offset, axis1, axis2),
+    "dirichlet": lambda alpha: paddle.distribution.Dirichlet(alpha).sample(),
     "dist": lambda x, y, p: paddle.linalg.vector_norm(x - y, p, None, False),
     "dot": lambda x, y: paddle.dot(x, y),
     "einsum": lambda x, equation: paddle.einsum(equation, *x),
     "equal_all": lambda x, y: paddle.equal_all(x, y),
+    "exponential_": lambda x, lam: paddle.empty_like(x).exponential_(lam),
     "eye": lambda num_rows, num_columns, dtype: _eye(num_rows, num_columns, dtype),
+    "fill_diagonal": lambda x, value, offset, wrap: _filled_diagonal(x, value, offset, wrap),
+    "fill_diagonal_tensor": lambda x, y, offset, dim1, dim2: x.fill_diagonal_tensor(y, offset, dim1, dim2),
+    "frame": lambda x, frame_length, hop_length, axis: paddle.signal.frame(x, frame_length, hop_length, axis),
     "frobenius_norm": lambda x, axis, keep_dim, reduce_all: paddle.linalg.vector_norm(
         x, 2, None if reduce_all else axis, keep_dim
     ),
-    "frame": lambda x, frame_length, hop_length, axis: paddle.signal.frame(x, frame_length, hop_length, axis),
+    "gammaln": lambda x: paddle.gammaln(x),
+    "gaussian_inplace": lambda x, mean, std, seed: paddle.tensor.random.gaussian(x.dims, mean, std, seed, x.dtype),
+    "histogram": lambda input, weight, bins, min, max, density: paddle.histogram(
+        input, bins, min, max, weight, density
+    ),
     "isclose": lambda x, y, rtol, atol, equal_nan: paddle.isclose(x, y, rtol, atol, equal_nan),
     "kron": lambda x, y: paddle.kron(x, y),
     "kthvalue": lambda x, k, axis, keepdim: paddle.kthvalue(x, k, axis, keepdim),
+    "l1_norm": lambda x: x.abs().sum(),
     "linspace": lambda start, stop, number, dtype: paddle.linspace(start, stop, number, dtype),
+    "logspace": lambda start, stop, num, base, dtype: paddle.logspace(start, stop, num, base, dtype),
+    "mode": lambda x, axis, keepdim: paddle.mode(x, axis, keepdim),
     "multiplex": lambda inputs, index: paddle.multiplex(inputs, index),
     "mv": lambda x, vec: paddle.mv(x, vec),
+    "nansum": lambda x, axis, dtype, keepdim: paddle.nansum(x, axis or None, dtype, keepdim),
     "overlap_add": lambda x, hop_length, axis: paddle.signal.overlap_add(x, hop_length, axis),
     "p_norm": lambda x, porder, axis, keepdim, asvector: paddle.linalg.vector_norm(
         x, porder, None if asvector else axis, keepdim
     ),
+    "range_v2": lambda start, end, step, dtype: paddle.range(start, end, step, dtype),
+    "reduce_as": lambda x, target: paddle.reduce_as(x, target),
+    "renorm": lambda x, p, axis, max_norm: paddle.renorm(x, p, axis, max_norm),
     "repeat_interleave": lambda x, repeats, axis: paddle.repeat_interleave(x, repeats, axis),
     "repeat_interleave_with_tensor_index": lambda x, repeats, axis: paddle.repeat_interleave(x, repeats, axis),
+    "shard_index": lambda input, index_num, nshards, shard_id, ignore_value: paddle.shard_index(
+        input, index_num, nshards, shard_id, ignore_value
+    ),
     "stanh": lambda x, scale_a, scale_b: paddle.stanh(x, scale_a, scale_b),
     "std": lambda x, axis, keepdim, correction: paddle.std(x, axis or None, keepdim=keepdim, correction=correction),
     "stft": lambda x, window, n_fft, hop_length, normalized, onesided: paddle.signal.stft(
@@ -53,7 +75,15 @@ _RULES: dict[str, Any] = {
     ),
     "swiglu": lambda x, y: _swiglu(*(paddle.chunk(x, 2, -1) if y is None else (x, y))),
     "trace": lambda x, offset, axis1, axis2: paddle.trace(x, offset, axis1, axis2),
+    "tril_indices": lambda rows, cols, offset, dtype: paddle.tril_indices(rows, cols, offset, dtype),
+    "triu_indices": lambda row, col, offset, dtype: paddle.triu_indices(row, col, offset, dtype),
+    "trunc_divide": lambda x, y: paddle.divide(x, y, rounding_mode="trunc"),
+    "unique_consecutive": lambda x, axis, dtype: paddle.unique_consecutive(
+        x, True, True, axis[0] if axis else None, dtype
+    ),
     "var": lambda x, axis, keepdim, correction: paddle.var(x, axis or None, keepdim=keepdim, correction=correction),
+    "variance": lambda x, axis, keepdim: paddle.var(x, axis or None, unbiased=False, keepdim=keepdim),
+    "view_shape": lambda input, dims: input.reshape(dims),
 }
 for _name, _rule in _RULES.items():
     reads(_name)(_rule)
@@ -71,3 +101,28 @@ def _swiglu(gate: Tensor, x: Tensor) -> Tensor:
 @reads("unique")
 def _unique(x: Tensor, axis: tuple[int, ...], dtype: Any) -> Any:
     return paddle.unique(x, True, True, True, axis[0] if axis else None, dtype)
+
+
+def _filled_diagonal(x: Tensor, value: float, offset: int, wrap: bool) -> Tensor:
+    return x.masked_fill(diagonal_mask(x, offset, wrap), value)
+
+
+@reads("median", "nanmedian")
+def _median(op: str, x: Tensor, axis: tuple[int, ...], keepdim: bool, mode: str) -> Any:
+    return getattr(paddle, op)(x, axis[0] if len(axis) == 1 else axis or None, keepdim, mode)
+
+
+@reads("max_with_index", "min_with_index")
+def _extreme_with_index(op: str, x: Tensor, dim: int, keepdim: bool, flatten: bool) -> Any:
+    return tuple(getattr(paddle.compat, op[:3])(x.flatten() if flatten else x, 0 if flatten else dim, keepdim))
+
+
+@reads("top_p_sampling")
+def _top_p_sampling(x: Tensor, ps: Tensor, threshold: Any, topp_seed: Any, seed: int, k: int, mode: str) -> Any:
+    mode = "truncated" if mode == "truncate" else mode
+    return paddle.tensor.top_p_sampling(x, ps, threshold, topp_seed, seed, k, mode, return_top=True)
+
+
+@reads("print")
+def _print(x: Tensor, first_n: int, message: str, summarize: int, print_phase: str) -> Tensor:
+    return paddle.static.Print(x, first_n, message, summarize, print_tensor_name=False, print_phase=print_phase)

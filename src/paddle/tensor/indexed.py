@@ -412,6 +412,15 @@ def fill_diagonal_tensor(
     return diagonal_scatter(x, y, offset, dim1, dim2)
 
 
+def diagonal_mask(x: Tensor, offset: int, wrap: bool) -> Tensor:
+    first, *middle, last = (indexing.positions_along(x.dims, axis) for axis in range(x.ndim))
+    first = first % (x.dims[1] + 1) if wrap and not middle else first
+    on = ew.equal(last, first + offset) & (first < x.dims[1])
+    for positions in middle:
+        on = on & ew.equal(positions, first)
+    return on
+
+
 @api(fill_value="value")
 def fill_diagonal_(x: Tensor, value: float, offset: int = 0, wrap: bool = False, name: Name = None) -> Tensor:
     """Write `value` along the diagonal. With `wrap`, that of a tall matrix starts again after an empty row.
@@ -421,11 +430,7 @@ def fill_diagonal_(x: Tensor, value: float, offset: int = 0, wrap: bool = False,
     """
     if len(x.dims) < 2 or (x.ndim > 2 and len(set(x.dims)) > 1):
         raise ArgumentError(f"fill_diagonal_: x must be a matrix or have equal sizes, not shape {list(x.dims)}")
-    first, *middle, last = (indexing.positions_along(x.dims, axis) for axis in range(x.ndim))
-    first = first % (x.dims[1] + 1) if wrap and not middle else first
-    on = ew.equal(last, first + offset) & (first < x.dims[1])
-    for positions in middle:
-        on = on & ew.equal(positions, first)
+    on = diagonal_mask(x, offset, wrap)
     return mutation.in_place("fill_diagonal_", x, lambda x: masked_fill(x, on, value))
 
 

@@ -49,7 +49,7 @@ class Binding(NamedTuple):
 @cache
 def _load() -> None:
     ops.load_all()
-    for name in ("pd_ops", "pd_layers", "pd_updates"):  # which register their rules through this module
+    for name in ("pd_ops", "pd_layers", "pd_quantized", "pd_updates"):  # which register their rules through this module
         importlib.import_module(f"yuloh.formats.{name}")
 
 

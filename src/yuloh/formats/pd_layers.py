@@ -10,7 +10,6 @@ from yuloh.core.registry import OPS
 from yuloh.core.sizes import Shape, is_known, maximum
 from yuloh.core.tensor import Tensor
 from yuloh.formats.dialect import number, reads, sizes
-from yuloh.formats.pd_ops import clip, reduced
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement as mv
 from yuloh.ops import norm, random, reduce, squares
@@ -168,74 +167,3 @@ def _distribute(
         fpn_rois, rois_num, levels=levels, scale=refer_scale, offset=offset, pixel_offset=pixel_offset
     )
     return parts[:levels], parts[levels:], places
-
-
-# Quantized models, which run in floating point with the same rounding.
-
-
-def _step(x: Tensor, scale: Tensor, axis: int, levels: float) -> Tensor:
-    """The value of one level, from a scale for the whole tensor or for each position along `axis`."""
-    shape = () if scale._spec.size == 1 else (scale._spec.size,) + (1,) * (x.ndim - axis % x.ndim - 1)
-    return ew.maximum(mv.reshape(scale, shape=shape), 1e-30) / levels
-
-
-def _levels(x: Tensor, step: Tensor, low: int, high: int, round_type: int) -> Tensor:
-    """Type 0 rounds ties to even. Type 1 rounds them away from zero, and has as many levels below zero as above."""
-    if round_type == 0:
-        return clip(ew.rint(x / step), low, high)
-    return ew.sign(x) * ew.floor(ew.minimum(ew.abs(x / step), high) + 0.5)
-
-
-_FLOAT8_BY_TOP = {448: dtypes.float8_e4m3fn, 57344: dtypes.float8_e5m2}
-
-
-@reads("quantize_linear", "dequantize_linear")
-def _linear_quantization(
-    op: str,
-    x: Tensor,
-    scale: Tensor,
-    quant_axis: int,
-    bit_length: int,
-    qmin: int,
-    qmax: int,
-    round_type: int,
-    only_observer: bool,
-) -> Tensor:
-    """Paddle 2 stores no bounds, so where those are the defaults `bit_length` decides."""
-    if only_observer:
-        return ew.assign(x)
-    if (qmin, qmax) == (-128, 127):
-        qmin, qmax = -(1 << bit_length - 1), (1 << bit_length - 1) - 1
-    step = _step(x, scale, quant_axis, qmax)
-    if op == "dequantize_linear":
-        return ew.to(x, step.dtype) * step
-    if qmax in _FLOAT8_BY_TOP and round_type == 0:
-        return ew.to(ew.to(clip(x / step, qmin, qmax), _FLOAT8_BY_TOP[qmax]), x.dtype)
-    return _levels(x, step, qmin, qmax, round_type)
-
-
-def _rounded(x: Tensor, scale: Tensor, axis: int, bit_length: int, round_type: int) -> tuple[Tensor, Tensor]:
-    high = (1 << bit_length - 1) - 1
-    step = _step(x, scale, axis, high)
-    return x + ew.detach(_levels(x, step, -high - 1, high, round_type) * step - x), scale
-
-
-@reads("fake_quantize_dequantize_moving_average_abs_max")
-def _round_by_stored_scale(x: Tensor, in_scale: Tensor, bit_length: int, round_type: int) -> tuple[Tensor, Tensor]:
-    return _rounded(x, in_scale, 0, bit_length, round_type)
-
-
-@reads("fake_quantize_dequantize_abs_max")
-def _round_by_peak(x: Tensor, bit_length: int, round_type: int) -> tuple[Tensor, Tensor]:
-    return _rounded(x, reduced("max", ew.abs(x), (), False), 0, bit_length, round_type)
-
-
-@reads("fake_channel_wise_quantize_dequantize_abs_max")
-def _round_by_channel(x: Tensor, bit_length: int, round_type: int, quant_axis: int) -> tuple[Tensor, Tensor]:
-    others = tuple(axis for axis in range(x.ndim) if axis != quant_axis)
-    return _rounded(x, reduce.max(ew.abs(x), axis=others, keepdim=False), quant_axis, bit_length, round_type)
-
-
-@reads("moving_average_abs_max_scale")
-def _observe(x: Tensor) -> Tensor:
-    return ew.assign(x)
