@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import random
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -96,16 +97,35 @@ def xmap_readers(
     return lambda: _ahead(mapper, reader(), process_num, buffer_size)
 
 
-def multiprocess_reader(readers: list[Reader], use_pipe: bool = True, queue_size: int = 1000) -> Reader:
-    """The samples of all the readers, each of which runs in a process of its own."""
-    from paddle.io.dataloader.worker import Exhausted, Fetcher, Pool, Raised, get_worker_info
+class _Own:
+    """In each worker, the samples of its own reader."""
 
-    class Own:
-        def __iter__(self) -> Iterator[Any]:
-            return iter(readers[get_worker_info().id]())  # type: ignore[union-attr]
+    def __init__(self, readers: list[Reader]) -> None:
+        self.readers = readers
+
+    def __iter__(self) -> Iterator[Any]:
+        from paddle.io.dataloader.worker import get_worker_info
+
+        return iter(self.readers[get_worker_info().id]())  # type: ignore[union-attr]
+
+
+def _same(sample: Any) -> Any:
+    return sample
+
+
+def multiprocess_reader(readers: list[Reader], use_pipe: bool = True, queue_size: int = 1000) -> Reader:
+    """A sample from each reader in turn. Each runs in a process of its own, where a `DataLoader` could start one."""
+    from paddle.io.dataloader.starting import NoWorkersError
+    from paddle.io.dataloader.worker import Exhausted, Fetcher, Pool, Raised
 
     def read() -> Iterator[Any]:
-        pool = Pool(Fetcher(Own(), lambda sample: sample, True, None, False), len(readers), None, 0, True)
+        try:
+            pool = Pool(Fetcher(_Own(readers), _same, True, None, False), len(readers), None, 0, True)
+        except NoWorkersError as error:
+            warnings.warn(f"multiprocess_reader: the readers run in this process, as {error}", stacklevel=2)
+            turns = itertools.zip_longest(*[reader() for reader in readers], fillvalue=_END)
+            yield from (sample for turn in turns for sample in turn if sample is not _END)
+            return
         live = deque(range(len(readers)))
         try:
             for worker in live:

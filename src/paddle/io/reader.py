@@ -77,6 +77,7 @@ class DataLoader:
         self._order = _shuffled if shuffle else range  # of samples that come one by one
         self._persistent_workers = persistent_workers
         self._idle_pool: Any = None
+        self._has_workers = True  # until they fail to start
 
     def __len__(self) -> int:
         if isinstance(self.dataset, IterableDataset):

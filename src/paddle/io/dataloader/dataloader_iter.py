@@ -11,6 +11,7 @@ from typing import Any
 from paddle.base.places import device_at
 from paddle.io.dataloader.collate import as_tensors, default_collate_fn, default_convert_fn
 from paddle.io.dataloader.dataset import IterableDataset
+from paddle.io.dataloader.starting import NoWorkersError
 from paddle.io.dataloader.worker import Exhausted, Fetcher, Pool, Raised
 from yuloh.core.plugins import Device
 from yuloh.core.state import using
@@ -30,10 +31,18 @@ def _in_process(fetch: Fetcher, tasks: Any) -> Iterator[Any]:
 
 def _from_workers(loader: Any, fetch: Fetcher, tasks: Any) -> Iterator[Any]:
     """Workers take turns, each with `prefetch_factor` tasks in hand, so batches come in order."""
-    pool = loader._idle_pool or Pool(
-        fetch, loader.num_workers, loader.worker_init_fn, loader.timeout, loader.use_shared_memory
-    )
-    loader._idle_pool = None
+    pool, loader._idle_pool = loader._idle_pool, None
+    if pool is None and loader._has_workers:
+        try:
+            pool = Pool(fetch, loader.num_workers, loader.worker_init_fn, loader.timeout, loader.use_shared_memory)
+        except NoWorkersError as error:
+            warnings.warn(
+                f"DataLoader: this process reads the batches itself, with no workers, as {error}", stacklevel=4
+            )
+            loader._has_workers = False
+    if pool is None:
+        yield from _in_process(fetch, tasks)
+        return
     owed: deque[int] = deque()
 
     def assign(worker: int, first: bool) -> None:
@@ -78,7 +87,7 @@ class _DataLoaderIterBase:
         fetch = Fetcher(loader.dataset, collate, stream, size, loader.drop_last)
         tasks = None if stream else iter(loader.batch_sampler if size else loader._order(len(loader.dataset)))
         self._batches = _from_workers(loader, fetch, tasks) if loader.num_workers else _in_process(fetch, tasks)
-        self._owned = bool(loader.num_workers) or collate is default_collate_fn
+        self._is_collated = collate is default_collate_fn
         self._fault: str | None = None  # what ended the pass early
 
     def __iter__(self) -> _DataLoaderIterBase:
@@ -106,7 +115,9 @@ class _DataLoaderIterBase:
             del batch  # or its traceback would keep the workers alive in a cycle
 
     def __next__(self) -> Any:
-        batch = as_tensors(self._next_batch(), self._owned, self._device)
+        batch = self._next_batch()  # which may find that there can be no workers
+        is_owned = self._is_collated or (bool(self._loader.num_workers) and self._loader._has_workers)
+        batch = as_tensors(batch, is_owned, self._device)
         if self._loader.return_list or not self._loader.feed_list:
             return batch
         fields = batch if isinstance(batch, list) else [batch]

@@ -19,7 +19,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from paddle.io.dataloader import transport
+from paddle.framework.dtype import get_default_dtype, set_default_dtype
+from paddle.io.dataloader import starting, transport
+from yuloh.core import plugins
 from yuloh.core import random as engine_random
 from yuloh.core.state import STATE
 
@@ -114,11 +116,27 @@ def _failure(error: Exception) -> _Failure:
     return _Failure(kind, "".join(traceback.format_exception(error)))
 
 
-def _serve(
-    pipe: Any, parents_end: Any, fetch: Fetcher, info: WorkerInfo, init: Callable[[int], Any] | None, shared: bool
-) -> None:
-    global _info
+def _forked(pipe: Any, parents_end: Any, *work: Any) -> None:
     parents_end.close()  # so that the parent's death reads as the end of the pipe
+    _serve(pipe, *work)
+
+
+def _spawned(pipe: Any, work: starting.Sealed, dtype: str) -> None:
+    """Its first reply is why it cannot work, or None."""
+    plugins.make_current(None)
+    set_default_dtype(dtype)
+    try:
+        opened = work.opened()
+    except Exception as error:
+        pipe.send(f"a new process cannot load the dataset or a function ({error!r})")
+    else:
+        pipe.send(None)
+        if opened is not None:
+            _serve(pipe, *opened)
+
+
+def _serve(pipe: Any, fetch: Fetcher, info: WorkerInfo, init: Callable[[int], Any] | None, shared: bool) -> None:
+    global _info
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     _info, STATE.recorder = info, None
     for seed in (random.seed, np.random.seed, engine_random.DEFAULT.seed):
@@ -164,7 +182,10 @@ def _stop(workers: list[tuple[Any, Any]], owner: int) -> None:
 
 
 class Pool:
-    """Processes that each answer their tasks in order. They end with `close`, or when the pool is collected."""
+    """Processes that each answer their tasks in order. They end with `close`, or when the pool is collected.
+
+    Where they cannot start, making it raises `NoWorkersError`.
+    """
 
     def __init__(
         self, fetch: Fetcher, count: int, init: Callable[[int], Any] | None, timeout: float, shared: bool
@@ -172,16 +193,32 @@ class Pool:
         self.timeout = timeout or None
         self.workers: list[tuple[Any, Any]] = []
         self.close = weakref.finalize(self, _stop, self.workers, os.getpid())
+        context: Any = multiprocessing.get_context(method := starting.start_method())
+        if method != "fork":
+            starting.check_main_script()
         seed = int(np.random.randint(1 << 30))
         for number in range(count):
-            ours, theirs = multiprocessing.Pipe()
-            info = WorkerInfo(number, count, fetch.dataset, seed + number)
-            process = multiprocessing.Process(
-                target=_serve, args=(theirs, ours, fetch, info, init, shared), daemon=True
+            ours, theirs = context.Pipe()
+            work = starting.Sealed((fetch, WorkerInfo(number, count, fetch.dataset, seed + number), init, shared))
+            target, args = (
+                (_forked, (ours, *work.value)) if method == "fork" else (_spawned, (work, get_default_dtype()))
             )
+            process = context.Process(target=target, args=(theirs, *args), daemon=True)
             process.start()
             theirs.close()
             self.workers.append((process, ours))
+            self._give_up_if(work.problem)
+        for process, pipe in self.workers if method != "fork" else ():
+            try:
+                self._give_up_if(pipe.recv())
+            except (EOFError, OSError):
+                process.join(1)
+                self._give_up_if(f"a new process ended as it started, with exit code {process.exitcode}")
+
+    def _give_up_if(self, problem: str | None) -> None:
+        if problem:
+            self.close()
+            raise starting.NoWorkersError(problem)
 
     def send(self, worker: int, task: Any) -> None:
         with contextlib.suppress(OSError):  # `receive` reports a dead worker
