@@ -6,7 +6,10 @@ import contextlib
 import functools
 import hashlib
 import os
+import re
+import shutil
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,6 +17,11 @@ from typing import Any
 import platformdirs
 
 import yuloh
+
+LIMIT_BYTES = 512 << 20
+_BLOCK_BYTES = 4096  # a file takes whole blocks
+_HOUR = 3600
+_DRAFT = "yuloh-draft-"
 
 
 def cache_folder() -> Path | None:
@@ -36,13 +44,42 @@ def cached(identity: tuple[Any, ...], compile: Callable[[], bytes]) -> bytes:
         return compile()
     path = folder / name[:40]
     with contextlib.suppress(OSError), path.open("rb") as file:
-        stored = file.read() if is_trusted(os.fstat(file.fileno())) else b""
+        status = os.fstat(file.fileno())
+        stored = file.read() if is_trusted(status) else b""
         if stored[:32] == _checksum(name, stored[32:]):
+            if time.time() - status.st_mtime > _HOUR:
+                with contextlib.suppress(OSError):
+                    os.utime(path)  # the time of its last use
             return stored[32:]
     code = compile()
     with contextlib.suppress(OSError):
         _write(path, _checksum(name, code) + code)
+        # Listing the folder is slow. With the name as dice, it is done once in each 128th of the limit that is written.
+        if int(name, 16) % (LIMIT_BYTES >> 7) < _on_disk(len(code) + 32):
+            _trim(folder)
     return code
+
+
+def _on_disk(size: int) -> int:
+    return size + -size % _BLOCK_BYTES
+
+
+def _trim(folder: Path) -> None:
+    """Delete the least recently used kernels, down to 7/8 of the limit, and the drafts of killed processes."""
+    kernels = []
+    for entry in list(os.scandir(folder)):
+        with contextlib.suppress(OSError):  # other processes trim too
+            status = entry.stat(follow_symlinks=False)
+            if re.fullmatch("[0-9a-f]{40}", entry.name):
+                kernels.append((status.st_mtime, _on_disk(status.st_size), entry.path))
+            elif entry.name.startswith(_DRAFT) and time.time() - status.st_mtime > _HOUR:
+                shutil.rmtree(entry)
+    room = LIMIT_BYTES * 7 // 8
+    for _, size, path in sorted(kernels, reverse=True):
+        room -= size
+        if room < 0:
+            with contextlib.suppress(OSError):
+                os.unlink(path)
 
 
 def _usable_folder() -> Path | None:
@@ -58,7 +95,7 @@ def _checksum(name: str, code: bytes) -> bytes:
 
 
 def _write(path: Path, content: bytes) -> None:
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+    with tempfile.TemporaryDirectory(prefix=_DRAFT, dir=path.parent) as folder:
         draft = Path(folder, path.name)
         draft.touch(0o644)
         draft.write_bytes(content)
