@@ -30,6 +30,7 @@ _LOCK = fork_safe_lock()
 _PAGES_BYTES = 16 << 10  # what a library takes beside its code
 _serials = itertools.count()
 _unused: list[Any] = []  # libraries to unload. A finalizer must not wait for the lock
+_spoilt: list[Any] = []  # linkers that have failed. On Windows one then fails for good, but its code is still in use
 
 
 class Code:
@@ -39,7 +40,12 @@ class Code:
         while _unused:
             _unused.pop().close()
         builder = llvm.JITLibraryBuilder().add_object_img(image).add_current_process().export_symbol("kernel")
-        library = builder.link(_linker(), f"kernel{next(_serials)}")
+        try:
+            library = builder.link(_linker(), f"kernel{next(_serials)}")
+        except RuntimeError:
+            _spoilt.append(_linker())
+            _linker.cache_clear()
+            raise
         self.address = int(library["kernel"])
         self.nbytes: int = len(image) + _PAGES_BYTES
         weakref.finalize(self, _unused.append, library).atexit = False
@@ -68,7 +74,9 @@ def _object_code(target: Target, generator: Generator, parameters: tuple[Any, ..
 @functools.cache
 def _machine(target: Target) -> Any:
     family = llvm.Target.from_triple(target.triple)
-    return family.create_target_machine(target.cpu, target.features, opt=2, reloc="pic", codemodel="small", jit=True)
+    # On Windows the linker may put constants and the C library any distance from the code.
+    reloc, model = ("static", "large") if "windows" in target.triple else ("pic", "small")
+    return family.create_target_machine(target.cpu, target.features, opt=2, reloc=reloc, codemodel=model, jit=True)
 
 
 def compile_object(target: Target, generator: Generator, parameters: tuple[Any, ...]) -> bytes:

@@ -42,7 +42,7 @@ _NAMES = {
 }
 _FLOAT_OPS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
 _INTEGER_OPS = {"add", "sub", "mul", "udiv", "urem", "and", "or", "xor", "shl", "ashr"}
-_INTRINSICS = {"fma": "fmuladd", "abs": "fabs", "rint": "roundeven"}
+_INTRINSICS = {"fma": "fmuladd", "abs": "fabs"}
 
 
 def _type(type: Type) -> str:
@@ -154,8 +154,7 @@ class _Renderer:
         source, to = x.type, statement.result.type
         grows = BYTES[to.element] > BYTES[source.element]
         if source.is_float and not to.is_float:
-            # Out of range the result is poison, which `freeze` turns into whatever the processor gives.
-            return f"freeze {_type(to)} {self.let(f'fptosi {self.typed(x)} to {_type(to)}')}"
+            return self.truncated(x, to)
         if source.is_float:
             opcode = "fpext" if grows else "fptrunc"
         elif source.element in (BOOL, U8):
@@ -163,6 +162,18 @@ class _Renderer:
         else:
             opcode = "sitofp" if to.is_float else "sext" if grows else "trunc"
         return f"{opcode} {self.typed(x)} to {_type(to)}"
+
+    def truncated(self, x: Value, to: Type) -> str:
+        """Out of range it is poison. `freeze` makes that x86's least integer; Arm, which saturates, is told to."""
+        if self.kernel.target.is_x86:
+            return f"freeze {_type(to)} {self.let(f'fptosi {self.typed(x)} to {_type(to)}')}"
+        wide = Type(I64 if to.element == I64 else I32, to.lanes)
+        bound = 1 << 8 * BYTES[wide.element] - 1
+        size = self.let(self.intrinsic(f"fabs.{_suffix(x.type)}", _type(x.type), self.typed(x)))
+        fits = self.let(f"fcmp olt {_type(x.type)} {size}, {self.name(self.kernel.constant(float(bound), *x.type))}")
+        whole, least = self.let(f"fptosi {self.typed(x)} to {_type(wide)}"), self.kernel.constant(-bound, *wide)
+        chosen = f"select {_lanes_of('i1', to.lanes)} {fits}, {_type(wide)} {whole}, {self.typed(least)}"
+        return chosen if wide == to else f"trunc {_type(wide)} {self.let(chosen)} to {_type(to)}"
 
     def recast(self, x: Value, type: str) -> str:
         return f"{type} {self.let(f'bitcast {self.typed(x)} to {type}')}"

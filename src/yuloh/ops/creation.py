@@ -52,7 +52,7 @@ def iota(*, size: Dim, dtype: DType) -> Spec:
 
 @iota.kernel
 def _iota_numpy(*, size: int, dtype: DType) -> np.ndarray:
-    return np.arange(size)
+    return np.arange(size, dtype=np.int64)
 
 
 @primitive()
@@ -83,6 +83,10 @@ def _holds_symbols(data: Any) -> bool:
     return isinstance(data, Sym) or (isinstance(data, Tensor) and data._storage.symbolic)
 
 
+def _holds_int(data: Any) -> bool:
+    return any(map(_holds_int, data)) if isinstance(data, (list, tuple, range)) else type(data) is int
+
+
 def constant(data: Any, dtype: DType | None = None) -> Tensor:
     """A copy of a number, an array or nested lists, in NumPy's type unless `dtype` is given. Lists may hold tensors."""
     if STATE.recorder is not None and _holds_symbols(data):
@@ -96,6 +100,8 @@ def constant(data: Any, dtype: DType | None = None) -> Tensor:
             raise ValueError(f"a tensor's data must be nested lists of equal lengths: {error}") from None
         if array.dtype.kind in "OSU":
             raise DTypeError(f"a tensor holds numbers, so it cannot be made from {reprlib.repr(data)}")
+        if array.dtype == np.int32 == np.int_ and _holds_int(data):  # NumPy 1 on Windows
+            array = array.astype(np.int64)
         tensor = from_array(array)
     tensor = converted(tensor, dtype or tensor.dtype)
     tensor._storage.unplaced = True

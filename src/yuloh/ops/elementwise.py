@@ -72,6 +72,11 @@ def cast(x: Spec, *, dtype: DType) -> Spec:
     return Spec(x.shape, dtype)
 
 
+# x86 turns NaN, and what is out of range, into the least integer. Other processors are made to agree.
+with np.errstate(invalid="ignore"):
+    _SATURATES = bool(np.array(np.inf).astype(np.int32) > 0)
+
+
 @cast.kernel
 def _cast_numpy(x: np.ndarray, *, dtype: DType) -> np.ndarray:
     if x.dtype.kind == "c" and dtype.kind not in "cb":
@@ -81,6 +86,10 @@ def _cast_numpy(x: np.ndarray, *, dtype: DType) -> np.ndarray:
         x = x.astype(np.float32).clip(-largest, largest)
     elif not dtype.is_native and x.dtype.itemsize < 4:
         x = x.astype(np.float32)  # the narrow floats do not all convert to each other
+    if _SATURATES and dtype.kind in "iu" and x.dtype.kind not in "biu" and dtype.label not in ("uint32", "uint64"):
+        wide: Any = np.int64 if dtype.itemsize == 8 else np.int32
+        x, least = x if x.itemsize > 2 else x.astype(np.float32), float(np.iinfo(wide).min)
+        x = np.where(abs(x) < -least, x, least).astype(wide)
     return x.astype(dtype.numpy)
 
 

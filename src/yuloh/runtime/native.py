@@ -207,7 +207,10 @@ class NativePlan:
         else:
             arguments += [POOL.array(*result[1]) if x is None else x for result, x in zip(self.fresh, targets)]
         arguments += self.constants
-        workspace, context = POOL.workspace(self.workspace_bytes), THREADS.context(threads if self._is_shared else 1)
+        # Ctrl-C must not leave a tensor half overwritten.
+        interruptible = targets is None or all(x is None for x in targets)
+        workspace = POOL.workspace(self.workspace_bytes)
+        context = THREADS.context(threads if self._is_shared else 1, interruptible)
         for part in self.parts:
             if timeline.LISTENERS:
                 self._run_timed(part, context, [workspace, *arguments])

@@ -39,6 +39,19 @@ def test_each_formula_agrees_with_numpy_at_the_edges(target, dtype):
         np.testing.assert_allclose(ours, want, rtol=4e-7, atol=3e-45)
 
 
+@every_target
+@pytest.mark.parametrize("source", ["float32", "float64"])
+def test_a_float_that_no_integer_holds_becomes_the_least_one_on_every_processor(target, source):
+    x = np.tile(np.array([np.nan, np.inf, -np.inf, 1e30, 2.0**32, -7.9], source), 7)
+
+    def casts(x):
+        return ew.cast(x, dtype=dtypes.int32), ew.cast(x, dtype=dtypes.int64)
+
+    for narrow, wide in (generated(casts, [x], target)[0], reference(casts, [x])):
+        assert narrow.tolist() == [*[-(2**31)] * 5, -7] * 7
+        assert wide.tolist() == [*[-(2**63)] * 4, 2**32, -7] * 7
+
+
 def random_shape(rng):
     return [int(rng.choice([1, 2, 5, 16, 37, 150])) for _ in range(rng.integers(1, 4))]
 

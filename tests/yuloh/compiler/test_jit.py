@@ -47,6 +47,23 @@ def test_a_cache_that_cannot_be_written_only_costs_time(compilations):
     assert len(compilations) == 2
 
 
+def test_a_full_cache_drops_what_was_used_longest_ago(compilations, monkeypatch):
+    def store(number):
+        made = []
+        cache.cached((number,), lambda: made.append(1) or bytes(5000))
+        return bool(made)
+
+    monkeypatch.setattr(cache, "LIMIT_BYTES", 8 * 8192)
+    assert all(map(store, range(7)))
+    (cache_folder() / "yuloh-draft-1").mkdir()
+    (cache_folder() / "notes.txt").touch()
+    for path in cache_folder().iterdir():
+        os.utime(path, (1e9, 1e9))
+    assert not store(3) and all(map(store, range(7, 13)))
+    assert len(list(cache_folder().iterdir())) == 8 and (cache_folder() / "notes.txt").exists()
+    assert not any(map(store, [3, *range(7, 13)])) and store(0)
+
+
 def rewrite_and_read(number):
     """Each process keeps removing the one entry that the others are writing and reading."""
     for _ in range(60):
@@ -57,6 +74,7 @@ def rewrite_and_read(number):
     return True
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_processes_may_share_a_cache(compilations):
     with multiprocessing.get_context("fork").Pool(4) as pool:
         assert pool.map(rewrite_and_read, range(4)) == [True] * 4
@@ -129,3 +147,14 @@ def test_the_folder_is_found_from_the_home_if_there_is_one(compilations, tmp_pat
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
     assert cache_folder() is None and code() == code()
+
+
+def test_a_failed_link_spoils_no_other_kernel():
+    before = jit.Code(code())
+    with llvm.parse_assembly(
+        "declare void @absent()\ndefine void @kernel() nounwind { call void @absent()\nret void }"
+    ) as module:
+        broken = jit._machine(host.target()).emit_object(module)
+    with pytest.raises(RuntimeError):
+        jit.Code(broken)
+    assert jit.Code(code("max")).address not in (0, before.address)

@@ -6,9 +6,10 @@ front and odd ones from its back, so from step to step a thread tends to meet th
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from yuloh.compiler.loop_ir import BOOL, I8, I64, INDEX, POINTER, Kernel, Pointer, Type, Value
+from yuloh.compiler.loop_ir import BOOL, I8, I32, I64, INDEX, POINTER, Kernel, Pointer, Type, Value
 
 # Words that different threads write lie in different cache lines.
 _BUSY, _RANGE, _FUNCTION, _WORDS, _BASES, _THREADS, _DONE = 0, 16, 17, 18, 19, 20, 32
@@ -33,7 +34,7 @@ def _wait(k: Kernel, board: Pointer, spins: Value) -> None:
         k.do("call", board[YIELD_WORD])
 
 
-def _help(k: Kernel, board: Pointer, thread: Value, scratch: Value) -> Value:
+def _help(k: Kernel, board: Pointer, thread: Value, run: Callable[..., None]) -> Value:
     """Run tasks until none is left to claim, and return how many. A step stays posted until its last task is done."""
     from_back, count = (thread & 1).ne(0), k.variable(0)
     with k.forever():
@@ -42,14 +43,14 @@ def _help(k: Kernel, board: Pointer, thread: Value, scratch: Value) -> Value:
         k.leave_if((front >= back) | (thread >= _read(board + _THREADS)))
         with k.when(_swap_if(board + _RANGE, unclaimed, unclaimed + k.select(from_back, -1, 1 << 32))):
             words, bases = board[_WORDS].bits(POINTER), Pointer(board.address, POINTER)[_BASES]
-            k.do("call", board[_FUNCTION], words, bases, k.select(from_back, back - 1, front), scratch)
+            run(board[_FUNCTION], words, bases, k.select(from_back, back - 1, front))
             k.emit("atomic_add", INDEX, (board + _DONE).address, k.index(1))
             count.set(count.get() + 1)
     return count.get()
 
 
 class Context(NamedTuple):
-    """The board, how many threads may use it, and what a builtin needs of CPython."""
+    """The board, how many threads may use it, and what a builtin needs of CPython and the C library."""
 
     board: Any
     threads: Any
@@ -57,6 +58,8 @@ class Context(NamedTuple):
     take_gil: Any
     add_reference: Any
     none: Any
+    time: Any
+    check_signals: Any  # 0 for a run that must not be cut short
 
 
 def walk_kernel(k: Kernel, bytes_at: int, elements_at: int, table_at: int) -> None:
@@ -65,6 +68,8 @@ def walk_kernel(k: Kernel, bytes_at: int, elements_at: int, table_at: int) -> No
     A program counts its slots, and gives each an array and an offset. Then come three words for each step: its
     function, where its arguments start, and its tasks. The steps in `span` run; the first of all fills in the table of
     the slots' addresses. If another caller has the pool, this one runs alone.
+
+    Once a second, between two tasks, Python's signal handlers run. If one raises, the other tasks are passed over.
     """
     objects = k.bases  # a builtin's second parameter lists its arguments
     k.is_tight = True
@@ -81,6 +86,18 @@ def walk_kernel(k: Kernel, bytes_at: int, elements_at: int, table_at: int) -> No
         (k.bases + slot).store((elements(program[slot * 2 + 1]) + program[slot * 2 + 2]).address)
     steps = program + (program[0] * 2 + 1)
     state = k.emit("call", Type(POINTER), context.release_gil)
+    second, goes_on = k.variable(k.emit("call", INDEX, context.time, k.index(0))), k.variable(k.constant(True, BOOL))
+
+    def run(*task: Value) -> None:
+        with k.when(goes_on.get()):
+            k.do("call", *task, scratch)
+            now = k.emit("call", INDEX, context.time, k.index(0))
+            with k.when(now.ne(second.get()) & context.check_signals.ne(0)):
+                second.set(now)
+                k.do("call", context.take_gil, state)
+                goes_on.set(k.emit("call", Type(I32), context.check_signals).eq(0))
+                k.do("call", context.release_gil)
+
     leads = k.variable(k.constant(False, BOOL))
     with k.when(threads > 1):
         leads.set(_swap_if(board + _BUSY, k.index(0), k.index(1)))
@@ -92,17 +109,17 @@ def walk_kernel(k: Kernel, bytes_at: int, elements_at: int, table_at: int) -> No
             (Pointer(board.address, POINTER) + _BASES).store(k.bases.address)
             for word, value in ((_THREADS, threads), (_DONE, k.index(0)), (_RANGE, tasks)):
                 k.do("atomic_store", (board + word).address, value)
-            _help(k, board, k.index(0), scratch)
+            _help(k, board, k.index(0), run)
             with k.loop(0, 1 << 62) as spins:
                 k.leave_if(_read(board + _DONE).eq(tasks))
                 _wait(k, board, spins)
         with k.otherwise(), k.loop(0, tasks) as task:
-            k.call(function, words, task, scratch)
+            run(function, words.address, k.bases.address, task)
     with k.when(leads.get()):
         k.do("atomic_store", (board + _BUSY).address, k.index(0))
     k.do("call", context.take_gil, state)
-    k.do("call", context.add_reference, context.none)
-    k.result = context.none
+    k.result = k.select(goes_on.get(), context.none, 0)
+    k.do("call", context.add_reference, k.result)  # which passes over a null
 
 
 def work_kernel(k: Kernel) -> None:
@@ -111,7 +128,7 @@ def work_kernel(k: Kernel) -> None:
     k.is_tight = True
     idle = k.variable(0)
     with k.loop(0, 1 << 62) as spins:
-        helped = _help(k, board, thread, scratch) > 0
+        helped = _help(k, board, thread, lambda *task: k.do("call", *task, scratch)) > 0
         wanted = _read(board + _BUSY).ne(0) & (thread < _read(board + _THREADS))
         idle.set(k.select(helped | wanted, 0, idle.get() + 1))
         k.leave_if(idle.get() > _IDLE_SPINS)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import functools
 import math
 import os
@@ -12,6 +11,7 @@ from pathlib import Path
 import llvmlite.binding as llvm
 
 from yuloh.compiler.target import Target
+from yuloh.devices.cpu import system
 
 # By name: LLVM's baseline for it, the features that the host must have, lanes and registers. Widest first.
 _X86_LEVELS = {
@@ -19,16 +19,6 @@ _X86_LEVELS = {
     "avx2": ("x86-64-v3", ("avx2", "fma", "f16c"), 8, 16),
     "sse2": ("x86-64", ("sse2",), 4, 16),
 }
-
-# LLVM does not report these of Arm's features. Each is a bit of an entry in Linux's auxiliary vector.
-_ARM_BITS = {"+dotprod": (16, 20), "+bf16": (26, 14)}
-
-
-def _arm_features(triple: str) -> list[str]:
-    if not (triple.startswith("aarch64") and "linux" in triple):
-        return []
-    read = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(("getauxval", ctypes.CDLL(None)))
-    return [feature for feature, (entry, bit) in _ARM_BITS.items() if read(entry) >> bit & 1]
 
 
 @functools.cache
@@ -42,7 +32,11 @@ def targets() -> dict[str, Target]:
     }
     lanes, registers = next(iter(levels.values()))[3:5] if levels else (4, 32)
     own = Target(
-        triple, llvm.get_host_cpu_name(), ",".join([features.flatten(), *_arm_features(triple)]), lanes, registers
+        triple,
+        llvm.get_host_cpu_name(),
+        ",".join(filter(None, [features.flatten(), *system.arm_features(triple)])),
+        lanes,
+        registers,
     )
     return {"host": own.with_dots(), **levels}
 
@@ -82,6 +76,12 @@ def usable_cores(cgroup: Path = Path("/sys/fs/cgroup"), membership: Path = Path(
 
 
 def default_threads() -> int:
-    """As for other numerical libraries, `OMP_NUM_THREADS` lowers it."""
-    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return min(usable_cores(), int(asked)) if asked.isdigit() and int(asked) else usable_cores()
+    """As for other numerical libraries, `OMP_NUM_THREADS` sets it.
+
+    Each step waits for its slowest task, so efficiency cores are left out, unless they are most of the processor.
+    """
+    asked, cores = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip(), usable_cores()
+    if asked.isdigit() and int(asked):
+        return min(cores, int(asked))
+    fast = system.performance_cores()
+    return fast if cores / 3 < fast < cores else cores

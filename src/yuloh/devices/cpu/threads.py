@@ -50,7 +50,10 @@ class ThreadPool:
 
     def forget_workers(self) -> None:
         """Start afresh, as a forked child must: it inherits the board and the locks, but not the threads."""
-        give_way = ctypes.CDLL("kernel32").SwitchToThread if os.name == "nt" else ctypes.CDLL(None).sched_yield
+        if os.name == "nt":
+            give_way, time = ctypes.CDLL("kernel32").SwitchToThread, ctypes.CDLL("ucrtbase")._time64
+        else:
+            give_way, time = ctypes.CDLL(None).sched_yield, ctypes.CDLL(None).time
         self._board = _immortal(aligned(BOARD_WORDS * 8).view("int64"))
         self._board[:] = 0
         self._board[YIELD_WORD] = _address(give_way)
@@ -60,17 +63,21 @@ class ThreadPool:
         self._default = host.default_threads()
         api = ctypes.pythonapi
         calls = _address(api.PyEval_SaveThread), _address(api.PyEval_RestoreThread), _address(api.Py_IncRef)
+        self._most = max(host.usable_cores(), self._default)
         self._contexts = [
-            struct.pack("6Q", *Context(self._board.ctypes.data, threads, *calls, id(None)))
-            for threads in range(max(host.usable_cores(), self._default) + 1)
+            [
+                struct.pack("8Q", *Context(self._board.ctypes.data, threads, *calls, id(None), _address(time), check))
+                for check in (0, _address(api.PyErr_CheckSignals))
+            ]
+            for threads in range(self._most + 1)
         ]
 
-    def context(self, threads: int | None) -> bytes:
+    def context(self, threads: int | None, interruptible: bool) -> bytes:
         """What `walk` needs to run on this thread, with workers up to `threads` in all. Those are woken."""
-        threads = self._default if threads is None else min(threads, len(self._contexts) - 1)
+        threads = self._default if threads is None else min(threads, self._most)
         if threads > 1 and (self._asleep or len(self._alarms) < threads - 1):
             self._wake(threads)
-        return self._contexts[threads]
+        return self._contexts[threads][interruptible]
 
     def _wake(self, threads: int) -> None:
         with self._lock:

@@ -29,3 +29,13 @@ def test_an_unknown_processor_is_refused_with_the_choices(monkeypatch):
     monkeypatch.setenv("YULOH_CPU", "z80")
     with pytest.raises(ValueError, match=r"z80.*host"):
         host.target()
+
+
+@pytest.mark.parametrize(
+    ("fast", "asked", "threads"), [(0, "", 12), (8, "", 8), (4, "", 12), (8, "10", 10), (0, "99", 12)]
+)
+def test_efficiency_cores_are_left_out_unless_they_are_most(monkeypatch, fast, asked, threads):
+    monkeypatch.setattr(host, "usable_cores", lambda: 12)
+    monkeypatch.setattr(host.system, "performance_cores", lambda: fast)
+    monkeypatch.setenv("OMP_NUM_THREADS", asked)
+    assert host.default_threads() == threads
