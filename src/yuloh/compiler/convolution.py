@@ -11,14 +11,14 @@ from yuloh.compiler import loops
 from yuloh.compiler.kernels import depthwise, gemm, winograd
 from yuloh.compiler.kernels.epilogue import Epilogue, no_epilogue
 from yuloh.compiler.kernels.factors import group_of
-from yuloh.compiler.kernels.fused import Operation
 from yuloh.compiler.kernels.packing import Matrix
-from yuloh.compiler.kernels.pointwise import ELEMENTS
 from yuloh.compiler.layout import View, Walk, channels_last
 from yuloh.compiler.loop_ir import F32, F64
 from yuloh.compiler.schedule import Schedule, ceil_div
+from yuloh.compiler.terms import REDUCE, Term, load
 from yuloh.core.dtypes import DType, float32, float64
 from yuloh.core.strides import Ints
+from yuloh.ops import reduce
 
 _WIDEST_DEPTHWISE = 11  # window or stride, since the kernel is unrolled along both
 
@@ -198,16 +198,16 @@ def by_input(schedule: Schedule, grad: View, weight: View, out: View, geometry: 
             convolve(schedule, grad, taps, part, Geometry((1,) * rank, tuple(before), tuple(gaps), groups), no_epilogue)
 
 
-def by_weight(schedule: Schedule, x: View, grad: View, shape: Ints, geometry: Geometry) -> View:
-    """The gradient of a weight of `shape`, in row-major order as the optimizer will want it."""
+def by_weight(schedule: Schedule, x: View, grad: View, out: View, geometry: Geometry) -> None:
+    """The gradient of a weight, in `out`, which is row-major."""
+    shape = out.shape
     rank, groups, window, wide = len(shape) - 2, geometry.groups, shape[2:], _summed_in(x)
     grad = with_adjacent_channels(schedule, grad)
     size = _winograd_size(schedule, shape, grad.shape, geometry, False, gemm.multiplied_in(schedule, x, grad, 0))
     if size is not None:
-        out = schedule.temporary(shape)
         x, grad = [with_adjacent_channels(schedule, image, float32) for image in (x, grad)]
         winograd.weight_gradient(schedule, x, grad, out, geometry.before, size)
-        return out
+        return
     is_depthwise = 1 < groups == x.shape[1] == grad.shape[1]
     if is_depthwise:
         x, grad = [with_adjacent_channels(schedule, image, wide) for image in (x, grad)]
@@ -217,13 +217,13 @@ def by_weight(schedule: Schedule, x: View, grad: View, shape: Ints, geometry: Ge
         flat = (1,) * rank
         spread = grad.restrided((*grad.shape, *flat), (*grad.strides, *flat))
         sums = schedule.temporary((1, groups, *flat, *window), wide, (0, *pixels, *taps, 1))
-        operations = [
-            Operation("multiply", (0, 1), ELEMENTS[wide]),
-            Operation("sum", (2,), ELEMENTS[wide], per_row=True),
-        ]
-        work = loops.Work(patches.shape, [patches, spread], operations, [3], [sums], (0, *pixels))
-        loops.launch(schedule, work, (*taps, 0, *pixels, 1), may_split=True)
-        return loops.arranged(schedule, sums.restrided(shape, (1, 0, *sums.strides[rank + 2 :])))
+        total = Term(REDUCE, wide, (load(patches) * load(spread.broadcast(patches.shape)),), detail=reduce.sum)
+        axes = tuple(axis for axis in (0, *pixels) if patches.shape[axis] != 1)
+        loops.compute(
+            schedule, total if axes else total.operands[0], sums.broadcast(patches.shape), axes, (*taps, 0, *pixels, 1)
+        )
+        loops.copy(schedule, sums.restrided(shape, (1, 0, *sums.strides[rank + 2 :])), out)
+        return
     turned = schedule.temporary(shape, wide, (*range(1, rank + 2), 0))
     patches, patch_groups = _by_group(patches, 1, groups)
     if patches.strides[1] == 1:
@@ -236,4 +236,4 @@ def by_weight(schedule: Schedule, x: View, grad: View, shape: Ints, geometry: Ge
     right = Matrix(grads, Walk.over(grads, 0, *pixels), Walk.over(grads, 1), grad_groups)
     result = Matrix(outs, out_rows, Walk.over(outs, 0), out_groups)
     schedule.steps.append(gemm.product(schedule, left, right, result, label=f"conv by weight {window}"))
-    return loops.arranged(schedule, turned)
+    loops.copy(schedule, turned, out)

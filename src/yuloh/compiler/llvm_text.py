@@ -41,7 +41,7 @@ _NAMES = {
     POINTER: "ptr",
 }
 _FLOAT_OPS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
-_INTEGER_OPS = {"add", "sub", "mul", "udiv", "urem", "and", "or", "xor", "shl", "ashr"}
+_INTEGER_OPS = {"add", "sub", "mul", "udiv", "urem", "and", "or", "xor", "shl", "ashr", "lshr"}
 _INTRINSICS = {"fma": "fmuladd", "abs": "fabs"}
 
 

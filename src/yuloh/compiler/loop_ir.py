@@ -131,24 +131,32 @@ class Pointer:
 
     def load(self, lanes: int = 1, mask: Value | None = None, stride: Value | None = None) -> Value:
         """Lanes that `mask` leaves out are not read, and come back as zero."""
-        opcode, address = ("load", self.address) if stride is None else ("gather", self._spaced(lanes, stride))
-        operands = (address,) if mask is None else (address, mask)
-        return self.kernel.emit(opcode, Type(self.stored, lanes), *operands).to(self.element)
+        if stride is not None:
+            return self.gather(self.kernel.iota(lanes) * stride, mask)
+        masks = () if mask is None else (mask,)
+        return self.kernel.emit("load", Type(self.stored, lanes), self.address, *masks).to(self.element)
+
+    def gather(self, offsets: Value, mask: Value | None = None) -> Value:
+        masks = () if mask is None else (mask,)
+        return self.kernel.emit("gather", Type(self.stored, offsets.type.lanes), self._each(offsets), *masks).to(
+            self.element
+        )
 
     def store(self, value: Value, mask: Value | None = None, stride: Value | None = None) -> None:
         lanes = value.type.lanes
         if mask is not None and mask.leading is not None and stride is None:
             self.kernel.store_masked([(self, value)], mask)
             return
-        opcode, address = ("store", self.address) if stride is None else ("scatter", self._spaced(lanes, stride))
+        opcode, address = (
+            ("store", self.address) if stride is None else ("scatter", self._each(self.kernel.iota(lanes) * stride))
+        )
         self.kernel.do(opcode, value.to(self.stored), address, *([] if mask is None else [mask]))
 
     def prefetch(self) -> None:
         self.kernel.do("prefetch", self.address)
 
-    def _spaced(self, lanes: int, stride: Value) -> Value:
-        k = self.kernel
-        return k.emit("offset", Type(POINTER, lanes), self.address, k.iota(lanes) * stride, detail=self.stored)
+    def _each(self, offsets: Value) -> Value:
+        return self.kernel.emit("offset", Type(POINTER, offsets.type.lanes), self.address, offsets, detail=self.stored)
 
 
 class Variable:

@@ -1,192 +1,249 @@
-"""Maps elementwise ops and reductions on strided views to the loops of the fused kernel."""
+"""From a group to launches of the emitter for vectors: its loops, how tasks share them, and its arguments."""
 
 from __future__ import annotations
 
-import collections
 import math
 import sys
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 
+from yuloh.compiler import terms
+from yuloh.compiler.formulas import ELEMENTS
+from yuloh.compiler.grouping import Group
 from yuloh.compiler.kernels import fused, transpose
 from yuloh.compiler.kernels.epilogue import IN_REGISTERS
-from yuloh.compiler.kernels.fused import ADJACENT, IMMEDIATE, REPEATED, STRIDED, Operation, Program
-from yuloh.compiler.kernels.pointwise import COSTLY, ELEMENTS
+from yuloh.compiler.kernels.fused import ADJACENT, REPEATED, STRIDED, Access, Output, Program, Step
 from yuloh.compiler.layout import View
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
-from yuloh.core.dtypes import DType, accumulation_dtype
+from yuloh.compiler.terms import INDEX, LOAD, NUMBER, REDUCE, Store, Task, Term, is_same_place, load
+from yuloh.core import dtypes
+from yuloh.core.dtypes import DType
 from yuloh.core.strides import Ints, merged
 from yuloh.core.traced import larger, smaller
+from yuloh.ops import elementwise as ew
 
 _TASK_ELEMENTS = 32768
 _ROW_BLOCK = 128  # rows that a column sum adds in one chain; fixed, so that the thread count cannot change the bits
+_MOST_STORES = 12
+_SHORT = 8  # elements along the innermost axis, below which most lanes would be idle
+_BOUNDS = {ew.maximum: terms.AT_LEAST, ew.minimum: terms.AT_MOST}
+
+Loop = tuple[int, Ints]  # a size, and the stride of each view
 
 
-class Work(NamedTuple):
-    """`operations` on `inputs`, whose values `stored` go to `outputs`. Every view broadcasts to `domain`."""
+class VectorGroup(Group):
+    @property
+    def is_split(self) -> bool:
+        """Rows that are short, and the last axes, stay in the cache. A kernel can go on from their reductions."""
+        trailing = self.domain[self.axes[0] :]
+        is_last = all(axis in self.axes or size == 1 for axis, size in enumerate(trailing, self.axes[0]))
+        return not is_last or math.prod(trailing) > fused.LONGEST_ROW
 
-    domain: Ints
-    inputs: Sequence[View]
-    operations: Sequence[Operation]
-    stored: Sequence[int]
-    outputs: Sequence[View]
-    axes: Ints = ()
-
-
-def preferred_order(domain: Ints, views: Sequence[View]) -> Ints:
-    """The order in memory of most of the largest views. A tie goes against row-major, since a convolution chose it."""
-    spread = [view.broadcast(domain) for view in views]
-    sizes = [math.prod([size for size, stride in zip(domain, view.strides) if stride]) for view in spread]
-    largest = max(sizes, default=0)
-    votes = collections.Counter(view.order for view, size in zip(spread, sizes) if size == largest)
-    return max(votes, key=lambda order: (votes[order], order), default=tuple(range(len(domain))))
-
-
-def _immediate(view: View) -> int | None:
-    """The bits of a view that repeats one constant, other than NaN."""
-    array = view.buffer.array
-    if array is None or array.size != 1 or math.isnan(array.item()):
-        return None
-    return int.from_bytes(array.tobytes(), sys.byteorder, signed=True)
+    def suits(self, task: Task) -> bool:
+        store = task.store
+        if store.scatters or len(self.stores) >= _MOST_STORES or any(each.scatters for each in self.stores):
+            return False
+        if self.call is not None:
+            return True
+        value = store.terms[0]
+        if value.is_plain_load and not any(each.view.buffer is value.view.buffer for each in self.stores):
+            return False  # a copy gains too little to be worth a kernel of a new form
+        # Another shape or a piece's strides would keep the loops apart.
+        is_plain = not task.is_piece and (store.view.shape == self.domain or bool(self.axes or task.axes))
+        return is_plain or not self.walked or self.domain[self.walked[-1]] >= _SHORT
 
 
-def _encode(
-    schedule: Schedule, work: Work, views: Sequence[View], loops: Sequence[tuple[int, Ints]]
-) -> tuple[Program, list[int]]:
-    """The program and the arguments for `loops`, of which the last is the innermost axis."""
-    words = [size for size, _ in loops[:-1]]
-    accesses = []
-    for slot, view in enumerate(views):
-        bits = _immediate(view)
-        stride = loops[-1][1][slot]
-        if bits is None:
-            words.append(schedule.address(view))
-            words += [strides[slot] for _, strides in loops]
-        else:
-            words.append(bits)
-        repeats = stride == 0 and slot < len(work.inputs)
-        access = IMMEDIATE if bits is not None else REPEATED if repeats else ADJACENT if stride in (0, 1) else STRIDED
-        accesses.append((ELEMENTS[view.dtype], access))
-    constants = {slot for slot, (_, access) in enumerate(accesses) if access == IMMEDIATE}
-    operations = tuple([_with_bound(operation, constants) for operation in work.operations])
-    return Program(tuple(accesses), operations, tuple(work.stored)), words
+def _bits(number: Term) -> int:
+    if not number.dtype.is_floating_point:
+        return number.detail + 0  # type: ignore[no-any-return]
+    return int.from_bytes(np.array(number.detail, number.dtype.numpy).tobytes(), sys.byteorder, signed=True)
 
 
-def _with_bound(operation: Operation, constants: set[int]) -> Operation:
-    """A maximum or minimum with a constant needs no test for NaN."""
-    if operation.name not in ("maximum", "minimum") or constants.isdisjoint(operation.operands):
-        return operation
-    operands = operation.operands if operation.operands[0] in constants else operation.operands[::-1]
-    return operation._replace(name="at_least" if operation.name == "maximum" else "at_most", operands=operands)
+def _is_bound(term: Term) -> bool:
+    return term.op is NUMBER and not (term.dtype.is_floating_point and math.isnan(term.detail))
 
 
-def launch(schedule: Schedule, work: Work, order: Ints, may_split: bool = False) -> None:
-    """Add the steps for `work`. With `may_split`, nothing but the outputs reads a reduction's result."""
-    domain, inputs = work.domain, len(work.inputs)
-    views = [view.broadcast(domain) for view in (*work.inputs, *work.outputs)]
-    strides = [view.strides for view in views]
-    walked = [axis for axis in order if domain[axis] != 1]
-    kept = merged(domain, strides, [axis for axis in walked if axis not in work.axes])
-    reduced = merged(domain, strides, [axis for axis in walked if axis in work.axes])
-    reduces_lanes = bool(walked) and walked[-1] in work.axes
-    still = (1, (0,) * len(views))
-    inner = reduced.pop() if reduces_lanes else kept.pop() if kept else still
+class _Encoder:
+    """A group's terms as steps, equal ones once. `views` are what the steps and then the stores walk."""
 
+    def __init__(self, group: Group) -> None:
+        self.views: list[View] = []
+        self.numbers: list[int] = []
+        self.steps: list[Step] = []
+        numbered, known = dict[Term, int](), dict[object, int]()
+        for part in group.parts:
+            op, given, detail = part.op, part.operands, None
+            if op is LOAD or op is INDEX:
+                assert len(given) < 2 or given[1] is terms.TRUE, "vectors have no guarded loads"
+                detail = self.access(part.view)
+            elif op is REDUCE:
+                detail = part.detail
+            elif op is NUMBER:
+                self.numbers.append(_bits(part))
+            elif op in _BOUNDS and any(map(_is_bound, given)):  # which needs no test for NaN
+                op, given = _BOUNDS[op], given if _is_bound(given[0]) else given[::-1]
+            step = Step(op, ELEMENTS[part.dtype], tuple([numbered[x] for x in given]), detail)
+            numbered[part] = known.setdefault(part if op is NUMBER else step, len(self.steps))
+            if numbered[part] == len(self.steps):
+                self.steps.append(step)
+        self.read = len(self.views)
+        self.outputs = tuple(
+            Output(access, *[numbered[term] for term in store.terms[:2]])._replace(combine=store.combine)
+            for access, store in enumerate(group.stores, self.read)
+        )
+        self.views += [store.view for store in group.stores]
+
+    def access(self, view: View) -> int:
+        for number, other in enumerate(self.views):
+            if is_same_place(view, other):
+                return number
+        self.views.append(view)
+        return len(self.views) - 1
+
+    @property
+    def label(self) -> str:
+        ops = [step.detail if step.op is REDUCE else step.op for step in self.steps]
+        return " ".join([op.name for op in ops if op not in (LOAD, INDEX, NUMBER)]) or "copy"
+
+    def encode(
+        self, schedule: Schedule, loops: Sequence[Loop], reduced: Sequence[Loop] = ()
+    ) -> tuple[Program, list[int]]:
+        """The program and the arguments for `loops`, of which the last is the innermost axis."""
+        words, accesses = [size for size, _ in loops[:-1]], []
+        has_columns = loops[-1][0] != 1
+        for number, view in enumerate(self.views):
+            words.append(view.offset if view.buffer is terms.NOWHERE else schedule.address(view))
+            words += [strides[number] for _, strides in loops]
+            stride = words[-1]
+            repeats = stride == 0 and (number < self.read or has_columns)
+            pattern = REPEATED if repeats else ADJACENT if stride in (0, 1) else STRIDED
+            accesses.append(Access(ELEMENTS[view.dtype], pattern, not any(steps[number] for _, steps in reduced)))
+        return Program(tuple(accesses), tuple(self.steps), self.outputs), words + self.numbers
+
+
+def launch(schedule: Schedule, group: Group) -> None:
+    """Add the steps for a group that has no call."""
+    if not group.axes or not group.is_split or not any(part.op is REDUCE for part in group.parts):
+        _Nest(group).launch(schedule)
+        return
     # A long reduction is cut into blocks along its outermost loop. That shares it out, and keeps sums accurate.
-    outermost, *inside = [*reduced, inner] if reduces_lanes else reduced or [still]
-    block = larger(1, (fused.LONGEST_ROW if reduces_lanes else _ROW_BLOCK) // math.prod([size for size, _ in inside]))
-    blocks = ceil_div(outermost[0], block) if may_split else 1
-    partials: list[tuple[Operation, View, View]] = []
-    if blocks > 1:
-        steps, operations = [stride * block for stride in outermost[1]], list(work.operations)
-        for slot, (number, output) in enumerate(zip(work.stored, work.outputs), inputs):
-            operation = work.operations[number - inputs]
-            if operation.per_row:
-                spread = schedule.temporary((blocks * output.size,), accumulation_dtype(output.dtype))
-                operations[number - inputs] = operation._replace(element=ELEMENTS[spread.dtype])
-                partial = spread.restrided((blocks, *output.shape), (output.size, *output.strides))
-                partials.append((operation, partial, output))
-                views[slot], steps[slot] = spread, output.size
-        work = work._replace(operations=operations)
-        kept.insert(0, (blocks, tuple(steps)))
-        if reduced:
-            reduced[0] = (block, outermost[1])
+    nest = _Nest(group)
+    blocks = ceil_div(nest.reduced[0][0], nest.block)
+    if blocks == 1:
+        nest.launch(schedule)
+        return
+    first, partials = group.first_half(schedule.temporary)
+    nest = _Nest(first)
+    blocks = nest.split(len(partials))
+    second = group.second_half(partials, blocks)
+    nest.launch(schedule)
+    launch(schedule, second)
+
+
+class _Nest:
+    """A group's loops. If it reduces the innermost axis, that is the last of `reduced`, and otherwise of `kept`."""
+
+    def __init__(self, group: Group) -> None:
+        self.group = group
+        self.encoder = _Encoder(group)
+        strides = [view.strides for view in self.encoder.views]
+        self.scatters = group.stores[0].scatters
+        order = range(len(group.domain)) if self.scatters else group.order
+        self.kept = merged(group.domain, strides, [axis for axis in order if axis not in group.axes])
+        self.reduced = merged(group.domain, strides, [axis for axis in order if axis in group.axes])
+        self.reduces_lanes = group.reduces_innermost
+        self.split_total: int | None = None
+
+    @property
+    def block(self) -> int:
+        """How much of the outermost reduced loop makes one block."""
+        inside = math.prod([size for size, _ in self.reduced[1:]])
+        return larger(1, (fused.LONGEST_ROW if self.reduces_lanes else _ROW_BLOCK) // inside)
+
+    def split(self, partials: int) -> int:
+        """Add an outermost loop over blocks, each with its own row of the last so many outputs, and count them."""
+        (self.split_total, strides), block = self.reduced[0], self.block
+        steps = [stride * block for stride in strides[:-partials]] + [math.prod(self.group.row_shape)] * partials
+        self.kept.insert(0, (ceil_div(self.split_total, block), tuple(steps)))
+        self.reduced[0] = block, strides
+        return self.kept[0][0]
+
+    def launch(self, schedule: Schedule) -> None:
+        encoder, kept, reduced = self.encoder, list(self.kept), list(self.reduced)
+        still = (1, (0,) * len(encoder.views))
+        has_columns = len(kept) > (self.split_total is not None)
+        inner = reduced.pop() if self.reduces_lanes else kept.pop() if has_columns else still
+        kept = kept or [still]
+        program, words = encoder.encode(schedule, [*kept, *reduced, inner], self.reduced)
+        program = Program(*program[:3], len(kept), len(reduced), self.reduces_lanes, self.split_total is not None)
+        rows, columns = math.prod([size for size, _ in kept]), inner[0]
+        if self.scatters:  # in one task, so that what meets in a place does so in order
+            height, width = rows, columns
         else:
-            inner = (block, outermost[1])
-
-    kept = kept or [still]
-    program, words = _encode(schedule, work, views, [*kept, *reduced, inner])
-    program = Program(*program[:3], len(kept), len(reduced), reduces_lanes, blocks > 1)
-    rows, columns = math.prod([size for size, _ in kept]), inner[0]
-    cost = 4 if any(operation.name in COSTLY for operation in work.operations) else 1
-    budget = larger(1, _TASK_ELEMENTS // cost // math.prod([size for size, _ in reduced]))
-    width = columns if reduces_lanes else even_blocks(columns, larger(budget, 64), 64)
-    height = even_blocks(rows, budget // smaller(width, columns))
-    head = fused.Tasks(rows, height, columns, width, ceil_div(columns, width), outermost[0])
-    if not work.axes:
-        _note_in_step(schedule, views[:inputs], views[inputs:])
-    label = " ".join(operation.name for operation in work.operations)
-    tasks = ceil_div(rows, height) * head.column_blocks
-    schedule.steps.append(
-        Launch(f"{label} {domain}", schedule.function(fused.fused_kernel, program), [*head, *words], tasks)
-    )
-
-    for operation, partial, output in partials:
-        combine = Work(partial.shape, [partial], [operation._replace(operands=(0,))], [1], [output], (0,))
-        launch(schedule, combine, partial.order, may_split=True)
+            cost = 4 if any(terms.is_costly(step.op) for step in encoder.steps) else 1
+            budget = larger(1, _TASK_ELEMENTS // cost // math.prod([size for size, _ in reduced]))
+            width = columns if self.reduces_lanes else even_blocks(columns, larger(budget, 64), 64)
+            height = even_blocks(rows, budget // smaller(width, columns))
+        head = fused.Tasks(rows, height, columns, width, ceil_div(columns, width), self.split_total or 0)
+        if not self.group.axes and not self.scatters:
+            _note_in_step(schedule, self.group)
+        function, tasks = schedule.function(fused.fused_kernel, program), ceil_div(rows, height) * head.column_blocks
+        schedule.steps.append(Launch(f"{encoder.label} {self.group.domain}", function, [*head, *words], tasks))
 
 
-def _note_in_step(schedule: Schedule, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-    for output in outputs:
-        apart = {view.buffer for view in inputs if view[1:] != output[1:]}
-        schedule.in_step.update((view.buffer, output.buffer) for view in inputs if view.buffer not in apart)
+def _note_in_step(schedule: Schedule, group: Group) -> None:
+    """Only a plan's inputs are ever replaced by its results."""
+    read = [part for part in group.parts if part.op is LOAD and not part.view.buffer.is_temporary]
+    for output, *_ in group.stores:
+        apart = {
+            x.view.buffer
+            for x in read
+            if x.operands or not is_same_place(x.view, output._replace(buffer=x.view.buffer))
+        }
+        schedule.in_step.update([(x.view.buffer, output.buffer) for x in read if x.view.buffer not in apart])
 
 
-def as_matrix(view: View, domain: Ints, order: Ints) -> tuple[int, int] | None:
-    """The strides of `view` if the domain is read as rows of its innermost axis, provided that it has two such."""
-    if view.size == 1:
-        return 0, 0
-    strides = view.broadcast(domain).strides
-    rows = merged(domain, [strides], order[:-1])
-    column = strides[order[-1]] if domain[order[-1]] > 1 else 0
-    return (rows[0][1][0] if rows else 0, column) if len(rows) < 2 else None
-
-
-def _bias_and_bounds(schedule: Schedule, work: Work, order: Ints) -> list[int] | None:
-    """The words for work that adds a bias to a product where it lies, then perhaps clamps it."""
-    first, *rest = work.operations
-    count, names = len(work.inputs), [operation.name for operation in rest]
-    if first.name != "add" or names not in ([], ["maximum"], ["maximum", "minimum"]) or count != 2 + len(rest):
+def _bias_and_bounds(schedule: Schedule, group: Group) -> list[int] | None:
+    """The words for an epilogue that adds a bias to a product where it lies, then perhaps clamps it."""
+    (out, (term, *_), _), *others = group.stores
+    bounds = {}
+    for op in (ew.minimum, ew.maximum):
+        if term.op is op and _is_bound(term.operands[1]):
+            term, bounds[op] = term.operands[0], term.operands[1].detail
+    if others or term.op is not ew.add or term.dtype is not dtypes.float32:
         return None
-    product, bias, *limits = work.inputs
-    chained = all(operation.operands == (count + i, 2 + i) for i, operation in enumerate(rest))
-    in_place = list(work.stored) == [count + len(rest)] and work.outputs[0] == product
-    bounds: list[Any] = [_immediate(view) for view in limits]
-    if not (chained and in_place) or None in bounds or as_matrix(bias, work.domain, order) != (0, 1):
+    product, bias = term.operands
+    if not (product.is_plain_load and bias.is_plain_load and is_same_place(product.view, out)):
         return None
-    unbounded = np.array([-np.inf, np.inf], np.float32).view(np.int32).tolist()
-    return [IN_REGISTERS, schedule.address(bias), *bounds, *unbounded[len(bounds) :]]
+    if terms.steps_of(bias.view) != (0, 1) or bias.view.buffer is out.buffer:
+        return None
+    limits = np.array([bounds.get(ew.maximum, -np.inf), bounds.get(ew.minimum, np.inf)], np.float32)
+    return [IN_REGISTERS, schedule.address(bias.view), *limits.view(np.int32).tolist()]
 
 
-def epilogue(schedule: Schedule, work: Work, order: Ints, in_registers: bool) -> list[int]:
-    """The words by which a product calls `work` on a part of its result: an address, then the arguments."""
-    if in_registers and (words := _bias_and_bounds(schedule, work, order)):
+def epilogue(schedule: Schedule, group: Group, in_registers: bool) -> list[int]:
+    """The words by which a product calls its group on a part of its result: an address, then the arguments."""
+    if in_registers and (words := _bias_and_bounds(schedule, group)):
         return words
-    views = [*work.inputs, *work.outputs]
-    by_row, by_column = zip(*[as_matrix(view, work.domain, order) or () for view in views])
-    columns = work.domain[order[-1]]
-    program, words = _encode(schedule, work, views, [(math.prod(work.domain) // columns, by_row), (columns, by_column)])
+    encoder = _Encoder(group)
+    loops = list(zip(group.domain, zip(*map(terms.steps_of, encoder.views))))
+    program, words = encoder.encode(schedule, loops)
     return [schedule.function(fused.epilogue_kernel, program), *words]
+
+
+def compute(schedule: Schedule, term: Term, destination: View, axes: Ints = (), order: Ints | None = None) -> None:
+    """Store a term, or with `axes` its value for each row, going through its domain in `order`."""
+    group = VectorGroup(Task(Store(destination, [term]), axes))
+    group.order = order or group.order
+    launch(schedule, group)
 
 
 def copy(schedule: Schedule, source: View, destination: View) -> None:
     """`source` broadcasts to `destination`, and is converted to its type."""
-    if destination.size == 0 or transpose.launch(schedule, source.broadcast(destination.shape), destination):
-        return
-    assign = Operation("assign", (0,), ELEMENTS[destination.dtype])
-    launch(schedule, Work(destination.shape, [source], [assign], [1], [destination]), destination.order)
+    source = source.broadcast(destination.shape)
+    if destination.size and not transpose.launch(schedule, source, destination):
+        compute(schedule, load(source).to(destination.dtype), destination)
 
 
 def arranged(schedule: Schedule, view: View, order: Sequence[int] | None = None, dtype: DType | None = None) -> View:
@@ -196,15 +253,22 @@ def arranged(schedule: Schedule, view: View, order: Sequence[int] | None = None,
     return destination
 
 
+def border(whole: View, pads: Sequence[tuple[int, int]]) -> tuple[list[View], View]:
+    """The pieces of a border, and what is inside it."""
+    pieces, inside = [], whole
+    for axis in whole.order:
+        before, end = pads[axis][0], whole.shape[axis] - pads[axis][1]
+        pieces += [inside.sliced(axis, 0, before), inside.sliced(axis, end, None)]
+        inside = inside.sliced(axis, before, end)
+    return [piece for piece in pieces if piece.size], inside
+
+
 def padded(schedule: Schedule, view: View, pads: Sequence[tuple[int, int]], value: float, order: Ints) -> View:
     """A dense copy inside a border of `value`. Only the border is filled."""
     shape = tuple(before + size + after for size, (before, after) in zip(view.shape, pads))
-    whole = inside = schedule.temporary(shape, view.dtype, order)
-    filler = schedule.number(value, view.dtype)
-    for axis in order:
-        before, end = pads[axis][0], pads[axis][0] + view.shape[axis]
-        copy(schedule, filler, inside.sliced(axis, 0, before))
-        copy(schedule, filler, inside.sliced(axis, end, None))
-        inside = inside.sliced(axis, before, end)
+    whole = schedule.temporary(shape, view.dtype, order)
+    pieces, inside = border(whole, pads)
+    for piece in pieces:
+        compute(schedule, terms.number(value if view.dtype.is_floating_point else int(value), view.dtype), piece)
     copy(schedule, view, inside)
     return whole

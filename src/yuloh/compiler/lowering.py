@@ -1,170 +1,306 @@
-"""How each primitive that is not elementwise becomes a view, or steps of generated kernels."""
+"""Lowers a graph of fixed sizes to tasks and calls, for any target.
+
+An elementwise value stays an expression, and views move down to its loads. It is stored only where something needs it
+in memory, or where computing it again for each reader would cost more.
+"""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import abc
+import collections
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple
 
-from yuloh.compiler import convolution, loops
-from yuloh.compiler.convolution import Geometry, with_adjacent_channels
-from yuloh.compiler.kernels import gemm, pooling, product, scan, take, thin
-from yuloh.compiler.kernels.epilogue import Epilogue
-from yuloh.compiler.kernels.levels import Levels
-from yuloh.compiler.kernels.packing import Matrix
-from yuloh.compiler.layout import View, Walk, channels_last, strided_slice
-from yuloh.compiler.schedule import Schedule
-from yuloh.core.spec import Spec
-from yuloh.core.strides import Ints
+import numpy as np
 
+from yuloh.compiler import terms
+from yuloh.compiler.formulas import Formulas
+from yuloh.compiler.layout import VIEWS, View
+from yuloh.compiler.terms import LOAD, REDUCE, Call, Store, Task, Term, load, preferred_order
+from yuloh.core import dtypes
+from yuloh.core.dtypes import DType
+from yuloh.core.kinds import Reduction
+from yuloh.core.op import Op
+from yuloh.core.strides import Ints, dense_strides
+from yuloh.core.tensor import array_of
+from yuloh.graph.ir import Graph, Node, Var
+from yuloh.ops import elementwise as ew
+from yuloh.ops.movement import expand, reshape
 
-class Product(NamedTuple):
-    """A primitive that can run elementwise work on its result as it goes. `order` gives the result's layout."""
+_MOST_TERMS, _MOST_LOADS = 64, 12
+_TRIVIAL = (LOAD, ew.cast, ew.minimum, ew.maximum)
 
-    order: Callable[[int], Ints]
-    emit: Callable[..., None]
-
-
-def _multiply(schedule: Schedule, out: View, epilogue: Epilogue, x: View, right: Matrix | Levels, batch: Ints) -> None:
-    """The axes that are not in `batch` share one right operand, so they are only more rows."""
-    last = len(out.shape) - 1
-    rows = [axis for axis in range(last) if axis not in batch]
-
-    def matrix(view: View) -> Matrix:
-        spread = view.broadcast((*out.shape[:-1], view.shape[-1]))
-        return Matrix(spread, Walk.over(spread, *rows), Walk.over(spread, last), Walk.over(spread, *batch))
-
-    left, result = matrix(x), matrix(out)
-    if not thin.suits(right, left.rows.size):
-        schedule.steps.append(gemm.product(schedule, left, right, result, epilogue, may_round=True))
-        return
-    if x.dtype is not out.dtype or left.columns.stride != 1 or left.rows.stride is None:
-        left = matrix(loops.arranged(schedule, left.view, None, out.dtype))
-    thin.multiply(schedule, left, right, result, epilogue)
+Lowered = Term | View | list[View] | None
 
 
-def _gemm(schedule: Schedule, out: View, epilogue: Epilogue, x: View, y: View) -> None:
-    last = len(out.shape) - 1
-    y = y.broadcast((*out.shape[:-2], *y.shape[-2:]))
-    batch = tuple(range(last - 1))
-    while batch and (y.strides[batch[-1]] == 0 or y.shape[batch[-1]] == 1):
-        batch = batch[:-1]
-    right = Matrix(y, Walk.over(y, last - 1), Walk.over(y, last), Walk.over(y, *batch))
-    _multiply(schedule, out, epilogue, x, right, batch)
+def always(node: Node) -> bool:
+    return True
 
 
-def _quantized_gemm(
-    schedule: Schedule, out: View, epilogue: Epilogue, x: View, packed: View, scales: View, *, bits: int
-) -> None:
-    packed, scales = [view if view.is_dense(None) else loops.arranged(schedule, view) for view in (packed, scales)]
-    _multiply(schedule, out, epilogue, x, Levels(packed, scales, bits), ())
+def never(node: Node) -> bool:
+    return False
 
 
-def _geometry(*, strides: Ints, pads: Any, dilations: Ints, groups: int, **sizes: Ints) -> Geometry:
-    return Geometry(strides, tuple(before for before, _ in pads), dilations, groups)
+class Rule(NamedTuple):
+    """`lower(lowering, node, **attrs)` returns an expression or memory for the results, or None if it has no way."""
+
+    lower: Callable[..., Lowered]
+    when: Callable[[Node], bool] = always  # it is not tried on other nodes
+    addressed: slice = slice(0)  # the operands that it reads through `Lowering.memory`
+    order: Callable[[int], Ints] | None = None  # in which it likes those, by their rank
+    checks: Callable[[Node], bool] = never  # whether its kernel may report a fault
 
 
-def _conv(schedule: Schedule, out: View, epilogue: Epilogue, x: View, weight: View, **attrs: Any) -> None:
-    convolution.convolve(schedule, x, weight, out, _geometry(**attrs), epilogue)
+class Rules(dict[Op, Rule]):
+    def on(self, *ops: Op, **options: Any) -> Callable[[Callable[..., Lowered]], Callable[..., Lowered]]:
+        """Decorate the function of a rule for these ops. The options are the other fields of `Rule`."""
+
+        def register(function: Callable[..., Lowered]) -> Callable[..., Lowered]:
+            self.update(dict.fromkeys(ops, Rule(function, **options)))
+            return function
+
+        return register
 
 
-def _row_major(ndim: int) -> Ints:
-    return tuple(range(ndim))
+def _elementwise(low: Lowering, node: Node, **attrs: Any) -> Term | None:
+    shape, dtype = node.specs[0]
+    return low.formulas.apply(node.op, [low.term(var, shape) for var in node.inputs], dtype, attrs)
 
 
-PRODUCTS = {
-    "gemm": Product(_row_major, _gemm),
-    "quantized_gemm": Product(_row_major, _quantized_gemm),
-    "conv": Product(channels_last, _conv),
-}
+def _reduction(low: Lowering, node: Node, *, axis: Ints, keepdim: bool) -> Term | View:
+    (x,), (shape, dtype), kind = node.inputs, node.specs[0], node.op.kind
+    assert isinstance(kind, Reduction)
+    if not x.spec.size:
+        return low.number(kind.identity, dtype, shape)
+    return low.reduced(node.op, low.term(x).to(dtype), x.spec.shape, axis)
 
 
-def _image(schedule: Schedule, spec: Spec) -> View:
-    return schedule.temporary(spec.shape, spec.dtype, channels_last(spec.ndim))
+_ELEMENTWISE, _REDUCTION = Rule(_elementwise), Rule(_reduction)
 
 
-def _conv_by_input(schedule: Schedule, spec: Spec, grad: View, weight: View, /, **attrs: Any) -> View:
-    out = _image(schedule, spec)
-    convolution.by_input(schedule, grad, weight, out, _geometry(**attrs))
-    return out
+class Lowering(abc.ABC):
+    """One graph on its way to `steps`. `views` starts with the inputs. A target supplies memory, rules and formulas."""
 
+    rules: ClassVar[dict[Op, Rule]]
+    formulas: ClassVar[Formulas]
 
-def _conv_by_weight(schedule: Schedule, spec: Spec, x: View, grad: View, /, **attrs: Any) -> View:
-    return convolution.by_weight(schedule, x, grad, spec.shape, _geometry(**attrs))
+    def __init__(self, graph: Graph, views: dict[Var, View]) -> None:
+        self.graph = graph
+        self.views = views
+        self.steps: list[Task | Call] = []
+        self.terms: dict[Var, Term] = {}
+        self.copies: dict[tuple[View, Ints], View] = {}
+        self.latest_copy: dict[View, View] = {}
+        self.uses: collections.Counter[Var] = collections.Counter()
+        self.returned = set(map(self.root, graph.outputs))
+        self.orders: dict[Var, Ints | None] = dict.fromkeys(self.returned)  # of what must be stored
+        work = [(node, self.rule_for(node)) for node in graph.nodes if node.op not in VIEWS]
+        for node, rule in work:
+            self.foresee(node, rule)
+        for node, rule in work:
+            self.add(node, rule)
 
+    # What a target supplies
 
-def _pooling(kind: str, backward: bool) -> Callable[..., View]:
-    def lower(
-        schedule: Schedule, spec: Spec, *operands: View, window: Ints, strides: Ints, pads: Any, **_: Ints
-    ) -> View:
-        *original, x = [with_adjacent_channels(schedule, operand) for operand in operands]
-        out, geometry = _image(schedule, spec), (window, strides, tuple(before for before, _ in pads))
-        if backward:
-            pooling.launch(schedule, kind, out, x, geometry, original[0] if original else out)
+    @abc.abstractmethod
+    def temporary(self, shape: Ints, dtype: DType, order: Ints | None = None) -> View: ...
+
+    @abc.abstractmethod
+    def constant(self, array: np.ndarray) -> View: ...
+
+    @abc.abstractmethod
+    def foreign(self, node: Node) -> list[View]:
+        """The results of a node that no rule takes."""
+
+    @abc.abstractmethod
+    def checked(self, holds: Term, value: Term, shape: Ints, error: type[Exception], message: str) -> Term:
+        """`value`. Where it fails the test, the run raises `error`, with such a value in the place in `message`."""
+
+    def require(self, holds: Term, shape: Ints, message: str) -> Term:
+        """Report a `ValueError` unless every element holds."""
+        return self.checked(holds, holds, shape, ValueError, message.replace("{", "{{").replace("}", "}}"))
+
+    def is_worth_storing(self, var: Var, found: list[Term]) -> bool:
+        """Whether a value with several readers, made of these parts, would move more bytes if each computed it."""
+        views = {part.view for part in found if part.op is LOAD}
+        traffic = sum([terms.span(view) * view.dtype.itemsize for view in views])
+        return 4 * traffic > 5 * var.spec.size * var.spec.dtype.itemsize
+
+    def is_trivial(self, term: Term) -> bool:
+        """Whether it may as well be computed again for each element that it is broadcast to."""
+        found = terms.parts([term])
+        return all(part.op is not LOAD for part in found) or all(part.op in _TRIVIAL for part in found)
+
+    @classmethod
+    def rule_for(cls, node: Node) -> Rule | None:
+        op, rule = node.op, cls.rules.get(node.op)
+        if rule is not None and rule.when(node):
+            return rule
+        if op.elementwise:
+            takes = cls.formulas.takes(op, [var.spec.dtype for var in node.inputs], node.specs[0].dtype, node.attrs)
+            return _ELEMENTWISE if takes and (op is not ew.cast or cls.converts(node)) else None
+        if isinstance(op.kind, Reduction) and cls.computes(node):
+            known = cls.formulas.floats if node.specs[0].dtype.is_floating_point else cls.formulas.integers
+            return _REDUCTION if op.kind.combine in known else None
+        return None
+
+    @classmethod
+    def computes(cls, node: Node) -> bool:
+        """Whether kernels have arithmetic for all the node's types."""
+        return cls.formulas.types.issuperset([var.spec.dtype for var in (*node.inputs, *node.outputs) if var])
+
+    @classmethod
+    def converts(cls, cast: Node) -> bool:
+        return cls.computes(cast)
+
+    # Nodes
+
+    def foresee(self, node: Node, rule: Rule | None) -> None:
+        inputs = [var for var in node.inputs if var is not None]
+        self.uses.update(set(map(self.root, inputs)))
+        for var in inputs if rule is None else inputs[rule.addressed]:
+            self.orders.setdefault(self.root(var), None)
+            if rule is not None and rule.order is not None and var is self.root(var):
+                self.orders[var] = rule.order(var.spec.ndim)
+
+    def add(self, node: Node, rule: Rule | None) -> None:
+        found = None if rule is None else rule.lower(self, node, **node.attrs)
+        if isinstance(found, Term):
+            if found.is_plain_load:
+                self.views[node.outputs[0]] = found.view
+            else:
+                self.define(node, found)
         else:
-            pooling.launch(schedule, kind, x, out, geometry, None)
+            views = self.foreign(node) if found is None else [found] if isinstance(found, View) else found
+            self.views.update(zip(node.outputs, views))
+
+    def define(self, node: Node, term: Term) -> None:
+        (var,) = node.outputs
+        self.terms[var] = term
+        found = terms.parts([term])
+        too_long = len(found) > _MOST_TERMS
+        if len(found) > _MOST_LOADS and not too_long:
+            too_long = len({part.view for part in found if part.op is LOAD}) > _MOST_LOADS
+        if var in self.orders:
+            # A value with a single reader is stored when that asks, so that it can choose the layout.
+            if too_long or self.uses[var] > 1 or var in self.returned:
+                self.memory(var)
+        elif too_long or (self.uses[var] > 1 and self.is_worth_storing(var, found)):
+            if node.op is ew.cast and node.inputs[0].spec.dtype.itemsize < term.dtype.itemsize:
+                self.terms[var] = load(self.memory(node.inputs[0])).to(term.dtype)
+            else:
+                self.memory(var)
+
+    def viewing(self, var: Var) -> Node | None:
+        """The node by which `var` is only a view of another variable."""
+        node = var.node
+        is_view = node is not None and node.op in VIEWS and var not in self.views and var not in self.graph.captured
+        return node if is_view else None
+
+    def root(self, var: Var) -> Var:
+        while node := self.viewing(var):
+            var = node.inputs[0]
+        return var
+
+    # Steps
+
+    def put(self, view: View, *parts: Term, combine: Op | None = None, is_piece: bool = False) -> View:
+        if view.size:
+            self.steps.append(Task(Store(view, list(parts), combine), (), is_piece))
+        return view
+
+    def stored(self, term: Term, shape: Ints, order: Ints | None = None) -> View:
+        return self.put(self.temporary(shape, term.dtype, order or preferred_order(shape, [term])), term)
+
+    def reduced(self, reduction: Op, term: Term, domain: Ints, axes: Ints, order: Ints | None = None) -> View:
+        """The reduction, with its axes kept. Narrow floats are combined in float32."""
+        shape = tuple(1 if axis in axes else size for axis, size in enumerate(domain))
+        axes = tuple(axis for axis in axes if domain[axis] != 1)
+        out = self.temporary(shape, term.dtype, order or preferred_order(domain, [term]))
+        wide = term.to(dtypes.accumulation_dtype(term.dtype))
+        total = Term(REDUCE, wide.dtype, (wide,), detail=reduction) if axes else wide
+        self.steps.append(Task(Store(out.broadcast(domain), [total.to(term.dtype)]), axes))
         return out
 
-    return lower
+    # Values
 
+    def number(self, value: Any, dtype: DType, shape: Ints) -> Term:
+        array = np.array(value).astype(dtype.numpy).reshape(())
+        if dtype in self.formulas.types:
+            return terms.number(array.item(), dtype)
+        return load(self.constant(array).broadcast(shape))
 
-def _repeat_pixels(schedule: Schedule, spec: Spec, x: View, *, factors: Ints) -> View:
-    out = schedule.temporary(spec.shape, spec.dtype, x.order)
-    shape = (*x.shape[:2], *itertools.chain(*zip(x.shape[2:], factors)))
-    strides = (*x.strides[:2], *itertools.chain(*[(stride, 0) for stride in x.strides[2:]]))
-    split = out.reshaped(shape)
-    assert split is not None
-    loops.copy(schedule, x.restrided(shape, strides), split)
-    return out
+    def flat(self, var: Var) -> View:
+        view = self.memory(var, tuple(range(var.spec.ndim)))
+        return view.restrided((view.size,), (1,))
 
+    def memory(self, var: Var, order: Ints | None = None) -> View:
+        """Where `var` is, storing it if need be. With an `order`, it is dense in that."""
+        if var in self.terms:
+            self.views[var] = self.stored(self.terms.pop(var), var.spec.shape, order or self.orders.get(var))
+        view = self.views.get(var) or self.viewed(var)
+        if order is None or view.is_dense(order):
+            return view
+        if (view, order) not in self.copies:
+            self.copies[view, order] = self.latest_copy[view] = self.stored(load(view), view.shape, order)
+        return self.copies[view, order]
 
-def _concat(schedule: Schedule, spec: Spec, *parts: View, axis: int) -> View:
-    out = schedule.temporary(spec.shape, spec.dtype, max(parts, key=lambda part: part.size).order)
-    for part, start in zip(parts, itertools.accumulate([part.shape[axis] for part in parts], initial=0)):
-        loops.copy(schedule, part, out.sliced(axis, start, start + part.shape[axis]))
-    return out
+    def viewed(self, var: Var) -> View:
+        assert var.node is not None
+        (source,), move, attrs = var.node.inputs, VIEWS[var.node.op], var.node.attrs
+        if not var.spec.size:
+            return self.temporary(*var.spec)
+        if source in self.terms and var.node.op is reshape and self.orders.get(source) is None:
+            self.orders[source] = self.order_for_reshape(source, var)
+        view = move(self.memory(source), **attrs) or move(self.memory(source, tuple(range(source.spec.ndim))), **attrs)
+        assert view is not None
+        return view
 
+    def order_for_reshape(self, source: Var, reshaped: Var) -> Ints:
+        shape = source.spec.shape
+        order = preferred_order(shape, [self.terms[source]])
+        trial = View(terms.NOWHERE, source.spec.dtype, shape, dense_strides(shape, order))
+        return order if trial.reshaped(reshaped.spec.shape) else tuple(range(len(shape)))
 
-def _pad(schedule: Schedule, spec: Spec, x: View, *, paddings: Any, pad_value: float) -> View:
-    return loops.padded(schedule, x, paddings, pad_value, x.order)
+    def term(self, var: Var, shape: Ints | None = None) -> Term:
+        """The expression for `var`, broadcast to `shape`."""
+        term, own = self.own_term(var), var.spec.shape
+        if shape is None or term.op is terms.NUMBER or shape == own:
+            return term
+        repeats = any(size != 1 for size in shape[: len(shape) - len(own)]) or shape[len(shape) - len(own) :] != own
+        if repeats and var.spec.size > 1 and not self.is_trivial(term):
+            term = load(self.memory(var))  # rather than computing each element many times
+        return term.moved(lambda view: view.broadcast(shape))
 
+    def own_term(self, var: Var) -> Term:
+        if var in self.terms:
+            return self.terms[var]
+        if var in self.graph.captured and var.spec.size == 1:
+            return self.number(array_of(self.graph.captured[var]), var.spec.dtype, var.spec.shape)
+        node = self.viewing(var)
+        if node is not None and var.spec.size:
+            if node.op is expand:
+                return self.term(node.inputs[0], var.spec.shape)
+            moved = terms.moved([self.own_term(node.inputs[0])], lambda view: VIEWS[node.op](view, **node.attrs))
+            if moved is not None:
+                return moved[0]
+        view = self.memory(var)
+        array = view.buffer.array
+        return load(view) if array is None or array.size != 1 else self.number(array, view.dtype, view.shape)
 
-def _unslice(schedule: Schedule, spec: Spec, x: View, *, shape: Ints, **bounds: Ints) -> View:
-    out = schedule.temporary(shape, spec.dtype, x.order)
-    loops.copy(schedule, schedule.number(0, spec.dtype), out)
-    loops.copy(schedule, x, strided_slice(out, **bounds))
-    return out
-
-
-def _taking(adds_back: bool) -> Callable[..., View]:
-    def lower(schedule: Schedule, spec: Spec, x: View, ids: View, *, axis: int, **size: int) -> View:
-        def dense(view: View, order: Ints | None) -> View:
-            return view if view.is_dense(order) else loops.arranged(schedule, view, order)
-
-        order = x.order if len(ids.shape) == 1 else None  # other ids change the number of axes
-        x, ids, out = dense(x, order), dense(ids, None), schedule.temporary(spec.shape, spec.dtype, order)
-        tables, chosen = (out, x) if adds_back else (x, out)
-        take.launch(schedule, tables, ids, chosen, axis, order or tuple(range(len(tables.shape))), adds_back)
-        return out
-
-    return lower
-
-
-COPIES: dict[str, Callable[..., View]] = {
-    "repeat_pixels": _repeat_pixels,
-    "take": _taking(False),
-    "untake": _taking(True),
-    "concat": _concat,
-    "prod": product.prod,
-    "cumsum": scan.cumsum,
-    "running_extreme": scan.running_extreme,
-    "pad": _pad,
-    "unslice": _unslice,
-}
-GRADIENTS: dict[str, Callable[..., View]] = {"conv_by_input": _conv_by_input, "conv_by_weight": _conv_by_weight}
-POOLS: dict[str, Callable[..., View]] = {
-    "max_pool": _pooling("max", False),
-    "sum_pool": _pooling("sum", False),
-    "max_unpool": _pooling("max", True),
-    "sum_unpool": _pooling("sum", True),
-}
+    def results(self, targets: Sequence[int | None]) -> list[View]:
+        """Each output: an input itself, the input at its position in `targets`, or dense in a buffer of its own."""
+        inputs, taken, views = set(self.graph.inputs), set(), []
+        places = [None if target is None else self.views[self.graph.inputs[target]] for target in targets]
+        overwritten = {place.buffer for place in places if place is not None}
+        for var, place in zip(self.graph.outputs, places, strict=True):
+            view = self.memory(var)
+            if view.buffer in overwritten:
+                view = self.stored(load(view), view.shape)
+            elif place is None and var not in inputs:
+                view = self.latest_copy.get(view, view)  # a layout that suited a reader may well suit the next
+                if not view.buffer.is_temporary or view.buffer in taken or not view.fills_buffer():
+                    view = self.stored(load(view), view.shape, view.order if all(view.strides) else None)
+            taken.add(view.buffer)
+            views.append(view)
+        return [view if place is None else self.put(place, load(view)) for view, place in zip(views, places)]

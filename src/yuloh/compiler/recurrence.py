@@ -11,7 +11,6 @@ from yuloh.compiler.kernels.packing import Matrix, Packed, choose_tile, packed
 from yuloh.compiler.layout import View, Walk
 from yuloh.compiler.loop_ir import Kernel
 from yuloh.compiler.schedule import Launch, Schedule
-from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops.cells import cell, cell_back
@@ -75,9 +74,9 @@ def _first(history: View, time: int = 0) -> View:
     return history.restrided(history.shape[1:], history.strides[1:], time * history.strides[0])
 
 
-def forward(schedule: Schedule, inline: Inline, specs: Sequence[Spec], *operands: Any, mode: str) -> list[View]:
+def forward(schedule: Schedule, inline: Inline, results: list[View], *operands: Any, mode: str) -> None:
     drive, first_h, first_c, weight, bias, live = operands
-    hs, cs, gates = [schedule.temporary(*spec) for spec in specs]
+    hs, cs, gates = results
     (time, batch, width), size = drive.shape, hs.shape[2]
     count = width // size
     loops.copy(schedule, first_h, _first(hs))
@@ -100,13 +99,12 @@ def forward(schedule: Schedule, inline: Inline, specs: Sequence[Spec], *operands
         inline(step, inputs, outputs)
 
     loop.run(add_body)
-    return [hs, cs, gates]
 
 
-def backward(schedule: Schedule, inline: Inline, specs: Sequence[Spec], *operands: Any, mode: str) -> list[View]:
+def backward(schedule: Schedule, inline: Inline, results: list[View], *operands: Any, mode: str) -> None:
     by_hs, by_cs, hs, cs, gates, weight, live = operands
     time, (_, batch, size) = gates.shape[0], hs.shape
-    shares = [schedule.temporary(*spec) for spec in specs[: 2 if mode == "GRU" else 1]]
+    shares = results[: 2 if mode == "GRU" else 1]
     # The gradient of a hidden state is what passes straight to it, plus its echo through the weight.
     passed_h, passed_c, echo = [schedule.temporary(shape) for shape in (hs.shape, hs.shape, (batch, size))]
     loops.copy(schedule, _first(by_hs, time), _first(passed_h, time))
@@ -132,9 +130,5 @@ def backward(schedule: Schedule, inline: Inline, specs: Sequence[Spec], *operand
         schedule.steps.append(gemm.product(schedule, _matrix(rows[-1]), right, _matrix(echo), label="recurrent"))
 
     loop.run(add_body)
-    first_h = schedule.temporary((batch, size))
-    inline(lambda echo, passed: [echo + passed], [echo, _first(passed_h)], [first_h])
-    return [shares[0], shares[-1], first_h, _first(passed_c)]
-
-
-LOWERINGS: dict[str, Callable[..., list[View]]] = {"recur": forward, "recur_back": backward}
+    inline(lambda echo, passed: [echo + passed], [echo, _first(passed_h)], [results[2]])
+    loops.copy(schedule, _first(passed_c), results[3])

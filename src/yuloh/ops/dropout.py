@@ -23,14 +23,21 @@ def keep_mask(key: Spec, *, shape: Shape, p: float) -> Spec:
     return Spec(shape, dtypes.bool_)
 
 
+def least_kept(p: float) -> int:
+    """Of the random int32 numbers, for `p` below 1."""
+    return int(p * (1 << 32)) - (1 << 31)
+
+
 @keep_mask.kernel
 def _keep_mask_numpy(key: np.ndarray, *, shape: Shape, p: float) -> np.ndarray:
-    count = numel(shape)
+    """Each element hashes its own position, as it does in generated kernels."""
     if p >= 1:
         return np.zeros(shape, bool)
-    # Raw words, two to a draw, are several times cheaper than floats.
-    words = random.stream(key).bit_generator.random_raw((count + 1) // 2).view(np.uint32)
-    return (words[:count] >= int(p * (1 << 32))).reshape(shape)
+    seed, drawn = key.tolist()
+    high, low = divmod(random.draw(random.draw(seed, 0), drawn), 1 << 32)
+    counters = np.arange(numel(shape), dtype=np.uint32)
+    counters += np.uint32(low)
+    return (random.scramble(counters, high).view(np.int32) >= least_kept(p)).reshape(shape)
 
 
 def masked(x: Tensor, keep: Tensor, p: float, mode: str) -> Tensor:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from kernel_checks import check, every_target, generated, reference, scrambled
 
-from yuloh.compiler.kernels.pointwise import ELEMENTS, FORMULAS
+from yuloh.compiler.formulas import ELEMENTS, FORMULAS
 from yuloh.core import dtypes
 from yuloh.core.registry import OPS
 from yuloh.devices.cpu import host

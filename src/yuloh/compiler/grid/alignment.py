@@ -5,23 +5,27 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from yuloh.compiler.grid import terms
-from yuloh.compiler.grid.basics import computes
-from yuloh.compiler.grid.lowering import Lowering, always, rule
+from yuloh.compiler import terms
+from yuloh.compiler.grid.lowering import ThreadLowering
 from yuloh.compiler.grid.routines import Operand
-from yuloh.compiler.grid.terms import index, load, where
 from yuloh.compiler.grid.threads import THREADS, ThreadKernel
 from yuloh.compiler.layout import View
 from yuloh.compiler.loop_ir import F64, I64, Value
+from yuloh.compiler.lowering import Rules, always
+from yuloh.compiler.terms import index, load, where
 from yuloh.core import dtypes
 from yuloh.graph.ir import Node
+from yuloh.ops import elementwise as ew
+from yuloh.ops.alignment import ctc
+
+RULES = Rules()
 
 
 def _log_of_sum(k: ThreadKernel, logs: list[Value]) -> Value:
     peak = k.max(k.max(logs[0], logs[1]), logs[2])
     shift = k.select(peak > -math.inf, peak, 0)
-    weights = [k.apply("exp", x - shift) for x in logs]
-    return shift + k.apply("log", weights[0] + weights[1] + weights[2])
+    weights = [k.apply(ew.exp, x - shift) for x in logs]
+    return shift + k.apply(ew.log, weights[0] + weights[1] + weights[2])
 
 
 def _ctc(k: ThreadKernel, logs: Operand, labels: Operand, lengths: Operand, counts: Operand, *written: Operand) -> None:
@@ -62,17 +66,17 @@ def _ctc(k: ThreadKernel, logs: Operand, labels: Operand, lengths: Operand, coun
         loss[sample] = (-total).to(element)
     shift = k.select(total > -math.inf, total, 0)
     with k.loop(thread, frames, THREADS) as frame, k.loop(0, places) as place:
-        visits = k.apply("exp", ahead[sample, frame + 1, place] + behind[sample, frame + 1, place] - shift)
+        visits = k.apply(ew.exp, ahead[sample, frame + 1, place] + behind[sample, frame + 1, place] - shift)
         at = frame, sample, label(place)
         slope[at] = slope[at] - visits.to(element)
 
 
-@rule("ctc", addressed=slice(1), checks=always)
-def _ctc_loss(low: Lowering, node: Node, *, blank: int) -> list[View] | None:
+@RULES.on(ctc, addressed=slice(1), checks=always)
+def _ctc_loss(low: ThreadLowering, node: Node, *, blank: int) -> list[View] | None:
     (logs, labels, *sizes), dtype = node.inputs, node.inputs[0].spec.dtype
     (time, batch, classes), (rows, width) = logs.spec.shape, labels.spec.shape
     agrees = {rows, *[var.spec.size for var in sizes]} == {batch}
-    if not (computes(node) and agrees and logs.spec.size and width and 0 <= blank < classes):
+    if not (low.computes(node) and agrees and logs.spec.size and width and 0 <= blank < classes):
         return None
     lengths = []
     for var, most in zip(sizes, (time, width)):

@@ -5,15 +5,19 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-from yuloh.compiler.grid.basics import kept_by
-from yuloh.compiler.grid.lowering import Lowering, rule
+from yuloh.compiler.grid.lowering import AttentionViews, ThreadLowering
 from yuloh.compiler.grid.rewrites import HALVES
-from yuloh.compiler.grid.terms import AttentionViews, Term, index, load, number, where
 from yuloh.compiler.layout import View
+from yuloh.compiler.lowering import Rules
+from yuloh.compiler.rules.basics import kept_by
+from yuloh.compiler.terms import Term, index, load, number, where
 from yuloh.core import dtypes
 from yuloh.core.plugins import DeclinedError
 from yuloh.graph.ir import Node, Var
-from yuloh.ops.attention import spans
+from yuloh.ops import reduce
+from yuloh.ops.attention import attention, spans
+
+RULES = Rules()
 
 _HEADS_INSIDE = (0, 2, 1, 3)  # as a model splits them from a linear layer's result, and joins them again
 _ROW_MAJOR = (0, 1, 2, 3)
@@ -27,13 +31,13 @@ class _Forward(NamedTuple):
     sees: Term | None  # for each query, whether the mask leaves it a key
 
 
-def _heads(low: Lowering, var: Var) -> View:
+def _heads(low: ThreadLowering, var: Var) -> View:
     view = low.memory(var)
     fits = view.strides[3] == 1 and all(n % 8 == 0 for n in (view.offset, *view.strides[:3])) and min(view.strides) > 0
     return view if fits else low.stored(low.term(var), view.shape, _HEADS_INSIDE)
 
 
-def _bias(low: Lowering, mask: Var, scores: tuple[int, ...], causal: bool) -> tuple[View, View]:
+def _bias(low: ThreadLowering, mask: Var, scores: tuple[int, ...], causal: bool) -> tuple[View, View]:
     """What is added to the scores, and its peak in each row, which it no longer holds.
 
     The gradient's probabilities come from each row's total, in which a large offset would leave no precision.
@@ -44,12 +48,12 @@ def _bias(low: Lowering, mask: Var, scores: tuple[int, ...], causal: bool) -> tu
     bias = where(bias, number(0, dtypes.float32), -math.inf) if bias.dtype is dtypes.bool_ else bias.to(dtypes.float32)
     if causal:
         bias = where(index(shape, {2: 1, 3: -1}) >= 0, bias, -math.inf)
-    peak = low.reduced("max", bias, shape, (3,), _ROW_MAJOR)
+    peak = low.reduced(reduce.max, bias, shape, (3,), _ROW_MAJOR)
     shift = load(peak.broadcast(shape))
     return low.stored(where(shift.eq(-math.inf), shift.alike(0), bias - shift), shape, _ROW_MAJOR), peak
 
 
-def _kept(low: Lowering, key: Var, scores: tuple[int, ...], dtype: Any, causal: bool, dropout: float) -> View:
+def _kept(low: ThreadLowering, key: Var, scores: tuple[int, ...], dtype: Any, causal: bool, dropout: float) -> View:
     """The mask that the op's parts would draw, so that either way of computing the gradient agrees with it."""
     keep = low.temporary(scores, dtype)
     for start, queries, keys in spans(scores[2], scores[3], causal):
@@ -60,7 +64,7 @@ def _kept(low: Lowering, key: Var, scores: tuple[int, ...], dtype: Any, causal: 
     return keep
 
 
-def _forward(low: Lowering, node: Node, scale: float, causal: bool, dropout: float) -> _Forward:
+def _forward(low: ThreadLowering, node: Node, scale: float, causal: bool, dropout: float) -> _Forward:
     """A plan that holds both the op and its gradient runs it once."""
     operands = q, k, v, mask, key = node.inputs[:5]
     identity = (*operands, scale, causal, dropout)
@@ -74,7 +78,7 @@ def _forward(low: Lowering, node: Node, scale: float, causal: bool, dropout: flo
     bias, peak = (None, None) if mask is None else _bias(low, mask, scores, causal)
     keep = _kept(low, key, scores, dtype, causal, dropout) if dropout else None
     factors = [low.stored(number(x, dtypes.float32), (1,) * 4) for x in (1 / (1 - dropout), 1 - dropout) if dropout]
-    is_differentiated = any(x.op.name == "attention_grad" and x.inputs[:5] == operands for x in low.graph.nodes)
+    is_differentiated = any(x.op is attention.grad and x.inputs[:5] == operands for x in low.graph.nodes)
     out = low.temporary((*scores[:3], v.spec.shape[3]), dtype, _HEADS_INSIDE)
     totals = low.temporary((*scores[:3], 1), dtypes.float32) if is_differentiated else None
     given = _heads(low, q), _heads(low, k), _heads(low, v)
@@ -85,21 +89,23 @@ def _forward(low: Lowering, node: Node, scale: float, causal: bool, dropout: flo
     return found
 
 
-def _call(low: Lowering, views: AttentionViews, scale: float, causal: bool) -> None:
+def _call(low: ThreadLowering, views: AttentionViews, scale: float, causal: bool) -> None:
     call = low.libraries.attention(views, scale, causal, low.workspace)
     if call is None:
         raise DeclinedError
     low.steps.append(call)
 
 
-@rule("attention", addressed=slice(3))
-def _attention(low: Lowering, node: Node, **attrs: Any) -> Term:
+@RULES.on(attention, addressed=slice(3))
+def _attention(low: ThreadLowering, node: Node, **attrs: Any) -> Term:
     views, _, sees = _forward(low, node, **attrs)
     return load(views.out) if sees is None else where(sees, load(views.out), 0)
 
 
-@rule("attention_grad", addressed=slice(3))
-def _attention_grad(low: Lowering, node: Node, *, needs: tuple[bool, ...], attrs: Any, **specs: Any) -> list[View]:
+@RULES.on(attention.grad, addressed=slice(3))
+def _attention_grad(
+    low: ThreadLowering, node: Node, *, needs: tuple[bool, ...], attrs: Any, **specs: Any
+) -> list[View]:
     if needs[3]:
         raise DeclinedError
     settings, seed = dict(attrs), node.inputs[-1]

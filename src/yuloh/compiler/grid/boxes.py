@@ -8,17 +8,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from yuloh.compiler.grid import terms
-from yuloh.compiler.grid.basics import computes
+from yuloh.compiler import terms
 from yuloh.compiler.grid.indexing import sequences_of_rows
-from yuloh.compiler.grid.lowering import Lowering, always, rule
+from yuloh.compiler.grid.lowering import ThreadLowering
 from yuloh.compiler.grid.routines import Operand, blocks_for, each_element
-from yuloh.compiler.grid.terms import Term, load, where
 from yuloh.compiler.grid.threads import ThreadKernel
 from yuloh.compiler.layout import View, channels_last
 from yuloh.compiler.loop_ir import F64, I64, Value
+from yuloh.compiler.lowering import Rules, always
+from yuloh.compiler.terms import Term, load, where
 from yuloh.core import dtypes
 from yuloh.graph.ir import Node
+from yuloh.ops import elementwise as ew
+from yuloh.ops.roi import cell_peaks, roi_align, roi_unalign
+
+RULES = Rules()
 
 _ORDER = channels_last(4)  # so that adjacent threads share a box and a cell, and read adjacent channels
 
@@ -55,10 +59,10 @@ def _cell(
         element, size = low.type.element, images.shape[axis]
         low, high = (x * scale.to(element) - 0.5 * aligned for x in (low, high))
         extent = (high - low if aligned else k.max(high - low, 1)) / cells.shape[axis].to(element)
-        count = k.select(ratio > 0, ratio.to(element), k.max(k.apply("ceil", extent), 1))
+        count = k.select(ratio > 0, ratio.to(element), k.max(k.apply(ew.ceil, extent), 1))
         start, step = low + place[axis].to(element) * extent, extent / count
         # Points are over half a pixel apart if there are several, so a huge box has few near the image.
-        skipped = k.select(ratio > 0, 0.0 * count, k.apply("floor", (-2 - start) / k.max(step, 0.5)))
+        skipped = k.select(ratio > 0, 0.0 * count, k.apply(ew.floor, (-2 - start) / k.max(step, 0.5)))
         first = k.min(k.max(skipped, 0), k.min(count, 2.0**60)).to(I64)
         last = k.select(ratio > 0, ratio, k.min(k.min(count, 2.0**60).to(I64), first + 2 * size + 12))
         found.append(_Samples(start, step, first, last, ((extent > 0) | (ratio > 0)).to(element) / count, size))
@@ -87,18 +91,18 @@ def _unalign(k: ThreadKernel, grad: Operand, boxes: Operand, owners: Operand, ou
                     out.add((image, place[1], row, column), value * by_row * by_column)
 
 
-@rule("roi_align", "roi_unalign", addressed=slice(1), checks=always)
+@RULES.on(roi_align, roi_unalign, addressed=slice(1), checks=always)
 def _roi_align(
-    low: Lowering, node: Node, *, spatial_scale: float, sampling_ratio: int, aligned: bool, **sizes: Any
+    low: ThreadLowering, node: Node, *, spatial_scale: float, sampling_ratio: int, aligned: bool, **sizes: Any
 ) -> Term | None:
     (x, boxes, counts), (shape, dtype), is_gradient = node.inputs, node.outputs[0].spec, "shape" in sizes
     wide, batch = dtypes.accumulation_dtype(dtype), shape[0] if is_gradient else x.spec.shape[0]
-    if not computes(node) or not dtype.is_floating_point or (counts and not 0 < counts.spec.size <= batch):
+    if not low.computes(node) or not dtype.is_floating_point or (counts and not 0 < counts.spec.size <= batch):
         return None
     if not x.spec.size:
         return low.number(0, dtype, shape) if is_gradient else None
     corners = low.term(boxes).to(wide)
-    is_finite = Term("isfinite", dtypes.bool_, (corners,))
+    is_finite = Term(ew.isfinite, dtypes.bool_, (corners,))
     low.require(is_finite, boxes.spec.shape, "roi_align: a box holds NaN or infinity")
     rows = boxes.spec.shape[:1]
     owners = sequences_of_rows(low, counts, rows[0])[0] if counts else terms.number(0, dtypes.int64)
@@ -127,10 +131,10 @@ def _peaks(k: ThreadKernel, x: Operand, owners: Operand, *others: Operand) -> No
         out[place] = best.get()
 
 
-@rule("cell_peaks", addressed=slice(None))
-def _cell_peaks(low: Lowering, node: Node) -> View | None:
+@RULES.on(cell_peaks, addressed=slice(None))
+def _cell_peaks(low: ThreadLowering, node: Node) -> View | None:
     """Its caller has kept the images and the edges within `x`."""
-    if not computes(node) or not node.inputs[0].spec.dtype.is_floating_point or not node.inputs[0].spec.size:
+    if not low.computes(node) or not node.inputs[0].spec.dtype.is_floating_point or not node.inputs[0].spec.size:
         return None
     out = low.temporary(*node.outputs[0].spec, _ORDER)
     low.routine(_peaks, blocks_for(out), [low.memory(var) for var in node.inputs], [out])

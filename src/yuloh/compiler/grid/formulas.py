@@ -1,13 +1,14 @@
-"""What each elementwise primitive does in one thread. Those that the CPU's kernels have are the same functions."""
+"""What a thread computes that vectors do not, or in another way: a GPU's own functions, and loops that vary."""
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Sequence
-
-from yuloh.compiler.kernels import functions, pointwise
+from yuloh.compiler import formulas
+from yuloh.compiler.formulas import Formulas, builtin
+from yuloh.compiler.kernels.functions import sigmoid
 from yuloh.compiler.loop_ir import BOOL, F32, F64, I8, I16, I32, I64, U8, Value
-from yuloh.core.dtypes import DType
+from yuloh.core.dtypes import BY_LABEL, DType
+from yuloh.ops import elementwise as ew
+from yuloh.ops import math as functions
 
 QUAD = "quad"  # sixteen bytes that are only moved
 
@@ -25,12 +26,16 @@ COMPUTED = {
     "float64": F64,
 }
 _BITS = {1: I8, 2: I16, 4: I32, 8: I64, 16: QUAD}
-_WIDTHS = {U8: 8, I8: 8, I16: 16, I32: 32, I64: 64}
 
-_FUNCTIONS = """exp expm1 log log1p log2 log10 sin cos tan tanh sinh cosh asin acos atan asinh acosh atanh erf lgamma
-    atan2 hypot""".split()
+# C has each under the op's name.
+_FUNCTIONS = (
+    *(ew.exp, ew.expm1, ew.log, ew.log1p, ew.sin, ew.cos, ew.tanh, ew.erf),
+    *(functions.log2, functions.log10, functions.tan, functions.sinh, functions.cosh, functions.lgamma),
+    *(functions.asin, functions.acos, functions.atan, functions.asinh, functions.acosh, functions.atanh),
+    *(functions.atan2, functions.hypot),
+)
 # Their results need no rounding to a narrow float.
-EXACT = {"where", "maximum", "minimum", "negative", "abs", "sign", "floor", "ceil", "trunc", "rint"}
+UNROUNDED = {ew.where, ew.maximum, ew.minimum, ew.negative, ew.abs, ew.sign, ew.floor, ew.ceil, ew.trunc, ew.rint}
 
 
 def element_of(dtype: DType) -> str:
@@ -69,63 +74,18 @@ def _power(x: Value, y: Value) -> Value:
     return k.select((y < 0) & k.max(x, 0 - x).ne(1), 0, total.get())
 
 
-def _shift(move: Callable[[Value, Value], Value], past_the_end: Callable[[Value], Value]) -> Callable[..., Value]:
-    def formula(x: Value, y: Value) -> Value:
-        last = _WIDTHS[x.type.element] - 1
-        return x.kernel.select((y >= 0) & (y <= last), move(x, y & last), past_the_end(x))
-
-    return formula
-
-
-def _scrambled(z: Value) -> Value:
-    """The output function of SplitMix64."""
-    k = z.kernel
-    z = (z ^ k.apply("lshr", z, 30)) * (0xBF58476D1CE4E5B9 - (1 << 64))
-    z = (z ^ k.apply("lshr", z, 27)) * (0x94D049BB133111EB - (1 << 64))
-    return z ^ k.apply("lshr", z, 31)
-
-
-def _draw(start: Value, position: Value) -> Value:
-    """The number at `position` in the SplitMix64 sequence from `start`."""
-    return _scrambled(start + (position + 1) * (0x9E3779B97F4A7C15 - (1 << 64)))
-
-
-# For floats alone; for integers alone; for any type that is computed.
-_FLOATS: dict[str, Callable[..., Value]] = {
-    **{name: pointwise.builtin(name) for name in _FUNCTIONS},
-    **{name: pointwise.FORMULAS[name][0] for name in "divide sqrt rsqrt floor ceil trunc rint isinf isfinite".split()},
-    "sigmoid": lambda x: functions.sigmoid(x, pointwise.builtin("exp")),
-    "signbit": lambda x: x.bits(I32 if x.type.element == F32 else I64) < 0,
+_ANY = {
+    ew.floor_divide: lambda x, y: _divided(x, y)[0],
+    ew.remainder: lambda x, y: _divided(x, y)[1],
+    ew.elementwise_pow: _power,
 }
-_INTEGERS: dict[str, Callable[..., Value]] = {
-    **dict.fromkeys(("floor", "ceil", "trunc", "rint"), lambda x: x),
-    "isinf": lambda x: x.ne(x),
-    "isfinite": lambda x: x.eq(x),
-    "signbit": lambda x: x < 0,
-    "left_shift": _shift(operator.lshift, lambda x: x & 0),
-    "right_shift": _shift(operator.rshift, lambda x: 0 - (x < 0).to(x.type.element)),
-    "quotient": operator.floordiv,
-    "draw": _draw,
-    "top_bits": lambda x, count: x.kernel.apply("lshr", x, 64 - count),
-}
-_ANY: dict[str, Callable[..., Value]] = {
-    **{name: formula for name, (formula, elements) in pointwise.FORMULAS.items() if I32 in elements},
-    **dict.fromkeys(("conj", "real"), lambda x: x),
-    "abs": lambda x: x.kernel.apply("abs", x) if x.type.is_float else x.kernel.select(x < 0, 0 - x, x),
-    "isnan": lambda x: x.ne(x),
-    "floor_divide": lambda x, y: _divided(x, y)[0],
-    "remainder": lambda x, y: _divided(x, y)[1],
-    "elementwise_pow": _power,
-}
-NAMES = {*_FLOATS, *_INTEGERS, *_ANY}
-
-
-def formula(name: str, is_float: bool) -> Callable[..., Value] | None:
-    return (_FLOATS if is_float else _INTEGERS).get(name) or _ANY.get(name)
-
-
-def takes(name: str, operands: Sequence[DType], result: DType) -> bool:
-    if name in ("assign", "where"):
-        return True
-    computed = all(dtype.label in COMPUTED for dtype in (*operands, result))
-    return computed and formula(name, operands[-1].is_floating_point) is not None
+FORMULAS = Formulas(
+    frozenset(BY_LABEL[label] for label in COMPUTED),
+    {
+        **formulas.FLOATS,
+        **_ANY,
+        **{op: builtin(op.name) for op in _FUNCTIONS},
+        ew.sigmoid: lambda x: sigmoid(x, builtin("exp")),
+    },
+    {**formulas.INTEGERS, **_ANY},
+)

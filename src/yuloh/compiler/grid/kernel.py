@@ -7,11 +7,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
+from yuloh.compiler.formulas import Formula, identity
 from yuloh.compiler.grid import formulas
 from yuloh.compiler.grid.threads import THREADS, ThreadKernel
-from yuloh.compiler.kernels import pointwise
 from yuloh.compiler.loop_ir import BOOL, I32, I64, Value
+from yuloh.compiler.terms import CHECK, INDEX, LOAD, NUMBER, REDUCE, Operator
 from yuloh.core.dtypes import BY_LABEL
+from yuloh.core.op import Op
 
 Lanes = list[Value]  # a single value stands for all of a thread's lanes
 
@@ -33,7 +35,7 @@ class Access(NamedTuple):
 class Step(NamedTuple):
     """A term, on the results of earlier steps."""
 
-    name: str
+    op: Operator
     dtype: str
     operands: tuple[int, ...]
     detail: Any
@@ -43,7 +45,7 @@ class Output(NamedTuple):
     access: Access
     dtype: str
     steps: tuple[int, ...]
-    combine: str | None
+    combine: Op | None
 
 
 class Program(NamedTuple):
@@ -63,8 +65,8 @@ class Program(NamedTuple):
     @property
     def name(self) -> str:
         """What a profiler shows."""
-        names = dict.fromkeys(step.detail if step.name == "reduce" else step.name for step in self.steps)
-        return "_".join(["yuloh", *[name for name in names if name not in ("load", "number", "index")][:8]])
+        ops = dict.fromkeys(step.detail if step.op is REDUCE else step.op for step in self.steps)
+        return "_".join(["yuloh", *[op.name for op in ops if op not in (LOAD, NUMBER, INDEX)][:8]])
 
     def write(self, k: ThreadKernel) -> None:
         _Writer(k, self).write()
@@ -112,10 +114,10 @@ class _Writer:
         """For each step, whether it varies along a row, and how many passes over the row must come before it."""
         inside, passes = list[bool](), list[int]()
         for step in self.program.steps:
-            walk = step.detail.walk if step.name == "load" else step.detail if step.name == "index" else None
+            walk = step.detail.walk if step.op is LOAD else step.detail if step.op is INDEX else None
             varies = (walk is not None and self.varies(walk)) or any(inside[x] for x in step.operands)
-            inside.append(varies and step.name != "reduce")
-            passes.append(max([passes[x] for x in step.operands], default=0) + (step.name == "reduce"))
+            inside.append(varies and step.op is not REDUCE)
+            passes.append(max([passes[x] for x in step.operands], default=0) + (step.op is REDUCE))
         return inside, passes
 
     def varies(self, walk: int) -> bool:
@@ -142,7 +144,7 @@ class _Writer:
         along = [x for x in outputs if has_rows and (self.varies(x.access.walk) or len(x.steps) > 1)]
         held: list[_Place] = []
         for number in range(max(self.passes) + 1):
-            totals = [i for i, step in enumerate(steps) if step.name == "reduce" and self.passes[i] == number + 1]
+            totals = [i for i, step in enumerate(steps) if step.op is REDUCE and self.passes[i] == number + 1]
             stores = [x for x in along if max(self.passes[i] for i in x.steps) == number]
             if totals or stores:
                 self.go_along(totals, stores, held)
@@ -181,7 +183,7 @@ class _Writer:
             # Every load comes before any store, so that they are all under way at once.
             values = [[[self.value(i, place) for i in x.steps] for x in stores] for place in places]
             for i in totals:
-                combine = pointwise.REDUCTIONS[steps[i].detail]
+                combine = self.combiner(steps[i])
                 for place in places:
                     found = self.spread(self.value(steps[i].operands[0], place))
                     found = [functools.reduce(combine, found)] if self.tiling.along_rows else found
@@ -189,14 +191,17 @@ class _Writer:
                         total.set(combine(total.get(), k.select(place.counts, value, starts[i])))
             for place, found_values in zip(places, values):
                 self.store(stores, found_values, place)
-        combines = [pointwise.REDUCTIONS[steps[i].detail] for i in totals for _ in range(lanes)]
+        combines = [self.combiner(steps[i]) for i in totals for _ in range(lanes)]
         apart = 1 if self.tiling.along_rows else THREADS // self.tiling.team
         joined = iter(k.across_team([x.get() for i in totals for x in running[i]], combines, self.tiling.team, apart))
         self.row.values.update({i: [next(joined) for _ in range(lanes)] for i in totals})
 
+    def combiner(self, step: Step) -> Formula:
+        return formulas.FORMULAS.combiner(step.detail, BY_LABEL[step.dtype].is_floating_point)
+
     def neutral(self, step: Step) -> Value:
         element = formulas.COMPUTED[step.dtype]
-        return self.k.constant(pointwise.identity(step.detail, element), element)
+        return self.k.constant(identity(step.detail, element), element)
 
     def hoist(self, wanted: Sequence[int], seen: set[int]) -> None:
         """Compute now what these steps need that is the same all along the row."""
@@ -227,23 +232,23 @@ class _Writer:
     def compute(self, step: Step, operands: list[Lanes], place: _Place) -> Lanes:
         k, dtype = self.k, BY_LABEL[step.dtype]
         element = formulas.element_of(dtype)
-        if step.name == "number":
+        if step.op is NUMBER:
             if isinstance(step.detail, bool):
                 return [k.constant(int(step.detail), element)]
             return [k.argument(step.detail[1]).decoded(element)]
-        if step.name == "index":
+        if step.op is INDEX:
             return [offset.to(element) for offset in self.lanes_of(step.detail, place)]
-        if step.name == "load":
+        if step.op is LOAD:
             return self.load(step, operands, place)
-        if step.name == "check":
+        if step.op is CHECK:
             for holds, value in self.each(*operands):
                 with k.when(~holds):
                     k.report(step.detail[0], k.argument(step.detail[1]), value.to(I64))
             return operands[1]
-        formula: Any = formulas.formula(step.name, operands[-1][0].type.is_float)
+        formula = formulas.FORMULAS.of(step.op, operands[-1][0].type.is_float)
         results = [formula(*lane).to(element) for lane in self.each(*operands)]
         return (
-            [k.rounded(x, dtype) for x in results] if dtype.is_narrow and step.name not in formulas.EXACT else results
+            [k.rounded(x, dtype) for x in results] if dtype.is_narrow and step.op not in formulas.UNROUNDED else results
         )
 
     def load(self, step: Step, operands: list[Lanes], place: _Place) -> Lanes:

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import copy
 import math
 import struct
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from yuloh.compiler.grid import terms
+from yuloh.compiler import terms
 from yuloh.compiler.grid.kernel import THREADS, Access, Output, Program, Step, Tiling
-from yuloh.compiler.grid.merging import Group
 from yuloh.compiler.grid.routines import Routine
-from yuloh.compiler.grid.terms import Store, Term, load
+from yuloh.compiler.grouping import Group
 from yuloh.compiler.layout import Buffer, View
+from yuloh.compiler.terms import CHECK, INDEX, LOAD, NUMBER, REDUCE, Term
 from yuloh.core import dtypes
 from yuloh.core.strides import Ints, merged
 
+_SMALL = 1 << 14  # elements for which a launch costs more than the work, so that unrelated tasks share one
+_MIDDLING = 1 << 20  # the same, for tasks that wait for nothing, such as those on each of a model's weights
 _BUSY = 1 << 17  # threads that keep a large GPU's memory busy
 _LEAST_PACKED = 1 << 13  # elements, below which a plain kernel that many calls share is as quick
 
@@ -29,40 +30,28 @@ class Launch(NamedTuple):
     written: set[Buffer]
 
 
+class ThreadGroup(Group):
+    small = _SMALL
+
+    @property
+    def is_split(self) -> bool:
+        """Where there are too few rows to fill the device, several blocks share each."""
+        rows = math.prod(self.row_shape)
+        length = math.prod(self.domain) // rows
+        return (rows < 256 and length >= 1 << 14) if self.reduces_innermost else (rows < 1 << 16 and length >= 512)
+
+    @staticmethod
+    def is_light(size: int, waits: bool) -> bool:
+        return size < (_SMALL if waits else _MIDDLING)
+
+
 def launches(group: Group, temporary: Callable[..., View]) -> list[Launch]:
     """One launch; or for a split reduction two, of which the second joins what the blocks of the first found."""
-    roots = [term for store in group.stores for term in store.terms]
-    reductions = [part for part in terms.parts(roots) if part.name == "reduce"]
-    if not reductions or not group.is_split:
+    if not any(part.op is REDUCE for part in group.parts) or not group.is_split:
         return [_Dealer(group, splits=False).launch()]
-    first = copy.copy(group)
-    first.stores = [store for store in group.stores if group.varies_along_rows(store.view) or len(store.terms) > 1]
-    last = [store for store in group.stores if not any(store is other for other in first.stores)]
-    row, order = group.row_shape, group.order
-    partials = {part: temporary(row, part.dtype, order) for part in reductions}
-    first.stores += [Store(view.broadcast(group.domain), [part]) for part, view in partials.items()]
+    first, partials = group.first_half(temporary)
     dealer = _Dealer(first, splits=True)
-    domain = (dealer.splits, *row)
-    for view in partials.values():
-        view.buffer.nbytes *= dealer.splits
-
-    def joined(term: Term) -> Term:
-        if term in partials:
-            view = partials[term]
-            stacked = view.restrided(domain, (view.size, *view.strides))
-            return Term("reduce", term.dtype, (load(stacked),), detail=term.detail)
-        moved = term.view if term.view is None or term.name == "check" else spread(term.view)
-        return Term(term.name, term.dtype, tuple(new[operand] for operand in term.operands), moved, term.detail)
-
-    def spread(view: View) -> View:
-        return view.restrided(domain, (0, *view.strides))
-
-    new: dict[Term, Term] = {}
-    for part in terms.parts([store.terms[0] for store in last]):
-        new[part] = joined(part)
-    second = copy.copy(group)
-    second.domain, second.axes, second.order = domain, (0,), (0, *[axis + 1 for axis in order])
-    second.stores = [Store(spread(store.view), [new[store.terms[0]]]) for store in last]
+    second = group.second_half(partials, dealer.splits)
     return [dealer.launch(), _Dealer(second, splits=False, packs=False).launch()]
 
 
@@ -75,8 +64,8 @@ class _Dealer:
 
     def __init__(self, group: Group, splits: bool, packs: bool = True) -> None:
         self.group = group
-        self.parts = terms.parts([term for store in group.stores for term in store.terms])
-        views = [part.view for part in self.parts if part.name in ("load", "index") and part.view]
+        self.parts = group.parts
+        views = [part.view for part in self.parts if part.op in (LOAD, INDEX)]
         self.views = [*[store.view for store in group.stores], *views]
         self.walks = list(dict.fromkeys(map(self.walk_of, self.views)))
         strides = [walk[1] for walk in self.walks]
@@ -95,7 +84,7 @@ class _Dealer:
         self.tiling = self.deal_rows(splits) if self.along_loop else self.deal_columns(splits)
 
     def walk_of(self, view: View) -> tuple[int, Ints]:
-        return view.offset, tuple([stride * (size > 1) for size, stride in zip(view.shape, view.strides)])
+        return view.offset, terms.steps_of(view)
 
     @property
     def innermost(self) -> tuple[int, Ints]:
@@ -154,11 +143,11 @@ class _Dealer:
         steps: dict[Step, int] = {}
         numbered: dict[Term, int] = {}
         for part in self.parts:
-            step = Step(part.name, part.dtype.label, tuple([numbered[x] for x in part.operands]), self.detail(part))
+            step = Step(part.op, part.dtype.label, tuple([numbered[x] for x in part.operands]), self.detail(part))
             numbered[part] = steps.setdefault(step, len(steps))
         outputs = [
             Output(
-                self.access(store.view, 1 if len(store.terms) > 1 else 0),
+                self.access(store.view, int(store.scatters)),
                 store.view.dtype.label,
                 tuple([numbered[term] for term in store.terms]),
                 store.combine,
@@ -182,7 +171,7 @@ class _Dealer:
         return Access(self.buffers.setdefault(view.buffer, len(self.buffers)), walk, packed)
 
     def detail(self, term: Term) -> Any:
-        if term.name == "number":
+        if term.op is NUMBER:
             value = term.detail
             if value in (0, 1) and math.copysign(1, value) > 0:
                 return bool(value)
@@ -193,9 +182,9 @@ class _Dealer:
             return "word", self.word(term.dtype.label, value)
         if term.view is None:
             return term.detail
-        if term.name == "check":
+        if term.op is CHECK:
             return self.buffers.setdefault(term.view.buffer, len(self.buffers)), self.word("fault", term.detail)
-        if term.name == "index":
+        if term.op is INDEX:
             return self.walks.index(self.walk_of(term.view))
         return self.access(term.view, term.detail or 0)
 

@@ -11,6 +11,7 @@ from yuloh.compiler.grid.threads import THREADS, ThreadKernel
 from yuloh.compiler.layout import View
 from yuloh.compiler.loop_ir import I64, Value
 from yuloh.core.dtypes import DType
+from yuloh.ops import reduce
 
 
 @dataclass
@@ -35,7 +36,7 @@ class Operand:
 
     def add(self, place: Any, value: Value) -> None:
         """Atomically."""
-        self.k.write(self.number, self.dtype, self._offset(place), value, "sum")
+        self.k.write(self.number, self.dtype, self._offset(place), value, reduce.sum)
 
 
 class Routine(NamedTuple):

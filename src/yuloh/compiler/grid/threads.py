@@ -7,11 +7,12 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from yuloh.compiler.grid.formulas import QUAD, element_of
-from yuloh.compiler.kernels import pointwise
+from yuloh.compiler.grid.formulas import FORMULAS, QUAD, element_of
 from yuloh.compiler.loop_ir import BOOL, F32, F64, I16, I32, I64, POINTER, U8, Kernel, Pointer, Type, Value
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType
+from yuloh.core.op import Op
+from yuloh.ops import reduce
 
 THREADS = 256  # in every block
 PAIR = "pair"  # eight bytes that are only moved
@@ -90,17 +91,17 @@ class ThreadKernel(Kernel):
             pieces = [words[lane * size // 4] >> (lane * size % 4 * 8) for lane in range(lanes)]
         return [self._decoded(bits, dtype) for bits in pieces]
 
-    def write(self, buffer: int, dtype: DType, offset: Value, x: Value, combine: str | None = None) -> None:
+    def write(self, buffer: int, dtype: DType, offset: Value, x: Value, combine: Op | None = None) -> None:
         place = self._at(buffer, dtype, offset)
         if combine is None:
             place.store(self._encoded(x, dtype) if dtype.is_narrow and dtype.itemsize == 2 else x)
-        elif combine == "sum" and self.warp > 1:
+        elif combine is reduce.sum and self.warp > 1:
             self.do("atomic_add", place.address, x)
         else:
             seen = self.variable(self._encoded(place.load(), dtype))
             with self.forever():
                 old = seen.get()
-                new = self._encoded(pointwise.REDUCTIONS[combine](self._decoded(old, dtype), x), dtype)
+                new = self._encoded(FORMULAS.combiner(combine, x.type.is_float)(self._decoded(old, dtype), x), dtype)
                 seen.set(self.emit("compare_and_swap", old.type, place.address, old, new))
                 self.leave_if(seen.get().eq(old))
 

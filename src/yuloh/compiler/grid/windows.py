@@ -8,12 +8,20 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from yuloh.compiler.grid.lowering import Lowering, rule
-from yuloh.compiler.grid.terms import TRUE, Term, index, load, where
+from yuloh.compiler.grid.lowering import ThreadLowering
 from yuloh.compiler.layout import View
+from yuloh.compiler.lowering import Rules
+from yuloh.compiler.terms import TRUE, Term, index, load, where
 from yuloh.core import dtypes
+from yuloh.core.op import Op
 from yuloh.core.strides import Ints, dense_strides
 from yuloh.graph.ir import Node
+from yuloh.ops import elementwise as ew
+from yuloh.ops import reduce
+from yuloh.ops.conv import conv, conv_by_input, conv_by_weight
+from yuloh.ops.pool import max_pool, max_select, max_unpool, sum_pool, sum_unpool
+
+RULES = Rules()
 
 
 class _Windows:
@@ -55,7 +63,7 @@ class _Windows:
                 inside &= tap < length
             else:
                 start, tap = padded - count * gap, count
-                place = start.apply("maximum", 0) // stride
+                place = start.apply(ew.maximum, 0) // stride
                 inside &= (place * stride).eq(start)
             inside &= place.within(size)
             places.append(place)
@@ -68,7 +76,7 @@ class _Windows:
         shift = _dot([place.to(dtype) for place in places], steps)
         return _widened(load(self.over(view, lead), shift, inside, math.gcd(*steps)))
 
-    def reduced(self, low: Lowering, kind: str, term: Term, like: View) -> View:
+    def reduced(self, low: ThreadLowering, kind: Op, term: Term, like: View) -> View:
         """Over the taps, for a domain that leads with the batch and the channels."""
         out = low.reduced(kind, term, self.domain, self.taps, (*like.order, *self.taps))
         return out.restrided(out.shape[: self.pixels.stop], out.strides[: self.pixels.stop])
@@ -86,42 +94,47 @@ def _dot(coordinates: list[Term], steps: Sequence[int]) -> Term:
     return functools.reduce(operator.add, [x * step for x, step in zip(coordinates, steps)])
 
 
-@rule("max_pool", "sum_pool")
-def _pool(low: Lowering, node: Node, *, window: Ints, strides: Ints, pads: Any) -> Term | None:
-    x, shape, kind = low.narrowest(node.inputs[0]), node.outputs[0].spec.shape, node.op.name[:3]
+@RULES.on(max_pool, sum_pool)
+def _pool(low: ThreadLowering, node: Node, *, window: Ints, strides: Ints, pads: Any) -> Term | None:
+    x, shape, kind = (
+        low.narrowest(node.inputs[0]),
+        node.outputs[0].spec.shape,
+        reduce.max if node.op is max_pool else reduce.sum,
+    )
     if not x.size:
         return None
     windows = _Windows(shape[:2], shape[2:], window, strides, pads)
     value, inside = windows.gathered(x, x.strides[:2])
-    return _result(node, windows.reduced(low, kind, where(inside, value, -math.inf if kind == "max" else 0), x))
+    return _result(node, windows.reduced(low, kind, where(inside, value, -math.inf if kind is reduce.max else 0), x))
 
 
-def _winners(low: Lowering, x: View, windows: _Windows) -> View:
+def _winners(low: ThreadLowering, x: View, windows: _Windows) -> View:
     """For each window, the row-major number of the tap that holds its first maximum, or its first NaN."""
     value, inside = windows.gathered(x, x.strides[:2])
-    peaks = windows.reduced(low, "max", where(inside, value, -math.inf), x)
+    peaks = windows.reduced(low, reduce.max, where(inside, value, -math.inf), x)
     peak = load(windows.over(peaks, peaks.strides[:2], peaks.strides[2:]))
     window = windows.domain[windows.pixels.stop :]
     dtype = dtypes.uint8 if math.prod(window) < 256 else dtypes.int32
     tap = index(windows.domain, dict(zip(windows.taps, dense_strides(window)))).to(dtype)
     wins = inside & (value.eq(peak) | value.ne(value))
-    return windows.reduced(low, "min", where(wins, tap, math.prod(window)), x)
+    return windows.reduced(low, reduce.min, where(wins, tap, math.prod(window)), x)
 
 
-@rule("max_select")
-def _max_select(low: Lowering, node: Node, *, window: Ints, strides: Ints, pads: Any) -> Term:
+@RULES.on(max_select)
+def _max_select(low: ThreadLowering, node: Node, *, window: Ints, strides: Ints, pads: Any) -> Term:
     (x, values), shape = map(low.narrowest, node.inputs), node.outputs[0].spec.shape
     windows = _Windows(shape[:2], shape[2:], window, strides, pads)
     winners = _winners(low, x, windows)
     winner = load(windows.over(winners, winners.strides[:2], winners.strides[2:])).to(dtypes.int32)
     tap = index(windows.domain, dict(zip(windows.taps, dense_strides(window))))
     return _result(
-        node, windows.reduced(low, "sum", where(winner.eq(tap), windows.gathered(values, values.strides[:2])[0], 0), x)
+        node,
+        windows.reduced(low, reduce.sum, where(winner.eq(tap), windows.gathered(values, values.strides[:2])[0], 0), x),
     )
 
 
-@rule("max_unpool", "sum_unpool")
-def _unpool(low: Lowering, node: Node, *, window: Ints, strides: Ints, pads: Any, **sizes: Ints) -> Term | None:
+@RULES.on(max_unpool, sum_unpool)
+def _unpool(low: ThreadLowering, node: Node, *, window: Ints, strides: Ints, pads: Any, **sizes: Ints) -> Term | None:
     operands, shape = [low.narrowest(var) for var in node.inputs], node.outputs[0].spec.shape
     values = operands[-1]
     if not values.size:
@@ -130,20 +143,20 @@ def _unpool(low: Lowering, node: Node, *, window: Ints, strides: Ints, pads: Any
     windows = _Windows(shape[:2], shape[2:], overlaps, strides, pads)
     places, taps, counts = windows.covering(window, values.shape[2:], skips=True)
     value = windows.read(values, values.strides[:2], places, counts)
-    if node.op.name == "max_unpool":
+    if node.op is max_unpool:
         winners = _winners(low, operands[0], _Windows(shape[:2], values.shape[2:], window, strides, pads))
         winner = windows.read(winners, winners.strides[:2], places, counts).to(dtypes.int32)
         counts &= winner.eq(_dot(taps, dense_strides(window)))
-    return _result(node, windows.reduced(low, "sum", where(counts, value, 0), operands[0]))
+    return _result(node, windows.reduced(low, reduce.sum, where(counts, value, 0), operands[0]))
 
 
-def convolution(low: Lowering, name: str, a: View, b: View, shape: Ints, groups: int, **geometry: Any) -> Term:
+def convolution(low: ThreadLowering, op: Op, a: View, b: View, shape: Ints, groups: int, **geometry: Any) -> Term:
     """The direct method, over the batch, the groups, each group's outputs and inputs, the pixels and the taps."""
-    x, weight, y = {"conv": (a.shape, b.shape, shape), "conv_by_input": (shape, b.shape, a.shape)}.get(
-        name, (a.shape, shape, b.shape)
+    x, weight, y = {conv: (a.shape, b.shape, shape), conv_by_input: (shape, b.shape, a.shape)}.get(
+        op, (a.shape, shape, b.shape)
     )
     outputs, inputs, window = weight[0] // groups, weight[1], weight[2:]
-    windows = _Windows((x[0], groups, outputs, inputs), (x if name == "conv_by_input" else y)[2:], window, **geometry)
+    windows = _Windows((x[0], groups, outputs, inputs), (x if op is conv_by_input else y)[2:], window, **geometry)
 
     def lead(view: View, role: str) -> Ints:
         first, second = view.strides[:2]
@@ -151,16 +164,16 @@ def convolution(low: Lowering, name: str, a: View, b: View, shape: Ints, groups:
             return 0, first * outputs, first, second
         return (first, second * inputs, 0, second) if role == "x" else (first, second * outputs, second, 0)
 
-    if name == "conv_by_input":
+    if op is conv_by_input:
         places, _, inside = windows.covering(window, y[2:], skips=False)
         left = windows.read(a, lead(a, "y"), places, inside)
     else:
         left, inside = windows.gathered(a, lead(a, "x"))
-    if name == "conv_by_weight":
+    if op is conv_by_weight:
         right, axes = load(windows.over(b, lead(b, "y"), b.strides[2:])), (0, *windows.pixels)
     else:
         right = load(windows.over(b, lead(b, "weight"), taps=b.strides[2:]))
-        axes = (3 if name == "conv" else 2, *windows.taps)
+        axes = (3 if op is conv else 2, *windows.taps)
     product = where(inside, left, 0) * _widened(right)
-    total = low.reduced("sum", product, windows.domain, axes, tuple(range(len(windows.domain))))
+    total = low.reduced(reduce.sum, product, windows.domain, axes, tuple(range(len(windows.domain))))
     return load(total.reshaped(shape)).to(a.dtype)  # type: ignore[arg-type]

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from yuloh.compiler.formulas import ELEMENTS
 from yuloh.compiler.kernels import bands, factors, narrow
 from yuloh.compiler.kernels.bands import BAND, COPIED_WORDS
 from yuloh.compiler.kernels.epilogue import Epilogue, Finisher, call_epilogue, no_epilogue
@@ -27,7 +28,6 @@ from yuloh.compiler.kernels.packing import (
     packing_words,
     read_blocks,
 )
-from yuloh.compiler.kernels.pointwise import ELEMENTS
 from yuloh.compiler.layout import View, Walk
 from yuloh.compiler.loop_ir import BF16, BYTES, F32, F64, I8, I16, I32, I64, U8, Kernel, Pointer, Value, Variable
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks

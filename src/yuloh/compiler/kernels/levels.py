@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from yuloh.compiler.formulas import ELEMENTS
 from yuloh.compiler.halves import widened
 from yuloh.compiler.kernels import factors, transpose
-from yuloh.compiler.kernels.pointwise import ELEMENTS
 from yuloh.compiler.layout import View
 from yuloh.compiler.loop_ir import F32, I16, I32, POINTER, Kernel, Pointer, Value
 from yuloh.compiler.schedule import Schedule

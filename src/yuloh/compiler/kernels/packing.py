@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from yuloh.compiler.formulas import ELEMENTS
 from yuloh.compiler.kernels import factors, levels, narrow, transpose
 from yuloh.compiler.kernels.levels import Levels
-from yuloh.compiler.kernels.pointwise import ELEMENTS
 from yuloh.compiler.layout import View, Walk
 from yuloh.compiler.loop_ir import BYTES, F32, F64, I64, POINTER, Kernel, Pointer, Value
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from yuloh.compiler.formulas import maximum
 from yuloh.compiler.kernels.images import Image
-from yuloh.compiler.kernels.pointwise import maximum
 from yuloh.compiler.layout import View
 from yuloh.compiler.loop_ir import F32, I32, Kernel, Pointer, Value
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks

@@ -8,11 +8,10 @@ import operator
 from typing import Any, NamedTuple
 
 from yuloh.compiler import loops
-from yuloh.compiler.kernels.pointwise import ELEMENTS
+from yuloh.compiler.formulas import ELEMENTS
 from yuloh.compiler.layout import View
 from yuloh.compiler.loop_ir import F32, F64, I64, Kernel, Value
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div
-from yuloh.core.spec import Spec
 from yuloh.core.strides import Ints
 
 _TASK_ELEMENTS = 1 << 15
@@ -75,15 +74,14 @@ def product_kernel(k: Kernel, element: str, is_single: bool) -> None:
                 (target + line * a.width + column).store(found.to(element), mask)
 
 
-def prod(schedule: Schedule, spec: Spec, x: View, *, axis: Ints, keepdim: bool) -> View:
+def prod(schedule: Schedule, x: View, out: View, axis: Ints) -> None:
     kept = [i for i in range(len(x.shape)) if i not in axis]
     inner = [i for i in kept if axis and i > axis[-1]]
     order = (*kept[: len(kept) - len(inner)], *axis, *inner)
     x = x if x.is_dense(order) else loops.arranged(schedule, x, order)
     length, width = (math.prod(x.shape[i] for i in axes) for axes in (axis, inner))
-    out, lines = schedule.temporary(spec.shape, spec.dtype), x.size // (length * width)
+    lines = x.size // (length * width)
     per_task = ceil_div(_TASK_ELEMENTS, length * width)
     words = [schedule.address(x), schedule.address(out), length, width, lines, per_task]
     function = schedule.function(product_kernel, ELEMENTS[x.dtype], width == 1)
     schedule.steps.append(Launch(f"prod {x.shape}", function, words, ceil_div(lines, per_task)))
-    return out

@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from yuloh.compiler import loops
-from yuloh.compiler.kernels.pointwise import ELEMENTS
+from yuloh.compiler.formulas import ELEMENTS
 from yuloh.compiler.layout import View
 from yuloh.compiler.loop_ir import BOOL, F32, F64, I64, Kernel, Value
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div
-from yuloh.core.spec import Spec
 
 _TASK_ELEMENTS = 1 << 15
 
@@ -70,20 +69,19 @@ def extreme_kernel(k: Kernel, element: str, is_single: bool, largest: bool) -> N
             (target + (start + i * a.step)).store(place.get(), mask)
 
 
-def _scan(schedule: Schedule, spec: Spec, x: View, axis: int, reverse: bool, kernel: Any, option: bool) -> View:
+def _scan(schedule: Schedule, x: View, out: View, axis: int, reverse: bool, kernel: Any, option: bool) -> None:
     x = x if x.is_dense(None) else loops.arranged(schedule, x, None)
-    out, length, width = schedule.temporary(spec.shape, spec.dtype, None), x.shape[axis], math.prod(x.shape[axis + 1 :])
+    length, width = x.shape[axis], math.prod(x.shape[axis + 1 :])
     lines, per_task = x.size // (length * width), ceil_div(_TASK_ELEMENTS, length * width)
     starts = [schedule.address(view.sliced(axis, length - 1, length) if reverse else view) for view in (x, out)]
     words = [*starts, length, width, -width if reverse else width, lines, per_task]
     function = schedule.function(kernel, ELEMENTS[x.dtype], width == 1, option)
-    schedule.steps.append(Launch(f"scan {spec.shape}", function, words, ceil_div(lines, per_task)))
-    return out
+    schedule.steps.append(Launch(f"scan {out.shape}", function, words, ceil_div(lines, per_task)))
 
 
-def cumsum(schedule: Schedule, spec: Spec, x: View, *, axis: int, exclusive: bool, reverse: bool) -> View:
-    return _scan(schedule, spec, x, axis, reverse, scan_kernel, exclusive)
+def cumsum(schedule: Schedule, x: View, out: View, *, axis: int, exclusive: bool, reverse: bool) -> None:
+    _scan(schedule, x, out, axis, reverse, scan_kernel, exclusive)
 
 
-def running_extreme(schedule: Schedule, spec: Spec, x: View, *, axis: int, largest: bool) -> View:
-    return _scan(schedule, spec, x, axis, False, extreme_kernel, largest)
+def running_extreme(schedule: Schedule, x: View, out: View, *, axis: int, largest: bool) -> None:
+    _scan(schedule, x, out, axis, False, extreme_kernel, largest)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from yuloh.compiler.formulas import ELEMENTS
 from yuloh.compiler.halves import converted
-from yuloh.compiler.kernels.pointwise import ELEMENTS
 from yuloh.compiler.layout import View
 from yuloh.compiler.loop_ir import Kernel, Value
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div
 from yuloh.compiler.target import Target
-from yuloh.core.strides import merged
+from yuloh.core.strides import Ints, merged
 
 _TASK_SIDE = 128
 
@@ -63,17 +63,28 @@ def transpose_kernel(k: Kernel, read: str, written: str) -> None:
                 (destination + (column + c) * a.destination_stride + row).store(converted(vector, written))
 
 
-def launch(schedule: Schedule, source: View, destination: View) -> bool:
-    """Add the copy, if it is a batch of transpositions of floats."""
+def _loops(target: Target, source: View, destination: View) -> list[tuple[int, Ints]] | None:
+    """The batches, the columns of the source and its rows, if the copy is a batch of transpositions of floats."""
     loops = merged(source.shape, [source.strides, destination.strides], destination.order)
     across = [loop for loop in loops[:-1] if loop[1][0] == 1]
     if not source.dtype.is_floating_point or len(loops) > 3 or not across or loops[-1][1][1] != 1:
+        return None
+    if loops[-1][0] < side(target) or across[0][0] < side(target):
+        return None
+    batches = [loop for loop in loops[:-1] if loop is not across[0]]
+    return [batches[0] if batches else (1, (0, 0)), across[0], loops[-1]]
+
+
+def suits(target: Target, source: View, destination: View) -> bool:
+    return _loops(target, source, destination) is not None
+
+
+def launch(schedule: Schedule, source: View, destination: View) -> bool:
+    """Add the copy, if it suits this kernel."""
+    loops = _loops(schedule.target, source, destination)
+    if loops is None:
         return False
-    (rows, (source_stride, _)), (columns, (_, destination_stride)) = loops.pop(), across[0]
-    if min(rows, columns) < side(schedule.target):
-        return False
-    loops.remove(across[0])
-    batches, batch_strides = loops[0] if loops else (1, (0, 0))
+    (batches, batch_strides), (columns, (_, destination_stride)), (rows, (source_stride, _)) = loops
     blocks = ceil_div(rows, _TASK_SIDE), ceil_div(columns, _TASK_SIDE)
     addresses = schedule.address(source), schedule.address(destination)
     words = (*addresses, rows, columns, source_stride, destination_stride, *batch_strides, *blocks)

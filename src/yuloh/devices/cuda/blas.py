@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from nvmath.bindings import cublasLt as lt
 
-from yuloh.compiler.grid.terms import Call
 from yuloh.compiler.layout import View
+from yuloh.compiler.terms import Call
 
 # The codes of cudaDataType, and of cublasComputeType_t.
 TYPES = {"float32": 0, "float64": 1, "float16": 2, "complex64": 4, "complex128": 5, "bfloat16": 14}

@@ -15,9 +15,10 @@ from cupy.cuda import runtime
 
 from yuloh.compiler.grid import c_text
 from yuloh.compiler.grid.launches import Launch
-from yuloh.compiler.grid.terms import AttentionViews, Call
+from yuloh.compiler.grid.lowering import AttentionViews
 from yuloh.compiler.grid.threads import THREADS
 from yuloh.compiler.layout import View
+from yuloh.compiler.terms import Call
 from yuloh.core import dtypes, plugins
 from yuloh.core.device_memory import Array, DeviceStorage
 from yuloh.core.dtypes import DType
@@ -202,9 +203,9 @@ class CUDADevice(GridDevice):
         return self._blas.gemm(x, y, bias, out, work, plugins.TF32["gemm"])
 
     def conv(
-        self, name: str, a: View, b: View, out: View, geometry: dict[str, Any], work: Callable[[int], View]
+        self, op: Op, a: View, b: View, out: View, geometry: dict[str, Any], work: Callable[[int], View]
     ) -> Call | None:
-        return self._dnn.conv(name, [a, b, out], geometry, work, plugins.TF32["conv"])
+        return self._dnn.conv(op, [a, b, out], geometry, work, plugins.TF32["conv"])
 
     def attention(self, views: AttentionViews, scale: float, causal: bool, work: Callable[[int], View]) -> Call | None:
         return self._dnn.attention(views, scale, causal, work) if self.architecture >= 80 and self._dnn else None

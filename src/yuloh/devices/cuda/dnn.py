@@ -12,9 +12,12 @@ load_nvidia_dynamic_lib("cudnn")  # from wherever it is installed, so that the f
 
 import cudnn  # noqa: E402
 
-from yuloh.compiler.grid.terms import AttentionViews, Call  # noqa: E402
+from yuloh.compiler.grid.lowering import AttentionViews  # noqa: E402
 from yuloh.compiler.layout import View, channels_last  # noqa: E402
+from yuloh.compiler.terms import Call  # noqa: E402
+from yuloh.core.op import Op  # noqa: E402
 from yuloh.core.strides import dense_strides  # noqa: E402
+from yuloh.ops.conv import conv, conv_by_input  # noqa: E402
 
 TYPES = {
     "float16": cudnn.data_type.HALF,
@@ -33,14 +36,14 @@ class Dnn:
         self._graphs: dict[Hashable, Any] = {}
 
     def conv(
-        self, name: str, views: list[View], geometry: dict[str, Any], work: Callable[[int], View], tf32: bool
+        self, op: Op, views: list[View], geometry: dict[str, Any], work: Callable[[int], View], tf32: bool
     ) -> Call | None:
         """The two operands and the result are dense, with their channels last."""
         if any(view.offset * view.dtype.itemsize % 16 for view in views):
             return None
-        key = (name, tf32, views[0].dtype, *[view.shape for view in views], *geometry.values())
-        graph = self._kept(key, lambda: self._convolution(name, views, tf32, **geometry))
-        return graph and self._call(name, graph, views[:2], views[2:], work)
+        key = (op, tf32, views[0].dtype, *[view.shape for view in views], *geometry.values())
+        graph = self._kept(key, lambda: self._convolution(op, views, tf32, **geometry))
+        return graph and self._call(op.name, graph, views[:2], views[2:], work)
 
     def attention(self, views: AttentionViews, scale: float, causal: bool, work: Callable[[int], View]) -> Call | None:
         layouts = [(view.dtype, view.shape, view.strides) for view in (*views.reads, *views.writes)]
@@ -82,7 +85,7 @@ class Dnn:
             described(view, tensor)
         return self._built(graph, [], [])
 
-    def _convolution(self, name: str, views: list[View], tf32: bool, strides: Any, pads: Any, dilations: Any) -> Any:
+    def _convolution(self, op: Op, views: list[View], tf32: bool, strides: Any, pads: Any, dilations: Any) -> Any:
         kind, shapes = TYPES[views[0].dtype.label], [view.shape for view in views]
         if len(strides) == 1:  # cuDNN takes two or three axes
             shapes = [(*shape[:2], 1, shape[2]) for shape in shapes]
@@ -90,7 +93,7 @@ class Dnn:
         graph = self._graph(kind)
         steps = [list(dense_strides(shape, channels_last(len(shape)))) for shape in shapes]
         a, b = (graph.tensor(dim=list(shapes[i]), stride=steps[i], data_type=kind).set_uid(i + 1) for i in range(2))
-        build = {"conv": graph.conv_fprop, "conv_by_input": graph.conv_dgrad}.get(name, graph.conv_wgrad)
+        build = {conv: graph.conv_fprop, conv_by_input: graph.conv_dgrad}.get(op, graph.conv_wgrad)
         before, after = map(list, zip(*pads))
         out = build(a, b, pre_padding=before, post_padding=after, stride=list(strides), dilation=list(dilations))
         out.set_output(True).set_dim(list(shapes[2])).set_stride(steps[2]).set_data_type(kind).set_uid(3)

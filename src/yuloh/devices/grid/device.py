@@ -13,14 +13,16 @@ import numpy as np
 
 from yuloh.compiler.grid import c_text, formulas, routines
 from yuloh.compiler.grid.launches import Launch
-from yuloh.compiler.grid.lowering import RULES, Fault, Layout, generates, may_fault
+from yuloh.compiler.grid.lowering import AttentionViews, Fault, Layout
 from yuloh.compiler.grid.routines import Routine
-from yuloh.compiler.grid.schedule import schedule
-from yuloh.compiler.grid.terms import AttentionViews, Call
+from yuloh.compiler.grid.schedule import GridLowering, generates, may_fault, schedule
 from yuloh.compiler.layout import Buffer, View
+from yuloh.compiler.terms import Call
 from yuloh.core import routing
 from yuloh.core.device_memory import Array, DeviceStorage
-from yuloh.core.dtypes import DType, as_dtype
+from yuloh.core.dtypes import DType, as_dtype, float32, int32
+from yuloh.core.kinds import Elementwise, Reduction
+from yuloh.core.op import Op
 from yuloh.core.pending import Pending
 from yuloh.core.plugins import Device
 from yuloh.core.registry import OPS
@@ -31,11 +33,26 @@ from yuloh.core.tensor import wrap
 from yuloh.devices.grid.memory import Memory, Usage
 from yuloh.devices.grid.plan import Plan, Step
 from yuloh.graph.ir import Graph, Node, Var
+from yuloh.ops.elementwise import conj
+from yuloh.ops.math import real
 
 _NUMBERS_KEPT = 256
 _COPIES_KEPT = 1024
 # Composites whose parts all have kernels, for floats.
 _COMPOSITES = "matmul mean softmax log_softmax scale square stack split flip tile roll sum_to expand detach".split()
+
+
+def _has_rule(name: str) -> bool:
+    return name in OPS and (OPS[name] in GridLowering.rules or isinstance(OPS[name].kind, Reduction))
+
+
+def _is_computed(op: Op, *dtypes: DType) -> bool:
+    """Whether it is an elementwise op that threads compute for one of these types."""
+    tables = [formulas.FORMULAS.floats if dtype.is_floating_point else formulas.FORMULAS.integers for dtype in dtypes]
+    if not isinstance(op.kind, Elementwise):
+        return False
+    has_formula = op.kind.formula is not None and any(dtype.is_floating_point for dtype in dtypes)
+    return op.kind.copies or op in (conj, real) or has_formula or any(op in table for table in tables)
 
 
 class GridDevice(Device):
@@ -101,7 +118,7 @@ class GridDevice(Device):
         return None
 
     def conv(
-        self, name: str, a: View, b: View, out: View, geometry: dict[str, Any], work: Callable[[int], View]
+        self, op: Op, a: View, b: View, out: View, geometry: dict[str, Any], work: Callable[[int], View]
     ) -> Call | None:
         return None
 
@@ -289,12 +306,14 @@ class GridDevice(Device):
     def supports(self, op: str, dtype: DType) -> bool:
         if dtype.label not in formulas.COMPUTED:
             return op == "assign"
-        if op in formulas.NAMES:
-            return formulas.formula(op, dtype.is_floating_point) is not None
-        return op in RULES or (op in _COMPOSITES and (dtype.is_floating_point or op in ("sum_to", "expand", "detach")))
+        if op in OPS and OPS[op].elementwise:
+            return _is_computed(OPS[op], dtype)
+        return _has_rule(op) or (
+            op in _COMPOSITES and (dtype.is_floating_point or op in ("sum_to", "expand", "detach"))
+        )
 
     def run(self, op: str, operands: Sequence[Any], attrs: dict[str, Any], results: Sequence[Array]) -> bool:
-        if None in operands or (op not in RULES and op not in formulas.NAMES):
+        if None in operands or not (_has_rule(op) or (op in OPS and _is_computed(OPS[op], float32, int32))):
             return False
         arrays = [*operands, *results]
         key = (op, repr(attrs), *[x.spec for x in arrays], *[x._layout for x in arrays])

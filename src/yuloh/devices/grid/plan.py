@@ -12,8 +12,8 @@ import numpy as np
 
 from yuloh.compiler.grid.launches import Launch
 from yuloh.compiler.grid.schedule import Schedule, buffers_of
-from yuloh.compiler.grid.terms import Call
 from yuloh.compiler.layout import Buffer
+from yuloh.compiler.terms import Call
 from yuloh.core import random
 from yuloh.core.device_memory import Array, DeviceStorage
 from yuloh.core.spec import Spec

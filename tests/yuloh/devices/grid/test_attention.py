@@ -7,7 +7,7 @@ from scipy import special
 
 import paddle
 import paddle.nn.functional as F
-from yuloh.compiler.grid.terms import Call
+from yuloh.compiler.terms import Call
 from yuloh.core import plugins
 from yuloh.core.spec import Spec
 from yuloh.core.storage import Storage

@@ -1,28 +1,26 @@
-"""Copying slices chosen by index, as embeddings and interpolation do, and adding them back for the gradient.
+"""Adding slices into the places that ids choose, as the gradient of an embedding or an interpolation does.
 
-Both see a dense array as tables of `size` slices, each of `width` elements. An earlier op has checked the ids. They
-are clamped all the same, so that none can reach outside its table.
+It sees a dense array as tables of `size` slices, each of `width` elements. An earlier op has checked the ids. They are
+clamped all the same, so that none can reach outside its table.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from yuloh.compiler.kernels.pointwise import ELEMENTS
+from yuloh.compiler.formulas import ELEMENTS
 from yuloh.compiler.layout import View
 from yuloh.compiler.loop_ir import F32, F64, I64, Kernel, Pointer, Value
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
 from yuloh.core import dtypes
-from yuloh.core.strides import Ints
 
 _TASK_ELEMENTS = 1 << 15
 
 
 class Arguments(NamedTuple):
     tables: Any
-    ids: Any  # or, to add back, their chains
+    chains: Any
     chosen: Any
     size: Any
     count: Any  # of the ids
@@ -38,20 +36,6 @@ def _clamped(ids: Pointer, i: Value, size: Value) -> Value:
 
 def _vectors(k: Kernel, width: Value, lanes: int) -> Iterable[tuple[Value, Value | None]]:
     return [(k.index(0), None)] if lanes == 1 else k.vectors(0, width, lanes)
-
-
-def take_kernel(k: Kernel, element: str, id_element: str, is_single: bool) -> None:
-    task, a = k.task(), k.arguments(Arguments)
-    first = task * a.slices_per_task
-    last = k.min(first + a.slices_per_task, a.slices)
-    tables, ids, chosen = k.pointer(a.tables, element), k.pointer(a.ids, id_element), k.pointer(a.chosen, element)
-    lanes, width = (1, 1) if is_single else (k.target.lanes, a.width)
-    with k.loop(first // a.count, (last + a.count - 1) // a.count) as table:
-        start = table * a.count
-        with k.loop(k.max(first - start, 0), k.min(last - start, a.count)) as i:
-            entry, own = tables + (table * a.size + _clamped(ids, i, a.size)) * width, chosen + (start + i) * width
-            for at, mask in _vectors(k, a.width, lanes):
-                (own + at).store((entry + at).load(lanes, mask), mask)
 
 
 def chains_kernel(k: Kernel, id_element: str) -> None:
@@ -72,7 +56,7 @@ def untake_kernel(k: Kernel, element: str, is_single: bool) -> None:
     task, a = k.task(), k.arguments(Arguments)
     first = task * a.slices_per_task
     last = k.min(first + a.slices_per_task, a.slices)
-    tables, heads, chosen = k.pointer(a.tables, element), k.pointer(a.ids, I64), k.pointer(a.chosen, element)
+    tables, heads, chosen = k.pointer(a.tables, element), k.pointer(a.chains, I64), k.pointer(a.chosen, element)
     (lanes, width), wide = (1, 1) if is_single else (k.target.lanes, a.width), F64 if element == F32 else element
     with k.loop(first // a.size, (last + a.size - 1) // a.size) as table:
         start, own = table * a.size, chosen + table * a.count * width
@@ -88,18 +72,14 @@ def untake_kernel(k: Kernel, element: str, is_single: bool) -> None:
                 (tables + (start + entry) * width + at).store(total.get().to(element), mask)
 
 
-def launch(schedule: Schedule, tables: View, ids: View, chosen: View, axis: int, order: Ints, adds_back: bool) -> None:
-    """All three are dense: `tables` with its axes in `order`, and `chosen` likewise."""
-    width = math.prod([tables.shape[inner] for inner in order[order.index(axis) + 1 :]])
-    size, count, element, id_element = tables.shape[axis], ids.size, ELEMENTS[tables.dtype], ELEMENTS[ids.dtype]
-    if adds_back:
-        chains = schedule.temporary((size + count,), dtypes.int64)
-        words = [schedule.address(ids), schedule.address(chains), size, count]
-        schedule.steps.append(Launch(f"chains {count}", schedule.function(chains_kernel, id_element), words, 1))
-        ids, slices, function = chains, tables.size // width, schedule.function(untake_kernel, element, width == 1)
-    else:
-        slices, function = chosen.size // width, schedule.function(take_kernel, element, id_element, width == 1)
+def launch(schedule: Schedule, chosen: View, ids: View, tables: View, axis: int) -> None:
+    """All three are dense, and `chosen` has its axes in the order of `tables`."""
+    size, count = tables.shape[axis], ids.size
+    width = tables.strides[axis]
+    chains = schedule.temporary((size + count,), dtypes.int64)
+    words = [schedule.address(ids), schedule.address(chains), size, count]
+    schedule.steps.append(Launch(f"chains {count}", schedule.function(chains_kernel, ELEMENTS[ids.dtype]), words, 1))
+    slices, function = tables.size // width, schedule.function(untake_kernel, ELEMENTS[tables.dtype], width == 1)
     per_task = even_blocks(slices, _TASK_ELEMENTS // width)
-    words = [*map(schedule.address, (tables, ids, chosen)), size, count, width, slices, per_task]
-    label = f"{'untake' if adds_back else 'take'} {chosen.shape}"
-    schedule.steps.append(Launch(label, function, words, ceil_div(slices, per_task)))
+    words = [*map(schedule.address, (tables, chains, chosen)), size, count, width, slices, per_task]
+    schedule.steps.append(Launch(f"untake {chosen.shape}", function, words, ceil_div(slices, per_task)))
