@@ -167,14 +167,16 @@ _ANY: dict[Operator, Formula] = {
     ew.logical_xor: lambda x, y: x.to(BOOL) ^ y.to(BOOL),
     ew.logical_not: lambda x: ~x.to(BOOL),
 }
-FLOATS: dict[Operator, Formula] = _ANY | {
+FLOATS: dict[Operator, Formula] = {
+    **_ANY,
     ew.divide: operator.truediv,
     **{op: builtin(op.name) for op in (ew.abs, ew.sqrt, ew.floor, ew.ceil, ew.trunc, ew.rint)},
     ew.isinf: lambda x: x.kernel.apply("abs", x).eq(math.inf),
     ew.isfinite: lambda x: x.kernel.apply("abs", x) < math.inf,
     functions.signbit: lambda x: x.bits(I32 if x.type.element == F32 else I64) < 0,
 }
-INTEGERS: dict[Operator, Formula] = _ANY | {
+INTEGERS: dict[Operator, Formula] = {
+    **_ANY,
     **dict.fromkeys((ew.floor, ew.ceil, ew.trunc, ew.rint), _same),
     ew.abs: lambda x: x.kernel.select(x < 0, 0 - x, x),
     ew.isinf: lambda x: x.ne(x),

@@ -45,6 +45,8 @@ class Group:
         self.call = first if isinstance(first, Call) else None
         self.keeps_result = True  # whether anything but the epilogue reads the call's result
         self.axes: Ints = ()
+        self.domain: Ints
+        self.order: Ints
         if isinstance(first, Call):
             self.domain, self.order = (first.matrix.shape, (0, 1)) if first.matrix else ((), ())
             self.set_stores([])
@@ -174,7 +176,7 @@ class Group:
         reductions = [part for part in self.parts if part.op is REDUCE]
         if len(self.parts) > _MOST_TERMS or len(reductions) > _MOST_REDUCTIONS:
             return False
-        if len({each.view.buffer for each in (*read, *self.stores)}) > _MOST_BUFFERS:
+        if len({view.buffer for view in (*self.reads, *self.writes)}) > _MOST_BUFFERS:
             return False
         for each in self.stores:
             for part in read:

@@ -89,7 +89,9 @@ class _Encoder:
                 self.steps.append(step)
         self.read = len(self.views)
         self.outputs = tuple(
-            Output(access, *[numbered[term] for term in store.terms[:2]])._replace(combine=store.combine)
+            Output(
+                access, numbered[store.terms[0]], numbered[store.terms[1]] if store.scatters else None, store.combine
+            )
             for access, store in enumerate(group.stores, self.read)
         )
         self.views += [store.view for store in group.stores]

@@ -1,19 +1,37 @@
+import functools
+
 import numpy as np
 import pytest
 from kernel_checks import check, every_target, generated, reference, scrambled
 
-from yuloh.compiler.formulas import ELEMENTS, FORMULAS
+from yuloh.compiler.kernels.fused import FORMULAS
 from yuloh.core import dtypes
+from yuloh.core.errors import OutOfRangeError
 from yuloh.core.registry import OPS
 from yuloh.devices.cpu import host
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement, reduce
+from yuloh.ops.dropout import keep_mask
+from yuloh.ops.indexing import put_at, take_at
 from yuloh.ops.lookup import take, untake
 from yuloh.ops.norm import layer_norm, moments
+from yuloh.ops.pool import repeat_pixels
 from yuloh.ops.softmax import log_softmax, softmax
 
 BINARY = {"add", "subtract", "multiply", "divide", "maximum", "minimum", "equal", "not_equal"}
-BINARY |= {name for name in FORMULAS if name.endswith(("_than", "_equal", "_and", "_or", "_xor"))}
+BINARY |= {name for name in OPS if name.endswith(("_than", "_equal", "_and", "_or", "_xor", "_shift", "_pow"))}
+NOT_ON_BOOLS = {
+    "subtract",
+    "negative",
+    "sign",
+    "floor",
+    "ceil",
+    "trunc",
+    "rint",
+    "signbit",
+    "left_shift",
+    "right_shift",
+}
 WIDE = [dtypes.float32, dtypes.float64, dtypes.int32, dtypes.int64, dtypes.bool_]
 EDGES = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0, 100.0, -100.0, 1e-40, 3e38, np.inf, -np.inf, np.nan]
 
@@ -23,7 +41,8 @@ EDGES = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0, 100.0, -100.0, 1e-40, 3e38, np.in
 def test_each_formula_agrees_with_numpy_at_the_edges(target, dtype):
     values = np.array(EDGES if dtype.is_floating_point else [0, 1, -1, 7, -8, 2**31 - 1]).astype(dtype.numpy)
     x, y = np.repeat(values, len(values)), np.tile(values, len(values))
-    names = [name for name, (_, takes) in FORMULAS.items() if ELEMENTS[dtype] in takes and name in OPS]
+    known = FORMULAS.floats if dtype.is_floating_point else FORMULAS.integers
+    names = [op.name for op in known if op.name in OPS and (dtype is not dtypes.bool_ or op.name not in NOT_ON_BOOLS)]
 
     def everything(x, y):
         results = [OPS[name](*[x, y][: 1 + (name in BINARY)]) for name in names if name not in ("cast", "where")]
@@ -133,6 +152,35 @@ def test_take_and_its_gradient(target):
             return chosen, untake(chosen, ids, axis=axis, size=x.dims[axis])
 
         check(both, [x, np.array(rng.integers(x.shape[axis], size=shape))], target)
+
+
+@every_target
+def test_joins_lookups_and_masks_take_no_pass_of_their_own(target):
+    rng = np.random.default_rng(7)
+    x, y = rng.standard_normal((2, 2, 3, 20, 40), np.float32)
+    assert check(lambda x, y: movement.concat(ew.exp(x), x * y, axis=1), [x, y], target)[0].startswith("exp multiply")
+    assert len(check(lambda x: repeat_pixels(ew.maximum(x, 0), factors=(2, 2)), [x], target)) == 1
+    assert len(check(lambda x, ids: ew.tanh(take(x, ids, axis=2)) * 2, [x, rng.integers(20, size=9)], target)) == 1
+    key = np.array([3, 1 << 40])
+    assert len(check(lambda x, key: ew.where(keep_mask(key, shape=x.dims, p=0.3), x, 0), [x, key], target)) == 1
+
+
+@every_target
+@pytest.mark.parametrize("combine", ["assign", "add", "multiply", "max", "min"])
+def test_scatters_meet_in_order(target, combine):
+    rng = np.random.default_rng(8)
+    for shape, axis, count in [((7, 40), 0, 300), ((5, 9), 1, 200), ((11,), 0, 30)]:
+        values = 1 + scrambled(rng, *shape[:axis], count, *shape[axis + 1 :]) / 50
+        arrays = [scrambled(rng, *shape), values, rng.integers(-shape[axis], shape[axis], size=count)]
+        function = functools.partial(put_at, axis=axis, combine=combine, name="put")
+        np.testing.assert_allclose(generated(function, arrays, target)[0], reference(function, arrays), rtol=1e-4)
+
+
+def test_a_generated_lookup_reports_an_index_out_of_range():
+    x, ids = np.zeros((5, 200), np.float32), np.arange(100) % 5
+    ids[50] = -6
+    with pytest.raises(OutOfRangeError, match="index -6 is out of range for axis 0"):
+        generated(lambda x, ids: take_at(x, ids, axis=0, name="gather") + 1, [x, ids], host.target())
 
 
 def test_random_graphs():

@@ -7,9 +7,12 @@ import pytest
 from yuloh.compiler import cache, jit
 from yuloh.compiler.cache import cache_folder
 from yuloh.compiler.kernels import depthwise, fused, gemm, levels, packing, pooling, thin, threads, transpose, winograd
-from yuloh.compiler.kernels.fused import ADJACENT, STRIDED, Operation, Program
+from yuloh.compiler.kernels.fused import ADJACENT, STRIDED, Access, Output, Program, Step
 from yuloh.compiler.target import Target
+from yuloh.compiler.terms import LOAD, REDUCE
 from yuloh.devices.cpu import host
+from yuloh.ops import elementwise as ew
+from yuloh.ops import reduce
 
 
 @pytest.fixture
@@ -82,9 +85,14 @@ def test_processes_may_share_a_cache(compilations):
 
 
 SOFTMAX_PART = Program(
-    (("f32", STRIDED), ("f32", ADJACENT)),
-    (Operation("exp", (0,), "f32"), Operation("sum", (1,), "f32", True), Operation("divide", (1, 2), "f32")),
-    (3,),
+    (Access("f32", STRIDED, False), Access("f32", ADJACENT, False)),
+    (
+        Step(LOAD, "f32", (), 0),
+        Step(ew.exp, "f32", (0,)),
+        Step(REDUCE, "f32", (1,), reduce.sum),
+        Step(ew.divide, "f32", (1, 2)),
+    ),
+    (Output(1, 3),),
     reduces_lanes=True,
 )
 

@@ -15,7 +15,6 @@ from yuloh.compiler.lowering import Rules, always
 from yuloh.compiler.terms import index, load, where
 from yuloh.core import dtypes
 from yuloh.graph.ir import Node
-from yuloh.ops import elementwise as ew
 from yuloh.ops.alignment import ctc
 
 RULES = Rules()
@@ -24,8 +23,8 @@ RULES = Rules()
 def _log_of_sum(k: ThreadKernel, logs: list[Value]) -> Value:
     peak = k.max(k.max(logs[0], logs[1]), logs[2])
     shift = k.select(peak > -math.inf, peak, 0)
-    weights = [k.apply(ew.exp, x - shift) for x in logs]
-    return shift + k.apply(ew.log, weights[0] + weights[1] + weights[2])
+    weights = [k.apply("exp", x - shift) for x in logs]
+    return shift + k.apply("log", weights[0] + weights[1] + weights[2])
 
 
 def _ctc(k: ThreadKernel, logs: Operand, labels: Operand, lengths: Operand, counts: Operand, *written: Operand) -> None:
@@ -66,7 +65,7 @@ def _ctc(k: ThreadKernel, logs: Operand, labels: Operand, lengths: Operand, coun
         loss[sample] = (-total).to(element)
     shift = k.select(total > -math.inf, total, 0)
     with k.loop(thread, frames, THREADS) as frame, k.loop(0, places) as place:
-        visits = k.apply(ew.exp, ahead[sample, frame + 1, place] + behind[sample, frame + 1, place] - shift)
+        visits = k.apply("exp", ahead[sample, frame + 1, place] + behind[sample, frame + 1, place] - shift)
         at = frame, sample, label(place)
         slope[at] = slope[at] - visits.to(element)
 

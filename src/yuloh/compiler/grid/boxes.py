@@ -59,10 +59,10 @@ def _cell(
         element, size = low.type.element, images.shape[axis]
         low, high = (x * scale.to(element) - 0.5 * aligned for x in (low, high))
         extent = (high - low if aligned else k.max(high - low, 1)) / cells.shape[axis].to(element)
-        count = k.select(ratio > 0, ratio.to(element), k.max(k.apply(ew.ceil, extent), 1))
+        count = k.select(ratio > 0, ratio.to(element), k.max(k.apply("ceil", extent), 1))
         start, step = low + place[axis].to(element) * extent, extent / count
         # Points are over half a pixel apart if there are several, so a huge box has few near the image.
-        skipped = k.select(ratio > 0, 0.0 * count, k.apply(ew.floor, (-2 - start) / k.max(step, 0.5)))
+        skipped = k.select(ratio > 0, 0.0 * count, k.apply("floor", (-2 - start) / k.max(step, 0.5)))
         first = k.min(k.max(skipped, 0), k.min(count, 2.0**60)).to(I64)
         last = k.select(ratio > 0, ratio, k.min(k.min(count, 2.0**60).to(I64), first + 2 * size + 12))
         found.append(_Samples(start, step, first, last, ((extent > 0) | (ratio > 0)).to(element) / count, size))

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from yuloh.compiler import formulas
-from yuloh.compiler.formulas import Formulas, builtin
+from yuloh.compiler.formulas import Formula, Formulas, builtin
 from yuloh.compiler.kernels.functions import sigmoid
 from yuloh.compiler.loop_ir import BOOL, F32, F64, I8, I16, I32, I64, U8, Value
+from yuloh.compiler.terms import Operator
 from yuloh.core.dtypes import BY_LABEL, DType
 from yuloh.ops import elementwise as ew
 from yuloh.ops import math as functions
@@ -74,7 +75,7 @@ def _power(x: Value, y: Value) -> Value:
     return k.select((y < 0) & k.max(x, 0 - x).ne(1), 0, total.get())
 
 
-_ANY = {
+_ANY: dict[Operator, Formula] = {
     ew.floor_divide: lambda x, y: _divided(x, y)[0],
     ew.remainder: lambda x, y: _divided(x, y)[1],
     ew.elementwise_pow: _power,

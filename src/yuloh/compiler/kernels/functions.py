@@ -48,7 +48,7 @@ def _fit(function: Callable[[float], float], degree: int, low: float, high: floa
     """The coefficients in `x - center` of the interpolant at Chebyshev's points."""
     shifted = np.vectorize(lambda x: function(x + center))
     series = np.polynomial.Chebyshev.interpolate(shifted, degree, [low - center, high - center])
-    return series.convert(kind=np.polynomial.Polynomial).coef.tolist()
+    return list(map(float, series.convert(kind=np.polynomial.Polynomial).coef))
 
 
 def _is_single(x: Value) -> bool:
