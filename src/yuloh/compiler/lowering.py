@@ -28,7 +28,7 @@ from yuloh.ops import elementwise as ew
 from yuloh.ops.movement import expand, reshape
 
 _MOST_TERMS, _MOST_LOADS = 64, 12
-_TRIVIAL = (LOAD, ew.cast, ew.minimum, ew.maximum)
+_TRIVIAL = (LOAD, terms.NUMBER, ew.cast, ew.minimum, ew.maximum)
 
 Lowered = Term | View | list[View] | None
 

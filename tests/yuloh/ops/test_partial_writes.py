@@ -49,7 +49,8 @@ def test_a_write_gives_the_pure_result_and_copies_only_its_part(name, args, kwar
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    np.testing.assert_array_equal(base.numpy(), wanted.T if transposed else wanted)
+    # Rows that meet may be added in another order.
+    np.testing.assert_allclose(base.numpy(), wanted.T if transposed else wanted, rtol=3e-7 * (name == "index_add"))
     assert peak < wanted.nbytes / 2
     assert base.inplace_version == version + 1
 
