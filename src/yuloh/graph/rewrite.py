@@ -97,9 +97,20 @@ class Rewriter:
         self._made.update(node.outputs)
         return node.outputs
 
-    def emit(self, op: Op, *inputs: Var, result: Spec | None = None, **attrs: Any) -> Var:
+    def emit(self, op: Op, *inputs: Var | None, result: Spec | None = None, **attrs: Any) -> Var:
         """Add a call with one result, as it is."""
-        return self.keep(Node(op, inputs, attrs, [result or op.infer(*[var.spec for var in inputs], **attrs)]))[0]
+        return self.keep(Node(op, inputs, attrs, [result or op.infer(*[var and var.spec for var in inputs], **attrs)]))[
+            0
+        ]
+
+    def inline(self, graph: Graph, inputs: Sequence[Var]) -> list[Var]:
+        """Add the nodes of another graph, whose captured tensors are constant, and return its outputs."""
+        new: dict[Any, Any] = dict(zip(graph.inputs, inputs, strict=True))
+        self.constants |= graph.captured
+        for node in graph.nodes:
+            copy = Node(node.op, [new.get(var, var) for var in node.inputs], node.attrs, node.specs)
+            new.update(zip(node.outputs, self.keep(copy)))
+        return [new.get(var, var) for var in graph.outputs]
 
     def producer(self, var: Var, *ops: Op) -> Node | None:
         """The node of this graph that makes `var`, provided that it calls one of `ops`, if any are given."""

@@ -18,9 +18,10 @@ from yuloh.ops.dropout import keep_mask, masked
 from yuloh.ops.elementwise import Grads, Needs
 from yuloh.ops.matmul import gemm, swapped
 from yuloh.ops.movement import concat, expand, narrow, pad, reshape, unsqueeze
+from yuloh.ops.rerun import run_by_parts
 from yuloh.ops.softmax import softmax
 
-_QUERIES = 256
+QUERIES = 256  # in a block
 
 
 class _Block(NamedTuple):
@@ -42,10 +43,15 @@ class _Block(NamedTuple):
 
 def spans(length: Dim, total: Dim, causal: bool) -> list[tuple[Any, Any, Any]]:
     """Each block's first query, its number of them, and how many keys it sees. Unknown lengths make one block."""
-    if not is_known(length, total) or length <= _QUERIES:
+    if not is_known(length, total) or length <= QUERIES:
         return [(0, length, total)]
-    ends = [min(start + _QUERIES, length) for start in range(0, length, _QUERIES)]
+    ends = [min(start + QUERIES, length) for start in range(0, length, QUERIES)]
     return [(start, end - start, min(total, end) if causal else total) for start, end in zip([0, *ends], ends)]
+
+
+def _check_heads(own: Dim, heads: Dim) -> None:
+    if own != heads and (own == 0 or provably_unequal(heads % own, 0)):
+        raise ValueError(f"attention: {own} heads of keys do not divide the {heads} heads of queries")
 
 
 def for_heads(x: Tensor, heads: Dim) -> Tensor:
@@ -53,8 +59,7 @@ def for_heads(x: Tensor, heads: Dim) -> Tensor:
     batch, own, *rest = x.dims
     if own in (1, heads):
         return x
-    if own == 0 or provably_unequal(heads % own, 0):
-        raise ValueError(f"attention: {own} heads of keys do not divide the {heads} heads of queries")
+    _check_heads(own, heads)
     runs = expand(unsqueeze(x, axis=(2,)), shape=(batch, own, heads // own, *rest))
     return reshape(runs, shape=(batch, heads, *rest))
 
@@ -64,6 +69,15 @@ def _by_own_heads(grad: Tensor, own: Dim) -> Tensor:
     if own == heads:
         return grad
     return reduce.sum(reshape(grad, shape=(batch, own, heads // own, *rest)), axis=(2,), keepdim=False)
+
+
+def _by_heads(x: Tensor, y: Tensor) -> Tensor:
+    """The product, where `y` may have fewer heads. The rows of all that share one meet it together."""
+    (batch, heads, rows, size), own = x.dims, y.dims[1]
+    if own == heads:
+        return gemm(x, y)
+    product = gemm(reshape(x, shape=(batch, own, heads // own * rows, size)), y)
+    return reshape(product, shape=(batch, heads, rows, y.dims[3]))
 
 
 def masked_softmax(scores: Tensor) -> Tensor:
@@ -82,11 +96,11 @@ def with_mask(scores: Tensor, mask: Tensor) -> Tensor:
 
 
 def _blocks(
-    q: Tensor, k: Tensor, mask: Tensor | None, key: Tensor | None, scale: float, causal: bool, dropout: float
+    q: Tensor, k: Tensor, mask: Any, key: Any, *, scale: float, causal: bool, dropout: float, spares_blind: bool
 ) -> Iterator[_Block]:
     blocks = spans(q.dims[2], k.dims[2], causal)
     for start, queries, keys in blocks:
-        scores = gemm(narrow(q, 2, start, queries), swapped(narrow(k, 2, 0, keys))) * scale
+        scores = _by_heads(narrow(q, 2, start, queries), swapped(narrow(k, 2, 0, keys))) * scale
         if mask is not None:
             part = reshape(mask, shape=(1,) * (4 - mask.ndim) + mask.dims)
             for axis, first, count in ((2, start, queries), (3, 0, keys)) if blocks[1:] else ():
@@ -96,7 +110,7 @@ def _blocks(
             position = reshape(iota(size=queries, dtype=dtypes.int32), shape=(queries, 1)) + start
             scores = ew.where(iota(size=keys, dtype=dtypes.int32) <= position, scores, -math.inf)
         keep = keep_mask(key ^ (start << 32), shape=scores.dims, p=dropout) if dropout and key is not None else None
-        yield _Block(start, queries, keys, softmax(scores, axis=3) if mask is None else masked_softmax(scores), keep)
+        yield _Block(start, queries, keys, masked_softmax(scores) if spares_blind else softmax(scores, axis=3), keep)
 
 
 def _joined(parts: list[Tensor]) -> Tensor:
@@ -129,20 +143,49 @@ def attention(
     if mask is not None:
         scores = (*q.dims[:3], k.dims[2])
         expand.infer(mask._spec._replace(shape=broadcast_shapes("attention", mask.dims, scores)), shape=scores)
-    wide = ew.widened(q)
-    k, v = (for_heads(ew.to(x, wide.dtype), q.dims[1]) for x in (k, v))
-    blocks = _blocks(wide, k, mask, key, scale, causal, dropout)
-    return ew.to(_joined([gemm(block.dropped(block.chances, dropout), block.seen(v)) for block in blocks]), q.dtype)
+    for x in (k, v):
+        _check_heads(x.dims[1], q.dims[1])
+    return attend(q, k, v, mask, key, scale=scale, causal=causal, dropout=dropout, spares_blind=mask is not None)
 
 
 @attention.gradient
 def _attention_vjp(
     grad: Tensor, q: Tensor, k: Tensor, v: Tensor, mask: Any, key: Any, *, needs: Needs, **attrs: Any
 ) -> Grads:
+    attrs["spares_blind"] = mask is not None
+    if needs[3]:
+        return *_gradients(grad, q, k, v, mask, key, True, attrs), None
+    return *attend_back(q, k, v, mask, key, grad, **attrs), None, None
+
+
+@composite()
+def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, key: Tensor | None, **attrs: Any) -> Tensor:
+    """`attention` on operands that fit, which the host runs whole. Without `spares_blind`, seeing no key gives NaN."""
+    wide = ew.widened(q)
+    k, v = (ew.to(x, wide.dtype) for x in (k, v))
+    blocks = _blocks(wide, k, mask, key, **attrs)
+    mixed = [_by_heads(block.dropped(block.chances, attrs["dropout"]), block.seen(v)) for block in blocks]
+    return ew.to(_joined(mixed), q.dtype)
+
+
+@composite()
+def attend_back(q: Tensor, k: Tensor, v: Tensor, mask: Any, key: Any, grad: Tensor, **attrs: Any) -> list[Tensor]:
+    """The gradients of the queries, keys and values."""
+    found = _gradients(grad, q, k, v, mask, key, False, attrs)
+    return [ew.to(each, x.dtype) for each, x in zip(found, (q, k, v))]
+
+
+run_by_parts(attend)
+run_by_parts(attend_back)
+
+
+def _gradients(
+    grad: Tensor, q: Tensor, k: Tensor, v: Tensor, mask: Any, key: Any, of_mask: bool, attrs: dict[str, Any]
+) -> list[Tensor]:
     """Each block's probabilities are computed again, not saved."""
     grad, q = ew.widened(grad), ew.widened(q)
     heads, dropout = (k.dims[1], v.dims[1]), attrs["dropout"]
-    k, v = (for_heads(ew.to(x, q.dtype), q.dims[1]) for x in (k, v))
+    k, v = (ew.to(x, q.dtype) for x in (k, v))
     by_q, by_mask, totals = list[Tensor](), list[Tensor](), list[Tensor]()
     for block in _blocks(q, k, mask, key, **attrs):
 
@@ -151,12 +194,12 @@ def _attention_vjp(
             return x if unseen == 0 else pad(x, paddings=paddings, pad_value=0.0)
 
         rows, chances = block.rows(grad), block.chances
-        by_chances = block.dropped(gemm(rows, swapped(block.seen(v))), dropout)
+        by_chances = block.dropped(_by_heads(rows, swapped(block.seen(v))), dropout)
         by_scores = chances * (by_chances - reduce.sum(by_chances * chances, axis=(3,), keepdim=True))
-        by_q.append(gemm(by_scores, block.seen(k)) * attrs["scale"])
+        by_q.append(_by_heads(by_scores, block.seen(k)) * attrs["scale"])
         by_k = filled_out(gemm(swapped(by_scores), block.rows(q)) * attrs["scale"], 2)
         by_v = filled_out(gemm(swapped(block.dropped(chances, dropout)), rows), 2)
         totals = [by_k + totals[0], by_v + totals[1]] if totals else [by_k, by_v]
-        if needs[3]:
+        if of_mask:
             by_mask.append(filled_out(by_scores, 3))
-    return _joined(by_q), *map(_by_own_heads, totals, heads), _joined(by_mask) if by_mask else None, None
+    return [_joined(by_q), *map(_by_own_heads, totals, heads), *([_joined(by_mask)] if of_mask else [])]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -57,12 +58,21 @@ def define_by_function(op: Op, function: Function) -> None:
     """Give a primitive its kernel too."""
     op.on_tensors = function
     differentiate_as(op, function)
+    op.kernel(functools.partial(_on_arrays, function))
 
-    @op.kernel
-    def kernel(*arrays: np.ndarray | None, **attrs: Any) -> list[np.ndarray]:
-        with using(recorder=None, grad_enabled=False, autocast=None):
-            tensors = [None if array is None else from_array(array) for array in arrays]
-            return [np.array(array_of(x), order="C") for x in function(*tensors, **attrs)]
+
+def run_by_parts(op: Op) -> None:
+    """Give a NumPy kernel to a composite that graphs keep whole."""
+    assert op.body is not None
+    op.kernel(functools.partial(_on_arrays, op.body))
+
+
+def _on_arrays(function: Callable[..., Any], /, *arrays: np.ndarray | None, **attrs: Any) -> Any:
+    with using(recorder=None, grad_enabled=False, autocast=None):
+        returned = function(*[None if array is None else from_array(array) for array in arrays], **attrs)
+    if isinstance(returned, Tensor):
+        return np.array(array_of(returned), order="C")
+    return [np.array(array_of(x), order="C") for x in returned]
 
 
 define_by_function(pull_back_by_rerun, _run_pull_back)

@@ -17,6 +17,7 @@ from yuloh.core.tensor import Tensor
 from yuloh.graph.builder import Builder
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.ops.elementwise import assign
+from yuloh.runtime.attention import without_small_attention
 from yuloh.runtime.planner import is_large, is_split_up_on_host, layouts_of
 from yuloh.runtime.reference import numpy_plan
 from yuloh.runtime.specialize import specialize
@@ -83,6 +84,7 @@ def _analyse(function: Callable[..., Any], operands: Specs, attrs: Attributes) -
     if traced is None:
         return None
     graph, results, many = traced
+    graph = without_small_attention(graph)
     if large := [node for node in graph.nodes if is_large(node)]:
         from yuloh.compiler.fusion import has_kernel  # loads LLVM
 
@@ -134,7 +136,7 @@ def _generate(function: Callable[..., Any], operands: Specs, attrs: Attributes, 
 
     traced = _trace(function, operands, attrs, is_split_up_on_host)
     assert traced is not None
-    graph = traced.graph
+    graph = without_small_attention(traced.graph)
     for position, var in enumerate(graph.outputs):
         if var.node is None:  # a result is new, even if it equals an operand
             graph.nodes.append(Node(assign, [var], {}, [var.spec]))

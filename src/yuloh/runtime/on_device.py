@@ -19,7 +19,7 @@ from yuloh.graph.ir import Graph
 from yuloh.graph.replay import replay
 from yuloh.ops import cells
 from yuloh.ops import elementwise as ew
-from yuloh.ops.attention import attention
+from yuloh.ops.attention import attend_back, attention
 from yuloh.ops.rnn import recur, recur_back
 from yuloh.runtime.planner import Planner
 from yuloh.runtime.specialize import specialize
@@ -29,7 +29,7 @@ _STEPWISE: dict[Op, Callable[..., list[Tensor]]] = {recur: cells.unrolled, recur
 
 def is_split_up(op: Op) -> bool:
     """Whether a composite reaches a device as its parts. A library may have one kernel for the others."""
-    return op not in (attention, attention.grad)
+    return op not in (attention, attend_back)
 
 
 class DevicePlanner(Planner):

@@ -18,7 +18,9 @@ from yuloh.core.storage import Into, Storage
 from yuloh.core.strides import Ints
 from yuloh.core.traced import deferred
 from yuloh.graph.ir import Graph, Node
+from yuloh.ops.attention import attend, attend_back
 from yuloh.ops.quantize import quantized_gemm
+from yuloh.runtime.attention import with_found_attention, without_small_attention
 from yuloh.runtime.reference import ReferencePlan, numpy_plan
 from yuloh.runtime.specialize import specialize
 from yuloh.runtime.templates import Templates
@@ -34,13 +36,15 @@ _PLAN_BYTES = 32 << 20
 
 def is_split_up_on_host(op: Op) -> bool:
     """Whether a composite reaches the host's plans as its parts."""
-    return op is not quantized_gemm
+    return op not in (quantized_gemm, attend, attend_back)
 
 
 def is_large(node: Node) -> bool:
     """Whether a primitive of known sizes does enough work to repay generated code."""
     if node.op.view or not node.outputs:
         return False
+    if node.op in (attend, attend_back):  # a small one has been split up
+        return True
     kind, specs = node.op.kind, [var.spec for var in (*node.inputs, *node.outputs) if var is not None]
     if isinstance(kind, Product) and specs[-1].dtype in (dtypes.float32, dtypes.float64):
         if kind.multiplications(*specs) >= _LEAST_PRODUCTS:
@@ -88,6 +92,7 @@ class HostPlanner(Planner):
     """With a `target`, even a small graph gets generated kernels."""
 
     def __init__(self, graph: Graph, target: Target | None = None, weights: str | None = None) -> None:
+        graph = with_found_attention(graph)
         super().__init__(graph)
         self.target = target
         self.weights = weights or "float32"
@@ -115,6 +120,7 @@ class HostPlanner(Planner):
 
     def _plan(self, specs: tuple[Spec, ...], values: Ints, layouts: tuple[Ints | None, ...]) -> tuple[Any, list[Spec]]:
         graph = specialize(self.graph, self._sized, specs, dict(zip(self._symbols, values)))
+        graph = without_small_attention(graph)
         if self.target is not None or any(map(is_large, graph.nodes)):
             from yuloh.runtime import native  # loads LLVM
 

@@ -15,7 +15,7 @@ from yuloh.core import dtypes
 from yuloh.core.plugins import DeclinedError
 from yuloh.graph.ir import Node, Var
 from yuloh.ops import reduce
-from yuloh.ops.attention import attention, spans
+from yuloh.ops.attention import attend_back, attention, spans
 
 RULES = Rules()
 
@@ -78,7 +78,7 @@ def _forward(low: ThreadLowering, node: Node, scale: float, causal: bool, dropou
     bias, peak = (None, None) if mask is None else _bias(low, mask, scores, causal)
     keep = _kept(low, key, scores, dtype, causal, dropout) if dropout else None
     factors = [low.stored(number(x, dtypes.float32), (1,) * 4) for x in (1 / (1 - dropout), 1 - dropout) if dropout]
-    is_differentiated = any(x.op is attention.grad and x.inputs[:5] == operands for x in low.graph.nodes)
+    is_differentiated = any(x.op is attend_back and x.inputs[:5] == operands for x in low.graph.nodes)
     out = low.temporary((*scores[:3], v.spec.shape[3]), dtype, _HEADS_INSIDE)
     totals = low.temporary((*scores[:3], 1), dtypes.float32) if is_differentiated else None
     given = _heads(low, q), _heads(low, k), _heads(low, v)
@@ -102,13 +102,9 @@ def _attention(low: ThreadLowering, node: Node, **attrs: Any) -> Term:
     return load(views.out) if sees is None else where(sees, load(views.out), 0)
 
 
-@RULES.on(attention.grad, addressed=slice(3))
-def _attention_grad(
-    low: ThreadLowering, node: Node, *, needs: tuple[bool, ...], attrs: Any, **specs: Any
-) -> list[View]:
-    if needs[3]:
-        raise DeclinedError
-    settings, seed = dict(attrs), node.inputs[-1]
+@RULES.on(attend_back, addressed=slice(3))
+def _attend_back(low: ThreadLowering, node: Node, *, spares_blind: bool, **settings: Any) -> list[View]:
+    seed = node.inputs[-1]
     views, causal, sees = _forward(low, node, **settings)
     if sees is None:
         grad = low.memory(seed, _HEADS_INSIDE)
@@ -116,4 +112,4 @@ def _attention_grad(
         grad = low.stored(where(sees, low.term(seed), 0), seed.spec.shape, _HEADS_INSIDE)
     grads = [low.temporary(var.spec.shape, var.spec.dtype, _HEADS_INSIDE) for var in node.inputs[:3]]
     _call(low, views._replace(grads=(grad, *grads)), settings["scale"], causal)
-    return [grad for grad, need in zip(grads, needs) if need]
+    return grads

@@ -100,9 +100,14 @@ def exp(x: Value) -> Value:
 
 
 def _moderate_exp(x: Value) -> Value:
-    """For arguments within 80 of zero."""
+    """For arguments whose power of two fits in an exponent."""
     excess, n = _reduced_exp(x)
     return (excess + 1.0) * _power_of_two(n)
+
+
+def decay(x: Value) -> Value:
+    """`exp` of what is not positive, with 0 in place of a subnormal result."""
+    return _moderate_exp(x.kernel.max(-88.0 if _is_single(x) else -709.0, x))
 
 
 def expm1(x: Value) -> Value:

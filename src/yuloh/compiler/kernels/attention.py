@@ -1,0 +1,408 @@
+"""Attention in tiles, forward and backward, so that the scores never leave the cache.
+
+A task takes a block of queries, one to each lane. Keys and values then only supply numbers to broadcast, and the
+softmax needs nothing across lanes. Lanes and rows past the end hold leftovers, which never reach a result.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from yuloh.compiler import formulas
+from yuloh.compiler.formulas import ELEMENTS
+from yuloh.compiler.halves import computed_in, converted
+from yuloh.compiler.kernels import functions, transpose
+from yuloh.compiler.kernels.packing import Tile, choose_tile
+from yuloh.compiler.layout import View
+from yuloh.compiler.loop_ir import BOOL, BYTES, I32, I64, SCRATCH_SLOT, SLOT_SHIFT, Kernel, Pointer, Value, Variable
+from yuloh.compiler.schedule import Launch, Schedule, ceil_div
+from yuloh.compiler.target import SCRATCH_BYTES
+from yuloh.compiler.terms import DRAW, SCRAMBLE
+from yuloh.core.dtypes import accumulation_dtype
+from yuloh.core.traced import larger, smaller
+from yuloh.ops.attention import QUERIES
+from yuloh.ops.dropout import least_kept
+
+KEYS = 48  # in a block. Every tile's height divides it
+_MASK_PITCH = 64
+_STRIPS_AT = 640 << 10  # the rest of the scratch memory holds a backward task's scores, if they fit
+_TASKS = 16
+
+
+class Form(NamedTuple):
+    """What a kernel is compiled for."""
+
+    tile: Tile  # with queries along its lanes
+    pitch: int  # from one row of features to the next, in scratch memory
+    stored: str  # the operands' element
+    mask: str | None
+    drops: bool
+
+
+class Operands(NamedTuple):
+    """Each is [batch, heads, length, size], with adjacent elements along the last axis. `key` is for dropout."""
+
+    q: View
+    k: View
+    v: View
+    mask: View | None
+    key: View | None
+
+
+class _Heads(NamedTuple):
+    address: Any
+    batch_stride: Any
+    head_stride: Any
+    row_stride: Any
+
+
+class _Arguments(NamedTuple):
+    heads: Any
+    heads_per_key: Any
+    heads_per_value: Any
+    queries: Any
+    keys: Any
+    size: Any
+    value_size: Any
+    parts: Any  # tasks for each head
+    causal: Any
+    numbers: Any  # the scale, what a query that sees no key gives, and the factor of what dropout keeps
+    key: Any
+    key_stride: Any
+    least_kept: Any
+
+
+class _Task:
+    """One head, and the steps that both passes take on a block of its queries."""
+
+    def __init__(self, k: Kernel, form: Form) -> None:
+        task = k.task()
+        k.is_tight = True
+        self.k, self.form, self.task = k, form, task
+        self.a = a = k.arguments(_Arguments)
+        self.lanes, self.width, self.wide = form.tile.lanes, form.tile.width, form.tile.element
+        self.part, self.serial = task % a.parts, task // a.parts
+        self.batch, self.head = self.serial // a.heads, self.serial % a.heads
+        self.q, self.keys, self.values = [self.matrix(form.stored, x) for x in (1, a.heads_per_key, a.heads_per_value)]
+        self.mask = self.matrix(form.mask or BOOL)
+        self.scale, self.blind, self.gain = [k.pointer(a.numbers, self.wide)[i] for i in range(3)]
+        self._taken = 0
+        self.rows, self.turned_q = self.room(), self.room()
+        self.block = self.room(KEYS * (form.pitch + 1))
+        self.mask_rows, self.bias = self.room(self.width * _MASK_PITCH), self.room(KEYS * self.width)
+
+    def matrix(self, element: str, shared: Any = 1) -> tuple[Pointer, Value]:
+        """This head's part of the next operand, and its rows' stride."""
+        x = self.k.arguments(_Heads)
+        start = self.batch * x.batch_stride + self.head // shared * x.head_stride
+        return self.k.pointer(x.address, element) + start, x.row_stride
+
+    def room(self, count: int | None = None) -> Pointer:
+        """Scratch memory, by default for the features of a block of queries and a tile that overhangs them."""
+        assert self.k.scratch is not None
+        start = Pointer(self.k.scratch, self.wide) + self._taken
+        self._taken += ceil_div(count or self.width * (self.form.pitch + 8), 16) * 16
+        assert self._taken * BYTES[self.wide] <= _STRIPS_AT
+        return start
+
+    def vectors(self, place: Pointer) -> list[Pointer]:
+        return [place + v * self.lanes for v in range(self.form.tile.vectors)]
+
+    def variables(self, number: float) -> list[Variable]:
+        return [self.k.variable(self.k.constant(number, self.wide, self.lanes)) for _ in range(self.form.tile.vectors)]
+
+    # Moving blocks
+
+    def fetch(
+        self,
+        source: tuple[Pointer, Value],
+        first: Value,
+        count: Value,
+        size: Value,
+        rows: Pointer,
+        pitch: int,
+        factor: Value | None = None,
+    ) -> None:
+        k, (start, stride) = self.k, source
+        with k.loop(0, count) as row:
+            for at, mask in k.vectors(0, size, self.lanes):
+                place = start + (first + row) * stride + at
+                (place + stride * KEYS).prefetch()
+                x = place.load(self.lanes, mask)
+                is_test = x.type.element == BOOL
+                x = k.select(x, k.constant(0.0, self.wide), -math.inf) if is_test else converted(x, self.wide)
+                (rows + row * pitch + at).store(x if factor is None else x * factor)
+
+    def turn(self, source: Pointer, rows: Any, columns: Any, pitch: int, destination: Pointer, new_pitch: int) -> None:
+        k, side = self.k, min(self.lanes, 8)
+        with k.loop(0, rows, side) as i, k.loop(0, columns, side) as j:
+            corner, new_corner = source + i * pitch + j, destination + j * new_pitch + i
+            for c, vector in enumerate(transpose.turned(k, [(corner + r * pitch).load(side) for r in range(side)])):
+                (new_corner + c * new_pitch).store(vector)
+
+    def deliver(self, turned: Pointer, size: Value, destination: tuple[Pointer, Value]) -> None:
+        k, pitch, (start, stride) = self.k, self.form.pitch, destination
+        self.turn(turned, size, self.count, self.width, self.rows, pitch)
+        with k.loop(0, self.count) as row:
+            for at, mask in k.vectors(0, size, self.lanes):
+                x = converted((self.rows + row * pitch + at).load(self.lanes), start.element)
+                (start + (self.first + row) * stride + at).store(x, mask)
+
+    def clear(self, place: Pointer, count: Value) -> None:
+        with self.k.loop(0, count, self.lanes) as at:
+            (place + at).store(self.k.constant(0.0, self.wide, self.lanes))
+
+    def multiply(
+        self,
+        tile: Tile,
+        left: tuple[Pointer, int, int],
+        right: tuple[Pointer, int],
+        out: tuple[Pointer, int],
+        rows: Value,
+        depth: Value,
+        resumed: Callable[[Value, int], Value] | None = None,
+    ) -> None:
+        """A strip of a product, as wide as the tile. Each operand has its strides: by row, and by depth.
+
+        With `resumed`, the sums start from that function of each vector of `out` and its number.
+        """
+        k, lanes = self.k, tile.lanes
+        with k.loop(0, rows, tile.rows) as row:
+            corner, factors = out[0] + row * out[1], left[0] + row * left[1]
+            places = [[corner + (r * out[1] + v * lanes) for v in range(tile.vectors)] for r in range(tile.rows)]
+            zero = k.constant(0.0, self.wide, lanes)
+            sums = [[k.variable(zero) for _ in line] for line in places]
+            with k.loop(0, depth) as i:
+                line, column = right[0] + i * right[1], factors + i * left[2]
+                vectors = [(line + v * lanes).load(lanes) for v in range(tile.vectors)]
+                for r, totals in enumerate(sums):
+                    factor = column[r * left[1]].spread(lanes)
+                    for total, vector in zip(totals, vectors):
+                        total.set(k.fma(factor, vector, total.get()))
+            for line_places, totals in zip(places, sums):
+                for v, (place, total) in enumerate(zip(line_places, totals)):
+                    place.store(total.get() if resumed is None else resumed(place.load(lanes), v) + total.get())
+
+    # Steps on a block of queries
+
+    def begin(self, block: Value) -> None:
+        k, a, pitch = self.k, self.a, self.form.pitch
+        self.first = block * self.width
+        self.count = k.min(self.width, a.queries - self.first)
+        self.seen = k.select(a.causal.ne(0), k.min(a.keys, self.first + self.count), a.keys)
+        self.fetch(self.q, self.first, self.count, a.size, self.rows, pitch, self.scale)
+        self.turn(self.rows, self.count, a.size, pitch, self.turned_q, self.width)
+        starts = [self.first + v * self.lanes for v in range(self.form.tile.vectors)]
+        self.counters = [self._counters(start) for start in starts if self.form.drops]
+
+    def _counters(self, query: Value) -> tuple[Value, Value]:
+        """What `keep_mask` hashes for the first key, and its second key, in the op's own blocks of queries."""
+        k, a, draw = self.k, self.a, formulas.INTEGERS[DRAW]
+        start, key = query & -QUERIES, k.pointer(a.key, I64)
+        end = k.min(start + QUERIES, a.queries)
+        keys = k.select(a.causal.ne(0) & (a.queries > QUERIES), k.min(a.keys, end), a.keys)
+        seed = draw(draw(key[0] ^ start << 32, k.index(0)), key[a.key_stride] ^ start << 32)
+        first = (self.serial * (end - start) + query - start) * keys + seed
+        return k.iota(self.lanes, I32) * keys.to(I32) + first.to(I32), (seed >> 32).to(I32)
+
+    def dropped(self, x: Value, vector: int, key: Value) -> Value:
+        if not self.form.drops:
+            return x
+        counters, salt = self.counters[vector]
+        kept = formulas.INTEGERS[SCRAMBLE](counters + key.to(I32), salt) >= self.a.least_kept.to(I32)
+        return self.k.select(kept, x * self.gain, 0.0)
+
+    @contextmanager
+    def key_blocks(self) -> Iterator[tuple[Value, Value]]:
+        with self.k.loop(0, self.seen, KEYS) as top:
+            yield top, self.k.min(KEYS, self.seen - top)
+
+    def inner_products(
+        self, source: tuple[Pointer, Value], size: Value, top: Value, count: Value, turned: Pointer, out: Pointer
+    ) -> None:
+        """[key][query]: those of a block of keys or values with what each query has in `turned`."""
+        pitch, width = self.form.pitch, self.width
+        self.fetch(source, top, count, size, self.block, pitch)
+        self.multiply(self.form.tile, (self.block, pitch, 1), (turned, width), (out, width), count, size)
+
+    def add_weighted(
+        self,
+        source: tuple[Pointer, Value],
+        size: Value,
+        top: Value,
+        count: Value,
+        weights: Pointer,
+        out: Pointer,
+        resumed: Callable[[Value, int], Value],
+    ) -> None:
+        """[feature][query]: add a block of keys or values, each times its weight for the query."""
+        pitch, width = self.form.pitch, self.width
+        self.fetch(source, top, count, size, self.block, pitch)
+        self.multiply(self.form.tile, (self.block, 1, pitch), (weights, width), (out, width), size, count, resumed)
+
+    def score(self, top: Value, count: Value, scores: Pointer, peaks: list[Variable]) -> None:
+        k, a, lanes, width = self.k, self.a, self.lanes, self.width
+        self.inner_products(self.keys, a.size, top, count, self.turned_q, scores)
+        if self.form.mask is not None:
+            self.fetch((self.mask[0] + top, self.mask[1]), self.first, self.count, count, self.mask_rows, _MASK_PITCH)
+            self.turn(self.mask_rows, self.count, count, _MASK_PITCH, self.bias, width)
+            with k.loop(0, count * width, lanes) as at:
+                x, bias = (scores + at).load(lanes), (self.bias + at).load(lanes)
+                (scores + at).store(k.select(bias.eq(0), x, bias) if self.form.mask == BOOL else x + bias)
+        with k.loop(k.select(a.causal.ne(0), k.max(self.first - top, 0), count), count) as key:
+            ahead = (top + key - self.first).to(I32)
+            for v, place in enumerate(self.vectors(scores + key * width)):
+                place.store(k.select(k.iota(lanes, I32) + v * lanes < ahead, -math.inf, place.load(lanes)))
+        with k.loop(0, count) as key:
+            for peak, place in zip(peaks, self.vectors(scores + key * width)):
+                peak.set(k.max(place.load(lanes), peak.get()))
+
+    def shifts(self, peaks: list[Variable]) -> list[Value]:
+        return [self.k.select(peak.get().eq(-math.inf), 0.0, peak.get()) for peak in peaks]
+
+    def reciprocals(self, totals: list[Variable]) -> list[Value]:
+        return [self.k.select(total.get().eq(0), self.blind, 1.0 / total.get()) for total in totals]
+
+    def rescale(self, turned: Pointer, size: Value, factors: list[Value]) -> None:
+        with self.k.loop(0, size) as feature:
+            for place, factor in zip(self.vectors(turned + feature * self.width), factors):
+                place.store(place.load(self.lanes) * factor)
+
+
+def forward_kernel(k: Kernel, form: Form) -> None:
+    """The softmax runs along: when a block of keys raises a query's peak, what it has summed so far is scaled down."""
+    t = _Task(k, form)
+    a, out, lanes, width = t.a, t.matrix(form.stored), t.lanes, t.width
+    scores, mixed = t.room(KEYS * width), t.room()
+    with k.flushing_subnormals(t.wide):
+        t.begin(t.part)
+        t.clear(mixed, a.value_size * width)
+        peaks, totals = t.variables(-math.inf), t.variables(0.0)
+        with t.key_blocks() as (top, count):
+            before = [peak.get() for peak in peaks]
+            t.score(top, count, scores, peaks)
+            shifts, sums = t.shifts(peaks), t.variables(0.0)
+            with k.loop(0, count) as key:
+                for v, place in enumerate(t.vectors(scores + key * width)):
+                    weight = functions.decay(place.load(lanes) - shifts[v])
+                    sums[v].set(sums[v].get() + weight)
+                    place.store(t.dropped(weight, v, top + key))
+            decays = [functions.decay(old - shift) for old, shift in zip(before, shifts)]
+            for total, decay, added in zip(totals, decays, sums):
+                total.set(k.fma(total.get(), decay, added.get()))
+            t.add_weighted(t.values, a.value_size, top, count, scores, mixed, lambda x, v: x * decays[v])
+        t.rescale(mixed, a.value_size, t.reciprocals(totals))
+        t.deliver(mixed, a.value_size, out)
+
+
+def backward_kernel(k: Kernel, form: Form, feature_tile: Tile) -> None:
+    """A task takes every so many blocks of a head's queries, and has sums of its own for the keys and the values."""
+    t = _Task(k, form)
+    a, lanes, width, pitch = t.a, t.lanes, t.width, form.pitch
+    grad, by_q = t.matrix(form.stored), t.matrix(form.stored)
+    padded = (a.keys + (KEYS - 1)) // KEYS * KEYS
+    by_k, by_v = [k.pointer(k.word(), t.wide) + t.task * padded * pitch for _ in range(2)]
+    scores = k.pointer(k.word(), t.wide) + t.task * k.word()
+    slopes = scores + padded * width
+    grad_rows, turned_grad, turned_by_q = t.room(), t.room(), t.room()
+
+    def add_outer(weights: Pointer, rows: Pointer, size: Value, count: Value, sums: Pointer) -> None:
+        with k.loop(0, size, feature_tile.width) as at:
+            left, right = (weights, width, 1), (rows + at, pitch)
+            t.multiply(feature_tile, left, right, (sums + at, pitch), count, t.count, lambda x, v: x)
+
+    for sums in (by_k, by_v):
+        t.clear(sums, padded * pitch)
+    with k.flushing_subnormals(t.wide), k.loop(t.part, (a.queries + (width - 1)) // width, a.parts) as block:
+        t.begin(block)
+        t.fetch(grad, t.first, t.count, a.value_size, grad_rows, pitch)
+        t.turn(grad_rows, t.count, a.value_size, pitch, turned_grad, width)
+        peaks, totals, means = t.variables(-math.inf), t.variables(0.0), t.variables(0.0)
+        with t.key_blocks() as (top, count):
+            t.score(top, count, scores + top * width, peaks)
+        shifts = t.shifts(peaks)
+        with t.key_blocks() as (top, count):
+            t.inner_products(t.values, a.value_size, top, count, turned_grad, slopes + top * width)
+            added, weighted = t.variables(0.0), t.variables(0.0)
+            with k.loop(top, top + count) as key:
+                for v, (place, other) in enumerate(zip(*[t.vectors(x + key * width) for x in (scores, slopes)])):
+                    weight, slope = functions.decay(place.load(lanes) - shifts[v]), t.dropped(other.load(lanes), v, key)
+                    added[v].set(added[v].get() + weight)
+                    weighted[v].set(k.fma(weight, slope, weighted[v].get()))
+                    place.store(weight)
+                    other.store(slope)
+            for total, part in zip(totals + means, added + weighted):
+                total.set(total.get() + part.get())
+        factors = t.reciprocals(totals)
+        centers = [mean.get() * factor for mean, factor in zip(means, factors)]
+        t.clear(turned_by_q, a.size * width)
+        for strip in (scores, slopes):  # a tile may overhang onto keys that only later queries see
+            t.clear(strip + t.seen * width, k.min(padded - t.seen, feature_tile.rows) * width)
+        with t.key_blocks() as (top, count):
+            with k.loop(top, top + count) as key:
+                for v, (place, other) in enumerate(zip(*[t.vectors(x + key * width) for x in (scores, slopes)])):
+                    chance = place.load(lanes) * factors[v]
+                    place.store(t.dropped(chance, v, key))
+                    other.store(chance * (other.load(lanes) - centers[v]))
+            t.add_weighted(t.keys, a.size, top, count, slopes + top * width, turned_by_q, lambda x, v: x)
+            add_outer(slopes + top * width, t.rows, a.size, count, by_k + top * pitch)
+            add_outer(scores + top * width, grad_rows, a.value_size, count, by_v + top * pitch)
+        t.rescale(turned_by_q, a.size, [t.scale] * form.tile.vectors)
+        t.deliver(turned_by_q, a.size, by_q)
+
+
+class Tiling:
+    """How a call is cut up. The backward pass leaves each head `parts` sums of the keys' and values' gradients."""
+
+    def __init__(
+        self, schedule: Schedule, x: Operands, *, scale: float, causal: bool, dropout: float, spares_blind: bool
+    ) -> None:
+        self.schedule, self.x, self.causal, self.dropout = schedule, x, causal, dropout
+        batch, heads, queries, size = x.q.shape
+        stored, features = ELEMENTS[x.q.dtype], larger(size, x.v.shape[3])
+        self.feature_tile = choose_tile(schedule.target, KEYS, features, computed_in(stored))
+        tile = choose_tile(schedule.target, KEYS, smaller(queries, 1 << 10), computed_in(stored))
+        step = math.lcm(self.feature_tile.width, tile.lanes)
+        mask = x.mask and ELEMENTS[x.mask.dtype]
+        self.form = Form(tile, ceil_div(features, step) * step, stored, mask, x.key is not None)
+        self.numbers = [scale, 0.0 if spares_blind else math.nan, 1 / (1 - dropout)]
+        self.blocks = ceil_div(queries, tile.width)
+        self.parts = smaller(ceil_div(_TASKS, batch * heads), ceil_div(self.blocks, 4))
+        self.padded_keys = ceil_div(x.k.shape[2], KEYS) * KEYS
+
+    def _heads(self, *views: View | None) -> list[int]:
+        listed = [(0, 0, 0, 0) if x is None else (self.schedule.address(x), *x.strides[:3]) for x in views]
+        return [word for words in listed for word in words]
+
+    def _launch(self, label: str, function: int, parts: int, words: list[int]) -> None:
+        schedule, (q, k, v, mask, key) = self.schedule, self.x
+        (batch, heads, queries, size), keys = q.shape, k.shape[2]
+        numbers = schedule.constant(np.array(self.numbers, accumulation_dtype(q.dtype).numpy))
+        arguments = _Arguments(
+            *(heads, heads // k.shape[1], heads // v.shape[1], queries, keys, size, v.shape[3], parts),
+            int(self.causal),
+            schedule.address(numbers),
+            *((0, 0, 0) if key is None else (schedule.address(key), key.strides[0], least_kept(self.dropout))),
+        )
+        words = [*arguments, *self._heads(q, k, v, mask), *words]
+        label = f"{label} {batch * heads}x{queries}x{keys}x{size + v.shape[3]}"
+        schedule.steps.append(Launch(label, function, words, batch * heads * parts))
+
+    def forward(self, out: View) -> None:
+        self._launch("attention", self.schedule.function(forward_kernel, self.form), self.blocks, self._heads(out))
+
+    def backward(self, grad: View, by_q: View, by_k: View, by_v: View) -> None:
+        """`by_k` and `by_v` are dense: [batch, heads, parts, padded_keys, pitch]."""
+        schedule, count = self.schedule, 2 * self.padded_keys * self.form.tile.width
+        if count * by_k.dtype.itemsize <= SCRATCH_BYTES - _STRIPS_AT:
+            strips = [(SCRATCH_SLOT << SLOT_SHIFT) + _STRIPS_AT, 0]
+        else:
+            strips = [schedule.address(schedule.temporary((*by_k.shape[:3], count), by_k.dtype)), count]
+        words = [*self._heads(grad, by_q), schedule.address(by_k), schedule.address(by_v), *strips]
+        function = schedule.function(backward_kernel, self.form, self.feature_tile)
+        self._launch("attention backward", function, self.parts, words)

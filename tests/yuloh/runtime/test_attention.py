@@ -1,0 +1,58 @@
+import math
+
+import numpy as np
+import pytest
+from kernel_checks import check
+
+import paddle
+import paddle.nn.functional as F
+from yuloh.devices.cpu import host
+from yuloh.runtime import timeline
+
+
+def scores(q, k):
+    return paddle.matmul(q, k, transpose_y=True)
+
+
+FOUND = {
+    "plain": lambda q, k, v, mask: F.softmax(scores(q, k)) @ v,
+    "scaled and masked": lambda q, k, v, mask: F.softmax(scores(q, k) * 0.3 + mask) @ v,
+    "two masks": lambda q, k, v, mask: F.softmax(mask[0] + (scores(q, k) / 4 + mask)) @ v,
+    "chosen": lambda q, k, v, mask: F.softmax(paddle.where(mask > 0, scores(q, k), -math.inf)) @ v,
+    "blind gives NaN": lambda q, k, v, mask: F.softmax(scores(q, k) + mask[:, :1].clip(0).log()) @ v,
+    "three axes": lambda q, k, v, mask: F.softmax(scores(q[0], k[0])) @ v[0],
+}
+LEFT = {
+    "another axis": lambda q, k, v, mask: F.softmax(scores(q, k), -2) @ v,
+    "weights returned": lambda q, k, v, mask: [(weights := F.softmax(scores(q, k))) @ v, weights],
+    "mask scaled too": lambda q, k, v, mask: F.softmax((scores(q, k) + mask) * 0.3) @ v,
+    "filled with a number": lambda q, k, v, mask: F.softmax(paddle.where(mask > 0, scores(q, k), -2.0)) @ v,
+}
+
+
+@pytest.mark.parametrize("name", [*FOUND, *LEFT])
+@pytest.mark.parametrize("queries", [2, 61])
+def test_spellings(name, queries):
+    rng = np.random.default_rng(0)
+    shapes = (2, 4, queries, 13), (2, 4, 61, 13), (2, 4, 61, 10), (queries, 61)
+    labels = check((FOUND | LEFT)[name], [rng.standard_normal(shape, np.float32) for shape in shapes], host.target())
+    assert any(label.startswith("attention") for label in labels) == (name in FOUND and queries > 2)
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_a_saved_model_of_any_length_holds_no_scores(masked, tmp_path):
+    def attend(x):
+        return F.scaled_dot_product_attention(x, x, x, x[0, :, 0, 0] > 0 if masked else None, is_causal=True)
+
+    paddle.jit.save(attend, str(tmp_path / "model"), [paddle.static.InputSpec([1, None, 2, 13])])
+    predictor = paddle.inference.create_predictor(paddle.inference.Config(str(tmp_path), "model"))
+    x, events = paddle.randn([1, 317, 2, 13]), []
+    timeline.listen(events)
+    try:
+        (out,) = predictor.run([x])
+    finally:
+        timeline.stop_listening(events)
+    np.testing.assert_allclose(out.numpy(), attend(x.astype("float64")).numpy(), atol=1e-5)
+    assert [event.label for event in events if "317, 317" in event.label or "317x317" in event.label] == [
+        "attention 2x317x317x26"
+    ]
