@@ -96,35 +96,32 @@ def _walk(
     edges: Sequence[Edge | None] = [_current_edge(out) for out, _ in seeds]
     found: Sequence[Tensor | None] = [seed for _, seed in seeds]
     while True:
-        for edge, grad in zip(edges, found):
-            if edge is not None and grad is not None:
+        position = -1
+        for grad in found:
+            position += 1  # noqa: SIM113  (`zip` costs as much as a small gradient)
+            if grad is not None and (edge := edges[position]) is not None:
                 node, index = edge
-                grads = waiting.get(node)
-                if grads is None:
+                if node not in waiting:
                     waiting[node] = {index: grad}
                     heappush(queue, (-node.serial, node))
-                elif index not in grads:
+                elif index not in (grads := waiting[node]):
                     grads[index] = grad
                 else:
-                    total = grads[index]
-                    is_partial = isinstance(grad, PartialGradient)
-                    grads[index] = grad._added_to(total, edge in summed) if is_partial else total + grad
+                    is_partial = type(grad) is not Tensor and isinstance(grad, PartialGradient)
+                    grads[index] = grad._added_to(grads[index], edge in summed) if is_partial else grads[index] + grad
                     summed.add(edge)
         if not queue:
             return
         node = heappop(queue)[1]
-        grads, edges, found = waiting.pop(node), node.parents, ()
-        if node in sealed:
+        grads, edges, needs, found = waiting.pop(node), node.parents, node.needs, ()
+        if useful is not None or node.hooks is not None or node.keepers is not None:
+            if node.hooks is not None and node not in sealed:
+                _run_hooks(node.hooks, grads)
             deliver(node, grads)
-            continue
-        if node.hooks is not None:
-            _run_hooks(node.hooks, grads)
-        if useful is None:
-            needs = tuple([edge is not None for edge in edges]) if None in edges else (True,) * len(edges)
-        else:
-            needs = tuple([edge is not None and edge[0] in useful and edge not in blocked for edge in edges])
-        if node.keepers is not None or useful is not None:
-            deliver(node, grads)
+            if node in sealed:
+                continue
+            if useful is not None:
+                needs = tuple([edge is not None and edge[0] in useful and edge not in blocked for edge in edges])
         if True in needs:
             found = node.backward(grads, needs)
             if not retain:

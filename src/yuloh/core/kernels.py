@@ -6,6 +6,7 @@ import contextvars
 import functools
 import math
 import pkgutil
+import sys
 import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 # No op on tensors smaller than this is large, so a primitive's small calls are settled without being traced.
 _SMALL = 1 << 10
+HOT = 2048  # runs, after which a small call is worth loading a kernel for
 _ROOMY = 16 << 20  # bytes of results, for which NumPy's allocation should not come on top of the pool's idle blocks
 
 
@@ -51,13 +53,34 @@ def compile_call(
     function: Callable[..., Any], operands: tuple[Spec | None, ...], attrs: dict[str, Any], device: Any
 ) -> Compiled | None:
     """Compile an op or its pullback. None says that data decides a size."""
-    return _compiler()(function, operands, attrs, device)
+    return _runtime("compile_call")(function, operands, attrs, device)  # type: ignore[no-any-return]
+
+
+def compile_hot(call: tuple[Any, ...], compute: Callable[..., Any], *arrays: np.ndarray) -> Callable[..., Any] | None:
+    """What takes the place of `compute` once it has run `HOT` times. `call` is a function, its specs and attributes."""
+    if not getattr(sys, "_is_gil_enabled", lambda: True)():
+        return None
+    return _runtime("compile_hot")(*call, lambda *arrays: quietly().run(compute, *arrays), *arrays)  # type: ignore[no-any-return]
+
+
+def warming(targets: str, arrays: str, is_quiet: bool = False) -> list[str]:
+    """Source that assigns what `compute` gives. It needs `described`, and `runs` and `hot` as variables of a closure."""
+    return [
+        "nonlocal runs, hot",
+        "if hot is None:",
+        f"    {targets} = {'compute(' if is_quiet else 'quietly().run(compute, '}{arrays})",
+        "    runs += 1",
+        f"    if runs == {HOT}:",
+        f"        hot = compile_hot(described, compute, {arrays})",
+        "else:",
+        f"    {targets} = hot({arrays})",
+    ]
 
 
 @functools.cache
-def _compiler() -> Callable[..., Compiled | None]:
+def _runtime(name: str) -> Callable[..., Any]:
     """The runtime is built on this layer, so it is found by name, when first needed."""
-    return pkgutil.resolve_name("yuloh.runtime.eager:compile_call")  # type: ignore[no-any-return]
+    return pkgutil.resolve_name(f"yuloh.runtime.eager:{name}")  # type: ignore[no-any-return]
 
 
 def is_small(specs: Sequence[Spec | None]) -> bool:
@@ -122,7 +145,7 @@ def _checked_function(
         return functools.partial(_with_gaps, op, operands, attrs, results)
     function = op.staged(**attrs) if op.staged else functools.partial(op.numpy, **attrs) if attrs else op.numpy
     shape, dtype = results[0].shape, results[0].dtype.numpy
-    if op.view or op.staged or (shape and is_exact(op, operands, results[0])):
+    if op.view or op.staged or (shape and _is_plain_ufunc(op, operands, results[0])):
         return function
 
     def compute(*arrays: np.ndarray) -> np.ndarray:
@@ -137,7 +160,7 @@ def _checked_function(
     return compute
 
 
-def is_exact(op: Op, operands: Sequence[Any], result: Spec) -> bool:
+def _is_plain_ufunc(op: Op, operands: Sequence[Any], result: Spec) -> bool:
     """Whether the kernel is a ufunc that gives a new array of the shape rule's type, unless that is 0-d."""
     dtype = operands[0].dtype if operands else None
     if not isinstance(op.numpy, np.ufunc) or dtype is None or operands[-1].dtype is not dtype or dtype.is_narrow:

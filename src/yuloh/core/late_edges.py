@@ -22,4 +22,4 @@ def connect(result: Tensor, op: Op, operands: Sequence[Tensor | None]) -> None:
                 parent.serial = -parent.serial  # a node must be older than those that read it
             if parent.serial < node.serial:
                 parents[position] = edge
-    node.parents = parents
+    node.set_parents(parents)

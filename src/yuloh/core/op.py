@@ -68,6 +68,8 @@ class Op:
         self.pure = pure
         self.fuse = fuse and not view
         self.elementwise = isinstance(kind, Elementwise)
+        # It rounds the same in NumPy and in generated code.
+        self.is_exact = view or kind.copies or (isinstance(kind, Elementwise) and kind.exact)
         self.differentiable = body is not None
         self.derives = derives
         self.__doc__ = (rule or body).__doc__

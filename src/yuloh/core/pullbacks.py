@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from yuloh.core.kernels import Kernel, compile_call, define, quietly
+from yuloh.core.kernels import Kernel, compile_call, compile_hot, define, quietly, warming
 from yuloh.core.spec import Spec
 from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor
@@ -14,7 +14,7 @@ from yuloh.core.tensor import Tensor
 if TYPE_CHECKING:
     from yuloh.core.call import PreparedCall
 
-_SCOPE = {"new": object.__new__, "quietly": quietly, "Tensor": Tensor, "Storage": Storage}
+_SCOPE = {"new": object.__new__, "quietly": quietly, "compile_hot": compile_hot, "Tensor": Tensor, "Storage": Storage}
 _LONGEST = 32  # operands or results; a longer call is not worth compiling a function for
 _COMPUTED = -1
 
@@ -38,12 +38,13 @@ def prepare(call: PreparedCall, saved: Sequence[int], given: Sequence[int], need
     tensors = [spec if position in saved else None for position, spec in enumerate(specs)]
     tensors += [spec if index in given else None for index, spec in enumerate(call.results)]
     attrs = {"operands": call.operands, "results": call.results, "many": call.many, "needs": needs}
-    compiled = compile_call(op.pullback, tuple(tensors), attrs | {"attrs": tuple(call.attrs.items())}, call.device)
+    described = op.pullback, tuple(tensors), attrs | {"attrs": tuple(call.attrs.items())}
+    compiled = compile_call(*described, call.device)
     if compiled is None or not (compiled.compute or compiled.kernel or Spec not in map(type, compiled.results)):
         return _BY_OPS
     sources = tuple([_COMPUTED if isinstance(result, Spec) else result for result in compiled.results])
     make = _maker(tuple(saved), tuple(given), len(specs), len(tensors), sources, call.device is None)
-    return Pullback(make(compiled.compute or compiled.kernel, call.device, *specs), compiled.kernel)
+    return Pullback(make(compiled.compute or compiled.kernel, call.device, described, *specs), compiled.kernel)
 
 
 @functools.lru_cache(1024)
@@ -65,7 +66,7 @@ def _maker(
     if computed and on_host:
         lines += [f"r{i} = new(Storage)" for i in computed]
         arrays = ", ".join([f"s{at}.array" for at in present])
-        lines.append(f"{', '.join([f'r{i}.array' for i in computed])} = quietly().run(compute, {arrays})")
+        lines += warming(", ".join([f"r{i}.array" for i in computed]), arrays)
     elif computed:
         storages = ", ".join([f"s{at}" if at in present else "None" for at in range(width)])
         lines.append(f"[{', '.join([f'r{i}' for i in computed])}] = compute([{storages}])")
@@ -79,5 +80,6 @@ def _maker(
             returned.append(f"y{i}")
     body = "\n        ".join([*lines, f"return ({', '.join(returned)},)"])
     parameters = ", ".join([f"spec{at}" for at in range(count)])
-    source = f"def make(compute, device, {parameters}):\n    def run(saved, grads):\n        {body}\n    return run"
+    head = f"def make(compute, device, described, {parameters}):\n    runs, hot = 0, None"
+    source = f"{head}\n    def run(saved, grads):\n        {body}\n    return run"
     return define(source, _SCOPE)["make"]  # type: ignore[no-any-return]

@@ -26,7 +26,6 @@ Edge = tuple["Node", int]
 Hook = Callable[[Tensor], Tensor | None]
 
 SERIALS = itertools.count()
-_new = object.__new__
 
 
 class Node:
@@ -35,12 +34,16 @@ class Node:
     is_leaf = False
     name = "leaf"
     parents: Sequence[Edge | None] = ()
+    needs: tuple[bool, ...] = ()  # which of them are there
     hooks: dict[int, list[Hook]] | None = None  # by result
     keepers: dict[int, weakref.ref[Tensor]] | None = None  # by result: the tensors that retain their gradient
 
     def __init__(self, parents: Sequence[Edge | None]) -> None:
-        self.parents = parents
+        self.set_parents(parents)
         self.serial = next(SERIALS)
+
+    def set_parents(self, parents: Sequence[Edge | None]) -> None:
+        self.parents, self.needs = parents, tuple([edge is not None for edge in parents])
 
     def backward(self, grads: dict[int, Tensor], needs: tuple[bool, ...]) -> Sequence[Tensor | None]:
         """From the gradients of the results that have one, by index, compute those of the parents in `needs`."""
@@ -108,6 +111,8 @@ class Reads:
 
 class OpNode(Node):
     """One call of an op. It saves storage, not tensors, so later changes to a tensor's history do not reach it."""
+
+    __init__ = object.__init__  # type: ignore[assignment]
 
     call: PreparedCall
     saved: list[tuple[int, Any, int, Past]] | None  # position among operands then results, storage, version
@@ -193,8 +198,8 @@ def record(call: PreparedCall, operands: Sequence[Any], outputs: Sequence[Tensor
         position += 1
     if not connected:
         return
-    node = _new(OpNode)
-    node.parents = parents
+    node = OpNode()  # type: ignore[call-arg]
+    node.set_parents(parents)
     node.serial = next(SERIALS)
     node.call = call
     node.saved = saved

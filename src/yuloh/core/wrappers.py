@@ -14,14 +14,16 @@ import numpy as np
 
 from yuloh.core import tape, views
 from yuloh.core.call import PreparedCall, wants_gradient
-from yuloh.core.kernels import define, quietly
-from yuloh.core.storage import Storage
+from yuloh.core.kernels import compile_hot, define, quietly, warming
+from yuloh.core.storage import Past, Storage
 from yuloh.core.tensor import Tensor
 
 _LONGEST = 16  # operands or results; a longer call is not worth compiling a function for
 _SCOPE = {
     "new": object.__new__,
     "quietly": quietly,
+    "compile_hot": compile_hot,
+    "Past": Past,
     "Tensor": Tensor,
     "Storage": Storage,
     "OpNode": tape.OpNode,
@@ -55,7 +57,7 @@ def forward(call: PreparedCall, compute: Callable[..., Any] | None, tapes: bool)
     marks = op.view and op.differentiable
     form = present, len(call.results), call.many, compute is not None, op.staged is not None, op.view, marks, saves
     steps = ((op, tuple(call.attrs.items()), None),) if op.view else ()
-    return _forward_maker(form)(call, compute or call.kernel, steps, *call.results)  # type: ignore[no-any-return]
+    return _forward_maker(form)(call, compute or call.kernel, steps, (op, call.operands, call.attrs), *call.results)  # type: ignore[no-any-return]
 
 
 def _general(call: PreparedCall, compute: Callable[..., Any] | None, *operands: Any) -> Any:
@@ -91,7 +93,7 @@ def _forward_maker(fields: tuple[Any, ...]) -> Callable[..., Any]:
         lines += _marked()
     lines.append(f"return {_listed('y{}', made) if form.many else 'y0'}")
     function = _function("run", _listed("x{}", range(len(form.present))), lines)
-    source = _function("make", f"call, compute, steps, {_listed('spec{}', made)}", [*function, "return run"])
+    source = _function("make", f"call, compute, steps, described, {_listed('spec{}', made)}", ["runs, hot = 0, None", *function, "return run"])
     return define("\n".join(source), _SCOPE)["make"]  # type: ignore[no-any-return]
 
 
@@ -108,9 +110,8 @@ def _listed(pattern: str, numbers: Any) -> str:
 
 
 def _on_host(given: list[int], results: int, is_quiet: bool) -> list[str]:
-    computed = f"{'compute(' if is_quiet else 'quietly().run(compute, '}{_listed('s{}.array', given)})"
     targets = "r0.array" if results == 1 else _listed("r{}.array", range(results))
-    return [*[f"r{i} = new(Storage)" for i in range(results)], f"{targets} = {computed}"]
+    return [*[f"r{i} = new(Storage)" for i in range(results)], *warming(targets, _listed("s{}.array", given), is_quiet)]
 
 
 def _viewed() -> list[str]:
@@ -142,11 +143,14 @@ def _taped(form: _Form, given: list[int]) -> list[str]:
         lines += [f"if x{i}.stop_gradient:", f"    e{i} = None", "else:", f"    e{i} = x{i}._node"]
         lines += [f"    e{i} = edge_of(x{i}) if e{i} is None else (e{i}, x{i}._index)"]
     saved = [f"({i}, s{i}, (s{i}.base or s{i}).version, s{i}.past or s{i}.saved())" for i in given if form.saves[i]]
-    saved += [
-        f"({count + i}, r{i}, (r{i}.base or r{i}).version, r{i}.saved())" for i in range(form.results * form.saves[-1])
-    ]
-    record = ["node = new(OpNode)", "node.call = call", "node.serial = next(serials)"]
+    record = []
+    for i in range(form.results * form.saves[-1]):
+        is_new = form.on_host and not form.view
+        record += [f"r{i}.past = past{i} = Past()" if is_new else f"past{i} = r{i}.saved()"]
+        saved += [f"({count + i}, r{i}, {0 if is_new else f'r{i}.owner.version'}, past{i})"]
+    record += ["node = OpNode()", "node.call = call", "node.serial = next(serials)"]
     record += [f"node.parents = ({''.join([f'e{i}, ' if i in given else 'None, ' for i in range(count)])})"]
+    record += [f"node.needs = ({''.join([f'e{i} is not None, ' if i in given else 'False, ' for i in range(count)])})"]
     record += [f"node.saved = [{', '.join(saved)}]"]
     for i in range(form.results):
         record += [f"y{i}._node = node", f"y{i}.stop_gradient = False", *[f"y{i}._index = {i}"] * (i > 0)]

@@ -145,6 +145,17 @@ def _generate(function: Callable[..., Any], operands: Specs, attrs: Attributes, 
     return native.build(specialized, layouts, graph.captured, {}, None, "float32")
 
 
+def compile_hot(function: Callable[..., Any], operands: Specs, attrs: dict[str, Any], otherwise: Any, *arrays: Any) -> Any:
+    """A builtin for a small call on operands laid out like `arrays`, if it would give the same bits as NumPy."""
+    listed = tuple(attrs.items())
+    traced = _trace(function, operands, listed, is_split_up_on_host)
+    if traced is None or not all(node.op.is_exact and not is_large(node) for node in traced.graph.nodes):
+        return None
+    from yuloh.runtime.entry import as_builtin  # loads LLVM
+
+    return as_builtin(_generate(function, operands, listed, layouts_of(arrays)), arrays, otherwise)
+
+
 def _on_device(function: Callable[..., Any], operands: Specs, attrs: dict[str, Any], device: Any) -> Compiled | None:
     """On a device that makes plans, every pure call of known sizes is recorded, unless part of it must run at once."""
     from yuloh.runtime.on_device import DevicePlanner, is_split_up

@@ -196,6 +196,22 @@ class NativePlan:
         self._is_shared = len(parts) != 1 or max(program[3 + 2 * program[0] :: 3][: len(parts[0][2])], default=0) > 1
         self.nbytes = constant_bytes + 24 * len(program) + 2048
 
+    @property
+    def is_all_generated(self) -> bool:
+        return all(type(part) is _Stretch for part in self.parts)
+
+    @property
+    def slots(self) -> list[tuple[int, int]]:
+        """For each, the number of its argument and its offset there."""
+        end = 1 + 2 * self.program[0]
+        return list(zip(self.program[1:end:2], self.program[2:end:2]))
+
+    @property
+    def launches(self) -> list[Sequence[int]]:
+        """For each, its function, where in `program` its arguments start, and its tasks."""
+        first, count = 1 + 2 * self.program[0], sum([len(x.labels) for x in self.parts if isinstance(x, _Stretch)])
+        return [self.program[at : at + 3] for at in range(first, first + 3 * count, 3)]
+
     def run(
         self, arrays: Sequence[np.ndarray], targets: Sequence[Any] | None = None, threads: int | None = None
     ) -> list[np.ndarray]:

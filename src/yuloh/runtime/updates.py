@@ -109,12 +109,7 @@ def _join(calls: Sequence[PreparedCall], attributes: Sequence[dict[str, Any]]) -
     if any(spec is not None and spec.dtype is not dtypes.float32 for call in calls for spec in call.operands):
         return None
     graph = _traced(calls, attributes)
-    return HostPlanner(graph) if all(_is_exact(node.op) for node in graph.nodes) else None
-
-
-def _is_exact(op: Op) -> bool:
-    """Whether it rounds the same in NumPy and in generated code, so that joining updates changes no bit."""
-    return op.view or op.kind.copies or (isinstance(op.kind, Elementwise) and op.kind.exact)
+    return HostPlanner(graph) if all(node.op.is_exact for node in graph.nodes) else None  # joining changes no bit
 
 
 def _traced(calls: Sequence[PreparedCall], attributes: Sequence[dict[str, Any]]) -> Graph:

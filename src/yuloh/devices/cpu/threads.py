@@ -14,38 +14,13 @@ from yuloh.compiler.kernels.threads import BOARD_WORDS, YIELD_WORD, Context, wal
 from yuloh.compiler.target import SCRATCH_BYTES
 from yuloh.core.pool import aligned
 from yuloh.devices.cpu import host
-
-_ADDRESS = ctypes.c_void_p
-_FASTCALL = 0x80
-# Where CPython keeps the contents of bytes, and NumPy the address of an array's elements.
-_BYTES_AT, _ELEMENTS_AT = bytes.__basicsize__ - 1, object.__basicsize__
-
-
-def _address(function: Any) -> int:
-    return ctypes.cast(function, _ADDRESS).value or 0
-
-
-def _immortal(value: Any) -> Any:
-    """Daemon threads may still be in native code while the interpreter clears its modules."""
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
-    return value
-
-
-def _builtin(name: bytes, code: jit.Code) -> Callable[..., None]:
-    """Machine code as a function of CPython's own, which costs a tenth of a call through ctypes."""
-    label = ctypes.create_string_buffer(name)
-    definition = (ctypes.c_size_t * 4)(ctypes.addressof(label), code.address, _FASTCALL, 0)
-    _immortal((label, definition, code))
-    make = ctypes.PYFUNCTYPE(ctypes.py_object, _ADDRESS, _ADDRESS, _ADDRESS)(("PyCFunction_NewEx", ctypes.pythonapi))
-    return make(ctypes.addressof(definition), None, None)  # type: ignore[no-any-return]
+from yuloh.devices.cpu.builtins import ADDRESS, BYTES_AT, FIELDS_AT, address_of, builtin, immortal
 
 
 class ThreadPool:
     def __init__(self) -> None:
         # walk(context, program, span, workspace, *arrays)
-        self.walk = _builtin(
-            b"walk", jit.load(host.targets()["host"], walk_kernel, _BYTES_AT, _ELEMENTS_AT, SCRATCH_BYTES)
-        )
+        self.walk = builtin(jit.load(host.targets()["host"], walk_kernel, BYTES_AT, FIELDS_AT, SCRATCH_BYTES))
         self.forget_workers()
 
     def forget_workers(self) -> None:
@@ -54,20 +29,20 @@ class ThreadPool:
             give_way, time = ctypes.CDLL("kernel32").SwitchToThread, ctypes.CDLL("ucrtbase")._time64
         else:
             give_way, time = ctypes.CDLL(None).sched_yield, ctypes.CDLL(None).time
-        self._board = _immortal(aligned(BOARD_WORDS * 8).view("int64"))
+        self._board = immortal(aligned(BOARD_WORDS * 8).view("int64"))
         self._board[:] = 0
-        self._board[YIELD_WORD] = _address(give_way)
+        self._board[YIELD_WORD] = address_of(give_way)
         self._lock = threading.Lock()
         self._alarms: list[threading.Lock] = []
         self._asleep: set[int] = set()
         self._default = host.default_threads()
         api = ctypes.pythonapi
-        calls = _address(api.PyEval_SaveThread), _address(api.PyEval_RestoreThread), _address(api.Py_IncRef)
+        calls = address_of(api.PyEval_SaveThread), address_of(api.PyEval_RestoreThread), address_of(api.Py_IncRef)
         self._most = max(host.usable_cores(), self._default)
         self._contexts = [
             [
-                struct.pack("8Q", *Context(self._board.ctypes.data, threads, *calls, id(None), _address(time), check))
-                for check in (0, _address(api.PyErr_CheckSignals))
+                struct.pack("8Q", *Context(self._board.ctypes.data, threads, *calls, id(None), address_of(time), check))
+                for check in (0, address_of(api.PyErr_CheckSignals))
             ]
             for threads in range(self._most + 1)
         ]
@@ -85,14 +60,14 @@ class ThreadPool:
                 alarm = threading.Lock()
                 alarm.acquire()
                 self._alarms.append(alarm)
-                arguments = _immortal(jit.load(host.targets()["host"], work_kernel)), len(self._alarms), alarm
+                arguments = immortal(jit.load(host.targets()["host"], work_kernel)), len(self._alarms), alarm
                 threading.Thread(target=self._work, args=arguments, name="yuloh", daemon=True).start()
             for thread in [thread for thread in self._asleep if thread < threads]:
                 self._asleep.remove(thread)
                 self._alarms[thread - 1].release()
 
     def _work(self, code: jit.Code, thread: int, alarm: threading.Lock) -> None:
-        work = ctypes.CFUNCTYPE(None, _ADDRESS, _ADDRESS, ctypes.c_int64, _ADDRESS)(code.address)
+        work = ctypes.CFUNCTYPE(None, ADDRESS, ADDRESS, ctypes.c_int64, ADDRESS)(code.address)
         board, scratch = self._board, aligned(SCRATCH_BYTES)
         while True:
             work(board.ctypes.data, None, thread, scratch.ctypes.data)
