@@ -95,12 +95,12 @@ def _preserve(value: Tensor, target: Tensor) -> None:
         seen.add(node)
         stack += [edge[0] for edge in node.parents if edge is not None]
         if isinstance(node, tape.OpNode) and node.saved:
-            node.saved = [
+            node.save(
                 (position, past.of(storage).copy(), 0, Past())
                 if storage.owner is owner and version == owner.version
                 else (position, storage, version, past)
-                for position, storage, version, past in node.saved
-            ]
+                for position, storage, version, past in node.each_saved()
+            )
 
 
 def write(name: str, target: Tensor, value: Tensor) -> Tensor:

@@ -54,7 +54,7 @@ def _maker(
     """Each of `sources` is None for no gradient, `_COMPUTED`, or the position of the operand that passes through."""
     first_result, lines = len(sources), []
     if saved:
-        lines.append("".join([f"(_, s{at}, version{at}, past{at}), " for at in saved]) + "= saved")
+        lines.append("".join([f"_, s{at}, version{at}, past{at}, " for at in saved]) + "= saved")
     stale = [f"(s{at}.base or s{at}).version != version{at} or past{at}.copy is not None" for at in saved]
     for index in given:
         at, spec = count + index, f"spec{first_result + index}"

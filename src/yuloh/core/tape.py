@@ -6,7 +6,7 @@ import functools
 import inspect
 import itertools
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from yuloh.core import pullbacks
@@ -115,7 +115,15 @@ class OpNode(Node):
     __init__ = object.__init__  # type: ignore[assignment]
 
     call: PreparedCall
-    saved: list[tuple[int, Any, int, Past]] | None  # position among operands then results, storage, version
+    # For each tensor: its position among the operands then the results, its storage, its version and its `Past`.
+    # They are laid end to end, which gives the garbage collector one object to visit.
+    saved: Sequence[Any] | None
+
+    def each_saved(self) -> Iterator[tuple[int, Any, int, Past]]:
+        return zip(*[iter(self.saved or ())] * 4)
+
+    def save(self, tensors: Iterable[tuple[int, Any, int, Past]]) -> None:
+        self.saved = [field for fields in tensors for field in fields]
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -132,7 +140,7 @@ class OpNode(Node):
             key = (needs, *grads) if call.many else needs
             pullback = prepared.get(key)
             if pullback is None:
-                pullback = prepared[key] = pullbacks.prepare(call, [at for at, *_ in saved], list(grads), needs)
+                pullback = prepared[key] = pullbacks.prepare(call, saved[::4], list(grads), needs)
             found = pullback.run(saved, grads)
             if found is not None:
                 return found
@@ -149,7 +157,7 @@ class OpNode(Node):
         """Whether the gradients in `needs` use a saved tensor. That of `x * 2`, say, does not use `x`."""
         call = self.call
         given = (call.operands, call.results, call.many, needs, call.attrs)
-        kept = {at for at, *_ in self.saved or ()}
+        kept = {at for at, *_ in self.each_saved()}
         specs = [*[spec if at in kept else None for at, spec in enumerate(call.operands + call.results)], *call.results]
         return depends_on(lambda tensors: pull_back(call.op, tensors, *given), specs, position)
 
@@ -162,7 +170,7 @@ class OpNode(Node):
         specs: tuple[Any, ...] = self.call.operands + self.call.results
         count = len(self.parents)
         tensors: list[Tensor | None] = [None] * len(specs)
-        for position, storage, version, past in self.saved:
+        for position, storage, version, past in self.each_saved():
             if (storage.base or storage).version != version and self._reads(position, needs):
                 raise BackwardError(
                     f"backward: {self.name} needs a tensor {specs[position]} that an in-place op has changed since "
@@ -202,7 +210,6 @@ def record(call: PreparedCall, operands: Sequence[Any], outputs: Sequence[Tensor
     node.set_parents(parents)
     node.serial = next(SERIALS)
     node.call = call
-    node.saved = saved
     index = 0
     for out in outputs:
         # As in Paddle, integers that ask for a gradient pass it on to integer results.
@@ -217,10 +224,11 @@ def record(call: PreparedCall, operands: Sequence[Any], outputs: Sequence[Tensor
             )
         index += 1  # noqa: SIM113
     if STATE.recorder is not None:  # a graph reads its captured tensors afresh on each run
-        node.saved = [(at, storage, version, Past()) for at, storage, version, _ in saved]
+        saved = [(at, storage, version, Past()) for at, storage, version, _ in saved]
     elif STATE.saving is not None:
         specs: tuple[Any, ...] = call.operands + call.results
-        node.saved = [(at, _Packed(wrap(storage, specs[at]), *STATE.saving), 0, Past()) for at, storage, *_ in saved]
+        saved = [(at, _Packed(wrap(storage, specs[at]), *STATE.saving), 0, Past()) for at, storage, *_ in saved]
+    node.save(saved)
 
 
 class _Packed(Storage):

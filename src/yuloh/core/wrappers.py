@@ -142,16 +142,16 @@ def _taped(form: _Form, given: list[int]) -> list[str]:
         lines += [f"if x{i}._origin is not None:", f"    refresh(x{i})"]
         lines += [f"if x{i}.stop_gradient:", f"    e{i} = None", "else:", f"    e{i} = x{i}._node"]
         lines += [f"    e{i} = edge_of(x{i}) if e{i} is None else (e{i}, x{i}._index)"]
-    saved = [f"({i}, s{i}, (s{i}.base or s{i}).version, s{i}.past or s{i}.saved())" for i in given if form.saves[i]]
+    saved = [f"{i}, s{i}, (s{i}.base or s{i}).version, s{i}.past or s{i}.saved(), " for i in given if form.saves[i]]
     record = []
     for i in range(form.results * form.saves[-1]):
         is_new = form.on_host and not form.view
         record += [f"r{i}.past = past{i} = Past()" if is_new else f"past{i} = r{i}.saved()"]
-        saved += [f"({count + i}, r{i}, {0 if is_new else f'r{i}.owner.version'}, past{i})"]
+        saved += [f"{count + i}, r{i}, {0 if is_new else f'r{i}.owner.version'}, past{i}, "]
     record += ["node = OpNode()", "node.call = call", "node.serial = next(serials)"]
     record += [f"node.parents = ({''.join([f'e{i}, ' if i in given else 'None, ' for i in range(count)])})"]
     record += [f"node.needs = ({''.join([f'e{i} is not None, ' if i in given else 'False, ' for i in range(count)])})"]
-    record += [f"node.saved = [{', '.join(saved)}]"]
+    record += [f"node.saved = ({''.join(saved)})"]
     for i in range(form.results):
         record += [f"y{i}._node = node", f"y{i}.stop_gradient = False", *[f"y{i}._index = {i}"] * (i > 0)]
     return [*lines, f"if {' or '.join([f'e{i}' for i in given]) or 'False'}:", *_indented(record)]

@@ -84,8 +84,8 @@ def _cast_numpy(x: np.ndarray, *, dtype: DType) -> np.ndarray:
     if dtype.is_narrow and dtype.itemsize == 1:  # as in Paddle, float8 saturates
         largest = float(importlib.import_module("ml_dtypes").finfo(dtype.numpy).max)
         x = x.astype(np.float32).clip(-largest, largest)
-    elif not dtype.is_native and x.dtype.itemsize < 4:
-        x = x.astype(np.float32)  # the narrow floats do not all convert to each other
+    elif x.dtype.itemsize < 4 and not (dtype.is_native and dtypes.as_dtype(x.dtype).is_native):
+        x = x.astype(np.float32)  # the narrow floats do not all convert to each other, nor to integers as float32 does
     if _SATURATES and dtype.kind in "iu" and x.dtype.kind not in "biu" and dtype.label not in ("uint32", "uint64"):
         wide: Any = np.int64 if dtype.itemsize == 8 else np.int32
         x, least = x if x.itemsize > 2 else x.astype(np.float32), float(np.iinfo(wide).min)

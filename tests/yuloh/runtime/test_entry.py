@@ -1,0 +1,72 @@
+import sys
+
+import numpy as np
+import pytest
+
+import paddle
+from yuloh.core import dtypes, kernels
+from yuloh.core.spec import Spec
+from yuloh.core.tensor import array_of, from_array
+from yuloh.ops import elementwise as ew
+from yuloh.ops import movement
+
+ODD = [0.0, -0.0, 1.0, -1.5, 1e-40, 6e-8, 1.00390631, 65519.0, 3e38, np.inf, -np.inf, np.nan]
+TYPES = [dtypes.float16, dtypes.bfloat16, dtypes.float32, dtypes.float64]
+
+
+def hot(op, arrays, **attrs):
+    specs = tuple(Spec(array.shape, dtypes.as_dtype(array.dtype)) for array in arrays)
+    return kernels.compile_hot((op, specs, attrs), lambda *arrays: "by NumPy", *arrays)
+
+
+def odd(dtype):
+    with np.errstate(all="ignore"):
+        return np.array(ODD).astype(dtype.numpy)
+
+
+def assert_same_bits(op, arrays, **attrs):
+    builtin, want = hot(op, arrays, **attrs), array_of(op(*map(from_array, arrays), **attrs))
+    if builtin is not None:
+        got = builtin(*arrays)
+        assert (got.dtype, got.shape) == (want.dtype, want.shape)
+        numbers = want == want
+        assert np.array_equal(got == got, numbers) and got[numbers].tobytes() == want[numbers].tobytes()
+    return builtin
+
+
+@pytest.mark.parametrize("dtype", TYPES, ids=str)
+@pytest.mark.parametrize("op", [ew.add, ew.multiply, ew.divide, ew.maximum, ew.minimum, ew.less_than], ids=str)
+def test_a_builtin_gives_the_bits_of_numpy(op, dtype):
+    builtin = assert_same_bits(op, [odd(dtype)[:, None], odd(dtype)])
+    assert builtin is not None or op in (ew.maximum, ew.minimum)
+
+
+@pytest.mark.parametrize("source", TYPES, ids=str)
+def test_so_does_a_cast(source):
+    for dtype in [*TYPES, dtypes.int32, dtypes.uint8]:
+        assert_same_bits(ew.cast, [odd(source)], dtype=dtype)
+
+
+def test_what_rounds_otherwise_stays_in_numpy():
+    assert hot(ew.tanh, [odd(dtypes.float32)]) is None
+
+
+def test_other_strides_go_back_to_numpy():
+    x = np.arange(12, dtype=np.float32).reshape(3, 4)
+    builtin = hot(movement.concat, [x, x], axis=1)
+    assert builtin(x, x + 1).tolist() == np.concatenate([x, x + 1], 1).tolist()
+    assert builtin(x, np.asfortranarray(x)) == "by NumPy"
+
+
+def test_a_loop_gives_the_same_before_and_after_it_is_hot():
+    x, y = [paddle.to_tensor(values, stop_gradient=False) for values in ([1.5, -2.0, 0.25], [3.0, 0.5, 8.0])]
+    counts = []
+    for _ in range(kernels.HOT + 200):
+        product = x * y
+        assert [each.tolist() for each in (product, *paddle.grad(product, [x, y]))] == [
+            [4.5, -1.0, 2.0],
+            [3.0, 0.5, 8.0],
+            [1.5, -2.0, 0.25],
+        ]
+        counts.append((sys.getrefcount(array_of(product)), sys.getrefcount(array_of(x)), sys.getrefcount(x.dtype.numpy)))
+    assert counts[-1] == counts[-100]
