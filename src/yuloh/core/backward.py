@@ -98,7 +98,7 @@ def _walk(
     while True:
         position = -1
         for grad in found:
-            position += 1  # noqa: SIM113  (`zip` costs as much as a small gradient)
+            position += 1
             if grad is not None and (edge := edges[position]) is not None:
                 node, index = edge
                 if node not in waiting:

@@ -64,7 +64,7 @@ def compile_hot(call: tuple[Any, ...], compute: Callable[..., Any], *arrays: np.
 
 
 def warming(targets: str, arrays: str, is_quiet: bool = False) -> list[str]:
-    """Source that assigns what `compute` gives. It needs `described`, and `runs` and `hot` as variables of a closure."""
+    """Source that assigns what `compute` gives. Its closure must hold `described`, `runs` and `hot`."""
     return [
         "nonlocal runs, hot",
         "if hot is None:",

@@ -93,7 +93,11 @@ def _forward_maker(fields: tuple[Any, ...]) -> Callable[..., Any]:
         lines += _marked()
     lines.append(f"return {_listed('y{}', made) if form.many else 'y0'}")
     function = _function("run", _listed("x{}", range(len(form.present))), lines)
-    source = _function("make", f"call, compute, steps, described, {_listed('spec{}', made)}", ["runs, hot = 0, None", *function, "return run"])
+    source = _function(
+        "make",
+        f"call, compute, steps, described, {_listed('spec{}', made)}",
+        ["runs, hot = 0, None", *function, "return run"],
+    )
     return define("\n".join(source), _SCOPE)["make"]  # type: ignore[no-any-return]
 
 

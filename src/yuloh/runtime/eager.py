@@ -145,7 +145,9 @@ def _generate(function: Callable[..., Any], operands: Specs, attrs: Attributes, 
     return native.build(specialized, layouts, graph.captured, {}, None, "float32")
 
 
-def compile_hot(function: Callable[..., Any], operands: Specs, attrs: dict[str, Any], otherwise: Any, *arrays: Any) -> Any:
+def compile_hot(
+    function: Callable[..., Any], operands: Specs, attrs: dict[str, Any], otherwise: Any, *arrays: Any
+) -> Any:
     """A builtin for a small call on operands laid out like `arrays`, if it would give the same bits as NumPy."""
     listed = tuple(attrs.items())
     traced = _trace(function, operands, listed, is_split_up_on_host)

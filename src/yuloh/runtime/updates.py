@@ -12,7 +12,6 @@ from yuloh.core import dtypes, mutation
 from yuloh.core.cache import Cache
 from yuloh.core.call import PreparedCall
 from yuloh.core.kernels import Kernel
-from yuloh.core.kinds import Elementwise
 from yuloh.core.op import Op
 from yuloh.core.plugins import Device, storage_on
 from yuloh.core.prepare import on_device

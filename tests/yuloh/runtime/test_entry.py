@@ -68,5 +68,7 @@ def test_a_loop_gives_the_same_before_and_after_it_is_hot():
             [3.0, 0.5, 8.0],
             [1.5, -2.0, 0.25],
         ]
-        counts.append((sys.getrefcount(array_of(product)), sys.getrefcount(array_of(x)), sys.getrefcount(x.dtype.numpy)))
+        counts.append(
+            (sys.getrefcount(array_of(product)), sys.getrefcount(array_of(x)), sys.getrefcount(x.dtype.numpy))
+        )
     assert counts[-1] == counts[-100]

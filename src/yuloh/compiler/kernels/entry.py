@@ -1,4 +1,4 @@
-"""A small plan as a CPython builtin: it checks its operands, allocates its results and runs its steps, under the GIL."""
+"""A small plan as a CPython builtin, which checks its operands, allocates its results and runs under the GIL."""
 
 from __future__ import annotations
 

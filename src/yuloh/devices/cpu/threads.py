@@ -6,8 +6,6 @@ import ctypes
 import os
 import struct
 import threading
-from collections.abc import Callable
-from typing import Any
 
 from yuloh.compiler import jit
 from yuloh.compiler.kernels.threads import BOARD_WORDS, YIELD_WORD, Context, walk_kernel, work_kernel
