@@ -2,6 +2,7 @@
 
 from math import e, inf, nan, pi
 
+import paddle
 from paddle import autograd, version
 from paddle._lazy import lazy_attributes as _lazy_attributes
 from paddle._lazy import lazy_dir as _lazy_dir
@@ -74,6 +75,6 @@ __getattr__ = _lazy_attributes(
         "paddle.tensor.windows": "bartlett_window blackman_window hamming_window hann_window kaiser_window",
         "paddle.utils.dlpack": "from_dlpack to_dlpack",
     },
-    unexported="core int",  # as in Paddle, a star import leaves Python's `int` alone
+    unexported="core int paddle",  # as in Paddle, a star import leaves Python's `int` alone
 )
 __dir__ = _lazy_dir(__name__)

@@ -494,6 +494,7 @@ def ones(shape: Any, *more: Any, dtype: Any = None, name: builtins.str | None = 
 def ones_like(x: Tensor, dtype: Any = None, name: builtins.str | None = None, *, device: Any = None, requires_grad: builtins.bool = False, pin_memory: builtins.bool = False, **aliases: Any) -> Tensor: '`ones` in the shape of `x`, and by default in its type and place.'
 def ormqr(x: Tensor, tau: Tensor, y: Tensor, left: builtins.bool = True, transpose: builtins.bool = False, name: builtins.str | None = None, **aliases: Any) -> Tensor: '`y` times the `householder_product`, or its transpose: from the left, or else from the right.'
 def outer(x: Tensor, y: Tensor, name: builtins.str | None = None, *, out: Tensor | None = None, **aliases: Any) -> Tensor: 'Each element of `x` times each of `y`, as a matrix.'
+paddle: Any
 def pca_lowrank(x: Tensor, q: builtins.int | None = None, center: builtins.bool = True, niter: builtins.int = 2, name: builtins.str | None = None, **aliases: Any) -> builtins.tuple[Tensor, Tensor, Tensor]: '`svd_lowrank`, by default after taking the mean from each column.'
 def pdist(x: Tensor, p: builtins.float = 2.0, name: builtins.str | None = None, **aliases: Any) -> Tensor: 'The distance of each row of a matrix from each later one, as a vector.'
 def permute(input: Tensor, dims: Any, *more: Any, **aliases: Any) -> Tensor: '`transpose` by a permutation.'

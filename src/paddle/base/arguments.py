@@ -244,8 +244,10 @@ def size_of(value: Any) -> Any:
     if type(value) is int or isinstance(value, Sym):
         return value
     if isinstance(value, Tensor):
-        if value.spec.size != 1:
+        if provably_unequal(value.spec.size, 1):
             raise DTypeError(f"a size or position must be one integer, not a tensor {value.spec}")
+        if value.spec.size != 1:  # a slice of open length, which is checked when the graph runs
+            value = value.reshape([])
         return mutation.read_sizes(value if value.dtype.is_integer else ew.cast(value, dtype=int64))[0]
     try:
         return operator.index(value.item() if isinstance(value, np.ndarray) else value)

@@ -160,6 +160,7 @@ class DenseTensor:
 
 
 Tensor = LoDTensor = DenseTensor
+VarBase = tensor.Tensor
 
 
 def frombuffer(buffer: Any, dtype: Any, count: int = -1, offset: int = 0) -> tensor.Tensor:

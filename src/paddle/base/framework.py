@@ -12,6 +12,7 @@ import numpy as np
 from paddle._lazy import lazy_attributes
 from paddle.base.arguments import sizes_of
 from paddle.base.places import Place, as_place, placed
+from paddle.base.stages import program_recorder
 from paddle.utils import unique_name
 from yuloh.core.dtypes import as_dtype
 from yuloh.core.state import STATE, using
@@ -88,7 +89,7 @@ class EagerParamBase(Tensor):
     __str__ = __repr__
 
 
-Parameter = EagerParamBase
+Parameter = ParamBase = EagerParamBase
 
 
 def in_dynamic_mode() -> bool:
@@ -128,6 +129,31 @@ def dygraph_only(function: Callable[..., Any]) -> Callable[..., Any]:
         return function(*args, **kwargs)
 
     return wrapper
+
+
+def non_static_only(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Decorate a function that works in eager mode and under `to_static`, but not while a Program is built."""
+
+    @functools.wraps(function)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if program_recorder() is not None:
+            raise AssertionError(f"{function.__name__} does not work in a Program; call paddle.disable_static() first")
+        return function(*args, **kwargs)
+
+    return wrapper
+
+
+def _create_tensor(
+    type: Any = None, name: str | None = None, shape: Any = None, dtype: Any = None, **attrs: Any
+) -> Tensor:
+    """Zeros, for an op under its legacy name to write a result to."""
+    tensor = from_array(np.zeros([max(size, 0) for size in shape or ()], as_dtype(dtype or "float32").numpy))
+    tensor.name, tensor.persistable = name or unique_name.generate("generated_tensor"), bool(attrs.get("persistable"))
+    return tensor
+
+
+def _get_var(name: str, program: Any = None) -> Tensor:
+    return (program or __getattr__("default_main_program")()).global_block().var(name)
 
 
 def disable_signal_handler() -> None:

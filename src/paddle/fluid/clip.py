@@ -1,7 +1,4 @@
 """`paddle.nn.clip`, under its older name."""
 
-import sys
-
-import paddle.nn.clip
-
-sys.modules[__name__] = paddle.nn.clip
+from paddle.nn.clip import *  # noqa: F403
+from paddle.nn.clip import _squared_l2_norm  # noqa: F401

@@ -5,6 +5,7 @@ from paddle.nn.initializer.legacy import (
     ConstantInitializer,
     MSRAInitializer,
     NormalInitializer,
+    NumpyArrayInitializer,  # noqa: F401
     TruncatedNormalInitializer,
     UniformInitializer,
     XavierInitializer,

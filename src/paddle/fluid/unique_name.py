@@ -1,7 +1,5 @@
 """`paddle.utils.unique_name`, under its older name."""
 
-import sys
+from paddle.utils.unique_name import UniqueNameGenerator, generate, generate_with_ignorable_key, guard, switch
 
-import paddle.utils.unique_name
-
-sys.modules[__name__] = paddle.utils.unique_name
+__all__ = ["UniqueNameGenerator", "generate", "generate_with_ignorable_key", "guard", "switch"]

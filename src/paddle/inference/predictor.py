@@ -19,7 +19,7 @@ from yuloh.core import tensor as core
 from yuloh.core.pool import POOL
 from yuloh.core.state import using
 from yuloh.formats.model import Model
-from yuloh.formats.program import Declared
+from yuloh.formats.program import LENGTHS, Declared
 from yuloh.runtime.executable import Executable
 
 Hook = Callable[[str, str, core.Tensor], None]
@@ -46,6 +46,11 @@ class Tensor:
                 "fill each input with copy_from_cpu, call run, and read the outputs, all from one thread"
             )
         return self._slot.value
+
+    def _lengths(self, level: int) -> core.Tensor:
+        if level >= len(self._slot.lod):
+            raise ValueError(f"{self._declared.name!r} holds sequences; give their offsets with set_lod")
+        return core.from_array(np.diff(np.array(self._slot.lod[level], np.int64)))
 
     def copy_from_cpu(self, data: np.ndarray) -> None:
         if not isinstance(data, np.ndarray):
@@ -120,7 +125,7 @@ class Predictor:
 
     def _make_handles(self) -> None:
         program = self._compiled.model.program
-        self._inputs = {x.name: Tensor(x) for x in program.inputs}
+        self._inputs = {x.name: Tensor(x) for x in program.inputs if LENGTHS not in x.name}
         self._outputs = [
             Tensor(Declared(name, tuple(s if isinstance(s, int) else -1 for s in var.spec.shape), var.spec.dtype))
             for name, var in zip(program.outputs, self._compiled.declared.graph.outputs, strict=True)
@@ -145,9 +150,16 @@ class Predictor:
             raise ValueError(f"the model has no output {name!r}; its outputs are {names}")
         return self._outputs[names.index(name)]
 
+    def _held(self) -> list[core.Tensor]:
+        names = (x.name.partition(LENGTHS) for x in self._compiled.model.program.inputs)
+        return [
+            self._inputs[name]._lengths(int(level)) if level else self._inputs[name]._value()
+            for name, _, level in names
+        ]
+
     def run(self, inputs: Sequence[core.Tensor] | None = None) -> Any:
         """Run on what the input handles hold, and fill the output handles; or on `inputs`, and return the outputs."""
-        given = [handle._value() for handle in self._inputs.values()] if inputs is None else list(inputs)
+        given = self._held() if inputs is None else list(inputs)
         if not all(isinstance(x, core.Tensor) for x in given):
             raise TypeError("run takes a list of paddle.Tensor; give NumPy arrays to the input handles")
         for handle in self._outputs:

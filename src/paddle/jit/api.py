@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from paddle.base.arguments import check_options, file_prefix
@@ -21,7 +22,7 @@ from yuloh.capture.recorders import Export
 from yuloh.capture.tracing import Trace
 from yuloh.core.state import using
 from yuloh.core.tensor import Tensor
-from yuloh.formats import files, model
+from yuloh.formats import files, model, protobuf, records
 from yuloh.graph import nest
 from yuloh.graph.ir import Graph, Var
 from yuloh.graph.tensor_array import TensorArray, as_tensor
@@ -188,6 +189,7 @@ def save(layer: Any, path: Any, input_spec: Any = None, **configs: Any) -> None:
 
     Each other method of the layer that is under `to_static` goes to `path.<method>.json`. `output_spec` lists the
     results to keep, by position or from the last call. The layer's own hooks run only with `with_hook=True`.
+    With `combine_params=True`, `path.pdiparams` holds the weights of every method.
     """
     check_options("paddle.jit.save", configs, f"{_SAVE_OPTIONS} separate_parameters")
     if configs.get("separate_parameters"):
@@ -195,7 +197,7 @@ def save(layer: Any, path: Any, input_spec: Any = None, **configs: Any) -> None:
     if not isinstance(layer, (Layer, StaticFunction)) and not inspect.isroutine(layer):
         raise TypeError(f"paddle.jit.save takes a Layer or a function, not {type(layer).__name__}")
     prefix = file_prefix("paddle.jit.save", path)
-    targets = {} if configs.get("skip_forward") else {prefix: layer}
+    targets, properties = {} if configs.get("skip_forward") else {prefix: layer}, {}
     if isinstance(layer, Layer):
         for name in dir(layer):
             if (
@@ -203,15 +205,21 @@ def save(layer: Any, path: Any, input_spec: Any = None, **configs: Any) -> None:
                 and name.isidentifier()
                 and isinstance(inspect.getattr_static(layer, name, 0), StaticFunction)
             ):
-                if not getattr(layer, name).is_property:
-                    targets[f"{prefix}.{name}"] = getattr(layer, name)
+                if (method := getattr(layer, name)).is_property:
+                    properties[f"{type(layer).__name__}.{name}"] = method.dygraph_function()
+                else:
+                    targets[f"{prefix}.{name}"] = method
     if input_spec is not None and len(targets) > 1:
         raise ValueError("the layer has several to_static methods, so give each its input_spec in its decorator")
-    written: dict[str, Any] = {}
+    written: dict[str, Any] = {f"{prefix}.meta": protobuf.write_properties(properties)} if properties else {}
+    weights: dict[str, Tensor] = {}
     for name in model.saved_methods(prefix) if prefix in targets else ():
         written |= model.removal(name)
     for name, target in sorted(targets.items(), reverse=True):  # `forward` last
-        written |= model.model_files(exported_graph(target, input_spec, configs), name, is_method=name != prefix)
+        graph = exported_graph(target, input_spec, configs)
+        written |= model.model_files(graph, name, is_method=name != prefix, shared=weights)
+    if configs.get("combine_params") and weights:
+        written[f"{prefix}.pdiparams"] = partial(records.write_records, tensors=[weights[x] for x in sorted(weights)])
     os.makedirs(os.path.dirname(prefix) or ".", exist_ok=True)
     files.save(written)
 

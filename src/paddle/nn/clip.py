@@ -9,7 +9,7 @@ from typing import Any
 from yuloh.core.backward import held_grad
 from yuloh.core.errors import ArgumentError
 from yuloh.core.sparse_gradient import mapped, values_of
-from yuloh.core.state import using
+from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor, repoint, storage_of
 from yuloh.ops import elementwise as ew
 from yuloh.ops import optimizers
@@ -97,3 +97,29 @@ GradientClipBase = ClipGradBase
 GradientClipByValue = ClipGradByValue
 GradientClipByNorm = ClipGradByNorm
 GradientClipByGlobalNorm = ClipGradByGlobalNorm
+
+
+class _ClipByParameter(ClipGradBase):
+    """The clips that `set_gradient_clip` gave the parameters of one Program, by their names."""
+
+    def __init__(self) -> None:
+        self.clips: dict[str, ClipGradBase] = {}
+
+    def _dygraph_clip(self, params_grads: Pairs) -> Pairs:
+        groups: dict[Any, Pairs] = {}
+        for pair in params_grads:
+            groups.setdefault(self.clips.get(pair[0].name), []).append(pair)
+        return [pair for clip, pairs in groups.items() for pair in (pairs if clip is None else clip(pairs))]
+
+
+def set_gradient_clip(clip: ClipGradBase, param_list: Any = None, program: Any = None) -> None:
+    """Clip the gradients of these parameters, or of all that the Program has, in an optimizer with no `grad_clip`."""
+    program = program or getattr(STATE.recorder, "program", None)
+    if program is None or not isinstance(clip, ClipGradBase):
+        raise TypeError("set_gradient_clip: needs a clip and a Program; in eager mode, give the optimizer a grad_clip")
+    names = [x if isinstance(x, str) else x.name for x in param_list or program.all_parameters()]
+    vars(program).setdefault("_clip", _ClipByParameter()).clips.update(dict.fromkeys(names, clip))
+
+
+def program_clip() -> ClipGradBase | None:
+    return getattr(getattr(STATE.recorder, "program", None), "_clip", None)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar
 
 from paddle.base.stages import home_of, stage
-from paddle.nn.clip import ClipGradBase, Pairs
+from paddle.nn.clip import ClipGradBase, Pairs, program_clip
 from paddle.nn.parameters import create_state
 from paddle.optimizer.lr import LRScheduler
 from paddle.regularizer import L2Decay
@@ -341,7 +341,7 @@ class Optimizer:
     ) -> list[Any]:
         group = self._groups()[param_group_idx]
         with self._settings_of(group), using(grad_enabled=False, autocast=None), stage("optimize") as recorded:
-            clip = group.get("grad_clip", self._grad_clip)
+            clip = group.get("grad_clip", self._grad_clip) or program_clip()
             params_grads = params_grads if clip is None else clip(params_grads)
             grouped = "weight_decay" in group and "weight_decay" not in self._settings
             regularizer = _regularizer(group["weight_decay"]) if grouped else self.regularization

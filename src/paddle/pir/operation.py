@@ -5,9 +5,15 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from paddle.base.framework import EagerParamBase
+from paddle.nn.parameters import blank
+from paddle.utils import unique_name
+from yuloh.core.dtypes import as_dtype
+from yuloh.core.pending import call_site
 from yuloh.core.sizes import is_known
 from yuloh.core.tensor import Tensor, storage_of, wrap
+from yuloh.graph import nest
 from yuloh.graph.ir import Graph, Node, Var
+from yuloh.ops.creation import full
 
 
 def value_of(var: Any) -> Any:
@@ -216,6 +222,35 @@ class Block:
         if (found := self._find(name)) is None:
             raise ValueError(f"the program has no value named {name!r}")
         return found
+
+    def create_var(
+        self, name: str | None = None, shape: Any = None, dtype: Any = None, persistable: bool = False, **attrs: Any
+    ) -> Tensor:
+        """Zeros, for `append_op` or `assign` to write to. A persistable one is the scope's tensor of its name."""
+        if name is not None and self.has_var(name):
+            return self.var(name)
+        sizes = tuple(0 if size is None or size < 0 else size for size in shape or ())
+        if persistable:
+            made = blank(sizes, dtype or "float32")
+            made.name, made.persistable = name or unique_name.generate("_generated_var"), True
+            vars(storage_of(made)).update(site=call_site(), scoped=True)
+            self.program._builder.capture(made)
+        else:
+            with self.program.building():
+                made = full(shape=sizes, value=0, dtype=as_dtype(dtype or "float32"))
+            made.name = name or made.name
+        made.stop_gradient = attrs.get("stop_gradient", True)
+        return made
+
+    def append_op(self, type: str, inputs: Any = None, outputs: Any = None, attrs: Any = None) -> None:
+        """Add an op by its legacy name. Slots hold values or their names."""
+        from paddle.base.layer_helper import LayerHelper  # which loads the legacy ops
+
+        def values(slots: Any) -> Any:
+            return nest.map_leaves(lambda x: self.var(x) if isinstance(x, str) else x, slots)
+
+        with self.program.building():
+            LayerHelper(type).append_op(type, values(inputs), values(outputs), attrs)
 
     def all_parameters(self) -> list[Tensor]:
         return [x for x in self.program._builder.state.values() if isinstance(x, EagerParamBase)]

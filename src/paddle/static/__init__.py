@@ -22,5 +22,7 @@ _HOMES = {
     """,
     "paddle.static.metrics": "accuracy auc",
 }
-__getattr__ = lazy_attributes(__name__, _HOMES)
+__getattr__ = lazy_attributes(
+    __name__, _HOMES | {"paddle.static.io": f"{_HOMES['paddle.static.io']} is_persistable load_vars save_vars"}
+)
 __all__ = sorted(" ".join(_HOMES.values()).split())

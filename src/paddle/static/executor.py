@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 import operator
 import warnings
@@ -23,6 +24,7 @@ from yuloh.core.spec import Spec
 from yuloh.core.state import using
 from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor, from_array, repoint, storage_of, to_array, wrap
+from yuloh.formats.program import LENGTHS
 from yuloh.graph.ir import Var
 from yuloh.graph.replay import replay
 from yuloh.graph.tensor_array import TensorArray
@@ -34,6 +36,8 @@ _RUNS_KEPT = 32  # for each program
 
 class BuildStrategy:
     """Holds Paddle's switches for graph passes. They cannot change a result, and the planner makes its own choices."""
+
+    ReduceStrategy = enum.Enum("ReduceStrategy", "AllReduce Reduce")
 
 
 class CompiledProgram:
@@ -49,12 +53,21 @@ class CompiledProgram:
         return self
 
 
+def _in_rank(array: np.ndarray, declared: Spec) -> np.ndarray:
+    """As in Paddle, a feed may lack last axes that are declared with the size 1, or have such axes to spare."""
+    shared = min(array.ndim, declared.ndim)
+    if any(size != 1 for size in (*array.shape[shared:], *declared.shape[shared:])):
+        return array
+    return array.reshape(array.shape[:shared] + declared.shape[shared:])
+
+
 def _fed(var: Var, feed: dict[str, Any]) -> Tensor:
     """What is fed for an input, in its type."""
     dtype, value = var.spec.dtype, feed.get(var.name or "")
     if type(value) is np.ndarray and value.dtype == dtype.numpy and value.flags.c_contiguous:
-        return wrap(Storage(value), Spec(value.shape, dtype))
-    name, _, level = (var.name or "").partition("@LOD")
+        if value.ndim == var.spec.ndim:
+            return wrap(Storage(value), Spec(value.shape, dtype))
+    name, _, level = (var.name or "").partition(LENGTHS)
     if name not in feed:
         raise ArgumentError(
             f"the input {name!r} {var.spec}, defined at {getattr(var, 'site', 'loading')}, is not among {list(feed)}"
@@ -65,7 +78,7 @@ def _fed(var: Var, feed: dict[str, Any]) -> Tensor:
             raise ArgumentError(f"the input {name!r} holds sequences; feed it create_lod_tensor(rows, lengths, place)")
         return from_array(np.array(levels[int(level)], np.int64))
     with using(recorder=None):
-        array = np.asarray(value)
+        array = _in_rank(np.asarray(value), var.spec)
         if array.dtype.kind == "c" and not dtype.is_complex:
             if array.imag.any():
                 raise ArgumentError(f"the input {name!r} must be {dtype.label}, but is fed complex numbers")

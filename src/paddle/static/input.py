@@ -14,6 +14,7 @@ from yuloh.core.errors import ArgumentError
 from yuloh.core.sizes import unknown
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
+from yuloh.formats.program import LENGTHS
 from yuloh.ops.elementwise import assign
 
 
@@ -45,7 +46,7 @@ def data(name: str, shape: Any, dtype: Any = None, lod_level: int = 0) -> Tensor
     value = builder.input(Spec(dims, dtypes.as_dtype(dtype or get_default_dtype())), name)
     if lod_level:
         levels = tuple(
-            builder.input(Spec((unknown(),), dtypes.int64), f"{name}@LOD{level}") for level in range(lod_level)
+            builder.input(Spec((unknown(),), dtypes.int64), f"{name}{LENGTHS}{level}") for level in range(lod_level)
         )
         builder.lods[dims[0].symbol] = levels  # type: ignore[union-attr]
     return value

@@ -25,6 +25,7 @@ from yuloh.core.state import using
 from yuloh.core.tensor import Tensor
 from yuloh.formats import checkpoints, files, model, records
 from yuloh.formats.pir_writer import write_program
+from yuloh.formats.program import LENGTHS
 from yuloh.graph.ir import Graph
 
 _EXPORT_OPTIONS = "program clip_extra legacy_format skip_prune_program"
@@ -45,6 +46,9 @@ def _inference_graph(program: Program | None, feed_vars: Any, fetch_vars: Any, b
     inputs, outputs = ([program.variable(x) for x in values] for values in (feeds, fetches))
     for var, value in zip(inputs, feeds):
         var.name = value.name
+    names = [var.name for var in inputs]
+    others = [var for var in program._builder.graph.inputs if var not in inputs]
+    inputs += [var for var in others if (var.name or "").partition(LENGTHS)[0] in names]
     nodes = [node for node in whole.nodes if not node.outputs or not set(inputs).issuperset(node.outputs)]
     graph = Graph(inputs, nodes, outputs, whole.captured).pruned()
     read: set[Any] = {*outputs, *[x for node in graph.nodes for x in (*node.inputs, *node.symbols_read())]}
@@ -56,7 +60,11 @@ def _inference_graph(program: Program | None, feed_vars: Any, fetch_vars: Any, b
 
 def _with_ends(graph: Graph, scope: Scope | None) -> Program:
     program = Program.from_graph(graph, scope)
-    vars(program).update(_feeds=list(map(value_of, graph.inputs)), _fetches=list(map(value_of, graph.outputs)))
+    feeds = [value_of(var) for var in graph.inputs if LENGTHS not in (var.name or "")]
+    for feed in feeds:
+        if levels := [var for var in graph.inputs if (var.name or "").startswith(feed.name + LENGTHS)]:
+            program._builder.lods[feed.dims[0].symbol] = tuple(map(value_of, levels))
+    vars(program).update(_feeds=feeds, _fetches=list(map(value_of, graph.outputs)))
     return program
 
 

@@ -88,20 +88,25 @@ class Imikolov(_Rows):
             raise ArgumentError("Imikolov: NGRAM needs a window_size")
         url = f"{_DATASETS}/imikolov%2Fsimple-examples.tgz"
         self.data_file = given_or_fetched(data_file, download, url, "imikolov", "30177ea32e27c525793142b6bf2c8e2d")
-
-        def sentences(part: str) -> list[list[Any]]:
-            lines = _member(self.data_file, f"data/ptb.{part}.txt").splitlines()
-            return [["<s>", *line.split(), "<e>"] for line in lines]
-
-        counts = Counter(word for part in ("train", "valid") for words in sentences(part) for word in words)
+        self.window_size = window_size
+        counts = Counter(word for part in ("train", "valid") for words in self._sentences(part) for word in words)
         common = [word for word in counts if counts[word] > min_word_freq]
         common.sort(key=lambda word: (-counts[word], word.encode() if isinstance(word, str) else word))
         self.word_idx = _numbered([*common, "<unk>"])
-        rows = [[self.word_idx.get(word, len(common)) for word in words] for words in sentences(self.mode)]
+        self.data = self._encoded(self.mode, self.word_idx)
+
+    def _sentences(self, part: str) -> list[list[Any]]:
+        lines = _member(self.data_file, f"data/ptb.{part}.txt").splitlines()
+        return [["<s>", *line.split(), "<e>"] for line in lines]
+
+    def _encoded(self, part: str, ids: dict[Any, int]) -> list[Any]:
+        rows, size = (
+            [[ids.get(word, ids["<unk>"]) for word in words] for words in self._sentences(part)],
+            self.window_size,
+        )
         if self.data_type == "NGRAM":
-            self.data = [row[end - window_size : end] for row in rows for end in range(window_size, len(row) + 1)]
-        else:
-            self.data = [(row[:-1], row[1:]) for row in rows if window_size <= 0 or len(row) - 1 <= window_size]
+            return [row[end - size : end] for row in rows for end in range(size, len(row) + 1)]
+        return [(row[:-1], row[1:]) for row in rows if size <= 0 or len(row) - 1 <= size]
 
 
 class Movielens(_Rows):
@@ -125,6 +130,7 @@ class Movielens(_Rows):
                 [line.decode("latin-1").split("::") for line in archive.read(f"ml-1m/{name}.dat").splitlines()]
                 for name in ("movies", "users", "ratings")
             )
+        self._movies, self._users = movies, users
         titles = {key: re.sub(r"\(\d+\)$", "", title).lower().split() for key, title, _ in movies}
         self.movie_title_dict = _numbered(sorted({word for words in titles.values() for word in words}))
         self.categories_dict = _numbered(sorted({genre for *_, genres in movies for genre in genres.split("|")}))

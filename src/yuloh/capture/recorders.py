@@ -9,6 +9,8 @@ from typing import Any, NoReturn
 from yuloh.capture.calls import is_symbolic
 from yuloh.capture.jumps import RESULT
 from yuloh.capture.slots import ABSENT, Unrepeatable
+from yuloh.core import mutation, views
+from yuloh.core.dtypes import int64
 from yuloh.core.op import Op
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE, using
@@ -20,8 +22,12 @@ from yuloh.graph.builder import Builder
 from yuloh.graph.control_flow import MismatchError
 from yuloh.graph.control_ops import without_gradient
 from yuloh.graph.ir import Var
-from yuloh.graph.regions import RegionBuilder
+from yuloh.graph.regions import RegionBuilder, made_inside
 from yuloh.ops import elementwise as ew
+from yuloh.ops import movement as mv
+from yuloh.ops.creation import iota
+from yuloh.ops.indexing import put_at
+from yuloh.ops.subscript import subscript
 
 
 def _is_alias(op: Op) -> bool:
@@ -137,6 +143,21 @@ def _owner(storage: Any) -> Any:
             return storage
 
 
+def _shares_memory(base: Tensor, steps: Sequence[views.Step]) -> bool:
+    """`reshape` copies what is not in row-major order, as an argument, a slice or a transposition may not be."""
+    in_order = getattr(base._storage, "node", None) is not None
+    for step in steps:
+        before, base = base, views.retrace(base, [step])
+        if step[0] in (subscript, mv.strided_slice, mv.transpose, mv.unbind):
+            in_order = False
+            continue
+        sizes = iter(before.dims)
+        keeps_axes = all(size == 1 or size in sizes for size in base.dims)
+        if step[0] not in (mv.squeeze, mv.unsqueeze, mv.reshape, mv.flatten) or not (in_order or keeps_axes):
+            return False
+    return True
+
+
 class Export(Capture):
     """A saved model has no tape, so where the tape would stop a gradient, its graph gets a `detach`."""
 
@@ -149,6 +170,20 @@ class Export(Capture):
 
     def on_outer_effect(self, reason: str) -> None:
         """Only the results are exported."""
+
+    def write_through(self, name: str, view: Tensor, value: Tensor) -> bool:
+        """Give the base of a view its new elements too, if it is sure to share them in eager mode."""
+        base, steps = view._origin[:2]  # type: ignore[index]
+        is_local = not isinstance(STATE.recorder, RegionBuilder) or made_inside(view)
+        if not is_local or not _shares_memory(base, steps):
+            return False
+        value, size = ew.assign(value), base._spec.size
+        places = views.retrace(mv.reshape(iota(size=size, dtype=int64), shape=base.dims), steps)
+        flat = put_at(mv.reshape(base, shape=(size,)), value, places, axis=0, combine="assign", name=name)
+        mutation.rebind(view, value)
+        mutation.write(name, base, ew.assign(mv.reshape(flat, shape=base.dims)))
+        view._origin = views.origin_at(base, steps)
+        return True
 
     def custom_gradient(self, out: Tensor, inputs: Sequence[Tensor], layer: str) -> Tensor:
         return without_gradient(out, *inputs, layer=layer)

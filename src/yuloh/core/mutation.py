@@ -114,6 +114,10 @@ def write(name: str, target: Tensor, value: Tensor) -> Tensor:
         return rebind(target, OPS["assign"](value))
     _refresh(target, value)
     origin = target._origin
+    if origin is not None and target._storage.symbolic:
+        through = getattr(STATE.recorder, "write_through", None)
+        if through is not None and through(name, target, value):
+            return target
     tracked = STATE.grad_enabled and not (target.stop_gradient and value.stop_gradient)
     if target._storage.symbolic:
         _overwrite(target, value)

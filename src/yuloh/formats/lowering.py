@@ -10,16 +10,18 @@ from yuloh.core.op import Op
 from yuloh.core.sizes import Shape, is_known, numel
 from yuloh.core.spec import broadcast_shapes
 from yuloh.core.tensor import Tensor
+from yuloh.graph.control_ops import require
 from yuloh.ops import elementwise as ew
-from yuloh.ops import indexing, random, reduce
+from yuloh.ops import indexing, loss, random, reduce, sequence
 from yuloh.ops import movement as mv
-from yuloh.ops.creation import full, iota
+from yuloh.ops.creation import from_sizes, full, iota
 from yuloh.ops.diagonals import as_strided, diagonal, set_diagonal, unfold
 from yuloh.ops.dropout import keep_mask
 from yuloh.ops.image import last_of_equals
 from yuloh.ops.lookup import checked_ids, take, untake
 from yuloh.ops.pool import repeat_pixels
-from yuloh.ops.search import argsort, sort_order, top_order, topk
+from yuloh.ops.scan import cumsum
+from yuloh.ops.search import argsort, searchsorted, sort_order, top_order, topk
 
 LOWERINGS: dict[Op, Callable[..., Any]] = {
     ew.detach: ew.assign,
@@ -119,7 +121,23 @@ def _last_of_equals(ids: Tensor) -> Tensor:
     return mv.reshape(is_last > 0, shape=ids.dims)
 
 
+def _row_places(lengths: Tensor, *, rows: Any) -> tuple[Tensor, Tensor]:
+    """A row's sequence is the number of those that have ended by then."""
+    ends, places = cumsum(lengths, axis=0, exclusive=False, reverse=False), iota(size=rows, dtype=dtypes.int64)
+    owners = searchsorted(ends, places, right=True, dtype=dtypes.int64)
+    total = reduce.sum(lengths, axis=(0,), keepdim=False)
+    require(ew.equal(total, from_sizes(sizes=(rows,), shape=())), "the sequences' lengths do not make up the rows")
+    return owners, places - take(ends - lengths, owners, axis=0)
+
+
+def _required(x: Tensor, condition: Tensor, *, message: str) -> Tensor:
+    require(condition, message)
+    return ew.assign(x)
+
+
 LOWERINGS |= {
+    sequence.row_places: _row_places,
+    loss.require: _required,
     indexing.take_at: _take_at,
     untake: _untake,
     last_of_equals: _last_of_equals,

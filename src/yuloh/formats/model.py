@@ -87,12 +87,22 @@ def read_weights(program: StoredProgram, source: Source | None) -> dict[str, Ten
         return weights
     with reading(source, "the weights of a model") as reader:
         tensors = read_records(reader)
+        if len(tensors) > len(names) and isinstance(source, (str, os.PathLike)):
+            names = sorted({*names, *_methods_weights(os.fspath(source).removesuffix(".pdiparams"))})
         if len(tensors) != len(names):
             raise ValueError(
-                f"it holds {len(tensors)} tensors, but {program.label} has {len(names)} weights; "
+                f"it holds {len(tensors)} tensors, but {program.label} has {len(program.weights)} weights; "
                 "the two files must come from one export"
             )
-        return {name: _checked(tensor, program.weights[name], program) for name, tensor in zip(names, tensors)}
+        found = dict(zip(names, tensors))
+        return {name: _checked(found[name], program.weights[name], program) for name in sorted(program.weights)}
+
+
+def _methods_weights(prefix: str) -> list[str]:
+    """Those of the model's other methods, which its file holds too if it was saved with `combine_params`."""
+    paths = [Path(path) for suffix in ("json", "pdmodel") for path in glob.glob(f"{glob.escape(prefix)}.*.{suffix}")]
+    programs = [path for path in paths if path.suffix != ".json" or is_program_json(path)]
+    return [name for path in programs for name in read_program(path).weights]
 
 
 def read_model(program: Source, weights: Source | None) -> Model:
@@ -152,11 +162,15 @@ def saved_methods(prefix: str) -> list[str]:
 
 
 def model_files(
-    graph: Graph, prefix: str | os.PathLike[str], outputs: Sequence[str] | None = None, is_method: bool = False
+    graph: Graph,
+    prefix: str | os.PathLike[str],
+    outputs: Sequence[str] | None = None,
+    is_method: bool = False,
+    shared: dict[str, Tensor] | None = None,
 ) -> dict[str, Any]:
     """What `files.save` needs to store a graph. No program of Paddle 2 is left to run on the new weights."""
     prefix = os.fspath(prefix)
-    program, weights = write_program(graph, outputs, is_method)
+    program, weights = write_program(graph, outputs, is_method, shared)
     return removal(prefix) | {
         f"{prefix}.pdiparams": (lambda stream: write_records(stream, weights)) if weights else None,
         f"{prefix}.json": program,

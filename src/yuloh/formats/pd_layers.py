@@ -12,7 +12,7 @@ from yuloh.core.tensor import Tensor
 from yuloh.formats.dialect import number, reads, sizes
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement as mv
-from yuloh.ops import norm, random, reduce, squares
+from yuloh.ops import norm, random, reduce, sequence, squares
 from yuloh.ops.boxes import fpn_levels
 from yuloh.ops.creation import from_sizes
 from yuloh.ops.dropout import dropout
@@ -133,6 +133,17 @@ def _sequence_mask(x: Tensor, max_len: Any, out_dtype: DType) -> Tensor:
     if is_known(max_len) and max_len < 0:
         (max_len,) = sizes(reduce.max(x, axis=tuple(range(x.ndim)), keepdim=False))
     return sequence_mask(x, max_len=max_len, out_dtype=out_dtype)
+
+
+@reads("crf_decoding")
+def _crf_decoding(emission: Tensor, transition: Tensor, label: Any, length: Any) -> Tensor:
+    if length is None:
+        raise NotImplementedError("it reads LoD sequences, and not a padded batch with its lengths")
+    lengths = mv.reshape(ew.to(length, dtypes.int64), shape=emission.dims[:1])
+    rows = maximum(sizes(reduce.sum(lengths, axis=(0,), keepdim=False))[0], 0)
+    emissions, labels = (x if x is None else sequence.packed(x, lengths, rows) for x in (emission, label))
+    tags = sequence.crf_decoding(emissions, transition, labels, lengths)
+    return sequence.padded(mv.reshape(tags, shape=(rows,)), lengths, emission.dims[1])
 
 
 @reads("affine_channel")

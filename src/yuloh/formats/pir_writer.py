@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from yuloh.core import dtypes
-from yuloh.core.sizes import Shape, is_known, symbols_in
+from yuloh.core.mutation import read_sizes
+from yuloh.core.sizes import Shape, is_known, maximum, symbols_in
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor, array_of, from_array
 from yuloh.formats import dialect
@@ -25,6 +26,7 @@ from yuloh.graph.regions import Region
 from yuloh.graph.replay import for_inference
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement as mv
+from yuloh.ops import reduce, sequence
 from yuloh.ops.creation import full, iota
 
 METHOD_START = b'{"base_code":{"is_method":true'  # of a further method of a layer; Paddle passes over that key
@@ -50,8 +52,9 @@ def _writes(*names: str) -> Callable[[Rule], Rule]:
 class PirWriter(Exporter):
     format = "Paddle's program format"
 
-    def __init__(self) -> None:
+    def __init__(self, shared: dict[str, Tensor]) -> None:
         super().__init__()
+        self._shared = shared
         self.ops: list[dict[str, Any]] = []
         self.declarations: list[dict[str, Any]] = []
         self.weights: dict[str, Tensor] = {}
@@ -142,7 +145,7 @@ class PirWriter(Exporter):
                 return self.constant(array)
         name = base = getattr(tensor, "name", None) or "constant"
         for suffix in itertools.count(1):
-            if name not in self.weights:
+            if name not in self.weights and self._shared.setdefault(name, tensor) is tensor:
                 break
             name = f"{base}_{suffix}"
         self.weights[name] = tensor
@@ -171,11 +174,14 @@ class PirWriter(Exporter):
 
 
 def write_program(
-    graph: Graph, outputs: Sequence[str] | None = None, is_method: bool = False
+    graph: Graph, outputs: Sequence[str] | None = None, is_method: bool = False, shared: dict[str, Tensor] | None = None
 ) -> tuple[bytes, list[Tensor]]:
-    """The program for inference, and its weights in the order that `.pdiparams` holds them."""
+    """The program for inference, and its weights in the order that `.pdiparams` holds them.
+
+    `shared` gathers the weights of several programs by name, so that one name means one tensor in all.
+    """
     graph = for_inference(Graph(graph.inputs, graph.nodes, graph.outputs, graph.captured).pruned())
-    writer, regions = PirWriter(), list[Any]()
+    writer, regions = PirWriter({} if shared is None else shared), list[Any]()
     with writer.block(regions):
         inputs = []
         for var in graph.inputs:
@@ -382,6 +388,22 @@ def _fpn_levels(w: PirWriter, name: str, results: Results, boxes: Ref, counts: R
         refer_scale=attrs["scale"],
         pixel_offset=attrs["pixel_offset"],
     )
+
+
+@_writes("crf_decoding")
+def _crf_decoding(w: PirWriter, name: str, results: Results, x: Ref, moves: Ref, label: Any, length: Ref) -> Any:
+    """Paddle's op takes lengths only with a padded batch."""
+
+    def pad(x: Tensor, length: Tensor) -> Tensor:
+        return sequence.padded(x, length, maximum(read_sizes(reduce.max(length, axis=(0,), keepdim=False))[0], 1))
+
+    def pack(tags: Tensor, length: Tensor, label: Tensor | None) -> Tensor:
+        rows = mv.reshape(sequence.packed(tags, length, x.spec.shape[0]), shape=results[0].shape)
+        return rows if label is None else ew.to(ew.equal(rows, mv.reshape(label, shape=rows.dims)), dtypes.int64)
+
+    (batch,) = w.inline(pad, x, length)
+    (tags,) = w.op(name, [Spec(batch.spec.shape[:2], dtypes.int64)], emission=batch, transition=moves, length=length)
+    return w.inline(pack, tags, length, label)
 
 
 @_writes("gemm")

@@ -11,6 +11,8 @@ from yuloh.core.tensor import Tensor
 from yuloh.formats.files import FormatError
 from yuloh.graph.control_flow import Undefined
 
+LENGTHS = "@LOD"  # the input `words@LOD0` holds the lengths of the outermost sequences of `words`
+
 
 class Declared(NamedTuple):
     """An input or a weight. An unknown size is -1."""

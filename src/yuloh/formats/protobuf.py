@@ -1,4 +1,4 @@
-"""The proto2 messages of `.pdmodel` programs and of tensor records."""
+"""The proto2 messages of `.pdmodel` programs, of tensor records and of a model's properties."""
 
 from __future__ import annotations
 
@@ -46,6 +46,9 @@ _MESSAGES = {
     "16:doubles:double* 17:var:string 18:vars:string* 19:double:double 20:scalar:Scalar 21:scalars:Scalar*",
     "Scalar": "1:type:int32 2:bool:bool 3:int64:int64 4:double:double 5:complex:Complex",
     "Complex": "1:real:double 2:imaginary:double",
+    "Properties": "1:entries:Property*",
+    "Property": "1:name:string 2:type:int32 3:float:float 4:int:int64 5:str:string 7:floats:float* 8:ints:int64* "
+    "9:strs:string*",
 }
 
 
@@ -75,3 +78,15 @@ def message(name: str) -> Any:
     from google.protobuf import message_factory
 
     return message_factory.GetMessageClass(_pool().FindMessageTypeByName(f"yuloh.{name}"))
+
+
+def write_properties(values: dict[str, Any]) -> bytes:
+    """The `.meta` file of a model, from which Paddle's C++ runtime reads numbers, strings and lists of one of these."""
+    codes, written = {"float": 1, "int": 2, "str": 3, "floats": 6, "ints": 7, "strs": 8}, message("Properties")()
+    for name, value in values.items():
+        is_list = isinstance(value, (list, tuple))
+        kinds = {type(x).__name__.replace("bool", "int") + "s" * is_list for x in (value if is_list else [value])}
+        if len(kinds) != 1 or (kind := kinds.pop()) not in codes:
+            raise ValueError(f"the property {name} must be a number, a string or a list of one of these, not {value!r}")
+        written.entries.add(name=name, type=codes[kind], **{kind: value + 0 if isinstance(value, bool) else value})
+    return written.SerializeToString()

@@ -35,3 +35,21 @@ def test_viterbi_finds_the_best_of_all_paths(marked):
     ]
     wanted = [np.array([score for score, _ in best]), np.array([[*tags, 0, 0, 0][:4] for _, tags in best])]
     testing.check_output(lambda *inputs: paddle.text.viterbi_decode(*inputs, marked), [x, moves, lengths], wanted)
+
+
+def test_the_older_readers(tmp_path, monkeypatch):
+    runpy.run_path(str(Path(__file__).with_name("small_corpora.py")))["observe"](tmp_path)
+    monkeypatch.setattr(
+        paddle.dataset.common, "download", lambda url, *_: tmp_path / ("films.zip" if "ml-1m" in url else "all.tgz")
+    )
+    words = paddle.dataset.imikolov.build_dict(2)
+    runs = paddle.text.Imikolov(tmp_path / "all.tgz", "NGRAM", 3, "train", 2)
+    assert list(paddle.dataset.imikolov.train(words, 3)()) == list(map(tuple, runs.data))
+
+    films = paddle.dataset.movielens
+    for row in films.train()():
+        assert row[:-1] == films.user_info()[row[0]].value() + films.movie_info()[row[4]].value()
+    assert films.max_user_id() >= row[0]
+
+    english = paddle.dataset.wmt16.get_dict("en", 6, True)
+    assert [english[number] for number in next(paddle.dataset.wmt16.train(5, 6, "de")())[2]] == ["a", "cat", "<e>"]

@@ -25,6 +25,12 @@ def guard(place: Any = None) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def param_guard(parameters: Any) -> Iterator[None]:
+    """Paddle swaps parameters for a graph's values within it. Here a trace reads them as they are."""
+    yield
+
+
 def switch_to_static_graph(function: Callable[..., Any]) -> Callable[..., Any]:
     return _dygraph_guard(None)(function)
 

@@ -10,15 +10,26 @@ __getattr__ = lazy_attributes(
             gather_nd is_empty kron linspace log log1p logical_and logical_not logical_or logical_xor ones
             ones_like rank reciprocal round rsqrt scale scatter_nd scatter_nd_add shape sign sin sinh slice sqrt square
             stack stanh strided_slice unbind unstack zeros zeros_like
+            arange bmm clamp diag_embed dist dot flip index_sample index_select meshgrid multiplex nonzero roll
+            shard_index t tril triu
         """,
         "paddle.fluid.layers.blocks": "DynamicRNN StaticRNN While",
+        "paddle.fluid.layers.branches": "IfElse Switch",
+        "paddle.fluid.layers.cells": "GRUCell LSTMCell RNNCell dynamic_decode rnn",
+        "paddle.fluid.layers.detection": """
+            bipartite_match box_coder detection_output iou_similarity multi_box_head multiclass_nms prior_box roi_align
+            ssd_loss target_assign
+        """,
+        "paddle.nn.decode": "BeamSearchDecoder Decoder",
+        "paddle.vision.ops": "yolo_box",
         "paddle.fluid.layers.nn": """
-            accuracy adaptive_pool2d brelu cos_sim cross_entropy data dropout embedding fc hard_shrink hard_sigmoid
-            hard_swish huber_loss image_resize kldiv_loss l2_normalize leaky_relu lrn one_hot pad pad2d pool2d pool3d
-            relu6 resize_bilinear resize_nearest sigmoid_cross_entropy_with_logits smooth_l1 softmax swish tanh_shrink
+            accuracy adaptive_pool2d affine_channel brelu cos_sim cross_entropy data dropout embedding fc hard_shrink
+            hard_sigmoid hard_swish huber_loss image_resize kldiv_loss l2_normalize leaky_relu lrn one_hot pad pad2d
+            pool2d pool3d relu6 resize_bilinear resize_nearest sigmoid_cross_entropy_with_logits smooth_l1 softmax swish
+            tanh_shrink
         """,
         "paddle.fluid.layers.recurrent": "crf_decoding dynamic_gru dynamic_lstm linear_chain_crf",
-        "paddle.fluid.layers.schedules": """
+        "paddle.fluid.layers.learning_rate_scheduler": """
             cosine_decay exponential_decay inverse_time_decay linear_lr_warmup natural_exp_decay noam_decay
             piecewise_decay polynomial_decay
         """,
@@ -34,7 +45,7 @@ __getattr__ = lazy_attributes(
         "paddle.nn.functional": """
             affine_grid dice_loss elu gelu label_smooth log_loss log_softmax logsigmoid maxout mish mse_loss npair_loss
             pixel_shuffle relu selu sequence_mask sigmoid softmax_with_cross_entropy softplus softshrink softsign
-            square_error_cost tanh temporal_shift thresholded_relu unfold
+            gather_tree square_error_cost tanh temporal_shift thresholded_relu unfold
         """,
         "paddle.static": "Print auc create_global_var py_func",
         "paddle.static.arrays": "array_length array_read array_write create_array tensor_array_to_tensor",

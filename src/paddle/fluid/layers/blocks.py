@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import paddle
+from paddle.fluid.layers.steps import scan
 from paddle.static.nn.sequence_lod import lengths_of, size_from
 from yuloh.core.dtypes import as_dtype
 from yuloh.core.op import primitive
@@ -14,6 +15,7 @@ from yuloh.core.sizes import substitute
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor, storage_of
+from yuloh.formats.lowering import LOWERINGS
 from yuloh.graph.control_ops import while_
 from yuloh.graph.regions import Region, RegionBuilder, held_by, put_in
 from yuloh.graph.replay import replay
@@ -22,7 +24,7 @@ from yuloh.ops.creation import constant, full
 from yuloh.ops.rerun import define_by_function
 
 
-def _builder(owner: object, kind: type[RegionBuilder] = RegionBuilder) -> RegionBuilder:
+def region_builder(owner: object, kind: type[RegionBuilder] = RegionBuilder) -> RegionBuilder:
     if STATE.recorder is None:
         raise RuntimeError(f"{type(owner).__name__} builds part of a Program; in eager mode, use a Python loop")
     return kind()
@@ -44,7 +46,7 @@ class While:
 
     @contextmanager
     def block(self) -> Iterator[None]:
-        builder = _builder(self, _LoopBuilder)
+        builder = region_builder(self, _LoopBuilder)
         with builder.recording():
             yield
             holders = [holder for holder, _ in builder.written.values()]
@@ -76,17 +78,19 @@ def scan_steps(*operands: Spec, regions: tuple[Region], stepped: int, remembered
 
 
 def _run_steps(*operands: Tensor, regions: tuple[Region], stepped: int, remembered: int) -> list[Tensor]:
-    (body,), values, history = regions, list(operands), []
-    for step in zip(*[x.unbind(0) for x in operands[:stepped]], strict=True):
-        results = replay(body.graph, [*step, *values[stepped:]], body.bound)
-        values[stepped : stepped + remembered] = results[:remembered]
-        history.append(results[remembered:])
-        for position in body.graph.keys:
+    (body,), values = regions, list(operands)
+
+    def step(slices: list[Tensor], memories: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+        results = replay(body.graph, [*slices, *memories, *values[stepped + remembered :]], body.bound)
+        for position in body.graph.keys if STATE.recorder is None else ():  # a saved model draws its own numbers
             values[position] = values[position] + constant([1, 0])
-    return [paddle.stack(steps) for steps in zip(*history)]
+        return results[:remembered], results[remembered:]
+
+    return scan(step, values[:stepped], values[stepped : stepped + remembered])
 
 
 define_by_function(scan_steps, _run_steps)
+LOWERINGS[scan_steps] = _run_steps
 
 
 class StaticRNN:
@@ -103,7 +107,7 @@ class StaticRNN:
 
     @contextmanager
     def step(self) -> Iterator[None]:
-        self._builder = builder = _builder(self)
+        self._builder = builder = region_builder(self)
         with builder.recording():
             yield
         if not self._inputs or builder.written or any(var not in self._updates for _, var in self._memories):

@@ -9,6 +9,7 @@ from paddle.base.arguments import aliases, sizes_of
 from paddle.fluid import input as inputs
 from paddle.nn import functional as F
 from paddle.nn.functional import pooling
+from paddle.static.nn.common import activated
 from yuloh.core.sizes import scaled
 from yuloh.core.spec import normalize_axes
 from yuloh.core.tensor import Tensor
@@ -259,8 +260,9 @@ def resize_nearest(
 
 
 def cross_entropy(input: Tensor, label: Tensor, soft_label: bool = False, ignore_index: int = -100) -> Tensor:
-    """The cross entropy of each row of probabilities."""
-    label = label if label.ndim == input.ndim else label.unsqueeze(-1)
+    """The cross entropy of each row of probabilities. Labels with no axis for the class give a result with none."""
+    if label.ndim < input.ndim:
+        return cross_entropy(input, label.unsqueeze(-1), soft_label, ignore_index).squeeze(-1)
     return F.cross_entropy(input, label, None, ignore_index, "none", soft_label, use_softmax=False)
 
 
@@ -285,3 +287,10 @@ def smooth_l1(
 
 def accuracy(input: Tensor, label: Tensor, k: int = 1, correct: Any = None, total: Any = None) -> Tensor:
     return metric.accuracy(input, label, k, correct, total).reshape([1])
+
+
+def affine_channel(
+    x: Tensor, scale: Tensor, bias: Tensor, data_layout: str = "NCHW", name: Name = None, act: str | None = None
+) -> Tensor:
+    shape = [-1] + [1] * (0 if data_layout == "NHWC" else x.ndim - 2)
+    return activated(x * scale.reshape(shape) + bias.reshape(shape), act)

@@ -9,32 +9,37 @@ from collections.abc import Callable
 from typing import Any
 
 import paddle
+from paddle.fluid.layers.steps import scan
 from paddle.nn.functional import one_hot
 from paddle.static.nn.common import Maker, activated, layer
 from paddle.static.nn.sequence_lod import lengths_of, size_from
 from yuloh.core.op import primitive
+from yuloh.core.sizes import maximum
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
+from yuloh.formats.lowering import LOWERINGS
 from yuloh.ops import elementwise as ew
 from yuloh.ops import sequence as ops
-from yuloh.ops.creation import full
+from yuloh.ops.creation import full, iota
 from yuloh.ops.lookup import untake
 from yuloh.ops.rerun import define_by_function
+
+
+def _by_step(x: Tensor, lengths: Tensor) -> Tensor:
+    return ops.padded(x, lengths, maximum(size_from(lengths.max()), 1)).moveaxis(1, 0)
 
 
 def _scan(
     x: Tensor, lengths: Tensor, states: list[Tensor], reverse: bool, step: Callable[..., list[Tensor]]
 ) -> list[Tensor]:
     """For each row, the states after it. What the steps past a sequence's end compute is never read."""
-    rows = ops.padded(ops.backwards(x, lengths) if reverse else x, lengths, max(int(lengths.max()), 1))
-    history = []
-    for drive in rows.unbind(1):
-        history.append(states := step(drive, *states))
-    results = [ops.packed(paddle.stack(steps, 1), lengths, x.dims[0]) for steps in zip(*history)]
+    rows = _by_step(ops.backwards(x, lengths) if reverse else x, lengths)
+    history = scan(lambda drive, states: (step(*drive, *states),) * 2, [rows], states)
+    results = [ops.packed(steps.moveaxis(0, 1), lengths, x.dims[0]) for steps in history]
     return [ops.backwards(result, lengths) if reverse else result for result in results]
 
 
-@primitive()
+@primitive("dynamic_gru")
 def gru(x: Spec, start: Spec, weight: Spec, lengths: Spec, **attrs: Any) -> list[Spec]:
     return [Spec((x.shape[0], weight.shape[0]), x.dtype)]
 
@@ -54,7 +59,7 @@ def _run_gru(
     return _scan(x, lengths, [start], reverse, step)
 
 
-@primitive()
+@primitive("dynamic_lstm")
 def lstm(x: Spec, hidden: Spec, cell: Spec, weight: Spec, peepholes: Spec, lengths: Spec, **attrs: Any) -> list[Spec]:
     return [Spec((x.shape[0], weight.shape[0]), x.dtype)] * 2
 
@@ -88,18 +93,19 @@ def crf_partition(emission: Spec, transition: Spec, lengths: Spec) -> list[Spec]
 
 
 def _run_crf_partition(emission: Tensor, transition: Tensor, lengths: Tensor) -> list[Tensor]:
-    first, *rest = ops.padded(emission, lengths, max(int(lengths.max()), 1)).unbind(1)
-    totals = first + transition[0]
-    for step, scores in enumerate(rest, 1):
-        totals = ew.where(
-            (lengths > step).unsqueeze(1), (totals.unsqueeze(2) + transition[2:]).logsumexp(1) + scores, totals
-        )
-    return [ew.where(lengths > 0, (totals + transition[1]).logsumexp(1), 0)]
+    def advance(given: list[Tensor], states: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+        (scores, step), (totals,) = given, states
+        moved = ew.where(step > 0, (totals.unsqueeze(2) + transition[2:]).logsumexp(1), transition[0]) + scores
+        return ([ew.where((lengths > step).unsqueeze(1), moved, totals)],) * 2
+
+    rows = _by_step(emission, lengths)
+    (totals,) = scan(advance, [rows, iota(size=rows.dims[0], dtype=lengths.dtype)], [paddle.zeros_like(rows[0])])
+    return [ew.where(lengths > 0, (totals[-1] + transition[1]).logsumexp(1), 0)]
 
 
-define_by_function(gru, _run_gru)
-define_by_function(lstm, _run_lstm)
-define_by_function(crf_partition, _run_crf_partition)
+for _op, _function in ((gru, _run_gru), (lstm, _run_lstm), (crf_partition, _run_crf_partition)):
+    define_by_function(_op, _function)
+    LOWERINGS[_op] = _function
 
 
 def _start(name: str, x: Tensor, gates: int, size: int, given: Tensor | None) -> Tensor:

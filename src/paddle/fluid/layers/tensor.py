@@ -10,6 +10,7 @@ import numpy as np
 
 import paddle
 from paddle.base.arguments import aliases, named, write_to
+from paddle.static import create_global_var as create_global_var
 from paddle.static.nn.common import activated, layer
 from yuloh.core.spec import normalize_axis
 from yuloh.core.tensor import Tensor

@@ -370,3 +370,8 @@ def sdp_kernel(
 ) -> Iterator[None]:
     """A hint on which kernel computes attention. There is one here."""
     yield
+
+
+def _select_sdp(head_dim: int) -> str:
+    """The kernel that Paddle would choose. The one here takes all that its flash attention does, at any width."""
+    return "flash_attn"

@@ -1,5 +1,6 @@
 """Ways to fill a new parameter."""
 
+from paddle._lazy import lazy_attributes
 from paddle.nn.initializer.constant import Assign, Bilinear, Constant, Dirac
 from paddle.nn.initializer.initializer import Initializer as Initializer
 from paddle.nn.initializer.initializer import calculate_gain, set_global_initializer
@@ -37,3 +38,5 @@ __all__ = [
     "calculate_gain",
     "set_global_initializer",
 ]
+
+__getattr__ = lazy_attributes(__name__)

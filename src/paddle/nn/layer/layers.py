@@ -543,10 +543,10 @@ class Layer:
 
     # Types and devices
 
-    def _transform(self, device: Any, dtype: Any, floats_only: bool, excluded: Any = None) -> Self:
+    def _transform(self, device: Any, dtype: Any, floats_only: bool, excluded: Any = None, deep: bool = True) -> Self:
         excluded = tuple(excluded) if isinstance(excluded, (list, tuple)) else excluded or ()
         wanted = None if dtype is None else as_dtype(dtype)
-        for layer in self.sublayers(include_self=True):
+        for layer in self.sublayers(include_self=True) if deep else [self]:
             if not isinstance(layer, excluded):
                 for tensor in (*layer._parameters.values(), *layer._buffers.values()):
                     if tensor is not None:
@@ -566,6 +566,17 @@ class Layer:
         if not isinstance(blocking, (bool, type(None))):
             raise ArgumentError(f"to: blocking must be a bool, not {blocking!r}")
         return self._transform(device, dtype, True)
+
+    def _to_impl(
+        self,
+        device: Any = None,
+        dtype: Any = None,
+        blocking: bool | None = None,
+        non_blocking: bool | None = None,
+        include_sublayers: bool = True,
+        floating_only: bool = False,
+    ) -> Self:
+        return self._transform(device, dtype, floating_only, deep=include_sublayers)
 
     def astype(self, dtype: Any = None) -> Self:
         """Convert every parameter and buffer, in place."""

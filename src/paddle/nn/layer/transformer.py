@@ -8,6 +8,7 @@ from collections import namedtuple
 from collections.abc import Callable
 from typing import Any
 
+from paddle import tensor  # noqa: F401
 from paddle.framework import get_default_dtype
 from paddle.nn import functional as F
 from paddle.nn.layer.common import Dropout, Linear

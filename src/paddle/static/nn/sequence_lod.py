@@ -17,6 +17,7 @@ from yuloh.core.op import primitive
 from yuloh.core.sizes import maximum, unknown
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
+from yuloh.formats.lowering import LOWERINGS
 from yuloh.ops import elementwise as ew
 from yuloh.ops import sequence as ops
 from yuloh.ops.creation import constant, filled
@@ -33,6 +34,7 @@ def _recounted(x: Spec) -> Spec:
 
 _recounted.kernel(lambda x: x)
 _recounted.gradient(lambda grad, x: (reshape(grad, shape=x.dims),))
+LOWERINGS[_recounted] = ew.assign
 
 
 def levels_of(name: str, x: Tensor) -> tuple[Tensor, ...]:

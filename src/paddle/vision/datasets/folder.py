@@ -13,13 +13,18 @@ from yuloh.formats.files import is_hidden
 IMG_EXTENSIONS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
 
 
+def pil_loader(path: str) -> Any:
+    with image_load(path, "pil") as image:
+        return as_shown(image)
+
+
+def cv2_loader(path: str) -> Any:
+    return image_load(path, "cv2")[..., ::-1].copy()
+
+
 def default_loader(path: str) -> Any:
     """An image, upright and in RGB order."""
-    image = image_load(path)
-    if get_image_backend() == "pil":
-        with image:
-            return as_shown(image)
-    return image[..., ::-1].copy() if get_image_backend() == "cv2" else image
+    return {"pil": pil_loader, "cv2": cv2_loader, "tensor": image_load}[get_image_backend()](path)  # type: ignore[operator]
 
 
 class ImageFolder(Dataset[Any]):

@@ -30,7 +30,7 @@ from paddle.vision.models.mobilenet import (
     mobilenet_v3_large,
     mobilenet_v3_small,
 )
-from paddle.vision.models.plain import VGG, AlexNet, LeNet, alexnet, vgg11, vgg13, vgg16, vgg19
+from paddle.vision.models.plain import AlexNet, LeNet, alexnet
 from paddle.vision.models.resnet import (
     ResNet,
     resnet18,
@@ -47,6 +47,7 @@ from paddle.vision.models.resnet import (
     wide_resnet50_2,
     wide_resnet101_2,
 )
+from paddle.vision.models.vgg import VGG, vgg11, vgg13, vgg16, vgg19
 
 __all__ = [
     "VGG",

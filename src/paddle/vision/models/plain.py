@@ -1,14 +1,10 @@
-"""Networks that are one chain: LeNet, AlexNet (Krizhevsky et al., 2012) and VGG (Simonyan and Zisserman, 2014)."""
+"""Networks that are one chain: LeNet, and AlexNet (Krizhevsky et al., 2012)."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 from paddle import nn
-from paddle.base.arguments import named
 from paddle.nn import functional as F
-from paddle.vision.models.parts import Classifier, named_chain, variant, with_weights
+from paddle.vision.models.parts import Classifier, named_chain, variant
 from yuloh.core.tensor import Tensor
 
 
@@ -47,39 +43,4 @@ class AlexNet(nn.Layer):
         return self._fc8(F.relu(self._fc7(self._drop(F.relu(self._fc6(self._drop(x.flatten(1))))))))
 
 
-class VGG(Classifier):
-    """`features`, which give 512 channels, and three linear layers."""
-
-    _pooled_size = 7
-
-    def __init__(self, features: nn.Layer, num_classes: int = 1000, with_pool: bool = True) -> None:
-        super().__init__(num_classes, with_pool)
-        self.features = features
-        hidden = (part for inputs in (512 * 49, 4096) for part in (nn.Linear(inputs, 4096), nn.ReLU(), nn.Dropout()))
-        self._set_head("classifier", lambda: nn.Sequential(*hidden, nn.Linear(4096, num_classes)))
-
-
-def _vgg(arch: str, *depths: int) -> Callable[..., VGG]:
-    def build(pretrained: bool = False, batch_norm: bool = False, **kwargs: Any) -> VGG:
-        features, inputs = nn.Sequential(), 3
-        for depth, width in zip(depths, (64, 128, 256, 512, 512)):
-            for _ in range(depth):
-                features.extend(
-                    [
-                        nn.Conv2D(inputs, width, 3, padding=1),
-                        *([nn.BatchNorm2D(width)] if batch_norm else []),
-                        nn.ReLU(),
-                    ]
-                )
-                inputs = width
-            features.append(nn.MaxPool2D(2))
-        return with_weights(VGG(features, **kwargs), arch + "_bn" * batch_norm, pretrained)
-
-    return named(build, arch, "That variant of `VGG`, with ImageNet weights if `pretrained`.")
-
-
 alexnet = variant("alexnet", AlexNet)
-vgg11 = _vgg("vgg11", 1, 1, 2, 2, 2)
-vgg13 = _vgg("vgg13", 2, 2, 2, 2, 2)
-vgg16 = _vgg("vgg16", 2, 2, 3, 3, 3)
-vgg19 = _vgg("vgg19", 2, 2, 4, 4, 4)

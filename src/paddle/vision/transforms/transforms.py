@@ -33,6 +33,21 @@ def _span(
     return value[0], value[1]
 
 
+def _check_input(
+    value: Any, name: str, center: float = 1, bound: Any = (0, math.inf), clip_first_on_zero: bool = True
+) -> Any:
+    """`_span` as packages call it. None stands for a range that changes nothing."""
+    if isinstance(value, (int, float)):
+        value = (max(center - value, 0) if clip_first_on_zero else center - value, center + value)
+    low, high = _span(name, value, center, *bound)
+    return None if low == high == center else [low, high]
+
+
+def _get_image_size(img: Picture) -> tuple[int, int]:
+    """The width and the height."""
+    return F.size_of(img)[::-1]
+
+
 def _chance(name: str, value: float) -> float:
     if not 0 <= value <= 1:
         raise ArgumentError(f"{name} ({value}) must be between 0 and 1")

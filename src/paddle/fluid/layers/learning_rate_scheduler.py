@@ -14,16 +14,16 @@ from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 
 
-def _step() -> Tensor:
-    """0 in the first run of the program, and one more in each."""
-    counter = create_state(unique_name.generate("@LR_DECAY_COUNTER@"), [1], -1, "int64")
+def _decay_step_counter(begin: int = 0) -> Tensor:
+    """`begin` in the first run of the program, and one more in each."""
+    counter = create_state(unique_name.generate("@LR_DECAY_COUNTER@"), [1], begin - 1, "int64")
     with stage("optimize"):
         mutation.store(counter, counter + 1)
     return ew.to(counter, dtypes.float32)
 
 
 def _periods(decay_steps: int, staircase: bool) -> Tensor:
-    periods = _step() / decay_steps
+    periods = _decay_step_counter() / decay_steps
     return ew.floor(periods) if staircase else periods
 
 
@@ -50,7 +50,7 @@ def polynomial_decay(
 def piecewise_decay(boundaries: Sequence[int], values: Sequence[float]) -> Tensor:
     if len(values) != len(boundaries) + 1:
         raise ValueError(f"piecewise_decay: {len(boundaries)} boundaries need {len(boundaries) + 1} values")
-    step = _step()
+    step = _decay_step_counter()
     rate = step * 0 + values[0]
     for boundary, value in zip(boundaries, values[1:]):
         rate = ew.where(step >= boundary, value, rate)
@@ -62,7 +62,7 @@ def cosine_decay(learning_rate: float, step_each_epoch: int, epochs: int) -> Ten
 
 
 def noam_decay(d_model: int, warmup_steps: int, learning_rate: float = 1.0) -> Tensor:
-    step = _step() + 1
+    step = _decay_step_counter(1)
     return learning_rate * d_model**-0.5 * ew.minimum(step**-0.5, step * warmup_steps**-1.5)
 
 

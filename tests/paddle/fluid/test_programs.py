@@ -1,0 +1,75 @@
+"""Programs give the results of Paddle 1.8, also after they are saved for inference."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from stored import fluid_programs as stored
+
+import paddle
+from paddle import fluid
+
+WANTED = dict(np.load(Path(stored.__file__).with_suffix(".npz")))
+
+
+@pytest.fixture(autouse=True)
+def _static():
+    paddle.enable_static()
+    with fluid.scope_guard(fluid.Scope()):
+        yield
+
+
+def check(build, found):
+    wanted = [array for key, array in WANTED.items() if key.startswith(f"{build.__name__}.")]
+    for got, want in zip(found, wanted, strict=True):
+        assert got.shape == want.shape
+        np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("build", stored.PROGRAMS)
+def test_a_program_gives_paddles_results(build):
+    program, feed, fetches = stored.prepared(build)
+    if build is stored.clipped_step:  # a fetched parameter is read from the scope
+        stored.results(program, feed, [])
+        check(build, [np.array(fluid.global_scope().find_var("w").get_tensor())])
+    else:
+        check(build, stored.results(program, feed, fetches))
+
+
+@pytest.mark.parametrize("build", [*stored.SEQUENCES, stored.cells, stored.if_else])
+def test_a_saved_program_gives_them_too(build, tmp_path):
+    program, feed, fetches = stored.prepared(build)
+    fluid.io.save_inference_model(tmp_path, list(feed), fetches, fluid.Executor(), program)
+    loaded, names, outputs = fluid.io.load_inference_model(tmp_path, fluid.Executor())
+    assert names == list(feed)
+    check(build, stored.results(loaded, feed, outputs))
+
+
+def test_the_predictor_takes_sequences_by_their_offsets(tmp_path):
+    program, feed, fetches = stored.prepared(stored.pooled)
+    paddle.static.save_inference_model(
+        tmp_path / "net", [program.global_block().var("words")], fetches, None, program=program
+    )
+    predictor = paddle.inference.create_predictor(
+        paddle.inference.Config(tmp_path / "net.json", tmp_path / "net.pdiparams")
+    )
+    assert predictor.get_input_names() == ["words"]
+    handle = predictor.get_input_handle("words")
+    handle.copy_from_cpu(np.array(feed["words"]))
+    with pytest.raises(ValueError, match="set_lod"):
+        predictor.run()
+    handle.set_lod(feed["words"].lod())
+    predictor.run()
+    check(stored.pooled, [predictor.get_output_handle(name).copy_to_cpu() for name in predictor.get_output_names()])
+
+
+def test_ssd_learns():
+    def build():
+        feed, (loss, *_) = stored.ssd()
+        fluid.optimizer.Adam(0.05).minimize(loss.sum())
+        return feed, [loss]
+
+    program, feed, fetches = stored.prepared(build)
+    executor = fluid.ParallelExecutor(False, main_program=program)
+    losses = [executor.run(fetches, feed)[0].sum() for _ in range(10)]
+    assert losses[-1] < 0.7 * losses[0]

@@ -1,0 +1,84 @@
+"""Ways in which packages write and save their models."""
+
+import numpy as np
+import pytest
+
+import paddle
+from paddle.jit.layer import Layer
+from paddle.static import InputSpec
+
+X = np.arange(12, dtype="float32").reshape(2, 3, 2)
+
+
+def steps(x):
+    total = 0
+    for step in range(3):
+        row = x[:, step].unsqueeze(1)
+        row[:, 0, :1] = row[:, 0, 1:] * 2 + x.sum()
+        total = total + row
+    return total, x * 1
+
+
+def siblings(x):
+    y = x + 1
+    first, second = y.reshape([-1, 2])[1:], y.transpose([2, 1, 0])
+    first.scale_(3.0)
+    second[0] = second[1]
+    return first * 1, y
+
+
+def in_a_loop(x):
+    y = x * 2
+    for at in range(x.shape[0]):
+        row = y[at]
+        row[0] = y.sum()
+    return y, x + 1
+
+
+def slice_as_a_size(x):
+    counts = x[:, 0, 1].astype("int32")
+    return paddle.concat([paddle.expand(x[0, :1], [counts[at : at + 1], 2]) for at in (0, 1)]), x + 1
+
+
+@pytest.mark.parametrize("function", [steps, siblings, in_a_loop, slice_as_a_size])
+def test_an_export_means_what_eager_mode_does(function, tmp_path):
+    paddle.jit.save(function, tmp_path / "net", [InputSpec([None, 3, 2])])
+    for found, want in zip(paddle.jit.load(tmp_path / "net")(paddle.to_tensor(X)), function(paddle.to_tensor(X))):
+        np.testing.assert_array_equal(found, want)
+
+
+def test_a_write_through_what_may_be_a_copy_is_refused(tmp_path):
+    def function(x):
+        y = x + 1
+        y.transpose([2, 1, 0]).reshape([-1]).scale_(2.0)
+        return y * 1
+
+    with pytest.raises(RuntimeError, match="in-place op on a view"):
+        paddle.jit.save(function, tmp_path / "net", [InputSpec([2, 3, 2])])
+
+
+class Methods(paddle.nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = self.create_parameter([2]), self.create_parameter([2])
+
+    @paddle.jit.to_static(input_spec=[InputSpec([2])])
+    def forward(self, x):
+        return x * self.second
+
+    @paddle.jit.to_static(input_spec=[InputSpec([2])])
+    def other(self, x):
+        return x + self.first
+
+    @paddle.jit.to_static(property=True)
+    def sizes(self):
+        return [1, 2]
+
+
+def test_methods_with_their_weights_in_one_file(tmp_path):
+    net, loaded, x = Methods(), Layer(), paddle.ones([2])
+    paddle.jit.save(net, tmp_path / "net", combine_params=True)
+    assert (tmp_path / "net.pdiparams").stat().st_size == 2 * (tmp_path / "net.other.pdiparams").stat().st_size
+    assert (tmp_path / "net.meta").read_bytes() == b"\n\x15\n\rMethods.sizes\x10\x07@\x01@\x02"
+    loaded.load(tmp_path / "net", paddle.CPUPlace())
+    assert [y.tolist() for y in loaded.forward(x) + loaded.other(x)] == [net(x).tolist(), net.other(x).tolist()]
