@@ -18,4 +18,4 @@ train, test, gen = (functools.partial(_split, mode) for mode in ("train", "test"
 
 def get_dict(dict_size: int, reverse: bool = True) -> tuple[dict[Any, Any], dict[Any, Any]]:
     """Each language's words by id, or without `reverse` its ids by word."""
-    return WMT14(None, "test", dict_size).get_dict(reverse)
+    return WMT14(None, "train", dict_size).get_dict(reverse)

@@ -18,4 +18,4 @@ train, test, validation = (functools.partial(_split, mode) for mode in ("train",
 
 def get_dict(lang: str, dict_size: int, reverse: bool = False) -> dict[Any, Any]:
     """The ids of that language by word, or with `reverse` its words by id."""
-    return WMT16(None, "test", dict_size, dict_size, lang).get_dict(lang, reverse)
+    return WMT16(None, "train", dict_size, dict_size, lang).get_dict(lang, reverse)
