@@ -13,11 +13,12 @@ from yuloh.compiler.kernels.epilogue import no_epilogue
 from yuloh.compiler.layout import View
 from yuloh.compiler.lowering import Rule
 from yuloh.compiler.narrowing import with_narrow_operands
-from yuloh.compiler.rules import attention, basics, cpu, indexing
+from yuloh.compiler.rules import attention, basics, control, cpu, indexing
 from yuloh.compiler.schedule import Schedule
 from yuloh.compiler.terms import load
 from yuloh.compiler.vector_lowering import VectorLowering
 from yuloh.core.spec import Spec
+from yuloh.core.tensor import array_of
 from yuloh.graph.builder import trace
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.ops.creation import full
@@ -25,7 +26,7 @@ from yuloh.ops.reduce import sum_to
 
 
 class _Lowering(VectorLowering):
-    rules = basics.RULES | indexing.RULES | cpu.RULES | attention.RULES
+    rules = basics.RULES | indexing.RULES | cpu.RULES | attention.RULES | control.RULES
 
     @classmethod
     def rule_for(cls, node: Node) -> Rule | None:
@@ -40,6 +41,13 @@ class _Lowering(VectorLowering):
         for var, output in zip(graph.outputs, outputs, strict=True):
             low.put(output, load(low.memory(var)), is_piece=True)
         _emit(low, outputs)
+
+    def nest(self, graph: Graph, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        places = [Var(Spec(view.shape, view.dtype)) for view in outputs]
+        graph = with_narrow_operands(Graph([*graph.inputs, *places], graph.nodes, graph.outputs, graph.captured))
+        views = {var: self.schedule.constant(array_of(x)) for var, x in graph.captured.items()}
+        low = _Lowering(self.schedule, graph, views | dict(zip(graph.inputs, (*inputs, *outputs), strict=True)))
+        _emit(low, low.results(range(len(inputs), len(graph.inputs))))
 
 
 def has_kernel(node: Node) -> bool:
@@ -71,7 +79,8 @@ def _emit(low: VectorLowering, results: Sequence[View]) -> None:
 
 def _reused_output(group: Group, out: View, matrix: View) -> View:
     """Where a product writes. If only its epilogue reads that, it is the memory of one of the epilogue's results."""
-    for view, *_ in () if group.keeps_result else group.stores:
+    read = {view.buffer for view in group.reads}
+    for view, *_ in () if group.keeps_result else [x for x in group.stores if x.view.buffer not in read]:
         if view.buffer.nbytes == matrix.buffer.nbytes and terms.is_same_place(
             view, matrix._replace(buffer=view.buffer)
         ):

@@ -303,7 +303,8 @@ class Listing:
             is_update = any(store.scatters for store in group.stores)
             for view in group.reads:
                 written = (first if is_update else last).get(view.buffer, number)
-                assert not view.buffer.is_temporary or written <= number, f"step {number} reads {_text(view)} early"
+                is_given = not view.buffer.is_temporary or view.buffer.first >= 0  # as a loop's body is its state
+                assert is_given or written <= number, f"step {number} reads {_text(view)} early"
 
     def __str__(self) -> str:
         lines = []

@@ -36,6 +36,20 @@ class HostStep(NamedTuple):
     results: list[View]
 
 
+class Jump(NamedTuple):
+    """If the bool at `address` equals `when`, the next step is `distance` after this one. Python takes this jump.
+
+    Where it passes only launches, it is itself a launch, of the function `JUMP`, with these three as its words.
+    """
+
+    address: int
+    when: bool
+    distance: int
+
+
+JUMP = 0
+
+
 class Schedule:
     """`derived` keeps what was computed from lasting constants, across the plans of one graph.
 
@@ -51,7 +65,7 @@ class Schedule:
         self.weights = "float32"  # how the products keep constant weights
         self.scratch = Buffer(SCRATCH_SLOT, 0)
         self.buffers = [self.scratch]
-        self.steps: list[Launch | HostStep] = []
+        self.steps: list[Launch | HostStep | Jump] = []
         # Pairs of buffers, read and written, that one step walks together, element by element.
         self.in_step: set[tuple[Buffer, Buffer]] = set()
         self.code: dict[jit.Code, None] = {}  # that the steps call

@@ -60,6 +60,10 @@ class VectorLowering(Lowering):
     def inline(self, function: Callable[..., Any], inputs: Sequence[View | None], outputs: Sequence[View]) -> None:
         """Add to the schedule, now, a function of elementwise ops whose results land in `outputs`."""
 
+    @abc.abstractmethod
+    def nest(self, graph: Graph, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+        """Add to the schedule, now, a graph whose results land in `outputs`. Those may be among its inputs."""
+
     @classmethod
     def converts(cls, cast: Node) -> bool:
         """On its way through float32, a float64 would be rounded twice."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -59,17 +60,25 @@ def while_(condition: Spec, *operands: Spec, regions: tuple[Region]) -> list[Spe
     return [Spec(shape, x.dtype) for shape, x in zip(shapes, carried)]
 
 
-def _run_if(condition: Tensor, *operands: Tensor, regions: tuple[Region, Region]) -> list[Tensor]:
-    split = len(regions[0].graph.inputs)
-    region, inputs = (regions[0], operands[:split]) if truth(condition) else (regions[1], operands[split:])
+Runner = Callable[[Region, Sequence[Tensor]], list[Tensor]]
+
+
+def _replay(region: Region, inputs: Sequence[Tensor]) -> list[Tensor]:
     return replay(region.graph, inputs, region.bound)
 
 
-def _run_while(condition: Tensor, *operands: Tensor, regions: tuple[Region]) -> list[Tensor]:
+def _run_if(
+    condition: Tensor, *operands: Tensor, regions: tuple[Region, Region], run: Runner = _replay
+) -> list[Tensor]:
+    split = len(regions[0].graph.inputs)
+    return run(regions[0], operands[:split]) if truth(condition) else run(regions[1], operands[split:])
+
+
+def _run_while(condition: Tensor, *operands: Tensor, regions: tuple[Region], run: Runner = _replay) -> list[Tensor]:
     (body,) = regions
     values, count = list(operands), len(body.graph.outputs) - 1
     while truth(condition):
-        condition, *values[:count] = replay(body.graph, values, body.bound)
+        condition, *values[:count] = run(body, values)
         for position in body.graph.keys:
             seed, drawn = array_of(values[position]).tolist()
             values[position] = from_array(np.array([(seed + _KEY_STEP) % (1 << 63), drawn], np.int64))

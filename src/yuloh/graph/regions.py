@@ -33,6 +33,7 @@ _HISTORY = ("_storage", "_spec", "_node", "_index", "_origin", "stop_gradient")
 class Subgraph(Graph):
     outer: tuple[Symbol, ...] = ()  # the symbols that the enclosing graph defines
     keys: tuple[int, ...] = ()  # which inputs are random keys
+    is_inlined: bool = False  # it holds primitives, whose sizes follow from its inputs', for a plan to take in
 
     def __repr__(self) -> str:
         return f"<{len(self.nodes)} ops>"

@@ -14,7 +14,8 @@ import numpy as np
 from yuloh.compiler import jit
 from yuloh.compiler.fusion import schedule_graph
 from yuloh.compiler.layout import View
-from yuloh.compiler.schedule import HostStep, Launch, Schedule
+from yuloh.compiler.loop_ir import SLOT_SHIFT
+from yuloh.compiler.schedule import JUMP, HostStep, Jump, Launch, Schedule
 from yuloh.compiler.target import SCRATCH_BYTES, Target
 from yuloh.core.kernels import run_reference
 from yuloh.core.op import Op
@@ -73,6 +74,7 @@ class _Stretch(NamedTuple):
     span: bytes
     first: int
     labels: tuple[str, ...]
+    has_jumps: bool
 
 
 class _Operand(NamedTuple):
@@ -89,6 +91,17 @@ class _NumPyStep(NamedTuple):
     specs: tuple[Spec, ...]
     operands: tuple[_Operand | None, ...]
     results: tuple[_Operand, ...]
+
+
+class _Jump(NamedTuple):
+    """To the part numbered `target`, if the condition equals `when`."""
+
+    condition: _Operand
+    when: bool
+    target: int
+
+
+_Part = _Stretch | _NumPyStep | _Jump
 
 
 class _Result(NamedTuple):
@@ -130,17 +143,23 @@ def plan_of(schedule: Schedule, inputs: Sequence[View], outputs: Sequence[View])
     )
 
 
-def _parts(steps: Sequence[Launch | HostStep]) -> tuple[_Stretch | _NumPyStep, ...]:
-    parts, done = list[_Stretch | _NumPyStep](), 0
-    for is_launch, run in itertools.groupby(steps, lambda step: isinstance(step, Launch)):
-        listed: list[Any] = list(run)
-        if is_launch:
-            parts.append(_Stretch(_span(done, done + len(listed)), done, tuple([step.label for step in listed])))
-            done += len(listed)
-            continue
-        for node, operands, results in listed:
-            specs, given = tuple([var.spec for var in node.outputs]), tuple([x and _operand(x) for x in operands])
-            parts.append(_NumPyStep(node.op, node.attrs, specs, given, tuple(map(_operand, results))))
+def _parts(steps: Sequence[Launch | HostStep | Jump]) -> tuple[_Part, ...]:
+    cuts = {0, len(steps), *[at + step.distance for at, step in enumerate(steps) if isinstance(step, Jump)]}
+    cuts.update([at + side for at, step in enumerate(steps) if not isinstance(step, Launch) for side in (0, 1)])
+    starts, parts, done = sorted(cuts), list[_Part](), 0
+    for start, end in itertools.pairwise(starts):
+        match steps[start]:
+            case HostStep(node, operands, results):
+                specs, given = tuple(node.specs), tuple([x and _operand(x) for x in operands])
+                parts.append(_NumPyStep(node.op, node.attrs, specs, given, tuple(map(_operand, results))))
+            case Jump(address, when, distance):
+                condition = _Operand(address >> SLOT_SHIFT, 0, (), (), np.dtype(bool))
+                parts.append(_Jump(condition, when, starts.index(start + distance)))
+            case _:
+                run: list[Any] = list(steps[start:end])
+                labels, has_jumps = tuple([step.label for step in run]), any(step.function == JUMP for step in run)
+                parts.append(_Stretch(_span(done, done + len(run)), done, labels, has_jumps))
+                done += len(run)
     return tuple(parts)
 
 
@@ -169,7 +188,7 @@ class NativePlan:
     def __init__(
         self,
         program: list[int],
-        parts: tuple[_Stretch | _NumPyStep, ...],
+        parts: tuple[_Part, ...],
         temporaries: tuple[Lifetime, ...],
         constants: tuple[np.ndarray, ...],
         fresh: tuple[_Result, ...],
@@ -193,12 +212,13 @@ class NativePlan:
             for slot, offset in offsets.items():
                 words[2 + 2 * slot] = start + offset
         self._bytes = words.tobytes()
-        self._is_shared = len(parts) != 1 or max(program[3 + 2 * program[0] :: 3][: len(parts[0][2])], default=0) > 1
+        tasks = program[3 + 2 * program[0] :: 3][: sum([len(x.labels) for x in parts if isinstance(x, _Stretch)])]
+        self._is_shared = max(tasks, default=0) > 1
         self.nbytes = constant_bytes + 24 * len(program) + 2048
 
     @property
     def is_all_generated(self) -> bool:
-        return all(type(part) is _Stretch for part in self.parts)
+        return all(type(part) is _Stretch and not part.has_jumps for part in self.parts)
 
     @property
     def slots(self) -> list[tuple[int, int]]:
@@ -227,13 +247,19 @@ class NativePlan:
         interruptible = targets is None or all(x is None for x in targets)
         workspace = POOL.workspace(self.workspace_bytes)
         context = THREADS.context(threads if self._is_shared else 1, interruptible)
-        for part in self.parts:
-            if timeline.LISTENERS:
-                self._run_timed(part, context, [workspace, *arguments])
-            elif type(part) is _Stretch:
+        position, count = 0, len(self.parts)
+        while position < count:
+            part: Any = self.parts[position]
+            position += 1
+            if type(part) is _Stretch and not timeline.LISTENERS:
                 THREADS.walk(context, self._bytes, part[0], workspace, *arguments)
+            elif type(part) is _Jump:
+                if self._array(part.condition, [workspace, *arguments]) == part.when:
+                    position = part.target
+            elif timeline.LISTENERS:
+                self._run_timed(part, context, [workspace, *arguments])
             else:
-                self._run_in_numpy(part, [workspace, *arguments])  # type: ignore[arg-type]
+                self._run_in_numpy(part, [workspace, *arguments])
         POOL.workspaces.append(workspace)
         return [arguments[number] for number in self.returned]
 
@@ -254,6 +280,9 @@ class NativePlan:
     def _run_timed(self, part: _Stretch | _NumPyStep, context: bytes, arguments: list[np.ndarray]) -> None:
         if isinstance(part, _NumPyStep):
             timeline.timed(part.op.name, "numpy", self._run_in_numpy, part, arguments)
+            return
+        if part.has_jumps:
+            timeline.timed("kernels with jumps", "kernel", THREADS.walk, context, self._bytes, part.span, *arguments)
             return
         for step, label in enumerate(part.labels, part.first):
             timeline.timed(label, "kernel", THREADS.walk, context, self._bytes, _span(step, step + 1), *arguments)

@@ -17,12 +17,13 @@ from yuloh.core.spec import Spec
 from yuloh.core.storage import Into, Storage
 from yuloh.core.strides import Ints
 from yuloh.core.traced import deferred
+from yuloh.graph.control_ops import while_
 from yuloh.graph.ir import Graph, Node
 from yuloh.ops.attention import attend, attend_back
 from yuloh.ops.quantize import quantized_gemm
 from yuloh.runtime.attention import with_found_attention, without_small_attention
 from yuloh.runtime.reference import ReferencePlan, numpy_plan
-from yuloh.runtime.specialize import specialize
+from yuloh.runtime.specialize import sized_nodes, specialize
 from yuloh.runtime.templates import Templates
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 # Below these, a call is over in less time than it takes to load its kernels. OpenBLAS keeps to one thread there too.
 LEAST_ELEMENTS = 1 << 14
 _LEAST_PRODUCTS = 1 << 17
+_LIKELY_PASSES = 32  # of a loop
 _PLAN_BYTES = 32 << 20
 
 
@@ -39,17 +41,20 @@ def is_split_up_on_host(op: Op) -> bool:
     return op not in (quantized_gemm, attend, attend_back)
 
 
-def is_large(node: Node) -> bool:
+def is_large(node: Node, passes: int = 1) -> bool:
     """Whether a primitive of known sizes does enough work to repay generated code."""
     if node.op.view or not node.outputs:
         return False
+    if regions := [region.graph for region in node.attrs.get("regions", ()) if region.graph.is_inlined]:
+        passes *= _LIKELY_PASSES if node.op is while_ else 1
+        return any(is_large(inner, passes) for graph in regions for inner in graph.nodes)
     if node.op in (attend, attend_back):  # a small one has been split up
         return True
     kind, specs = node.op.kind, [var.spec for var in (*node.inputs, *node.outputs) if var is not None]
     if isinstance(kind, Product) and specs[-1].dtype in (dtypes.float32, dtypes.float64):
-        if kind.multiplications(*specs) >= _LEAST_PRODUCTS:
+        if kind.multiplications(*specs) * passes >= _LEAST_PRODUCTS:
             return True
-    return any(spec.size >= LEAST_ELEMENTS for spec in specs)
+    return any(spec.size * passes >= LEAST_ELEMENTS for spec in specs)
 
 
 class Planner(abc.ABC):
@@ -59,7 +64,7 @@ class Planner(abc.ABC):
         self.graph = graph
         self.plans: Cache[tuple[Any, list[Spec]]] = Cache(_PLAN_BYTES, _weight)  # each with the specs of its outputs
         self._specs = [var.spec for var in graph.inputs]
-        self._sized = {node for node in graph.nodes if any(node.symbols_read())}
+        self._sized = sized_nodes(graph)
         self._derived: dict[Hashable, Any] = {}
 
     @property

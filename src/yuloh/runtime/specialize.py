@@ -14,8 +14,10 @@ from yuloh.core.sizes import Dim, Sym, Symbol, substitute
 from yuloh.core.spec import Spec, results_of
 from yuloh.core.storage import Storage
 from yuloh.core.tensor import array_of, wrap
-from yuloh.core.traced import deferred, is_traced
+from yuloh.core.traced import deferred, is_traced, pin
 from yuloh.graph.ir import Graph, Node, Var
+from yuloh.graph.regions import Region, Subgraph
+from yuloh.graph.replay import bind_inputs
 from yuloh.graph.simplify import is_foldable, widens_weight
 from yuloh.ops import elementwise, movement, reduce
 
@@ -25,6 +27,10 @@ _LARGEST_FOLDED = 4096
 def specialize(graph: Graph, sized: set[Node], specs: Sequence[Spec], bound: dict[Symbol, Dim]) -> Graph:
     """`graph` for inputs of `specs`. The nodes `sized` read the `bound` symbols. Captured tensors are constant."""
     return _Specializer(graph, sized, specs, bound).result()
+
+
+def sized_nodes(graph: Graph) -> set[Node]:
+    return {node for node in graph.nodes if any(node.symbols_read())}
 
 
 def _row_major(arrays: list[np.ndarray], position: int) -> np.ndarray:
@@ -64,6 +70,8 @@ class _Specializer:
         return tuple.__new__(type(value), map(self.evaluate, value)) if isinstance(value, tuple) else value
 
     def rewrite(self, op: Op, inputs: list[Any], attrs: dict[str, Any]) -> Sequence[Var]:
+        if any(region.graph.is_inlined for region in attrs.get("regions", ())):
+            return self.control(op, inputs, attrs["regions"])
         if op is reduce.sum_to:
             axes = reduce.broadcast_axes(inputs[0].spec.shape, attrs["shape"])
             return self.reduction(reduce.sum, inputs[0], axes, Spec(attrs["shape"], inputs[0].spec.dtype))
@@ -74,6 +82,16 @@ class _Specializer:
             and op.infer(inputs[0].spec, **attrs) == inputs[0].spec
         )
         return inputs if idle or op is elementwise.detach else self.add(op, inputs, attrs)
+
+    def control(self, op: Op, inputs: list[Any], regions: Sequence[Region]) -> Sequence[Var]:
+        """A template cannot see into a region, so the sizes there are pinned."""
+        specs, fixed = iter([pin(var.spec) for var in inputs[1:]]), []
+        for region in regions:
+            given, sized = [next(specs) for _ in region.graph.inputs], sized_nodes(region.graph)
+            bound = bind_inputs(region.graph.inputs, given, dict(zip(region.graph.outer, pin(region.sizes))))
+            body = specialize(region.graph, sized, given, bound)
+            fixed.append(Region(Subgraph(body.inputs, body.nodes, body.outputs, body.captured, is_inlined=True), ()))
+        return self.add(op, inputs, {"regions": tuple(fixed)})
 
     def reduction(self, op: Op, x: Var, axes: tuple[int, ...], spec: Spec) -> Sequence[Var]:
         """The form that the compiler fuses: the axes are kept, and none has size 1."""

@@ -13,15 +13,17 @@ from yuloh.compiler.integers import with_integer_products
 from yuloh.core import mutation
 from yuloh.core.dtypes import as_dtype, int64
 from yuloh.core.plugins import Device, moved
-from yuloh.core.sizes import Dim, Symbol, symbols_in
+from yuloh.core.sizes import Dim, Symbol, substitute, symbols_in
 from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor, wrap
 from yuloh.graph.ir import Graph, Node, Var
-from yuloh.graph.replay import bind_inputs, run_node
+from yuloh.graph.regions import Region
+from yuloh.graph.replay import Bound, bind, bind_inputs, run_node
 from yuloh.graph.simplify import simplify
 from yuloh.ops.creation import bind_sizes, from_sizes
+from yuloh.runtime.control import can_inline, closed_regions, inline_regions
 from yuloh.runtime.on_device import DevicePlanner, op_by_op
-from yuloh.runtime.planner import HostPlanner, Planner
+from yuloh.runtime.planner import HostPlanner, Planner, is_split_up_on_host
 
 if TYPE_CHECKING:
     from yuloh.compiler.target import Target
@@ -46,7 +48,7 @@ class _Segment:
         captured = {var: constants[var] for var in read if var in constants}
         self.graph = Graph(self.inputs, nodes, self.outputs, captured)
         self.weights = weights
-        self.planners: dict[Device | None, Planner] = {None: HostPlanner(self.graph, target, weights)}
+        self.planners: dict[Device | None, Planner] = {None: HostPlanner(inline_regions(self.graph), target, weights)}
         self.overwrites: list[Var | None] = []  # for each output, the captured tensor that it may go straight into
 
     def run(self, values: dict[Any, Any], bound: dict[Symbol, Dim], threads: int | None, device: Device | None) -> None:
@@ -78,29 +80,63 @@ class _Break:
             values.update({var: moved(values[var], device) for var in self.node.outputs})
 
 
-def _stages(graph: Graph, constants: dict[Var, Tensor], **options: Any) -> list[_Segment | _Break]:
-    known = {symbol for var in graph.inputs for symbol in symbols_in(var.spec.shape)}
+class _Control(_Break):
+    """A branch or a loop in which a size depends on data. On the host, each of its regions is staged by itself."""
+
+    def __init__(self, node: Node, constants: dict[Var, Tensor], target: Target | None, weights: str | None) -> None:
+        super().__init__(node)
+        self.bodies = {
+            region.graph: (Staged(graph, True, target, weights, region.graph.outer), positions)
+            for region, _, graph, positions in closed_regions(node, constants, is_split_up_on_host)
+        }
+
+    def run(self, values: dict[Any, Any], bound: dict[Symbol, Dim], threads: int | None, device: Device | None) -> None:
+        if device is not None:
+            super().run(values, bound, threads, device)
+            return
+
+        def run_region(region: Region, inputs: Sequence[Tensor]) -> list[Tensor]:
+            body, positions = self.bodies[region.graph]
+            return body.run([inputs[position] for position in positions], threads, None, region.bound)
+
+        node = self.node
+        assert node.op.on_tensors is not None
+        operands, regions = [values[var] for var in node.inputs], substitute(node.attrs["regions"], bound)
+        for var, result in zip(
+            node.outputs, node.op.on_tensors(*operands, regions=regions, run=run_region), strict=True
+        ):
+            values[var] = result
+            bind(bound, var.spec.shape, result.dims)
+
+
+def _stages(
+    graph: Graph, constants: dict[Var, Tensor], outer: Sequence[Symbol], **options: Any
+) -> list[_Segment | _Break]:
+    known = {*outer, *[symbol for var in graph.inputs for symbol in symbols_in(var.spec.shape)]}
 
     def breaks(node: Node) -> bool:
         new = set(node.symbols_shown()) - known
         known.update(new)
-        return bool(new) or node.op is bind_sizes
+        return bool(new) or node.op is bind_sizes or not can_inline(node)
+
+    def broken(node: Node) -> _Break:
+        return _Control(node, constants, **options) if "regions" in node.attrs else _Break(node)
 
     runs = [(is_break, list(nodes)) for is_break, nodes in itertools.groupby(graph.nodes, breaks)]
     needed = {*graph.outputs, *graph.writes.values()}
     stages: list[_Segment | _Break] = []
     for is_break, nodes in reversed(runs):
-        stages += (
-            [_Break(node) for node in reversed(nodes)] if is_break else [_Segment(nodes, constants, needed, **options)]
-        )
+        stages += [*map(broken, reversed(nodes))] if is_break else [_Segment(nodes, constants, needed, **options)]
         needed.update(var for node in nodes for var in node.inputs)
     return stages[::-1]
 
 
 class Staged:
-    """The options are those of `Executable`."""
+    """The options are those of `Executable`. The body of a branch or a loop is given its `outer` symbols in each run."""
 
-    def __init__(self, graph: Graph, frozen: bool, target: Target | None, weights: str | None) -> None:
+    def __init__(
+        self, graph: Graph, frozen: bool, target: Target | None, weights: str | None, outer: Sequence[Symbol] = ()
+    ) -> None:
         constants = {var: x for var, x in graph.captured.items() if frozen and var not in graph.writes}
         self.graph, constants, _ = simplify(graph, constants)
         if weights == "int8" and (quantized := with_integer_products(self.graph, constants)):
@@ -111,7 +147,7 @@ class Staged:
         made = [var.node for var in set(self.graph.outputs) - read if var.node and var.node.op is from_sizes]
         self._shapes = [node for node in made if node in self.graph.nodes]
         staged = dataclasses.replace(self.graph, nodes=[node for node in self.graph.nodes if node not in self._shapes])
-        self.stages = _stages(staged, constants, target=target, weights=weights)
+        self.stages = _stages(staged, constants, outer, target=target, weights=weights)
         # A segment holds its own constants, so a run only needs the captured tensors that pass between stages.
         read = {
             *self.graph.outputs,
@@ -132,10 +168,14 @@ class Staged:
             targets = {var: target for target, var in self.graph.writes.items() if counts[var] == 1 and target in free}
             last.overwrites = [targets.get(var) for var in last.outputs]
 
-    def run(self, inputs: Sequence[Tensor], threads: int | None, device: Device | None) -> list[Tensor]:
+    def run(
+        self, inputs: Sequence[Tensor], threads: int | None, device: Device | None, outer: Bound | None = None
+    ) -> list[Tensor]:
         graph = self.graph
         specs, (last_specs, bound) = [x._spec for x in inputs], self._last
-        if specs != last_specs:
+        if outer:
+            bound = bind_inputs(graph.inputs, specs, outer)
+        elif specs != last_specs:
             bound = bind_inputs(graph.inputs, specs)
             self._last = specs, bound
         bound = bound.copy()

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from yuloh.compiler.loop_ir import BOOL, I8, I32, I64, INDEX, POINTER, Kernel, Pointer, Type, Value
+from yuloh.compiler.schedule import JUMP
 
 # Words that different threads write lie in different cache lines.
 _BUSY, _RANGE, _FUNCTION, _WORDS, _BASES, _THREADS, _DONE = 0, 16, 17, 18, 19, 20, 32
@@ -101,8 +102,14 @@ def walk_kernel(k: Kernel, bytes_at: int, elements_at: int, table_at: int) -> No
     leads = k.variable(k.constant(False, BOOL))
     with k.when(threads > 1):
         leads.set(_swap_if(board + _BUSY, k.index(0), k.index(1)))
-    with k.loop(span[0], span[1]) as i:
+    position = k.variable(span[0])
+    with k.forever():
+        i = position.get()
+        k.leave_if((i >= span[1]) | ~goes_on.get())
         function, words, tasks = steps[i * 3], program + steps[i * 3 + 1], steps[i * 3 + 2]
+        position.set(i + 1)
+        with k.when(function.eq(JUMP)), k.when(k.pointer(words[0], BOOL).load().to(I64).eq(words[1])):
+            position.set(i + words[2])
         with k.when(leads.get() & (tasks > 1)):
             (board + _FUNCTION).store(function)
             (Pointer(board.address, POINTER) + _WORDS).store(words.address)
