@@ -10,6 +10,7 @@ import numpy as np
 
 from yuloh.core.dtypes import DType
 from yuloh.core.op import Op
+from yuloh.core.storage import Storage
 from yuloh.core.strides import Ints, is_dense, merged, order_of, reshaped_strides, slice_range
 from yuloh.ops import movement
 
@@ -21,10 +22,17 @@ class Buffer:
         self.slot = slot
         self.nbytes = nbytes
         self.array: np.ndarray | None = None
+        self.storage: Storage | None = None  # in place of `array`, a large lasting constant, which may be put away
+        self.shape: Ints = ()  # of that
         self.late: Any = None  # in place of `array`, a constant that the compiler may not read, as it depends on sizes
         self.is_temporary = False
         self.is_lasting = False  # a constant that outlives the plan, so what derives from it is worth keeping
         self.first = self.last = -1  # the steps that touch it
+
+    @property
+    def contents(self) -> Any:
+        """Of a constant, and otherwise None."""
+        return self.storage.array if self.storage else self.array if self.late is None else self.late
 
 
 class View(NamedTuple):

@@ -14,9 +14,13 @@ from yuloh.compiler.loop_ir import SCRATCH_SLOT, SLOT_SHIFT
 from yuloh.compiler.target import Target
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType
+from yuloh.core.spec import Spec
+from yuloh.core.storage import Storage
 from yuloh.core.strides import Ints, dense_strides
 from yuloh.core.traced import deferred, larger, pin
 from yuloh.graph.ir import Node
+
+_SMALL = 4096  # elements
 
 
 class Launch(NamedTuple):
@@ -91,6 +95,14 @@ class Schedule:
         strides = tuple([stride // array.itemsize for stride in array.strides]) if array.ndim else ()
         return View(buffer, dtypes.as_dtype(array.dtype), array.shape, strides)
 
+    def weight(self, storage: Storage, spec: Spec) -> View:
+        """A lasting constant. The array of a large one is not asked for unless a step reads it."""
+        if spec.size <= _SMALL:
+            return self.constant(storage.array, lasting=True)
+        view = self.external(spec.dtype, spec.shape, storage.strides)
+        view.buffer.storage, view.buffer.shape, view.buffer.is_lasting = storage, spec.shape, True
+        return view
+
     def computed(self, count: int, dtype: DType, function: Callable[..., np.ndarray], *arguments: Any) -> View:
         """A constant vector, `function(*arguments)`, which may wait for traced sizes to be bound."""
         view = self.external(dtype, (count,), (1,))
@@ -134,13 +146,13 @@ class Schedule:
         finish: Callable[[np.ndarray], np.ndarray] = lambda array: array,
     ) -> View:
         """`build(schedule, source)`; but from a lasting constant it is computed now, `finish`ed, and kept."""
-        array = source.buffer.array
-        if array is None or not source.buffer.is_lasting:
+        storage, array = source.buffer.storage, source.buffer.array
+        if not source.buffer.is_lasting:
             return build(self, source)
-        key = (id(array), pin(source[1:]), pin(recipe), self.target)
+        key = (id(storage or array), pin(source[1:]), pin(recipe), self.target)
         if key not in self.derived:
             side = Schedule(self.target, {}, self.evaluate)
-            built = build(side, source._replace(buffer=side.constant(array).buffer))
+            built = build(side, source._replace(buffer=side.constant(source.buffer.contents).buffer))
             if not side.steps:
                 return built._replace(buffer=source.buffer)
             self.derived[key] = finish(self.evaluate(side, built))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import collections
 import sys
-from collections.abc import Sequence
+import weakref
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
@@ -122,6 +123,33 @@ class Storage:
         storage = Storage(array)
         storage.base = self.base or self
         return storage
+
+
+class _PutAway(Storage):
+    """Storage whose elements are kept in another form, until something asks for its array."""
+
+    last: weakref.ref[np.ndarray]
+    rebuild: Callable[[], np.ndarray]
+    kept_strides: tuple[int, ...]
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return super().strides if "array" in vars(self) else self.kept_strides
+
+    def __getattr__(self, name: str) -> np.ndarray:
+        if name != "array":
+            raise AttributeError(name)
+        array = self.last()
+        self.array = array = self.rebuild() if array is None else array
+        return array
+
+
+def put_away(storage: Storage, rebuild: Callable[[], np.ndarray]) -> None:
+    """Let go of the array of a constant, which `rebuild` can make again with the same strides."""
+    if (array := vars(storage).get("array")) is not None:
+        vars(storage).update(last=weakref.ref(array), rebuild=rebuild, kept_strides=storage.strides)
+        storage.__class__ = _PutAway
+        vars(storage).pop("array", None)
 
 
 def unshared(operands: Sequence[Storage]) -> dict[Storage, int]:

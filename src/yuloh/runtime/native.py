@@ -48,9 +48,10 @@ def build(
     """
     schedule = Schedule(target or host.target(), derived, _evaluate)
     schedule.weights = weights
-    arrays: dict[Var, Any] = {var: array_of(tensor) for var, tensor in graph.captured.items()}
+    arrays: dict[Var, Any] = {var: array_of(x) for var, x in graph.captured.items() if var not in lasting}
     late = {var: array for var, array in arrays.items() if isinstance(array, Deferred)}
-    views = {var: schedule.constant(array, var in lasting) for var, array in arrays.items() if var not in late}
+    views = {var: schedule.constant(array) for var, array in arrays.items() if var not in late}
+    views |= {var: schedule.weight(x._storage, var.spec) for var, x in graph.captured.items() if var in lasting}
     for var, steps in zip((*graph.inputs, *late), (*layouts, *[None] * len(late))):
         shape, dtype = var.spec
         if steps and any(step % dtype.itemsize for step, size in zip(steps, shape) if size > 1):
@@ -122,7 +123,7 @@ def plan_of(schedule: Schedule, inputs: Sequence[View], outputs: Sequence[View])
             allocation = view.buffer.nbytes, view.shape, view.dtype.numpy, _operand(view).strides
             fresh.append(_Result(position, allocation, _replaceable(schedule, inputs, view)))
     used = [buffer for buffer in schedule.buffers if buffer.first >= 0 and buffer.slot not in arguments]
-    constants = [buffer for buffer in used if buffer.array is not None or buffer.late is not None]
+    constants = [buffer for buffer in used if buffer.contents is not None]
     arguments |= {buffer.slot: number for number, buffer in enumerate(constants, len(inputs) + len(fresh) + 1)}
 
     launches = [step for step in schedule.steps if isinstance(step, Launch)]
@@ -135,7 +136,7 @@ def plan_of(schedule: Schedule, inputs: Sequence[View], outputs: Sequence[View])
         program,
         _parts(schedule.steps),
         tuple([Lifetime(b.first, b.last, b.nbytes, b.slot) for b in used if b.is_temporary]),
-        tuple([buffer.array if buffer.late is None else buffer.late for buffer in constants]),
+        tuple([buffer.contents for buffer in constants]),
         tuple(fresh),
         tuple([arguments[view.buffer.slot] - 1 for view in outputs]),
         tuple(schedule.code),

@@ -1,4 +1,5 @@
 import itertools
+import weakref
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from yuloh.devices.cpu import host
 from yuloh.graph.builder import trace
 from yuloh.ops import creation, movement, reduce
 from yuloh.ops import elementwise as ew
+from yuloh.ops.matmul import gemm
 from yuloh.runtime import planner
 from yuloh.runtime.executable import Executable
 
@@ -96,3 +98,18 @@ def test_sizes_that_turn_out_not_to_fit_are_reported(target):
     with pytest.raises(ValueError, match=r"add: shapes \[2\] and \[3\]"):
         run(executable, np.zeros(2, np.float32), np.zeros(3, np.float32))
     assert run(executable, np.zeros(0, np.float32), np.zeros(1, np.float32))[0].shape == (0,)
+
+
+@pytest.mark.parametrize("shape", [(800, 70), (70, 200), (3, 90, 50)])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_frozen_weight_is_kept_once_and_can_still_be_read(shape, order):
+    rng = np.random.default_rng(0)
+    wanted, x = rng.standard_normal(shape, np.float32), rng.standard_normal((30, shape[-2]), np.float32)
+    array = np.array(wanted, order=order)
+    weight, original = from_array(array), weakref.ref(array)
+    del array
+    executable = Executable(trace(lambda x: gemm(x, weight), [from_array(x)._spec]), frozen=True)
+    for given in (x, np.asfortranarray(x)):  # the second needs another plan
+        np.testing.assert_allclose(array_of(executable.run([from_array(given)])[0]), x @ wanted, atol=2e-4)
+        assert original() is None and "array" not in vars(weight._storage)
+    np.testing.assert_array_equal(array_of(weight), wanted)

@@ -5,6 +5,8 @@ A panel's depth counts words: floats, or the groups of narrow elements that `dot
 
 from __future__ import annotations
 
+import functools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +19,9 @@ from yuloh.compiler.loop_ir import BYTES, F32, F64, I64, POINTER, Kernel, Pointe
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
 from yuloh.compiler.target import Target
 from yuloh.core import dtypes
+from yuloh.core.storage import put_away
+from yuloh.core.strides import Ints, is_dense, order_of
+from yuloh.core.traced import is_traced
 
 DEPTH_BLOCK = 384
 
@@ -221,6 +226,35 @@ def kept_as(schedule: Schedule, right: View, depth: int) -> str:
     return right.dtype.label if right.dtype.is_narrow and schedule.weights == "float32" else schedule.weights
 
 
+def _keep_only_panels(right: Matrix, panels: View, width: int) -> None:
+    """Free a weight of which the panels hold every element."""
+    buffer, walks = right.view.buffer, (right.batches, right.rows, right.columns)
+    if buffer.storage is None or right.view.offset or is_traced(walks):
+        return
+    loops = [(size, stride) for walk in walks for size, stride in walk.loops]
+    sizes, strides = tuple([size for size, _ in loops]), tuple([stride for _, stride in loops])
+    is_whole = math.prod(sizes) == math.prod(buffer.shape) and is_dense(sizes, strides, order_of(sizes, strides))
+    if is_whole and min(strides) > 0:
+        put_away(
+            buffer.storage,
+            functools.partial(_unpacked, panels.buffer.contents, walks, width, buffer.shape, buffer.storage.strides),
+        )
+
+
+def _unpacked(panels: np.ndarray, walks: tuple[Walk, ...], width: int, shape: Ints, strides: Ints) -> np.ndarray:
+    batches, rows, columns = [walk.offsets() for walk in walks]
+    flat, block, padded = (
+        np.empty(math.prod(shape), np.float32),
+        depth_block_of(len(rows)),
+        panels.shape[1] // len(rows),
+    )
+    for start, matrix in zip(batches, panels):
+        for top in range(0, len(rows), block):
+            lines = matrix[top * padded : (top + block) * padded].reshape(padded // width, -1, width).swapaxes(0, 1)
+            flat[start + rows[top : top + block, None] + columns] = lines.reshape(-1, padded)[:, : len(columns)]
+    return np.ndarray(shape, np.float32, flat, 0, [4 * stride for stride in strides])
+
+
 def packed(schedule: Schedule, right: Matrix, tile: Tile) -> Packed:
     """`right`, packed for many products: now if it is a lasting constant, and otherwise by a step."""
     depth, columns, width = right.rows.size, right.columns.size, tile.width
@@ -233,6 +267,8 @@ def packed(schedule: Schedule, right: Matrix, tile: Tile) -> Packed:
         return narrow.convert(panels, weights, depth, depth_block_of(depth), width)
 
     view = schedule.derive(right.view, ("pack", right[1:], tile, weights), pack, shrink)
+    if weights == "float32" and right.element == tile.element == F32:
+        _keep_only_panels(right, view, width)
     loops, step = [], ceil_div(depth, tile.group) * ceil_div(columns, width) * width
     for size, stride in reversed(right.batches.loops):
         loops.append((size, step if stride else 0))
