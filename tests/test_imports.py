@@ -4,13 +4,14 @@ import graphlib
 import re
 from pathlib import Path
 
-import grimp
+import pytest
 
 import paddle
 from yuloh.core.tensor import FIELDS
 
 
 def test_no_module_of_paddle_imports_itself_by_way_of_others():
+    grimp = pytest.importorskip("grimp", reason="Wine lacks a library that grimp needs", exc_type=ImportError)
     graph = grimp.build_graph("paddle", cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) - {module} for module in graph.modules}
     assert "paddle.tensor.math" in graphlib.TopologicalSorter(imports).static_order()

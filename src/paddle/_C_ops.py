@@ -11,8 +11,9 @@ import paddle.jit.stored_ops
 from yuloh.core import mutation
 from yuloh.core.dtypes import as_dtype
 from yuloh.core.tensor import Tensor
-from yuloh.formats import dialect
+from yuloh.formats import custom_ops, dialect
 from yuloh.formats.signatures import Signature, signature
+from yuloh.ops import custom
 
 # The ops that take a size or a number, which a program holds as an operand, after some other attribute.
 _ORDERS = {
@@ -74,6 +75,13 @@ def _function(name: str, declared: Signature) -> Callable[..., Any]:
 def einsum(x: list[Tensor], equation: str) -> tuple[Tensor, list[Tensor], list[Tensor]]:
     """The result, and Paddle's two lists for its gradient, which here needs none."""
     return paddle.einsum(equation, *x), [], []
+
+
+def _run_custom_op(name: str, *arguments: Any) -> list[Tensor | None]:
+    """The outputs in a row, of a loaded op in C++. Its inputs come first, then its attributes."""
+    op = custom_ops.require(name)
+    outputs = custom.call(op, arguments[: len(op.inputs)], dict(zip(op.attributes, arguments[len(op.inputs) :], strict=True)))
+    return [x for group in outputs for x in group or [None]]  # type: ignore[list-item]
 
 
 def _gradients(function: Callable[..., Tensor], grad: Tensor, *operands: Any) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from yuloh.core.sizes import numel
-from yuloh.formats import dialect, protobuf
+from yuloh.formats import custom_ops, dialect, protobuf
 from yuloh.formats.signatures import Argument, Signature, legacy_signature, signature
 from yuloh.ops import movement as mv
 
@@ -69,7 +69,7 @@ def _signature(op_type: str) -> Signature | None:
 def supports(op_type: str) -> bool:
     needs = _RULES[op_type][1] if op_type in _RULES else None
     declared = signature(needs) if needs else _signature(op_type)
-    return declared is not None and dialect.supports(declared.name)
+    return custom_ops.find(op_type) is not None if declared is None else dialect.supports(declared.name)
 
 
 def _find(table: dict[str, Any], argument: Argument) -> Any:
@@ -105,7 +105,7 @@ def call(op_type: str, inputs: Slots, attrs: Attrs) -> Slots:
         return outcome
     declared = signature(outcome) if outcome else _signature(op_type)
     if declared is None:
-        raise NotImplementedError(f"yuloh lacks the op {op_type}")
+        return custom_ops.call_by_slots(op_type, inputs, attrs)
     arguments = {each.name: _argument(each, inputs, attrs) for each in (*declared.operands, *declared.attributes)}
     outputs = {}
     for result, value in zip(declared.results, dialect.call(declared.name, arguments)):

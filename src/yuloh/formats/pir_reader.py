@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from yuloh.core.tensor import Tensor
-from yuloh.formats import dialect
+from yuloh.formats import custom_ops, dialect
 from yuloh.formats.files import blaming
 from yuloh.formats.pir_types import VERSION, read_attribute, read_type
 from yuloh.formats.program import Declared, StoredProgram, defined
@@ -21,7 +21,7 @@ _STRUCTURAL = {
     *("p", "1.data", "1.feed", "1.fetch", "1.if", "1.while", "2.yield", "1.pylayer", "1.assert"),
     *("0.combine", "0.split", "0.slice", "0.shadow_output", "1.slice_array", "1.slice_array_dense"),
 }
-_DIALECTS = {"builtin": "0", "pd_op": "1", "cf": "2"}
+_DIALECTS = {"builtin": "0", "pd_op": "1", "cf": "2", "custom_op": "3"}
 
 
 class _Block(NamedTuple):
@@ -59,7 +59,7 @@ class PirProgram(StoredProgram):
         self.outputs = [op.attrs.get("name") or op.attrs["output_name"] for op in self._fetches]
         self.op_counts = Counter(op.name[2:] for op in _walk(self.block) if op.name.startswith("1."))
         names = {op.name for op in _walk(self.block)} - _STRUCTURAL
-        self.refuse(name.removeprefix("1.") for name in names if name[:2] != "1." or not dialect.supports(name[2:]))
+        self.refuse(name.removeprefix("1.").replace("3.", "custom_op.", name[0] == "3") for name in names if not _is_known(name))
 
     def _parse_block(self, region: dict[str, Any]) -> _Block:
         (block,) = region["blocks"] or [{"args": [], "ops": []}]
@@ -145,6 +145,8 @@ class PirProgram(StoredProgram):
                 return [operands[0][start:end]]
             case name if name in _STRUCTURAL:
                 return []
+            case name if name.startswith("3."):
+                return custom_ops.read(name[2:], [defined(x, "an input") for x in operands], op.attrs)
         declared = signature(op.name[2:])
         assert declared is not None
         arguments = {each.name: defined(x, each.name) for each, x in zip(declared.operands, operands)}
@@ -153,6 +155,11 @@ class PirProgram(StoredProgram):
             put_in(operands[op.name == "1.assign_out_"], results[0])
             results[0] = operands[op.name == "1.assign_out_"]
         return results
+
+
+def _is_known(name: str) -> bool:
+    prefix, _, rest = name.partition(".")
+    return dialect.supports(rest) if prefix == "1" else prefix == "3" and custom_ops.find(rest) is not None
 
 
 def _walk(block: _Block) -> Iterator[_Op]:

@@ -24,6 +24,7 @@ from yuloh.formats.signatures import REQUIRED, Argument, signature
 from yuloh.graph.ir import Graph
 from yuloh.graph.regions import Region
 from yuloh.graph.replay import for_inference
+from yuloh.ops import custom
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement as mv
 from yuloh.ops import reduce, sequence
@@ -224,6 +225,20 @@ def _while(w: PirWriter, name: str, results: Results, condition: Ref, *inputs: R
     with w.block(written, specs) as arguments:
         w.raw("2.yield", w.region(body, [*arguments, *inputs[len(specs) :]]), {}, [])
     return w.raw("1.while", first, {}, results, regions=written)
+
+
+@_writes("custom_op")
+def _custom(w: PirWriter, name: str, results: Results, *inputs: Ref, op: custom.Definition, counts: Any, values: Any, like: Any) -> Any:
+    if like is not None:  # Paddle's programs for inference hold no gradient's op
+        return None
+    given = op.arguments(inputs, counts, ())
+    operands = [w.raw("0.combine", x, {}, [[each.spec for each in x]])[0] if isinstance(x, list) else x for x in given]
+    attrs = {key: write_attribute(kind.removesuffix("[]"), x) for (key, kind), x in zip(op.attributes.items(), values)}
+    groups = custom.grouped(results, op.output_counts(counts, len(results)))
+    specs = [slot.packed(group) or _UNUSED for slot, group in zip(op.outputs, groups)]
+    refs = w.raw(f"3.{op.name}{'_' if op.in_place else ''}", operands, attrs, specs)
+    parts = [w.raw("0.split", [x], {}, x.spec) if isinstance(x.spec, list) else [x] for x in itertools.compress(refs, groups)]
+    return [x for part in parts for x in part]
 
 
 @_writes("assert")
