@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # NVIDIA's compiler, which checks the CUDA form of each kernel that OpenCL runs. It needs no GPU.
 NVRTC := 'cuda-bindings>=13; sys_platform == "linux"' 'nvidia-cuda-nvrtc>=13; sys_platform == "linux"'
 
-.PHONY: demo test test-gpu fuzz coverage stubs
+.PHONY: demo test test-gpu test-windows test-arm fuzz coverage stubs
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/digits/train.py
@@ -23,6 +23,15 @@ test-gpu: $(VENV)/.installed-dev
 	$(BIN)/python -c "import paddle; paddle.CUDAPlace(0)"
 	$(BIN)/pytest -q tests/yuloh/devices/grid tests/yuloh/devices/cuda
 	$(BIN)/python benchmarks/gpu.py $(if $(PEERS),--peers $(PEERS),yuloh/compiled yuloh/eager)
+
+# Under Wine and QEMU, on Debian. TESTS chooses some of the tests.
+EMULATED ?= $(HOME)/.cache/yuloh/platforms
+
+test-windows:
+	for cpu in avx2 sse2; do YULOH_CPU=$$cpu tools/platforms/windows $(EMULATED)/windows -m pytest -q -rfEs $(TESTS) || exit; done
+
+test-arm:
+	for cpu in graviton3 cortex-a72; do ARM_CPU=$$cpu tools/platforms/arm $(EMULATED)/arm -m pytest -q -rfEs $(TESTS) || exit; done
 
 fuzz: $(VENV)/.installed
 	$(BIN)/python tools/fuzz_graphs.py --guard

@@ -1,32 +1,15 @@
 import contextlib
 import multiprocessing
 import os
+import sys
 import time
+from functools import partial
 
-import numpy as np
 import pytest
+from loader_data import Quotients, Samples, Stream
 
 import paddle
 from paddle import io
-
-
-class Samples(io.Dataset):
-    def __init__(self, trouble=lambda: None):
-        self.trouble = trouble
-
-    def __len__(self):
-        return 7
-
-    def __getitem__(self, index):
-        if index == 5:
-            self.trouble()
-        return {"image": np.full(50_000, index, "float32"), "pid": os.getpid(), "name": f"{index}.png"}
-
-
-class Stream(io.IterableDataset):
-    def __iter__(self):
-        info = io.get_worker_info()
-        return iter(range(info.id, 7, info.num_workers) if info else range(7))
 
 
 @pytest.mark.parametrize("workers", [0, 2])
@@ -48,9 +31,9 @@ def test_each_pass_over_a_stream_starts_afresh(workers, wanted):
 @pytest.mark.parametrize(
     ("trouble", "kind", "text"),
     [
-        (lambda: int("five"), ValueError, "five"),
-        (lambda: os._exit(3), RuntimeError, "exit code 3"),
-        (lambda: time.sleep(60), RuntimeError, "timeout"),
+        (partial(int, "five"), ValueError, "five"),
+        (partial(os._exit, 3), RuntimeError, "exit code 3"),
+        (partial(time.sleep, 60), RuntimeError, "timeout"),
     ],
 )
 def test_a_workers_trouble_reaches_the_loop(trouble, kind, text):
@@ -102,25 +85,22 @@ def outcomes(loader, count):
 
 @pytest.mark.parametrize("workers", [0, 2])
 def test_the_batches_after_an_error_still_come(workers):
-    found = outcomes(io.DataLoader(Samples(lambda: 1 / 0), num_workers=workers), 8)
+    found = outcomes(io.DataLoader(Samples(partial(divmod, 1, 0)), num_workers=workers), 8)
     assert found[4:] == ["4.png", ZeroDivisionError, "6.png", StopIteration]
 
 
 @pytest.mark.parametrize("workers", [0, 1])
 @pytest.mark.parametrize("resumes", [False, True])
 def test_a_stream_goes_on_after_an_error_or_says_that_it_cannot(workers, resumes):
-    class Quotients(io.IterableDataset):
-        def __iter__(self):
-            return map((6).__floordiv__, [1, 0, 2, 3]) if resumes else (6 // n for n in [1, 0, 2, 3])
-
-    found = outcomes(io.DataLoader(Quotients(), batch_size=2, num_workers=workers), 4)
+    found = outcomes(io.DataLoader(Quotients(resumes), batch_size=2, num_workers=workers), 4)
     assert found == [ZeroDivisionError, *([[6, 3], [2], StopIteration] if resumes else [RuntimeError] * 3)]
 
 
 def test_a_pass_whose_worker_died_never_just_ends():
-    assert outcomes(io.DataLoader(Samples(lambda: os._exit(1)), num_workers=1), 9)[6:] == [RuntimeError] * 3
+    assert outcomes(io.DataLoader(Samples(partial(os._exit, 1)), num_workers=1), 9)[6:] == [RuntimeError] * 3
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
 def test_what_workers_print_reaches_a_redirected_output(tmp_path):
     with open(tmp_path / "log", "w") as log, contextlib.redirect_stdout(log):
         list(io.DataLoader(Samples(lambda: print("skipped", end="")), num_workers=2))

@@ -82,7 +82,7 @@ PD_BUILD_GRAD_OP(add_twice)
     .SetKernelFn(PD_KERNEL(AddTwiceGrad));
 
 // The elements above a bound, largest first. Data decides how many.
-Tensors Above(const Tensor& x, double bound) {
+Tensors Above(const Tensor& x, float bound) {
   auto sorted = paddle::gather(x, std::get<1>(paddle::argsort(x, 0, true)), 0);
   int64_t count = 0;
   while (count < x.numel() && sorted.data<float>()[count] > bound) ++count;
@@ -92,7 +92,7 @@ std::vector<Shape> AboveShape(Shape x) { return {{-1}}; }
 PD_BUILD_OP(above)
     .Inputs({"X"})
     .Outputs({"Out"})
-    .Attrs({"bound: double"})
+    .Attrs({"bound: float"})
     .SetKernelFn(PD_KERNEL(Above))
     .SetInferShapeFn(PD_INFER_SHAPE(AboveShape));
 

@@ -9,6 +9,7 @@ import keyword
 import os
 import pkgutil
 import re
+import subprocess
 from collections.abc import Callable
 from typing import Any
 
@@ -142,3 +143,10 @@ def _function(op: custom.Definition) -> Callable[..., Any]:
 def functions_of(path: str) -> dict[str, Callable[..., Any]]:
     """Load a library. The modules that `setup` has installed call this, so it must stay."""
     return {name: _function(custom.LOADED[name]) for name in load_op_meta_info_and_register_op(path)}
+
+
+def run_cmd(command: str, verbose: bool = False) -> int:
+    """Run a line of the shell, as Paddle's build scripts do. Its output is shown if `verbose`."""
+    if status := subprocess.run(command, shell=True, stdout=None if verbose else subprocess.DEVNULL).returncode:
+        raise RuntimeError(f"`{command}` ended with the status {status}")
+    return status
