@@ -28,9 +28,11 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # llvmlite has no wheels for Windows on ARM, nor for Intel's Macs after 0.45.
         os: [ubuntu-24.04, ubuntu-24.04-arm, windows-2025, macos-15]
         python: ["3.11", "3.14"]
+        include:
+          - { os: windows-11-arm, python: "3.14" }
+          - { os: macos-15-intel, python: "3.11" } # where llvmlite ends at 0.45
     runs-on: ${{ matrix.os }}
     timeout-minutes: 90
     steps:

@@ -141,7 +141,8 @@ class Memory(Tensor):
     def __dlpack__(self, **options: Any) -> Any:
         if not self.stop_gradient:
             raise BufferError("a tensor that needs a gradient cannot be exported; export tensor.detach()")
-        return _exported(self).__dlpack__(**{name: value for name, value in options.items() if value is not None})
+        given = {name: value for name, value in options.items() if value is not None}
+        return capsule_of(_exported(self), self.dtype, **given)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _exported(self).__dlpack_device__()

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import ctypes
 from typing import Any
-
-import numpy as np
 
 from paddle.base.arguments import require_tensor
 from paddle.base.places import placed
+from yuloh.core import dlpack as capsules
 from yuloh.core import plugins
 from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor, from_array, wrap
@@ -18,7 +16,7 @@ _CUDA = 2
 
 
 class _Capsule:
-    """A bare capsule, behind the protocol that NumPy asks for."""
+    """A bare capsule, behind the protocol that CuPy asks for."""
 
     def __init__(self, capsule: Any) -> None:
         self.capsule = capsule
@@ -27,15 +25,7 @@ class _Capsule:
         return self.capsule
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _device_of(self.capsule)
-
-
-def _device_of(capsule: Any) -> tuple[int, int]:
-    """The kind and number of the device, which follow the address in a DLTensor."""
-    signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-    address = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
-    kind, index = (ctypes.c_int32 * 2).from_address(address + ctypes.sizeof(ctypes.c_void_p))
-    return kind, index
+        return capsules.device_of(self.capsule)
 
 
 def to_dlpack(x: Tensor) -> Any:
@@ -55,23 +45,25 @@ def from_dlpack(dlpack: Any, *, device: Any = None, copy: bool | None = None) ->
         raise TypeError(
             f"from_dlpack: takes a DLPack capsule or an object with __dlpack__, not {type(dlpack).__name__}"
         )
-    kind, index = dlpack.__dlpack_device__() if hasattr(dlpack, "__dlpack__") else _device_of(dlpack)
+    kind, index = dlpack.__dlpack_device__() if hasattr(dlpack, "__dlpack__") else capsules.device_of(dlpack)
     if kind == _CUDA:
         gpu: Any = plugins.device("gpu", index)
         x = gpu.adopted(dlpack if hasattr(dlpack, "__dlpack__") else _Capsule(dlpack))
         return placed(ew.assign(x) if copy else x, device or f"gpu:{index}")
-    array = np.from_dlpack(dlpack if hasattr(dlpack, "__dlpack__") else _Capsule(dlpack))
-    if copy:
+    array = capsules.array_on(_capsule_from(dlpack))
+    if copy or not (array.flags.writeable and array.flags.aligned):
+        if copy is False:
+            raise BufferError("from_dlpack: the memory is read-only or not aligned, so a tensor needs a copy of it")
         return placed(from_array(array.copy()), device or "cpu")
-    # NumPy marks what the older protocol lends as read-only, though the protocol does not.
-    lent = {**array.__array_interface__, "data": (array.ctypes.data, False)}
-    writable = array if array.flags.writeable or hasattr(dlpack, "__dlpack__") else np.asarray(_Lender(array, lent))
-    storage = Storage(writable if writable.flags.writeable else array.copy())
+    storage = Storage(array)
     storage.pinned = True
     return placed(wrap(storage.view(storage.array), from_array(array).spec), device or "cpu")
 
 
-class _Lender:
-    def __init__(self, owner: np.ndarray, interface: dict[str, Any]) -> None:
-        self.owner = owner
-        self.__array_interface__ = interface
+def _capsule_from(source: Any) -> Any:
+    if not hasattr(source, "__dlpack__"):
+        return source
+    try:
+        return source.__dlpack__(max_version=capsules.VERSION)
+    except TypeError:  # it is older than versions
+        return source.__dlpack__()

@@ -74,8 +74,9 @@ def _object_code(target: Target, generator: Generator, parameters: tuple[Any, ..
 @functools.cache
 def _machine(target: Target) -> Any:
     family = llvm.Target.from_triple(target.triple)
-    # On Windows the linker may put constants and the C library any distance from the code.
-    reloc, model = ("static", "large") if "windows" in target.triple else ("pic", "small")
+    # On Windows the linker may put constants and the C library any distance from the code. Its Arm form has
+    # no relocations for the large model.
+    reloc, model = ("static", "large") if target.is_x86 and "windows" in target.triple else ("pic", "small")
     return family.create_target_machine(target.cpu, target.features, opt=2, reloc=reloc, codemodel=model, jit=True)
 
 

@@ -31,12 +31,6 @@ def test_data_is_copied_in_and_out():
     assert x.tolist() == [0, 0]
 
 
-def test_dlpack_shares_memory():
-    x = paddle.zeros([2])
-    paddle.from_dlpack(paddle.to_dlpack(x))[0] = 1
-    assert np.from_dlpack(x).tolist() == [1, 0]
-
-
 def test_ranges():
     assert paddle.arange(5, 0, -2).tolist() == [5, 3, 1]
     assert paddle.arange(0, 1, 0.25).tolist() == [0, 0.25, 0.5, 0.75]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 # By LLVM's name: an entry of Linux's auxiliary vector and its bit, and the name that macOS has for it.
 _ARM_FEATURES = {"+dotprod": (16, 20, "FEAT_DotProd"), "+bf16": (26, 14, "FEAT_BF16")}
+_HAS_DOT_PRODUCTS = 43  # Windows' PF_ARM_V82_DP_INSTRUCTIONS_AVAILABLE
 _CLASS_AT = 18  # of EfficiencyClass, in Windows' SYSTEM_CPU_SET_INFORMATION, which starts with its size
 
 
@@ -27,6 +28,8 @@ def arm_features(triple: str) -> list[str]:
     if triple.startswith("aarch64") and "linux" in triple:
         read = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(("getauxval", ctypes.CDLL(None)))
         return [feature for feature, (entry, bit, _) in _ARM_FEATURES.items() if read(entry) >> bit & 1]
+    if triple.startswith("aarch64") and "windows" in triple:
+        return ["+dotprod"] if ctypes.CDLL("kernel32").IsProcessorFeaturePresent(_HAS_DOT_PRODUCTS) else []
     return []
 
 
