@@ -2,7 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-CHECK = "import write_stubs; print(*[path for path, text in write_stubs.stubs().items() if path.read_text() != text])"
+CHECK = "from write_stubs import stubs; print(*[at for at, text in stubs().items() if at.read_text('utf-8') != text])"
 
 
 def test_the_stubs_are_current():

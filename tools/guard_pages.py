@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import ctypes
+import functools
 import mmap
 from collections.abc import Iterator
 from typing import Any
@@ -14,7 +15,11 @@ import numpy as np
 
 from yuloh.runtime import native
 
-_protect = ctypes.CDLL(None).mprotect
+
+
+@functools.cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
 
 
 def _guarded(nbytes: int, at_end: bool) -> np.ndarray:
@@ -24,7 +29,7 @@ def _guarded(nbytes: int, at_end: bool) -> np.ndarray:
     whole = np.frombuffer(mmap.mmap(-1, size + 2 * page), np.uint8)
     whole[:] = 255
     for start in (0, page + size):
-        if _protect(ctypes.c_void_p(whole.ctypes.data + start), page, 0):
+        if _libc().mprotect(ctypes.c_void_p(whole.ctypes.data + start), page, 0):
             raise MemoryError("mprotect failed")
     return whole[page + (size - nbytes) * at_end :][:nbytes]
 

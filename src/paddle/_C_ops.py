@@ -80,7 +80,8 @@ def einsum(x: list[Tensor], equation: str) -> tuple[Tensor, list[Tensor], list[T
 def _run_custom_op(name: str, *arguments: Any) -> list[Tensor | None]:
     """The outputs in a row, of a loaded op in C++. Its inputs come first, then its attributes."""
     op = custom_ops.require(name)
-    outputs = custom.call(op, arguments[: len(op.inputs)], dict(zip(op.attributes, arguments[len(op.inputs) :], strict=True)))
+    attrs = dict(zip(op.attributes, arguments[len(op.inputs) :], strict=True))
+    outputs = custom.call(op, arguments[: len(op.inputs)], attrs)
     return [x for group in outputs for x in group or [None]]  # type: ignore[list-item]
 
 

@@ -81,7 +81,7 @@ def sum_last(x: Tensor, count: int) -> Tensor:
 def open_uniform(shape: Shape, dtype: DType) -> Tensor:
     """Uniform on (0, 1), so that the logarithms of it and of its complement are finite."""
     wide = dtypes.accumulation_dtype(dtype)
-    drawn = random.uniform(random.key(), shape=shape, min=0.0, max=1.0, dtype=wide)
+    drawn = random.draw(random.uniform, shape=shape, min=0.0, max=1.0, dtype=wide)
     return ew.maximum(drawn, 2.0**-54 if wide is dtypes.float64 else 2.0**-25)
 
 

@@ -49,7 +49,7 @@ class Normal(Distribution):
         sizes = self._extend_shape(shape)
         return (
             self.loc
-            + random.gaussian(random.key(seed), shape=sizes, mean=0.0, std=1.0, dtype=self.loc.dtype) * self.scale
+            + random.draw(random.gaussian, seed=seed, shape=sizes, mean=0.0, std=1.0, dtype=self.loc.dtype) * self.scale
         )
 
     def sample(self, shape: Sizes = [], seed: int = 0) -> Tensor:

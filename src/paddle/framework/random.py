@@ -19,7 +19,7 @@ class GeneratorState(NamedTuple):
 
 
 class Generator:
-    """The generator of `device`. All devices share one, so a seed gives the same numbers on each."""
+    """The generator of `device`. All devices share one."""
 
     def __init__(self, device: Any = None) -> None:
         self.device: Place = as_place(device)
@@ -36,7 +36,7 @@ class Generator:
         return self.manual_seed(random.Generator().state[0]).initial_seed()
 
     def random(self) -> int:
-        return int(random.stream(random.DEFAULT.next_key()).integers(1 << 63))
+        return int(random.words(random.DEFAULT.next_key(lambda key: 1), 0, 1)[0])
 
     def get_state(self) -> GeneratorState:
         return GeneratorState(*random.DEFAULT.state)
@@ -47,7 +47,7 @@ class Generator:
 
 
 def seed(seed: int) -> Generator:
-    """Make the random numbers that follow repeatable. They differ from those that Paddle draws for the same seed."""
+    """Make the random numbers that follow repeatable. On the CPU, most are those that Paddle draws."""
     return Generator("cpu").manual_seed(int(seed))
 
 

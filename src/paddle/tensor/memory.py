@@ -12,6 +12,7 @@ import numpy as np
 from paddle.base.arguments import ShapeLike, as_operand, sizes_of
 from paddle.tensor import attribute, creation, manipulation
 from yuloh.core import mutation
+from yuloh.core.dlpack import capsule_of
 from yuloh.core.errors import ArgumentError, DTypeError
 from yuloh.core.spec import normalize_axis
 from yuloh.core.state import using

@@ -36,13 +36,13 @@ def _uniform(shape: Shape, dtype: DType, low: Any = 0.0, high: Any = 1.0, seed: 
     if isinstance(low, Tensor) or isinstance(high, Tensor):
         low, high = (movement.reshape(as_operand(bound, dtype), shape=()) for bound in (low, high))
         return _uniform(shape, dtype, seed=seed) * (high - low) + low
-    return random.uniform(random.key(seed), shape=shape, min=float(low), max=float(high), dtype=dtype)
+    return random.draw(random.uniform, seed=seed, shape=shape, min=float(low), max=float(high), dtype=dtype)
 
 
 def _gaussian(shape: Shape, dtype: DType, mean: Any = 0.0, std: float = 1.0, seed: int = 0) -> Tensor:
     if isinstance(mean, complex) and not dtype.is_complex:
         raise DTypeError(f"gaussian: a complex mean needs a complex dtype, not {dtype.label}")
-    return random.gaussian(random.key(seed), shape=shape, mean=mean, std=float(std), dtype=dtype)
+    return random.draw(random.gaussian, seed=seed, shape=shape, mean=mean, std=float(std), dtype=dtype)
 
 
 @api
@@ -160,7 +160,7 @@ def log_normal(mean: Any = 1.0, std: Any = 2.0, shape: ShapeLike = None, name: N
 
 def _randint(shape: Shape, low: int, high: int | None, dtype: DType) -> Tensor:
     low, high = (0, low) if high is None else (low, high)
-    return random.randint(random.key(), shape=shape, low=size_of(low), high=size_of(high), dtype=dtype)
+    return random.draw(random.randint, shape=shape, low=size_of(low), high=size_of(high), dtype=dtype)
 
 
 @api
@@ -205,7 +205,7 @@ def randperm(
     >>> paddle.randperm(3).sort().tolist()
     [0, 1, 2]
     """
-    shuffled = random.randperm(random.key(), n=size_of(n), dtype=as_dtype(dtype))
+    shuffled = random.draw(random.randperm, n=size_of(n), dtype=as_dtype(dtype))
     return write_to(out, placed(shuffled, device, requires_grad, pin_memory))
 
 
@@ -264,7 +264,7 @@ def multinomial(
     >>> paddle.multinomial(paddle.to_tensor([0.0, 1.0, 0.0]), 2, replacement=True).tolist()
     [1, 1]
     """
-    drawn = random.multinomial(random.key(), x, num_samples=size_of(num_samples), replacement=bool(replacement))
+    drawn = random.draw(random.multinomial, x, num_samples=size_of(num_samples), replacement=bool(replacement))
     return write_to(out, drawn)
 
 
@@ -327,10 +327,6 @@ def bernoulli_(x: Tensor, p: Any = 0.5, name: Name = None) -> Tensor:
     return refill(x, _trials(x, p))
 
 
-def _exponential(x: Tensor) -> Tensor:
-    return -ew.log1p(-_uniform(x.dims, dtypes.accumulation_dtype(x.dtype)))
-
-
 @api(lambd="lam")
 def exponential_(x: Tensor, lam: float = 1.0, name: Name = None) -> Tensor:
     """Fill `x` from the exponential distribution with rate `lam`.
@@ -338,7 +334,7 @@ def exponential_(x: Tensor, lam: float = 1.0, name: Name = None) -> Tensor:
     >>> paddle.zeros([1000]).exponential_(0.5).mean().round().item()
     2.0
     """
-    return refill(x, _exponential(x) / lam)
+    return refill(x, ew.log1p(-_uniform(x.dims, dtypes.accumulation_dtype(x.dtype))) / -lam)
 
 
 @api
@@ -348,7 +344,8 @@ def geometric_(x: Tensor, probs: Any, name: Name = None) -> Tensor:
     >>> bool(paddle.zeros([100]).geometric_(0.5).min() >= 0)
     True
     """
-    return refill(x, _exponential(x) / -ew.log1p(-as_operand(probs, dtypes.accumulation_dtype(x.dtype))))
+    wide = dtypes.accumulation_dtype(x.dtype)
+    return refill(x, ew.log(_uniform(x.dims, wide, finfo(wide).tiny)) / ew.log1p(-as_operand(probs, wide)))
 
 
 @api

@@ -308,6 +308,6 @@ def top_p_sampling(
     if threshold is not None:
         kept = kept & (values >= threshold.reshape([-1, 1]))
     weights = ew.where(kept | ew.equal(indexing.positions_along(x.dims, 1), 0), values, 0)
-    drawn = random.multinomial(random.key(max(seed, 0)), weights, num_samples=1, replacement=True)
+    drawn = random.draw(random.multinomial, weights, seed=max(seed, 0), num_samples=1, replacement=True)
     found = chosen(x, indexing.take_along_axis(order, drawn, axis=1), 1, True)
     return (*found, values[:, :k], order[:, :k]) if return_top else found

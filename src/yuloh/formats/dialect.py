@@ -124,7 +124,9 @@ def direct(name: str, given: dict[str, Any]) -> Any:
         if key in _AXES:
             axes = tuple(normalize_axis(name, axis, operands[0].ndim) for axis in sizes(value))
             attrs[key] = axes if isinstance(value, tuple) else axes[0]
-    return bound.op(*[random.key(given.get("seed", 0))] * bound.keyed, *operands, **attrs)
+    if bound.keyed:
+        return random.draw(bound.op, *operands, **attrs | {"seed": given.get("seed", 0)})
+    return bound.op(*operands, **attrs)
 
 
 def call(name: str, arguments: dict[str, Any]) -> list[Any]:

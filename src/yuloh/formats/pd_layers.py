@@ -46,7 +46,15 @@ def _batch_norm(
 
 @reads("dropout")
 def _dropout(x: Tensor, p: float, is_test: bool, mode: str, seed: int, fix_seed: bool) -> tuple[Tensor, Tensor]:
-    return dropout(x, None if is_test else random.key(), p=p, is_test=is_test, mode=mode, seed=seed, fix_seed=fix_seed)
+    return dropout(
+        x,
+        None if is_test or fix_seed else random.mask_key(x.dims),
+        p=p,
+        is_test=is_test,
+        mode=mode,
+        seed=seed,
+        fix_seed=fix_seed,
+    )
 
 
 @reads("nearest_interp", "linear_interp", "bilinear_interp", "trilinear_interp", "bicubic_interp")

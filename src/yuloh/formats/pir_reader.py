@@ -59,7 +59,8 @@ class PirProgram(StoredProgram):
         self.outputs = [op.attrs.get("name") or op.attrs["output_name"] for op in self._fetches]
         self.op_counts = Counter(op.name[2:] for op in _walk(self.block) if op.name.startswith("1."))
         names = {op.name for op in _walk(self.block)} - _STRUCTURAL
-        self.refuse(name.removeprefix("1.").replace("3.", "custom_op.", name[0] == "3") for name in names if not _is_known(name))
+        lacking = [name for name in names if not _is_known(name)]
+        self.refuse(f"custom_op{name[1:]}" if name[:2] == "3." else name.removeprefix("1.") for name in lacking)
 
     def _parse_block(self, region: dict[str, Any]) -> _Block:
         (block,) = region["blocks"] or [{"args": [], "ops": []}]

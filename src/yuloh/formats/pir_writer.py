@@ -228,7 +228,9 @@ def _while(w: PirWriter, name: str, results: Results, condition: Ref, *inputs: R
 
 
 @_writes("custom_op")
-def _custom(w: PirWriter, name: str, results: Results, *inputs: Ref, op: custom.Definition, counts: Any, values: Any, like: Any) -> Any:
+def _custom(
+    w: PirWriter, name: str, results: Results, *inputs: Ref, op: custom.Definition, counts: Any, values: Any, like: Any
+) -> Any:
     if like is not None:  # Paddle's programs for inference hold no gradient's op
         return None
     given = op.arguments(inputs, counts, ())
@@ -237,7 +239,9 @@ def _custom(w: PirWriter, name: str, results: Results, *inputs: Ref, op: custom.
     groups = custom.grouped(results, op.output_counts(counts, len(results)))
     specs = [slot.packed(group) or _UNUSED for slot, group in zip(op.outputs, groups)]
     refs = w.raw(f"3.{op.name}{'_' if op.in_place else ''}", operands, attrs, specs)
-    parts = [w.raw("0.split", [x], {}, x.spec) if isinstance(x.spec, list) else [x] for x in itertools.compress(refs, groups)]
+    parts = [
+        w.raw("0.split", [x], {}, x.spec) if isinstance(x.spec, list) else [x] for x in itertools.compress(refs, groups)
+    ]
     return [x for part in parts for x in part]
 
 

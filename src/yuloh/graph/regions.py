@@ -184,7 +184,7 @@ class RegionBuilder(Builder):
     ) -> list[Storage]:
         if op is random_key:  # drawn outside, so that running the region again draws the same numbers
             with using(recorder=self.parent):
-                key = random_key()
+                key = random_key(use="", count=0)  # how much it draws may not be known out there
             self._keys.add(self.var(key))
             return [key._storage]
         storages = super().record(op, [x if x is None else self._flowing(x) for x in operands], attrs, results)

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 from yuloh.core import dtypes
 from yuloh.core.op import composite
-from yuloh.core.sizes import Dim, is_known, provably_unequal
+from yuloh.core.sizes import Dim, floordiv, is_known, numel, provably_unequal
 from yuloh.core.spec import broadcast_shapes
 from yuloh.core.tensor import Tensor
+from yuloh.core.variates import LARGEST_MASK
 from yuloh.ops import elementwise as ew
-from yuloh.ops import reduce
+from yuloh.ops import random, reduce
 from yuloh.ops.creation import iota
 from yuloh.ops.dropout import keep_mask, masked
 from yuloh.ops.elementwise import Grads, Needs
@@ -47,6 +48,12 @@ def spans(length: Dim, total: Dim, causal: bool) -> list[tuple[Any, Any, Any]]:
         return [(0, length, total)]
     ends = [min(start + QUERIES, length) for start in range(0, length, QUERIES)]
     return [(start, end - start, min(total, end) if causal else total) for start, end in zip([0, *ends], ends)]
+
+
+def dropout_key(q: Tensor, k: Tensor) -> Tensor:
+    """Each block has a mask of its own, so the scores of several count as too many to be drawn in order."""
+    blocks_after_first = floordiv(q.dims[2] - 1, QUERIES)
+    return random.key(0, "mask", numel(q.dims[:3]) * (k.dims[2] + blocks_after_first * LARGEST_MASK))
 
 
 def _check_heads(own: Dim, heads: Dim) -> None:

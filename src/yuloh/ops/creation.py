@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import reprlib
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from yuloh.core import dtypes, random
+from yuloh.core import dtypes, random, variates
 from yuloh.core.dtypes import DType
 from yuloh.core.errors import DTypeError
 from yuloh.core.kernels import quietly
@@ -118,9 +119,9 @@ def converted(x: Tensor, dtype: DType) -> Tensor:
 
 
 @primitive(pure=False)
-def random_key() -> Spec:
-    """A new key from the default generator. A random op takes one as an operand; see `core.random.stream`."""
+def random_key(*, use: str, count: Dim) -> Spec:
+    """A new key from the default generator, for a random op. The attributes are those of `core.variates.length`."""
     return Spec((2,), dtypes.int64)
 
 
-random_key.kernel(random.DEFAULT.next_key)
+random_key.kernel(lambda use, count: random.DEFAULT.next_key(partial(variates.length, use, count)))

@@ -112,7 +112,8 @@ def _computed(
     groups = enumerate(grouped(arrays, counts))
     arrays = [x.copy() if at in op.in_place.values() else x for at, group in groups for x in group]
     given = op.arguments(arrays, counts, values)
-    returned, after = op.kernel([*given, *[given[op.in_place[at]] if at in op.in_place else None for at in range(len(op.outputs))]])
+    outputs = [given[op.in_place[at]] if at in op.in_place else None for at in range(len(op.outputs))]
+    returned, after = op.kernel([*given, *outputs])
     if len(after) > len(given):  # it has a pointer to each output
         returned = after[len(given) :]
     inputs = [old if new is None else new for old, new in zip(given, [*after, *[None] * len(given)])]

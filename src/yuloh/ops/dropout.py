@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from yuloh.core import dtypes, random
+from yuloh.core import dtypes, random, variates
 from yuloh.core.kinds import SOURCE
 from yuloh.core.op import composite, primitive
 from yuloh.core.sizes import Shape, numel
@@ -30,10 +30,12 @@ def least_kept(p: float) -> int:
 
 @keep_mask.kernel
 def _keep_mask_numpy(key: np.ndarray, *, shape: Shape, p: float) -> np.ndarray:
-    """Each element hashes its own position, as it does in generated kernels."""
+    """A small mask is Paddle's. In a large one each element hashes its position, as it does in generated kernels."""
     if p >= 1:
         return np.zeros(shape, bool)
     seed, drawn = key.tolist()
+    if drawn >= random.IN_ORDER and numel(shape) <= variates.LARGEST_MASK:
+        return variates.at_least(key, numel(shape), p).reshape(shape)
     high, low = divmod(random.draw(random.draw(seed, 0), drawn), 1 << 32)
     counters = np.arange(numel(shape), dtype=np.uint32)
     counters += np.uint32(low)

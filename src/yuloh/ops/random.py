@@ -7,27 +7,50 @@ from typing import Any
 
 import numpy as np
 
-from yuloh.core import dtypes
+from yuloh.core import dtypes, variates
 from yuloh.core.dtypes import DType
 from yuloh.core.kinds import SOURCE
 from yuloh.core.op import Op, composite, primitive
-from yuloh.core.random import stream
-from yuloh.core.sizes import Dim, Shape, provably_less
+from yuloh.core.random import OWN_SEED, stream
+from yuloh.core.sizes import Dim, Shape, numel, provably_less
 from yuloh.core.spec import Spec, broadcast_shapes
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import math as functions
 from yuloh.ops.creation import check_shape, from_sizes, random_key
 
+_WIDEST_RANGE = 1 << 32  # of integers that one word each serves
+_MOST_IN_TURN = 256  # samples without replacement, beyond which a pass over the weights for each is too slow
 
-def key(seed: int = 0) -> Tensor:
+# For each op that gives Paddle's numbers: from its operands and attributes, the attributes of its key.
+USES: dict[Op, Callable[..., tuple[str, Dim]]] = {}
+
+
+def key(seed: int = 0, use: str = "", count: Dim = 0) -> Tensor:
     """The next key of the default generator, or, as in Paddle, the fixed one of a `seed` that is not 0."""
     if isinstance(seed, float):
         raise TypeError(f"a seed must be an integer, not {seed}")
-    return from_sizes(sizes=(seed % (1 << 63), 0), shape=(2,)) if seed else random_key()
+    return from_sizes(sizes=(seed % (1 << 63), OWN_SEED), shape=(2,)) if seed else random_key(use=use, count=count)
 
 
-def _drawn_as(dtype: DType) -> Any:
+def mask_key(shape: Shape) -> Tensor:
+    """A key for one dropout mask."""
+    return key(0, "mask", numel(shape))
+
+
+def draw(op: Op, *operands: Tensor, seed: int = 0, **attrs: Any) -> Any:
+    """Call a random op with a new key."""
+    if op not in USES:
+        return op(key(seed), *operands, **attrs)
+    op.infer(Spec((2,), dtypes.int64), *[x.spec for x in operands], **attrs)  # a bad call must draw nothing
+    return op(key(seed, *USES[op](*operands, **attrs)), *operands, **attrs)
+
+
+def _reals(shape: Shape, dtype: DType) -> Any:
+    return numel(shape) * (2 if dtype.is_complex else 1)
+
+
+def drawn_as(dtype: DType) -> Any:
     return np.float64 if dtypes.real_dtype(dtype) is dtypes.float64 else np.float32
 
 
@@ -40,14 +63,19 @@ def uniform(key: Spec, *, shape: Shape, min: float, max: float, dtype: DType) ->
 
 @uniform.kernel
 def _uniform_numpy(key: np.ndarray, *, shape: Shape, min: float, max: float, dtype: DType) -> Any:
-    out = stream(key).random((*shape, 2) if dtype.is_complex else shape, _drawn_as(dtype))
+    out = variates.fractions(key, _reals(shape, dtype), drawn_as(dtype))
     if (min, max) != (0, 1) or dtype.is_narrow:
-        out *= max - min
+        out *= out.dtype.type(max) - out.dtype.type(min)
         out += min
         if min < max:  # rounding must not reach the open end
             kind = dtypes.real_dtype(dtype).numpy
             np.minimum(out, np.nextafter(np.array(max, kind), np.array(min, kind)).astype(out.dtype), out=out)
-    return out.view(dtype.numpy)[..., 0] if dtype.is_complex else out
+    if dtype.is_complex:  # the real parts come first
+        out = np.ascontiguousarray(out.reshape(2, -1).T).view(dtype.numpy)
+    return out.reshape(shape)
+
+
+USES[uniform] = lambda shape, dtype, **bounds: ("words", _reals(shape, dtype))
 
 
 @primitive(kind=SOURCE)
@@ -58,15 +86,16 @@ def gaussian(key: Spec, *, shape: Shape, mean: complex, std: float, dtype: DType
 
 @gaussian.kernel
 def _gaussian_numpy(key: np.ndarray, *, shape: Shape, mean: complex, std: float, dtype: DType) -> Any:
+    out = variates.normals(key, _reals(shape, dtype), drawn_as(dtype))
     if dtype.is_complex:
-        return (
-            stream(key).standard_normal((*shape, 2), _drawn_as(dtype)).view(dtype.numpy)[..., 0] * std / 2**0.5 + mean
-        )
-    out = stream(key).standard_normal(shape, _drawn_as(dtype))
+        out, std = out.view(dtype.numpy), std / 2**0.5
     if (mean, std) != (0, 1):
         out *= std
         out += mean
-    return out
+    return out.reshape(shape)
+
+
+USES[gaussian] = lambda shape, dtype, **moments: (drawn_as(dtype).__name__, _reals(shape, dtype))
 
 
 @primitive(kind=SOURCE)
@@ -78,7 +107,12 @@ def randint(key: Spec, *, shape: Shape, low: int, high: int, dtype: DType) -> Sp
 
 @randint.kernel
 def _randint_numpy(key: np.ndarray, *, shape: Shape, low: int, high: int, dtype: DType) -> Any:
-    return stream(key).integers(low, high, shape)
+    if high - low > _WIDEST_RANGE:
+        return stream(key).integers(low, high, shape)
+    return variates.below(key, numel(shape), high - low).reshape(shape) + np.int64(low)
+
+
+USES[randint] = lambda shape, **others: ("words", numel(shape))
 
 
 @primitive()
@@ -86,7 +120,8 @@ def randperm(key: Spec, *, n: Dim, dtype: DType) -> Spec:
     return Spec(check_shape("randperm", (n,)), dtype)
 
 
-randperm.kernel(lambda key, n, dtype: stream(key).permutation(n))
+randperm.kernel(lambda key, n, dtype: variates.permutation(key, n))
+USES[randperm] = lambda n, dtype: ("words", n // 2)
 
 
 def _sampler(name: str, result: Callable[[DType], DType]) -> Op:
@@ -154,11 +189,25 @@ def _multinomial_numpy(key: np.ndarray, weights: np.ndarray, *, num_samples: int
     needed = 1 if replacement else num_samples
     if not (np.isfinite(rows) & (rows >= 0)).all() or ((rows > 0).sum(1) < needed).any():
         raise ValueError(f"multinomial: each row of x must be finite, not negative, and have {needed} positive weights")
-    if replacement or num_samples == 1:
-        # Row i covers (i, i + 1] of one rising sequence, so that one search serves them all.
-        totals, offsets = rows.cumsum(1), np.arange(len(rows))[:, None]
-        points = np.maximum(offsets + 1 - stream(key).random((len(rows), num_samples)), np.nextafter(offsets, np.inf))
-        drawn = np.searchsorted((totals / totals[:, -1:] + offsets).ravel(), points) - offsets * rows.shape[1]
-    else:
+    if num_samples > _MOST_IN_TURN and not replacement:
         drawn = np.argsort(stream(key).exponential(size=rows.shape) / rows)[:, :num_samples]
+        return drawn.reshape(*weights.shape[:-1], num_samples)
+    points = variates.fractions(key, len(rows) * num_samples, np.float64).reshape(len(rows), num_samples)
+    if replacement:
+        return _positions(rows, points).reshape(*weights.shape[:-1], num_samples)
+    drawn = np.empty(points.shape, np.int64)
+    for turn in range(num_samples):
+        drawn[:, turn : turn + 1] = found = _positions(rows, points[:, turn : turn + 1])
+        np.put_along_axis(rows, found, 0, 1)
     return drawn.reshape(*weights.shape[:-1], num_samples)
+
+
+def _positions(rows: np.ndarray, points: np.ndarray) -> Any:
+    """Where each row's running share of its total passes its points."""
+    # Row i covers (i, i + 1] of one rising sequence, so that one search serves them all.
+    totals, offsets = rows.cumsum(1), np.arange(len(rows))[:, None]
+    points = np.maximum(offsets + points, np.nextafter(offsets, np.inf))
+    return np.searchsorted((totals / totals[:, -1:] + offsets).ravel(), points) - offsets * rows.shape[1]
+
+
+USES[multinomial] = lambda weights, num_samples, replacement: ("words", numel(weights.dims[:-1]) * num_samples)

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from yuloh.core import variates
 from yuloh.core.dtypes import DType
 from yuloh.core.op import primitive
-from yuloh.core.random import stream
-from yuloh.core.sizes import Shape
+from yuloh.core.sizes import Shape, numel
 from yuloh.core.spec import Spec
+from yuloh.ops.random import USES
 
 
 @primitive()
@@ -28,27 +29,28 @@ def _truncated_numpy(
     key: np.ndarray, *, shape: Shape, dtype: DType, mean: float, std: float, a: float, b: float
 ) -> Any:
     special = importlib.import_module("scipy.special")
+    fractions = variates.fractions(key, numel(shape), np.float64).reshape(shape)
     bounds = (np.array([a, b]) - mean) / std
     if a <= mean <= b:
         low, high = special.ndtr(bounds)
-        draws = special.ndtri(stream(key).uniform(low, high, shape))
+        draws = special.ndtri(low + (high - low) * fractions)
     else:  # in logarithms and on the left, where the probabilities of a far tail do not round to 0 or 1
         near, far = np.sort(special.log_ndtr(-np.abs(bounds)))[::-1]
-        logs = near + np.log1p(stream(key).uniform(0, 1, shape) * np.expm1(far - near))
+        logs = near + np.log1p(fractions * np.expm1(far - near))
         draws = np.nan_to_num(special.ndtri_exp(logs)) * np.sign(mean - a)
     return np.clip(draws * std + mean, a, b)
 
 
+USES[truncated_gaussian_random] = lambda shape, **others: ("words", numel(shape))
+
+
 @primitive(widen=True)
 def orthonormalized(x: Spec) -> Spec:
-    """The Q of `x` as a matrix with its first axis as rows, signed so that normal draws give a uniform one."""
+    """The Q of a matrix that is not wide, signed so that normal draws give a uniform one."""
     return x
 
 
 @orthonormalized.kernel
 def _orthonormalized_numpy(x: np.ndarray) -> np.ndarray:
-    matrix = x.reshape(len(x), -1)
-    wide = matrix.shape[0] < matrix.shape[1]
-    q, r = np.linalg.qr(matrix.T if wide else matrix)
-    q *= np.sign(np.diag(r))
-    return (q.T if wide else q).reshape(x.shape)
+    q, r = np.linalg.qr(x)
+    return q * np.sign(np.diag(r))  # type: ignore[no-any-return]

@@ -10,6 +10,7 @@ from typing import Any
 from yuloh.core import dtypes
 from yuloh.core.op import Op
 from yuloh.core.sizes import is_known
+from yuloh.core.variates import LARGEST_MASK
 from yuloh.graph.builder import trace
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.graph.rewrite import Pass, Rewriter
@@ -51,6 +52,8 @@ def _is_tiled(node: Node) -> bool:
         and not mask.spec.dtype.is_floating_point
         and mask.spec.dtype not in (dtypes.bool_, dtypes.int32, dtypes.int64)
     ):
+        return False
+    if node.attrs["dropout"] and math.prod(q.shape[:3]) * k.shape[2] <= LARGEST_MASK:  # which is drawn in order
         return False
     fits = q.shape[3] <= _MOST_FEATURES and 0 < v.shape[3] <= _MOST_FEATURES and node.attrs["dropout"] < 1
     return fits and q.shape[2] >= _LEAST_QUERIES and q.size * k.shape[2] >= _LEAST_PRODUCTS

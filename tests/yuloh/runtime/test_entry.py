@@ -13,6 +13,8 @@ from yuloh.ops import movement
 ODD = [0.0, -0.0, 1.0, -1.5, 1e-40, 6e-8, 1.00390631, 65519.0, 3e38, np.inf, -np.inf, np.nan]
 TYPES = [dtypes.float16, dtypes.bfloat16, dtypes.float32, dtypes.float64]
 
+pytestmark = pytest.mark.skipif(not getattr(sys, "_is_gil_enabled", lambda: True)(), reason="needs the GIL")
+
 
 def hot(op, arrays, **attrs):
     specs = tuple(Spec(array.shape, dtypes.as_dtype(array.dtype)) for array in arrays)

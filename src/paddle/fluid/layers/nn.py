@@ -138,7 +138,9 @@ def dropout(
     if dropout_implementation not in ("downgrade_in_infer", "upscale_in_train") or not 0 <= dropout_prob <= 1:
         raise ValueError(f"dropout: cannot drop a share {dropout_prob} in the way {dropout_implementation!r}")
     attrs = {"p": float(dropout_prob), "is_test": bool(is_test), "mode": dropout_implementation}
-    return dropping.dropout(x, random.key(seed or 0), seed=0, fix_seed=False, **attrs)[0]
+    return dropping.dropout(x, random.key(seed) if seed else random.mask_key(x.dims), seed=0, fix_seed=False, **attrs)[
+        0
+    ]
 
 
 def softmax(input: Tensor, use_cudnn: bool = True, name: Name = None, axis: int = -1) -> Tensor:

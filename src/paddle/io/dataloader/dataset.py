@@ -130,7 +130,7 @@ class Subset(Dataset[Sample]):
 def permutation(count: int) -> list[int]:
     """The positions below `count`, in an order that `paddle.seed` fixes."""
     with using(recorder=None):
-        return array_of(random.randperm(random.key(), n=count, dtype=dtypes.int64)).tolist()
+        return array_of(random.draw(random.randperm, n=count, dtype=dtypes.int64)).tolist()
 
 
 def random_split(dataset: Any, lengths: Sequence[Any], generator: Any = None) -> list[Subset[Any]]:

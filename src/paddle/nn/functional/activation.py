@@ -61,7 +61,7 @@ def rrelu(
         raise ValueError(f"rrelu: needs 0 <= lower <= upper <= 1, but they are {lower} and {upper}")
     if not training:
         return leaky_relu(x, (lower + upper) / 2)
-    return ew.where(x >= 0, x, x * random.uniform(random.key(), shape=x.dims, min=lower, max=upper, dtype=x.dtype))
+    return ew.where(x >= 0, x, x * random.draw(random.uniform, shape=x.dims, min=lower, max=upper, dtype=x.dtype))
 
 
 def elu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
@@ -206,7 +206,7 @@ def gumbel_softmax(
         raise ValueError(f"gumbel_softmax: temperature ({temperature}) must be positive")
     ew.require_kinds("gumbel_softmax", x.dtype, "f")
     wide, axis = ew.widened(x), normalize_axis("gumbel_softmax", axis, x.ndim)
-    noise = -ew.log(-ew.log(random.uniform(random.key(), shape=x.dims, min=1e-10, max=1.0, dtype=wide.dtype)))
+    noise = -ew.log(-ew.log(random.draw(random.uniform, shape=x.dims, min=1e-10, max=1.0, dtype=wide.dtype)))
     soft = softmax((wide + noise) / temperature, axis)
     if hard and x.ndim:
         best = reshape(

@@ -47,7 +47,8 @@ def dropout(
         if p == 0 or (upscale and not training):
             return x
         if axis is None:
-            key, mode = random.key() if training else None, mode if upscale else "downgrade_in_infer"
+            key = random.mask_key(x.dims) if training and p < 1 else None
+            mode = mode if upscale else "downgrade_in_infer"
             return ops.dropout(x, key, p=float(p), is_test=not training, mode=mode, seed=0, fix_seed=False)[0]
     if not training:
         return x if upscale else x * (1 - p)
@@ -56,8 +57,8 @@ def dropout(
     axes = normalize_axes("dropout", axis, x.ndim)
     shape = tuple(size if i in axes else 1 for i, size in enumerate(x.dims))
     if not isinstance(p, Tensor):
-        return ops.masked(x, ops.keep_mask(random.key(), shape=shape, p=float(p)), p, mode)
-    keep = random.uniform(random.key(), shape=shape, min=0.0, max=1.0, dtype=p.dtype) >= p
+        return ops.masked(x, ops.keep_mask(random.mask_key(shape), shape=shape, p=float(p)), p, mode)
+    keep = random.draw(random.uniform, shape=shape, min=0.0, max=1.0, dtype=p.dtype) >= p
     return ew.to(ew.where(keep, x / ew.where(p < 1, 1 - p, 1) if upscale else x, 0), x.dtype)
 
 
@@ -95,7 +96,8 @@ def _alpha_dropout(name: str, x: Tensor, p: float, training: bool, varying: int)
     ew.require_kinds(name, x.dtype, "f")
     if not training or p == 1:
         return x * 0 if training else x
-    keep = ops.keep_mask(random.key(), shape=x.dims[:varying] + (1,) * (x.ndim - varying), p=float(p))
+    shape = x.dims[:varying] + (1,) * (x.ndim - varying)
+    keep = ops.keep_mask(random.mask_key(shape), shape=shape, p=float(p))
     gain = ((1 - p) * (1 + p * _SELU_FLOOR**2)) ** -0.5
     return (ew.where(keep, x, _SELU_FLOOR) - _SELU_FLOOR * p) * gain
 

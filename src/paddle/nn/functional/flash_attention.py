@@ -13,8 +13,8 @@ from yuloh.core.mutation import read_sizes
 from yuloh.core.sizes import provably_unequal
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops import random, sequence
-from yuloh.ops.attention import attention, for_heads, masked_softmax, with_mask
+from yuloh.ops import sequence
+from yuloh.ops.attention import attention, dropout_key, for_heads, masked_softmax, with_mask
 from yuloh.ops.creation import filled, iota
 from yuloh.ops.lookup import checked_ids, untake
 from yuloh.ops.loss import require
@@ -56,7 +56,9 @@ def _attend(
         weights = drop(masked_softmax(scores if mask is None else with_mask(scores, mask)), rate)
         out, weights = weights @ v, ew.to(weights, query.dtype)
     else:
-        out = attention(q, k, v, mask, random.key() if rate else None, scale=scale, causal=causal, dropout=float(rate))
+        out = attention(
+            q, k, v, mask, dropout_key(q, k) if rate else None, scale=scale, causal=causal, dropout=float(rate)
+        )
     return ew.to(move_axis(out, 1, 2), query.dtype), weights
 
 

@@ -109,7 +109,7 @@ def class_center_sample(label: Tensor, num_classes: int, num_samples: int, group
         raise ValueError(f"class_center_sample: needs labels on one axis, and at most {num_classes} samples")
     ids = checked_ids(label, size=num_classes, ignored=None, name="class_center_sample")
     present = untake(filled(ids, 1), ids, axis=0, size=num_classes) > 0
-    noise = random.uniform(random.key(), shape=(num_classes,), min=0.0, max=1.0, dtype=dtypes.float32)
+    noise = random.draw(random.uniform, shape=(num_classes,), min=0.0, max=1.0, dtype=dtypes.float32)
     order = ew.where(present, -1, noise).argsort(stable=True)
     places = (present.astype("int64").cumsum() - 1).index_select(ids)
     return ew.to(places, label.dtype), ew.to(order[: ew.maximum(present.sum(), num_samples)], label.dtype)

@@ -145,7 +145,7 @@ def _fractional(
     counts = [
         size if count is None else count for count, size in zip(per_axis("output_size", output_size, rank), sizes)
     ]
-    phase = random_u or random.uniform(random.key(), shape=(), min=0.0, max=1.0, dtype=dtypes.float32)
+    phase = random_u or random.draw(random.uniform, shape=(), min=0.0, max=1.0, dtype=dtypes.float32)
     bounds = []
     for size, count, taps in zip(sizes, counts, per_axis("kernel_size", kernel_size or 0, rank)):
         if not 0 < count <= size - max(taps - 1, 0):

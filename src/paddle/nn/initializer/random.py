@@ -10,14 +10,20 @@ from yuloh.core.errors import ArgumentError
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.ops import random, weights
+from yuloh.ops.matmul import swapped
+from yuloh.ops.movement import reshape
 
 
 def _uniform(spec: Spec, low: float, high: float, seed: int = 0) -> Tensor:
-    return random.uniform(random.key(seed), shape=spec.shape, min=low, max=high, dtype=accumulation_dtype(spec.dtype))
+    return random.draw(
+        random.uniform, seed=seed, shape=spec.shape, min=low, max=high, dtype=accumulation_dtype(spec.dtype)
+    )
 
 
 def _normal(spec: Spec, mean: complex, std: float, seed: int = 0) -> Tensor:
-    return random.gaussian(random.key(seed), shape=spec.shape, mean=mean, std=std, dtype=accumulation_dtype(spec.dtype))
+    return random.draw(
+        random.gaussian, seed=seed, shape=spec.shape, mean=mean, std=std, dtype=accumulation_dtype(spec.dtype)
+    )
 
 
 class Uniform(Initializer):
@@ -57,7 +63,9 @@ class TruncatedNormal(Normal):
 
     def _values(self, spec: Spec) -> Tensor:
         bounds = {"mean": self._mean, "std": self._std_dev, "a": self._a, "b": self._b}
-        return weights.truncated_gaussian_random(random.key(self._seed), shape=spec.shape, dtype=spec.dtype, **bounds)
+        return random.draw(
+            weights.truncated_gaussian_random, seed=self._seed, shape=spec.shape, dtype=spec.dtype, **bounds
+        )
 
 
 class _Scaled(Initializer):
@@ -126,4 +134,6 @@ class Orthogonal(Initializer):
     def _values(self, spec: Spec) -> Tensor:
         if spec.ndim < 2:
             raise ArgumentError(f"Orthogonal: a parameter {spec} must have 2 axes or more")
-        return weights.orthonormalized(_normal(spec, 0.0, 1.0)) * self._gain
+        rows, columns = spec.shape[0], math.prod(spec.shape[1:])
+        tall = weights.orthonormalized(_normal(Spec((max(rows, columns), min(rows, columns)), spec.dtype), 0.0, 1.0))
+        return reshape(swapped(tall) if rows < columns else tall, shape=spec.shape) * self._gain

@@ -20,8 +20,7 @@ from yuloh.core import dtypes
 from yuloh.core.errors import ArgumentError
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops import random
-from yuloh.ops.attention import attention, masked_softmax
+from yuloh.ops.attention import attention, dropout_key, masked_softmax
 from yuloh.ops.creation import full, iota
 from yuloh.ops.matmul import matmul
 from yuloh.ops.movement import concat, reshape, transpose, unsqueeze
@@ -122,7 +121,9 @@ class MultiHeadAttention(Layer):
             weights = F.dropout(ew.to(masked_softmax(scores if mask is None else scores + mask), q.dtype), rate)
             mixed = weights @ v
         else:
-            mixed = attention(q, k, v, mask, random.key() if rate else None, scale=scale, causal=False, dropout=rate)
+            mixed = attention(
+                q, k, v, mask, dropout_key(q, k) if rate else None, scale=scale, causal=False, dropout=rate
+            )
         mixed = transpose(mixed, perm=(0, 2, 1, 3))
         out = self.out_proj(reshape(mixed, shape=(*mixed.dims[:2], self.embed_dim)))
         extras = [weights] * bool(self.need_weights) + caches

@@ -464,7 +464,7 @@ def nce(
         make.bias([num_total_classes, 1], bias_attr),
     )
     noise = constant(np.asarray(chances) / np.sum(chances), input.dtype)
-    drawn = random.multinomial(random.key(seed), noise, num_samples=batch * count, replacement=True)
+    drawn = random.draw(random.multinomial, noise, seed=seed, num_samples=batch * count, replacement=True)
     terms = []
     for ids, is_true in ((label, True), (reshape(drawn, shape=(batch, count)), False)):
         logits = (F.embedding(ids, weight, sparse=is_sparse) * input.unsqueeze(1)).sum(-1, keepdim=True)

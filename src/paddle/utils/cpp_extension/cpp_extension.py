@@ -43,7 +43,7 @@ def _read_by(sources: Iterable[str], folders: Sequence[str]) -> list[Path]:
     found = [Path(source).resolve() for source in sources]
     for path in found:
         for name in _INCLUDE.findall(path.read_bytes()):
-            places = [Path(folder, os.fsdecode(name)).resolve() for folder in (path.parent, *folders)]
+            places = [Path(folder, os.fsdecode(name)).resolve() for folder in (str(path.parent), *folders)]
             found += [header for header in places if header.is_file() and header not in found]
     return found
 

@@ -42,7 +42,7 @@ class Message:
                 text = str(value).encode(errors="backslashreplace")
                 return [_TEXT if isinstance(value, str) else _ERROR, len(text), *text]
             case np.ndarray():
-                self._arrays.append(array := np.require(value, requirements="CAW"))
+                self._arrays.append(array := np.require(value, requirements=["C", "A", "W"]))
                 return [_TENSOR, array.ndim, *array.shape, as_dtype(array.dtype).value, array.ctypes.data]
         return [_LIST, len(value), *itertools.chain(*map(self._words, value))]
 
@@ -60,7 +60,7 @@ def _value(words: Iterator[int]) -> Any:
     if kind == _TENSOR:
         shape, dtype = list(itertools.islice(words, word)), _DTYPES[next(words)]
         memory = (ctypes.c_char * (math.prod(shape) * dtype.itemsize)).from_address(next(words))
-        return np.ndarray(shape, dtype.numpy, memory).copy()
+        return np.ndarray(shape, dtype.numpy, memoryview(memory)).copy()
     if kind in (_TEXT, _ERROR):
         text = bytes(itertools.islice(words, word)).decode(errors="replace")
         return text if kind == _TEXT else OSError(text)

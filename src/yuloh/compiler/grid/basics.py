@@ -61,7 +61,7 @@ def _pad(low: Lowering, node: Node, *, paddings: Pads, pad_value: float) -> Term
 
 
 @RULES.on(random_key)
-def _random_key(low: ThreadLowering, node: Node) -> View:
+def _random_key(low: ThreadLowering, node: Node, *, use: str, count: int) -> View:
     """The plan draws all its keys before it runs."""
     low.keys.nbytes += 16
     return View(low.keys, dtypes.int64, (2,), (1,), low.keys.nbytes // 8 - 2)

@@ -16,7 +16,7 @@ from yuloh.compiler.kernels.packing import Matrix
 from yuloh.compiler.layout import View, Walk, channels_last
 from yuloh.compiler.lowering import Rules
 from yuloh.compiler.narrowing import NARROW
-from yuloh.compiler.rules import indexing
+from yuloh.compiler.rules import basics, indexing
 from yuloh.compiler.rules.indexing import COMBINES, Selection
 from yuloh.compiler.schedule import Schedule
 from yuloh.compiler.terms import TRUE, Call, Term, load
@@ -24,11 +24,13 @@ from yuloh.compiler.vector_lowering import VectorLowering
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType
 from yuloh.core.strides import Ints, dense_strides
+from yuloh.core.variates import LARGEST_MASK
 from yuloh.graph.ir import Node
 from yuloh.ops import lookup, pool, reduce, rnn
 from yuloh.ops import scan as scans
 from yuloh.ops.conv import conv, conv_by_input, conv_by_weight
 from yuloh.ops.creation import full
+from yuloh.ops.dropout import keep_mask
 from yuloh.ops.indexing import put_at, take_at
 from yuloh.ops.matmul import gemm as matrix_product
 from yuloh.ops.movement import Pads, pad
@@ -44,6 +46,10 @@ _LEAST_TAKEN = 1 << 14  # elements, below which NumPy is done before a kernel's 
 def _full(low: VectorLowering, node: Node, *, shape: Ints, value: Any, dtype: DType) -> View:
     """Even a kernel of its own reads one number over and over."""
     return low.schedule.number(value, dtype).broadcast(shape)
+
+
+# A small mask is drawn in order, from the words of Paddle's generator.
+RULES[keep_mask] = basics.RULES[keep_mask]._replace(when=lambda node: node.specs[0].size > LARGEST_MASK)
 
 
 @RULES.on(pad)
