@@ -24,5 +24,6 @@ nav:
   - coverage.md
   - reliability.md
   - adding-an-op.md
+  - cpp-ops.md
   - testing.md
   - architecture.md

@@ -19,5 +19,5 @@ def test_the_code_on_a_page_runs(page, tmp_path):
 def test_the_manual_builds_with_its_derived_pages(tmp_path):
     pytest.importorskip("mkdocs")
     subprocess.run([sys.executable, "-m", "mkdocs", "build", "-q", "-d", tmp_path], cwd=ROOT, check=True)
-    assert "A seed gives other random numbers" in (tmp_path / "differences" / "index.html").read_text("utf-8")
+    assert "All devices share one generator" in (tmp_path / "differences" / "index.html").read_text("utf-8")
     assert "Linear(in" in (tmp_path / "reference" / "paddle.nn" / "index.html").read_text("utf-8")

@@ -16,7 +16,6 @@ import numpy as np
 from yuloh.runtime import native
 
 
-
 @functools.cache
 def _libc() -> ctypes.CDLL:
     return ctypes.CDLL(None)

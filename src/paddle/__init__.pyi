@@ -46,6 +46,7 @@ from paddle import signal as signal
 from paddle import sparse as sparse
 from paddle import special as special
 from paddle import static as static
+from paddle import sysconfig as sysconfig
 from paddle import tensor as tensor
 from paddle import testing as testing
 from paddle import text as text
@@ -433,7 +434,7 @@ def lt(x: Tensor, y: Any, name: builtins.str | None = None, *, out: Tensor | Non
 def lu(x: Tensor, pivot: builtins.bool = True, get_infos: builtins.bool = False, name: builtins.str | None = None, **aliases: Any) -> builtins.tuple[Tensor, ...]: 'L and U in one matrix, and the rows exchanged, from 1. `get_infos` adds the first zero pivot, from 1, or 0.'
 def lu_solve(b: Tensor, lu: Tensor, pivots: Tensor, trans: builtins.str = 'N', name: builtins.str | None = None, **aliases: Any) -> Tensor: '`solve(A, b)` from the results of `lu(A)`; with "T", for the transpose of A, and with "C", its adjoint.'
 def lu_unpack(x: Tensor, y: Tensor, unpack_ludata: builtins.bool = True, unpack_pivots: builtins.bool = True, name: builtins.str | None = None, **aliases: Any) -> builtins.tuple[Any, Any, Any]: 'P, L and U, from the factors and pivots of `lu`. What is not asked for is None.'
-def manual_seed(seed: builtins.int) -> Any: 'Make the random numbers that follow repeatable. They differ from those that Paddle draws for the same seed.'
+def manual_seed(seed: builtins.int) -> Any: 'Make the random numbers that follow repeatable. On the CPU, most are those that Paddle draws.'
 def masked_fill(x: Tensor, mask: Tensor, value: Any, name: builtins.str | None = None, **aliases: Any) -> Tensor: '`x` with `value` where `mask` holds.'
 def masked_fill_(x: Tensor, mask: Tensor, value: Any, name: builtins.str | None = None) -> Tensor: '`masked_fill`, written to `x`, which is returned.'
 def masked_scatter(x: Tensor, mask: Tensor, value: Tensor, name: builtins.str | None = None, **aliases: Any) -> Tensor: '`x` with the elements of `value`, in order, where `mask` holds.'
@@ -554,7 +555,7 @@ def scatter_nd(index: Tensor, updates: Tensor, shape: Any, name: builtins.str | 
 def scatter_nd_add(x: Tensor, index: Tensor, updates: Tensor, name: builtins.str | None = None, **aliases: Any) -> Tensor: '`x` with `updates` added where `gather_nd` would read.'
 def scatter_reduce(input: Tensor, dim: builtins.int, index: Tensor, src: Tensor, reduce: builtins.str, *, include_self: builtins.bool = True, **aliases: Any) -> Tensor: '`put_along_axis`, joining by sum, prod, mean, amax or amin.'
 def searchsorted(sorted_sequence: Tensor, values: Tensor, out_int32: builtins.bool = False, right: builtins.bool = False, name: builtins.str | None = None, *, side: builtins.str | None = None, out: Tensor | None = None, sorter: Tensor | None = None, **aliases: Any) -> Tensor: 'Where each value would go in the last axis of the sequence: before its equals, or with `right` after them.'
-def seed(seed: builtins.int) -> Any: 'Make the random numbers that follow repeatable. They differ from those that Paddle draws for the same seed.'
+def seed(seed: builtins.int) -> Any: 'Make the random numbers that follow repeatable. On the CPU, most are those that Paddle draws.'
 def select_scatter(x: Tensor, values: Tensor, axis: builtins.int, index: builtins.int, name: builtins.str | None = None, **aliases: Any) -> Tensor: '`x` with `values` at position `index` of `axis`.'
 def set_cuda_rng_state(state_list: Any) -> None: ...
 def set_default_device(device: Any) -> Any: 'Put new tensors on a device, named like "cpu" or "xpu:0", and return its place.'

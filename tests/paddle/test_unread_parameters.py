@@ -38,6 +38,8 @@ UNREAD = {
         append_backward(checkpoints) CompiledProgram.with_data_parallel(loss_name hints) cond(return_names)
         Executor.run(feed_var_name fetch_var_name use_program_cache) Program.to_string(throw_on_error with_details)
         ClipGradByGlobalNorm(auto_skip_clip group_name) _ShardOptimizer(steps) exe_sequential_run_guard(value)
+        get_build_directory(verbose) load(extra_cuda_cflags) BuildExtension.with_options(options)
+        BuildExtension.get_export_symbols(ext)
         convert_to_mixed_precision(backend) _switch.method(more options) Print(print_tensor_layout print_tensor_lod)
         inference(cache_static_model save_model_dir memory_pool_init_size_mb switch_ir_optim switch_ir_debug enable_cinn
             trt_precision_mode trt_use_static collect_shape enable_new_ir exp_enable_use_cutlass delete_pass_lists

@@ -113,7 +113,7 @@ def _kind(path: Path) -> str | None:
         return "source"
     if path.suffix == ".json":
         return "model" if is_program_json(path) else None
-    if path.suffix in (".cc", ".cpp", ".cu"):
+    if path.suffix == ".cu":
         return "native"
     return "model" if path.suffix == ".pdmodel" or path.name == "__model__" else None
 
@@ -142,7 +142,8 @@ def check(options: Namespace) -> Report:
             if kind != "native":
                 findings += _in_source(path) if kind == "source" else _in_model(path)
             elif _NATIVE.search(path.read_bytes()):
-                findings.append(Finding(str(path), None, path.name, "is a C++ op, which yuloh cannot load"))
+                problem = "is CUDA, which yuloh leaves out: its op needs a kernel for the CPU"
+                findings.append(Finding(str(path), None, path.name, problem, "note"))
     if not any(counts.values()):
         raise ValueError(f"{given} holds no Python source, notebook or saved model")
     errors = sum(finding.severity == "error" for finding in findings)

@@ -24,10 +24,9 @@ from yuloh.formats.signatures import REQUIRED, Argument, signature
 from yuloh.graph.ir import Graph
 from yuloh.graph.regions import Region
 from yuloh.graph.replay import for_inference
-from yuloh.ops import custom
+from yuloh.ops import custom, reduce, sequence
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement as mv
-from yuloh.ops import reduce, sequence
 from yuloh.ops.creation import full, iota
 
 METHOD_START = b'{"base_code":{"is_method":true'  # of a further method of a layer; Paddle passes over that key

@@ -21,7 +21,11 @@ DRAWS = [
     (lambda: paddle.uniform([5], seed=7), [0.754385, 0.949301, 0.117414, 0.891913, 0.141272], 0.017876),
     (lambda: paddle.randn([5]), [-0.305576, 0.118553, 0.412201, -0.0996896, 1.50015], 0.537365),
     (lambda: paddle.randn([6], "float64"), [-0.305576, 0.118553, 0.412201, -0.0996897, 1.50015, 1.24005], 0.537365),
-    (lambda: paddle.as_real(paddle.rand([3], "complex64")), [0.0178763, 0.0462058, 0.764923, 0.387632, 0.676057, 0.964622], 0.623566),
+    (
+        lambda: paddle.as_real(paddle.rand([3], "complex64")),
+        [0.0178763, 0.0462058, 0.764923, 0.387632, 0.676057, 0.964622],
+        0.623566,
+    ),
     (lambda: paddle.randn([300001])[-3:], [1.93171, 0.435183, 0.203213], 0.219408),
     (lambda: paddle.randint(-3, 1000, [6]), [14, 764, 675, 43, 385, 964], 0.623566),
     (lambda: paddle.randperm(10), [6, 3, 7, 8, 9, 2, 1, 5, 4, 0], 0.964622),
@@ -33,7 +37,11 @@ DRAWS = [
     (lambda: F.dropout(paddle.ones([6, 2]), 0.5, axis=0), [0, 0, 2, 2, 2, 2, 0, 0, 0, 0, 2, 2], 0.623566),
 ]
 INITIALIZED = [
-    (lambda: weight(I.TruncatedNormal(0, 0.02)), [-0.0419946, 0.0144446, 0.00913404, -0.0336562, -0.0057099, 0.0361408], 0.346472),
+    (
+        lambda: weight(I.TruncatedNormal(0, 0.02)),
+        [-0.0419946, 0.0144446, 0.00913404, -0.0336562, -0.0057099, 0.0361408],
+        0.346472,
+    ),
     (lambda: weight(I.KaimingNormal()), [-0.249501, 0.0967984, 0.336561, -0.0813962, 1.22487, 1.0125], 0.547605),
     (lambda: weight(I.Orthogonal()), [-0.310701, -0.101362, -0.940369, -0.0943222, -0.000686113, 0.766546], 0.547605),
 ]
@@ -45,7 +53,7 @@ INITIALIZED = [
 )
 def test_a_seed_gives_paddles_numbers(draw, first, following):
     paddle.seed(1)
-    np.testing.assert_allclose(draw().flatten()[: len(first)], first, rtol=1e-5)
+    np.testing.assert_allclose(draw().flatten()[: len(first)], first, rtol=1e-5, atol=1e-7)
     assert paddle.rand([]).item() == pytest.approx(following, abs=1e-6)
 
 

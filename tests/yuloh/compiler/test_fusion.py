@@ -155,7 +155,8 @@ def test_take_and_its_gradient(target):
 
 
 @every_target
-def test_joins_lookups_and_masks_take_no_pass_of_their_own(target):
+def test_joins_lookups_and_masks_take_no_pass_of_their_own(target, monkeypatch):
+    monkeypatch.setattr("yuloh.compiler.rules.cpu.LARGEST_MASK", 0)
     rng = np.random.default_rng(7)
     x, y = rng.standard_normal((2, 2, 3, 20, 40), np.float32)
     assert check(lambda x, y: movement.concat(ew.exp(x), x * y, axis=1), [x, y], target)[0].startswith("exp multiply")

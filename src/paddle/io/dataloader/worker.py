@@ -196,7 +196,9 @@ class Pool:
         context: Any = multiprocessing.get_context(method := starting.start_method())
         if method != "fork":
             starting.check_main_script()
-        seed = int(np.random.randint(sys.maxsize, dtype=np.int64)) % (1 << 30)  # it moves NumPy on as far as Paddle does
+        seed = int(np.random.randint(sys.maxsize, dtype=np.int64)) % (
+            1 << 30
+        )  # it moves NumPy on as far as Paddle does
         for number in range(count):
             ours, theirs = context.Pipe()
             work = starting.Sealed((fetch, WorkerInfo(number, count, fetch.dataset, seed + number), init, shared))

@@ -47,7 +47,7 @@ def test_masks(shape):
     run([*arrays, np.where(seen, rng.standard_normal(shape), -np.inf).astype("float32")], masked=True, causal=True)
 
 
-@pytest.mark.parametrize(("queries", "causal"), [(317, False), (317, True), (61, True)])
+@pytest.mark.parametrize(("queries", "causal"), [(317, False), (317, True), (201, True)])
 def test_dropout_keeps_what_the_parts_keep(queries, causal):
     arrays = operands(np.random.default_rng(3), 2, 2, queries, 330, 13, 10)
     run([*arrays, np.array([5, 1 << 40])], causal=causal, dropout=0.3)
