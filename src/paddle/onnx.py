@@ -20,12 +20,7 @@ def export(layer: Any, path: Any, input_spec: Any = None, opset_version: int = 9
     check_options("paddle.onnx.export", configs, "output_spec input_names_after_prune with_hook enable_onnx_checker")
     if importlib.util.find_spec("onnx") is None:
         raise ImportError("paddle.onnx.export needs the onnx package: pip install onnx")
-    import onnx
+    from yuloh.formats.onnx_writer import onnx_files
 
-    from yuloh.formats.onnx_writer import write_onnx
-
-    prefix = file_prefix("paddle.onnx.export", path)
-    content = write_onnx(exported_graph(layer, input_spec, configs), opset_version)
-    if configs.get("enable_onnx_checker", True):
-        onnx.checker.check_model(content)
-    files.save({f"{prefix}.onnx": content})
+    target, graph = f"{file_prefix('paddle.onnx.export', path)}.onnx", exported_graph(layer, input_spec, configs)
+    files.save(onnx_files(graph, opset_version, target, check=configs.get("enable_onnx_checker", True)))

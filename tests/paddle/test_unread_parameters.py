@@ -76,6 +76,10 @@ UNREAD = {
         _fixed.function(layout) hamming_window(layout) kaiser_window(layout) _submanifold.function(key)
     """,
     "sets up something that is not there": """
+        decorate(hints) decorate_bf16(use_pure_bf16 use_bf16_guard) OptimizerWithMixedPrecision.amp_init(place scope)
+        AutoMixedPrecisionLists(dtype) KLQuantizer(upsample_bins) HistQuantizer(upsample_bins)
+        PostTrainingQuantization(learning_rate activation_quantize_type onnx_format optimize_model is_use_cache_file
+            cache_dir)
         instance_norm(momentum) BatchNorm(do_model_average_for_mean_and_var) FusedFeedForward.forward(cache)
         QuantizedMatmul(layer weight_bits weight_quantize_type weight_pre_layer weight_quant_layer)
         FakeQuantMAOutputScaleLayer(weight_bits) Config.enable_xpu(sizes options)
@@ -86,7 +90,7 @@ UNREAD = {
         PrepareLayerOutput.apply(names) same(group axis) summed(axis) OptimizerWrapper.minimize(loss startup_program)
         ModelAverage.minimize(loss startup_program parameters no_grad_set) Optimizer.backward(startup_program)
         _minimize.iterate(stop) scan_steps(stepped) gru(start lengths attrs) lstm(hidden cell peepholes lengths attrs)
-        match_boxes(threshold)
+        match_boxes(threshold) BaseQuantizer.sample_data(layer tensors) AbsmaxQuantizer.sample_data(layer)
         crf_partition(transition) Metric.update(args) Accuracy(args kwargs) Accuracy.compute(args) Accuracy.update(args)
         Precision(args kwargs) Recall(args kwargs) Auc(args kwargs) Identity(args kwargs) Initializer.forward(block)
         FakeQuantMAOutputScaleLayer(args kwargs) Decoder.finalize(sequence_lengths) BeamSearchDecoder.step(time)

@@ -61,8 +61,11 @@ def is_bfloat16_supported(device: Any = None) -> bool:
 
 
 def narrows_to(dtype: DType) -> bool:
-    """Whether the current device computes in this type, and no more slowly than in float32."""
-    found = device_at(None)
+    return gains_by(device_at(None), dtype)
+
+
+def gains_by(found: Any, dtype: DType) -> bool:
+    """Whether a device computes in this type, and no more slowly than in float32."""
     if found is None or not found.supports("gemm", dtype):
         return False
     return found.multiplies(dtype) or not found.multiplies(dtypes.float32)

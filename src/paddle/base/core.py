@@ -28,6 +28,7 @@ __getattr__ = lazy_attributes(
     __name__,
     {
         "paddle.base.flags": "globals",
+        "paddle.base.ir_graphs": "Graph",
         "paddle.base.tracer": "AmpLevel Tracer _has_grad _set_has_grad",
         "paddle.device": """
             get_all_custom_device_type get_available_custom_device is_compiled_with_cinn is_compiled_with_cuda

@@ -13,6 +13,7 @@ __getattr__ = lazy_attributes(
             use_pir_api _dygraph_tracer _no_check_dy2st_diff _create_tensor Block
         """,
         "paddle.base.dygraph": "base",
+        "paddle.base.ir_graphs": "IrGraph",
         "paddle.base.layer_helper": "LayerHelper",
         "paddle.framework.dtype": "get_default_dtype set_default_dtype",
         "paddle.framework.io": "async_save clear_async_save_task_queue load save",

@@ -16,7 +16,7 @@ from paddle.pir.operation import Block, Operation
 from paddle.pir.recorder import ProgramBuilder
 from paddle.pir.scope import ROOT, Scope, global_scope
 from yuloh.core import mutation
-from yuloh.core.dtypes import DType as DataType  # noqa: F401
+from yuloh.core.dtypes import DType as DataType
 from yuloh.core.sizes import symbols_in
 from yuloh.core.state import STATE, State, set_defaults, using
 from yuloh.core.tensor import Tensor, storage_of
@@ -53,6 +53,7 @@ class Program:
         self._builder = ProgramBuilder(self)
         self._rates: list[Rate] = []
         self._readers: list[Callable[[], dict[str, Any]]] = []  # each adds to the feed of every run
+        self._narrowed: dict[Var, DataType] = {}  # by `static.amp`: results whose ops take narrow operands
         self.random_seed = 0
 
     def global_block(self) -> Block:
@@ -93,7 +94,7 @@ class Program:
         """A copy that shares its values and state. `for_test` drops gradients and updates, and turns off training."""
         twin = Program()
         twin._builder, twin.random_seed = self._builder.copied(twin, for_test), self.random_seed
-        twin._readers = list(self._readers)
+        twin._readers, twin._narrowed = list(self._readers), dict(self._narrowed)
         twin._rates = [] if for_test else list(self._rates)
         return twin
 

@@ -11,13 +11,16 @@ from typing import Any
 
 import numpy as np
 
+from paddle.amp.auto_cast import gains_by
 from paddle.base.core import DenseTensor
 from paddle.base.places import as_place, device_at
 from paddle.device import synchronize
 from paddle.pir.core import Program, default_main_program
 from paddle.pir.operation import Operation
 from paddle.pir.scope import Scope, global_scope
+from paddle.static.rewriting import rewritten
 from yuloh.core import random
+from yuloh.core.dtypes import DType, float32
 from yuloh.core.errors import ArgumentError
 from yuloh.core.plugins import storage_on
 from yuloh.core.spec import Spec
@@ -25,9 +28,10 @@ from yuloh.core.state import using
 from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor, from_array, repoint, storage_of, to_array, wrap
 from yuloh.formats.program import LENGTHS
-from yuloh.graph.ir import Var
+from yuloh.graph.ir import Graph, Node, Var
 from yuloh.graph.replay import replay
 from yuloh.graph.tensor_array import TensorArray
+from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import constant
 from yuloh.runtime.executable import Executable
 
@@ -94,6 +98,16 @@ def _fed(var: Var, feed: dict[str, Any]) -> Tensor:
         return constant(array, dtype)
 
 
+def _narrowed(graph: Graph, types: dict[Var, DType], device: Any) -> Graph:
+    types = {var: dtype for var, dtype in types.items() if gains_by(device, dtype)}
+
+    def operands(node: Node, given: list[Any]) -> list[Any]:
+        dtype = types.get(node.outputs[0]) if node.outputs else None
+        return [ew.to(x, dtype) if dtype and x is not None and x.dtype is float32 else x for x in given]
+
+    return rewritten(graph, operands) if types else graph
+
+
 class _Run:
     """A program, ready for one list of fetches in one scope."""
 
@@ -106,6 +120,7 @@ class _Run:
             functools.reduce(operator.iadd, self.groups, []), scope, updates if prune and updates else None
         )
         self.rates = [(scope._held(rate.name), rate) for rate in program._rates]
+        self.narrowed = program._narrowed
         self.changes = scope._changes[0]
         self.executable: Executable | None = None
 
@@ -126,7 +141,7 @@ class _Run:
             with using(recorder=None, grad_enabled=False, autocast=None):
                 return replay(graph, inputs)
         if self.executable is None:
-            self.executable = Executable(graph)
+            self.executable = Executable(_narrowed(graph, self.narrowed, device))
         if device is not None:
             for x in graph.captured.values():  # as in Paddle, a scope's tensors move to where they are used
                 repoint(x, storage_on(device, x))
@@ -213,6 +228,7 @@ class Executor:
             scope,
             use_prune,
             return_numpy,
+            self._device if program._narrowed else None,
             *[storage_of(x) if isinstance(x, Tensor) else _identity(x) for x in fetches],
         )
         run = runs.get(key)

@@ -77,9 +77,9 @@ def convert(options: Namespace) -> Report:
     sources = model_paths(options.model)
     model = read_model(*sources)
     if target.suffix == ".onnx":
-        from yuloh.formats.onnx_writer import write_onnx
+        from yuloh.formats.onnx_writer import onnx_files
 
-        written: dict[str, Any] = {str(target): write_onnx(model.trace(), options.opset)}
+        written = onnx_files(model.trace(), options.opset, str(target))
     else:
         written = model_files(model.trace().pruned(), target.with_suffix(""), model.program.outputs)
     if clashing := [path for path in written if Path(path).resolve() in [source.resolve() for source in sources]]:

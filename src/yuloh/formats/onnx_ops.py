@@ -101,7 +101,42 @@ def _same(w: Writer, name: str, results: Results, *inputs: Ref) -> Any:
 def _logic(w: Writer, name: str, results: Results, *inputs: Ref) -> Any:
     if results[0].dtype is dtypes.bool_:
         return w.node(_LOGIC[name], results[0], *[w.cast(x, dtypes.bool_) for x in inputs])
-    return w.node(f"Bitwise{_LOGIC[name]}", results[0], *inputs) if w.opset >= 18 else None
+    if name == "bitwise_not":
+        return w.cast(w.inline(lambda x: -1 - x, w.cast(inputs[0], dtypes.int64))[0], results[0].dtype)
+    w.opset = max(w.opset, 18)
+    return w.node(f"Bitwise{_LOGIC[name]}", results[0], *inputs)
+
+
+def _steps(w: Writer, x: Ref, scale: Ref, axis: int) -> tuple[list[Any], dict[str, int]]:
+    """The operands and the attributes that say what one level of 8 bits is worth."""
+    shape = () if scale.spec.size == 1 else (scale.spec.size,)
+    if (stored := w.arrays.get(scale.id)) is not None:  # runtimes fuse only around constants
+        step = np.array(np.maximum(stored.astype(np.float32), 1e-30).reshape(shape) / 127, np.float32)
+    else:
+        (step,) = w.inline(lambda scale: mv.reshape(ew.maximum(ew.widened(scale), 1e-30) / 127, shape=shape), scale)
+    return [step, np.zeros(shape, np.int8)], {"axis": axis % x.ndim} if shape else {}
+
+
+@writes("quantize_linear")
+def _quantize(w: Writer, name: str, results: Results, x: Ref, scale: Ref, *, quant_axis: int, bit_length: int) -> Any:
+    if bit_length != 8 or x.spec.dtype is not dtypes.float32:
+        return None
+    operands, attrs = _steps(w, x, scale, quant_axis)
+    levels = w.node("QuantizeLinear", _as(x.spec, dtypes.int8), x, *operands, **attrs)
+    widened = w.cast(levels, dtypes.float32)
+    w.levels[widened.id] = levels
+    return widened
+
+
+@writes("dequantize_linear")
+def _dequantize(w: Writer, name: str, results: Results, x: Ref, scale: Ref, *, quant_axis: int, bit_length: int) -> Any:
+    levels, stored = x if x.spec.dtype is dtypes.int8 else w.levels.get(x.id), w.arrays.get(x.id)
+    if levels is None and stored is not None and np.array_equal(stored, stored.clip(-128, 127).round()):
+        levels = stored.astype(np.int8)
+    if bit_length != 8 or results[0].dtype is not dtypes.float32 or levels is None:
+        return None
+    operands, attrs = _steps(w, x, scale, quant_axis)
+    return w.node("DequantizeLinear", results[0], levels, *operands, **attrs)
 
 
 @writes("cast")
@@ -234,10 +269,8 @@ def _take_at(w: Writer, op: str, results: Results, x: Ref, *indices: Ref, axis: 
 
 @writes("put_at")
 def _put_at(w: Writer, op: str, results: Results, *inputs: Ref, axis: int, combine: str, name: str) -> Any:
-    if combine in ("max", "min") and w.opset < 18:
-        return None
     options = {} if combine == "assign" else {"reduction": combine[:3]}
-    w.opset = max(w.opset, 16 * bool(options))
+    w.opset = max(w.opset, 18 if combine in ("max", "min") else 16 * bool(options))
     table, index, rows = w.inline(lambda x, values, *indices: put_rows(x, values, indices, axis), *inputs)
     put = w.node("ScatterND", table.spec, table, index, rows, **options)
     return w.inline(lambda x: mv.reshape(mv.move_axis(x, 0, axis), shape=results[0].shape), put)

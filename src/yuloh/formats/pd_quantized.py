@@ -9,7 +9,7 @@ from yuloh.formats.dialect import reads
 from yuloh.formats.pd_ops import clip, reduced
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement as mv
-from yuloh.ops import reduce
+from yuloh.ops import quantize, reduce
 
 
 def _step(x: Tensor, scale: Tensor, axis: int, levels: float) -> Tensor:
@@ -45,6 +45,10 @@ def _linear_quantization(
         return ew.assign(x)
     if (qmin, qmax) == (-128, 127):
         qmin, qmax = -(1 << bit_length - 1), (1 << bit_length - 1) - 1
+    is_plain_rounding = op == "dequantize_linear" or round_type == 0
+    if (qmin, qmax + 1) == (-(1 << bit_length - 1), 1 << bit_length - 1) and is_plain_rounding:
+        flat = mv.reshape(scale, shape=(scale._spec.size,))
+        return getattr(quantize, op)(x, flat, quant_axis=quant_axis, bit_length=bit_length)
     step = _step(x, scale, quant_axis, qmax)
     if op == "dequantize_linear":
         return ew.to(x, step.dtype) * step

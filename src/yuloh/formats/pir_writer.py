@@ -424,6 +424,16 @@ def _crf_decoding(w: PirWriter, name: str, results: Results, x: Ref, moves: Ref,
     return w.inline(pack, tags, length, label)
 
 
+@_writes("quantize_linear", "dequantize_linear")
+def _linear_quantization(w: PirWriter, name: str, results: Results, x: Ref, scale: Ref, **attrs: int) -> Any:
+    """Paddle's ops take floats, and know one scale for the whole tensor by the axis -1."""
+    top, count = (1 << attrs["bit_length"] - 1) - 1, scale.spec.size
+    attrs |= {"qmin": -top - 1, "qmax": top, "quant_axis": -1 if count == 1 else attrs["quant_axis"] % x.ndim}
+    zero = w.apply(full, shape=(count,), value=0, dtype=scale.spec.dtype)
+    scale = w.apply(mv.reshape, scale, shape=(count,))
+    return w.op(name, results, x=w.cast(x, results[0].dtype), scale=scale, zero_point=zero, **attrs)
+
+
 @_writes("gemm")
 def _gemm(w: PirWriter, name: str, results: Results, x: Ref, y: Ref) -> Any:
     return w.op("matmul", results, x=x, y=y)

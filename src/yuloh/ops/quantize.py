@@ -46,6 +46,18 @@ def from_levels(x: Tensor, scale: Tensor, zero: Any, axis: int, top: int) -> Ten
     return ew.to(levels * _against(x, wide, axis) / top, x.dtype if x.dtype.is_inexact else scale.dtype)
 
 
+@composite()
+def quantize_linear(x: Tensor, scale: Tensor, *, quant_axis: int, bit_length: int) -> Tensor:
+    """The nearest signed levels, in the type of `x`. Exports keep this op and the next, for runtimes to find."""
+    top = (1 << bit_length - 1) - 1
+    return to_levels(x, scale, None, quant_axis, -top - 1, top)
+
+
+@composite()
+def dequantize_linear(x: Tensor, scale: Tensor, *, quant_axis: int, bit_length: int) -> Tensor:
+    return from_levels(x, scale, None, quant_axis, (1 << bit_length - 1) - 1)
+
+
 def nearest_level(x: Tensor, step: Tensor) -> Tensor:
     return round_ties_out(x / ew.where(step > 0, step, 1))
 

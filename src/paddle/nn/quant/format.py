@@ -8,7 +8,7 @@ from typing import Any, Self
 import paddle
 from paddle.nn.layer.layers import Layer
 from yuloh.core import mutation
-from yuloh.core.tensor import Tensor
+from yuloh.core.tensor import Tensor, to_array
 from yuloh.ops import quantize
 
 
@@ -28,6 +28,11 @@ class _Linear(Layer):
             start = paddle.ParamAttr(initializer=paddle.nn.initializer.Assign(value), trainable=False)
             self.add_parameter(name, self.create_parameter(value.dims, start, "float32"))
         self._axis, self._top = -1 if quant_axis is None else quant_axis, (1 << (bit_length - 1)) - 1
+        self._attrs = {"quant_axis": self._axis, "bit_length": bit_length}
+
+    def _is_standard(self) -> bool:
+        """Whether the ops that saved models have for this can say it."""
+        return self._scales.ndim < 2 and not to_array(self._zero_point).any()
 
     @classmethod
     def from_quanter(cls, quanter: Any) -> Self:
@@ -38,6 +43,8 @@ class LinearQuanter(_Linear):
     """Values to levels, kept in floats. Scales of two axes are those of runs of rows."""
 
     def forward(self, input: Tensor) -> Tensor:
+        if self._is_standard():
+            return quantize.quantize_linear(input, self._scales, **self._attrs)
         return quantize.to_levels(input, self._scales, self._zero_point, self._axis, -self._top - 1, self._top)
 
 
@@ -45,6 +52,8 @@ class LinearDequanter(_Linear):
     """Levels to values."""
 
     def forward(self, input: Tensor) -> Tensor:
+        if self._is_standard():
+            return quantize.dequantize_linear(input, self._scales, **self._attrs)
         return quantize.from_levels(input, self._scales, self._zero_point, self._axis, self._top)
 
 
