@@ -431,7 +431,8 @@ def _linear_quantization(w: PirWriter, name: str, results: Results, x: Ref, scal
     attrs |= {"qmin": -top - 1, "qmax": top, "quant_axis": -1 if count == 1 else attrs["quant_axis"] % x.ndim}
     zero = w.apply(full, shape=(count,), value=0, dtype=scale.spec.dtype)
     scale = w.apply(mv.reshape, scale, shape=(count,))
-    return w.op(name, results, x=w.cast(x, results[0].dtype), scale=scale, zero_point=zero, **attrs)
+    unused = dict.fromkeys(("zero_point", "in_accum", "in_state"), zero)
+    return w.op(name, results, x=w.cast(x, results[0].dtype), scale=scale, **unused, **attrs)
 
 
 @_writes("gemm")
