@@ -132,7 +132,7 @@ def _stages(
 
 
 class Staged:
-    """The options are those of `Executable`. The body of a branch or a loop is given its `outer` symbols in each run."""
+    """The options are those of `Executable`. The body of a branch or a loop gets its `outer` symbols in each run."""
 
     def __init__(
         self, graph: Graph, frozen: bool, target: Target | None, weights: str | None, outer: Sequence[Symbol] = ()
