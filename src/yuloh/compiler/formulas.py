@@ -102,12 +102,17 @@ def _same(x: Value) -> Value:
     return x
 
 
+def _orders_zeros(x: Value) -> bool:
+    """Arm's instructions, which NumPy uses there, put -0 below 0. Those of x86 give the second of equal numbers."""
+    return x.type.is_float and x.kernel.target is not None and not x.kernel.target.is_x86
+
+
 def _larger(x: Value, y: Value) -> Value:
-    return x.kernel.max(x, y)
+    return x.kernel.apply("maximum", x, y) if _orders_zeros(x) else x.kernel.max(x, y)
 
 
 def _smaller(x: Value, y: Value) -> Value:
-    return x.kernel.min(x, y)
+    return x.kernel.apply("minimum", x, y) if _orders_zeros(x) else x.kernel.min(x, y)
 
 
 def _sign(x: Value) -> Value:

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import warnings
 
 import pytest
@@ -113,3 +116,17 @@ def test_the_scaler_skips_a_step_that_overflows():
             optimizer.clear_grad()
             seen.append(weight.item())
     assert seen == [1, 0.5]
+
+
+def test_a_gpu_tells_its_types_and_random_state_and_compiles_after_the_main_script_has_ended():
+    script = """
+import threading, paddle
+paddle.set_device("gpu")
+state, drawn = paddle.get_cuda_rng_state(), paddle.rand([3]).tolist()
+paddle.set_cuda_rng_state(state)
+print(paddle.amp.is_bfloat16_supported(), paddle.rand([3]).tolist() == drawn)
+threading.Thread(target=lambda: (threading.main_thread().join(), print(paddle.ones([5]).cumsum().max().item()))).start()
+"""
+    environment = os.environ | {"YULOH_DEVICES": "gpu=opencl"}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True, timeout=600)
+    assert printed.split() == ["False", "True", "5.0"]
