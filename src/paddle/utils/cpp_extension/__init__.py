@@ -9,4 +9,5 @@ __getattr__ = lazy_attributes(
         f"{__name__}.cpp_extension": "BuildExtension CUDAExtension CppExtension get_build_directory load setup",
         f"{__name__}.extension_utils": "load_op_meta_info_and_register_op",
     },
+    unexported="lazy_attributes",
 )
