@@ -91,9 +91,10 @@ def set_dynamic_shape(variable: Tensor, shape_list: Sequence[int]) -> None:
 
 
 def set_verbosity(level: int = 0, also_to_stdout: bool = False) -> None:
-    """Above 0, the logger `paddle.jit` reports each graph that is exported."""
-    _log.setLevel(logging.DEBUG if level > 0 else logging.WARNING)
-    _log.handlers = [logging.StreamHandler(sys.stdout if also_to_stdout else sys.stderr)]
+    """Above 0, report where each recording of `to_static` breaks and is planned, and each graph that is exported."""
+    for logger in (_log, logging.getLogger("yuloh.recording")):
+        logger.setLevel(logging.DEBUG if level > 0 else logging.WARNING)
+        logger.handlers = [logging.StreamHandler(sys.stdout if also_to_stdout else sys.stderr)]
 
 
 def set_code_level(level: int = 100, also_to_stdout: bool = False) -> None:

@@ -327,7 +327,7 @@ class Optimizer:
     def _create_optimization_pass(self, parameters_and_grads: Pairs, param_group_idx: int = 0) -> None:
         pairs = [pair for pair in parameters_and_grads if pair[1] is not None and not pair[0].stop_gradient]
         params = [param for param, _ in pairs]
-        pending.end_step()  # clipping runs apart from the making of state, which only the first step does
+        pending.end_backward()  # on a device, clipping runs apart from the first step's making of state
         self._refresh_rate(params)
         self._create_accumulators(None, params)
         # A subclass may do anything between two updates, so only the exact classes that say so are put off.

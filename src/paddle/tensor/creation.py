@@ -117,7 +117,7 @@ def from_numpy(ndarray: np.ndarray) -> Tensor:
     if not isinstance(ndarray, np.ndarray):
         raise DTypeError(f"from_numpy: takes a NumPy array, not {type(ndarray).__name__}")
     tensor = from_array(np.require(ndarray, requirements=["C", "W", "A", "E"]))
-    storage_of(tensor).pin()
+    storage_of(tensor).export()
     return tensor
 
 

@@ -45,6 +45,8 @@ class Memory(Tensor):
 
     def data_ptr(self) -> int:
         storage_of(self).pin()
+        if storage_of(self).device is None:
+            storage_of(self).export()
         return storage_of(self).address
 
     def is_contiguous(self) -> bool:
@@ -162,8 +164,9 @@ class Memory(Tensor):
 
 def _exported(x: Tensor) -> Any:
     """An array on the tensor's memory; or on a copy, for a device whose memory no array library knows."""
-    array, device = storage_of(x).pin(), storage_of(x).device
+    storage_of(x).pin()
+    device = storage_of(x).device
     if not hasattr(device, "shared"):
-        return array if device is None else array_of(x).copy()
-    storage_of(x).export()  # type: ignore[attr-defined]
+        return storage_of(x).export() if device is None else array_of(x).copy()
+    storage_of(x).export()
     return device.shared(x)

@@ -193,7 +193,7 @@ class Data(Tensor):
                 raise ValueError(
                     "only a tensor in host memory can be shared with NumPy; use numpy.asarray, which copies"
                 )
-            return storage_of(self).pin().view(self.dtype.exchanged)
+            return storage_of(self).export().view(self.dtype.exchanged)
         return to_array(self) if dtype is None else array_of(self).astype(dtype, order="C")
 
     def item(self, *args: int) -> Any:

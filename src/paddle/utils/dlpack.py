@@ -56,7 +56,7 @@ def from_dlpack(dlpack: Any, *, device: Any = None, copy: bool | None = None) ->
             raise BufferError("from_dlpack: the memory is read-only or not aligned, so a tensor needs a copy of it")
         return placed(from_array(array.copy()), device or "cpu")
     storage = Storage(array)
-    storage.pinned = True
+    storage.pinned = storage.is_exported = True
     return placed(wrap(storage.view(storage.array), from_array(array).spec), device or "cpu")
 
 

@@ -30,7 +30,7 @@ def backward(seeds: Seeds, *, retain: bool = False, create_graph: bool = False) 
 
     with using(grad_enabled=create_graph, autocast=None):
         _walk(seeds, deliver, None, (), retain)
-    pending.end_step()
+    pending.end_backward()
 
 
 def gradients(

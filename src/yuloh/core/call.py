@@ -43,6 +43,7 @@ class PreparedCall:
         self.results: tuple[Spec, ...] = ()  # left empty where only running tells
         self.many = False
         self.kernel: Kernel | None = None  # generated code, which takes the operands' storage as it is
+        self.defers = False  # `kernel` only records it, on the host
         self.is_direct = False  # `run` calls no op that mixed precision would change
         self.pullbacks: dict[Hashable, Pullback] | None = None  # by the gradients that come and that are needed
         self.inner: PreparedCall | None = None  # which gets the operands once they are converted

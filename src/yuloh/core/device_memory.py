@@ -15,12 +15,12 @@ from yuloh.core.state import UNTAPED
 from yuloh.core.storage import Storage
 from yuloh.core.strides import Ints, dense_strides, is_dense, reshaped_strides
 from yuloh.core.tensor import wrap
+from yuloh.core.windows import Window, viewed_window, within
 
 if TYPE_CHECKING:
     from yuloh.core.op import Op
     from yuloh.core.plugins import Device
 
-Window = tuple[Ints, int]  # strides and an offset
 
 
 class Array:
@@ -66,7 +66,6 @@ class DeviceStorage(Storage):
     memory: Array = _WhenNeeded()  # type: ignore[assignment]
     slot: int
     window: Window | None = None  # of a view that was recorded, in the row-major form of its base
-    is_aliased = False  # views or other libraries point into it, so a write to it is never recorded
     failure = ""
 
     def __init__(self, device: Device, memory: Array, nbytes: int) -> None:
@@ -92,8 +91,7 @@ class DeviceStorage(Storage):
     def address(self) -> int:
         return self.device._address_of(self.export())
 
-    def export(self) -> Array:
-        """The memory, for another library to read or write whenever it likes. No op on it waits in a recording."""
+    def export(self) -> Any:
         self.device._flush()
         owner: Any = self.owner
         owner.is_aliased = owner.is_exported = True
@@ -110,7 +108,7 @@ class DeviceStorage(Storage):
         spec = self.memory.spec
         part = self.device._plans and 0 < spec.size * spec.dtype.itemsize < self.nbytes - 4096
         source = self.dense_copy() if part else self
-        array = _within(source._downloaded(), spec, source.memory.strides, source.memory.offset)
+        array = within(source._downloaded(), spec, source.memory.strides, source.memory.offset)
         array.flags.writeable = False
         return array
 
@@ -158,7 +156,7 @@ class DeviceStorage(Storage):
             self.fill(staged)
         elif memory.spec.size:
             data = self._downloaded()
-            _within(data, memory.spec, memory.strides, memory.offset)[...] = source.array
+            within(data, memory.spec, memory.strides, memory.offset)[...] = source.array
             device.upload(memory.buffer, data)
 
     def viewed(self, op: Op, attrs: dict[str, Any], spec: Spec) -> Storage:
@@ -166,7 +164,7 @@ class DeviceStorage(Storage):
             return DeviceStorage.empty(self.device, spec)
         self.pin()
         memory = self.memory
-        found = _view(op, tuple(attrs.items()), memory.spec, memory.strides, memory.offset, self.nbytes)
+        found = viewed_window(op, tuple(attrs.items()), memory.spec, memory.strides, memory.offset, self.nbytes)
         if found is None:
             return self.dense_copy().viewed(op, attrs, spec)
         view = DeviceStorage(self.device, Array(memory.buffer, spec, *found), self.nbytes)
@@ -181,33 +179,3 @@ class DeviceStorage(Storage):
         view = DeviceStorage(self.device, moved, copy.nbytes)
         view.base = copy
         return view
-
-    def window_after(self, op: Op, attrs: tuple[tuple[str, Any], ...]) -> Window | None:
-        """Where a view of this pending value will lie, or None if it takes a copy."""
-        whole = self.owner.spec  # type: ignore[attr-defined]
-        strides, offset = self.window or (dense_strides(self.spec.shape), 0)
-        return _view(op, attrs, self.spec, strides, offset, whole.size * whole.dtype.itemsize)
-
-
-def _within(data: np.ndarray, spec: Spec, strides: Ints, offset: int) -> np.ndarray:
-    """The elements, in host bytes that stand for the whole buffer."""
-    size = spec.dtype.itemsize
-    return np.ndarray(spec.shape, spec.dtype.numpy, data, offset * size, [stride * size for stride in strides])
-
-
-@functools.lru_cache(maxsize=4096)
-def _view(
-    op: Op, attrs: tuple[tuple[str, Any], ...], spec: Spec, strides: Ints, offset: int, nbytes: int
-) -> Window | None:
-    """The strides and offset of a view, or None if it takes a copy. NumPy takes it, of memory that is never touched."""
-    if op.name == "reshape":
-        shape = dict(attrs)["shape"]
-        found = dense_strides(shape) if is_dense(spec.shape, strides) else reshaped_strides(spec.shape, strides, shape)
-        return None if found is None else (found, offset)
-    data = np.empty(nbytes, np.uint8)
-    array = op.numpy(_within(data, spec, strides, offset), **dict(attrs))
-    places = (array.ctypes.data - data.ctypes.data, *array.strides)
-    if not np.may_share_memory(array, data) or any(place % array.itemsize for place in places):
-        return None
-    first, *steps = (place // array.itemsize for place in places)
-    return tuple(steps), first

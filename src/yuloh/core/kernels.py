@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
+from yuloh.core.kinds import Product
 from yuloh.core.pool import POOL
 from yuloh.core.sizes import is_known
 from yuloh.core.spec import Spec
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 # No op on tensors smaller than this is large, so a primitive's small calls are settled without being traced.
 _SMALL = 1 << 10
+HUGE = 64 << 20  # bytes
 HOT = 2048  # runs, after which a small call is worth loading a kernel for
 _ROOMY = 16 << 20  # bytes of results, for which NumPy's allocation should not come on top of the pool's idle blocks
 
@@ -56,6 +58,11 @@ def compile_call(
     return _runtime("compile_call")(function, operands, attrs, device)  # type: ignore[no-any-return]
 
 
+def deferring(call: tuple[Any, ...], compiled: Compiled) -> Compiled:
+    """What records a call on the host, if it can wait. `call` is a function, its specs and attributes."""
+    return _runtime("deferring")(*call, compiled) or compiled
+
+
 def compile_hot(call: tuple[Any, ...], compute: Callable[..., Any], *arrays: np.ndarray) -> Callable[..., Any] | None:
     """What takes the place of `compute` once it has run `HOT` times. `call` is a function, its specs and attributes."""
     if not getattr(sys, "_is_gil_enabled", lambda: True)():
@@ -85,6 +92,14 @@ def _runtime(name: str) -> Callable[..., Any]:
 
 def is_small(specs: Sequence[Spec | None]) -> bool:
     return all(spec is None or math.prod(spec.shape) < _SMALL for spec in specs)
+
+
+def is_huge(op: Any, operands: Sequence[Spec | None], results: Sequence[Spec]) -> bool:
+    """Whether a call multiplies stacks of matrices into one that is many times their size, and large."""
+    if not isinstance(getattr(op, "kind", None), Product) or any(x is None or x.ndim < 3 for x in operands):
+        return False
+    size = results[0].size
+    return bool(size * results[0].dtype.itemsize >= HUGE and size >= 4 * sum([x.size for x in operands if x]))
 
 
 def define(source: str, scope: dict[str, Any]) -> dict[str, Any]:

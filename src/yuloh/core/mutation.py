@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from yuloh.core import tape, views
+from yuloh.core import pending, tape, views
 from yuloh.core.op import Op
 from yuloh.core.registry import OPS
 from yuloh.core.shapes_only import SymbolicStorage
 from yuloh.core.sizes import Shape, provably_unequal
-from yuloh.core.state import STATE, UNTAPED, using
+from yuloh.core.state import DEFERRING, STATE, UNTAPED, using
 from yuloh.core.storage import Past, Storage
 from yuloh.core.tensor import Tensor, wrap
 
@@ -54,9 +54,13 @@ def update(op: Op, operands: Sequence[Tensor | None], targets: Sequence[Tensor |
     if STATE.pending_updates is not None:
         STATE.pending_updates.append((op, operands, targets, attrs))
         return
-    call = None if STATE.recorder is not None or STATE.interceptors else op.prepared(UNTAPED, operands, attrs)
+    mode = DEFERRING if STATE.mode.settings.defers else UNTAPED
+    call = None if STATE.recorder is not None or STATE.interceptors else op.prepared(mode, operands, attrs)
     if call is not None and call.kernel is not None and all(map(_is_on_host, (*operands, *targets))):
         into = [x if x is None else x._storage for x in targets]
+        if pending.ON_HOST and not call.defers:
+            for storage in filter(None, into):
+                pending.before_write(storage)
         storages = call.kernel([x if x is None else x._storage for x in operands], into)
         results: Sequence[Tensor] = list(map(wrap, storages, call.results))
     else:
@@ -140,10 +144,16 @@ def _refresh(*tensors: Tensor) -> None:
 
 
 def is_plain_write(target: Tensor, value: Tensor) -> bool:
-    """Whether writing part of `target` concerns nothing but its host memory: no graph, and no gradient."""
+    """Whether writing part of `target` concerns nothing but its host memory: no graph, and no gradient.
+
+    If so, it is ready to be written.
+    """
     _refresh(target, value)
     untracked = not STATE.grad_enabled or (target.stop_gradient and value.stop_gradient)
-    return untracked and STATE.recorder is None and type(target._storage) is Storage
+    is_plain = untracked and STATE.recorder is None and type(target._storage) is Storage
+    if is_plain and pending.ON_HOST:
+        pending.before_write(target._storage)
+    return is_plain
 
 
 def write_out(target: Tensor, value: Tensor) -> Tensor:

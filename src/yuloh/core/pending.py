@@ -1,4 +1,4 @@
-"""The places where a program's steps end, and so where a device runs the eager ops that it has recorded."""
+"""When the eager ops that have been recorded run: at the end of a step, or before a write that they must not see."""
 
 from __future__ import annotations
 
@@ -8,51 +8,69 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
     from yuloh.core.plugins import Device
+    from yuloh.core.storage import Storage
 
 
 class Pending(Protocol):
     """Ops that have been called and have not run."""
 
-    def flush(self) -> None:
-        """Queue them on their device. It does nothing the second time."""
+    def flush(self, reason: str | None = None) -> None:
+        """Run them, or queue them on their device. It does nothing the second time."""
 
 
 class _Thread(threading.local):
     first_layer: int | None = None  # the id of the first that was called since the last flush
     is_step = False  # whether what is pending belongs to a model or a training step, and so is likely to come again
+    on_host: Any = None  # its latest recording there
+    depth = 0  # of the blocks that ask for a recording on the host
+    payoff: Any = None  # of the latest such block
 
     def __init__(self) -> None:
         self.recordings: dict[Device, Any] = {}
 
 
 THREAD = _Thread()
+ON_HOST: list[Any] = []  # the recordings of all threads that have yet to run there
 
 
-def flush() -> None:
+def flush(reason: str | None = None) -> None:
     """Run what this thread has recorded."""
-    for recording in list(THREAD.recordings.values()):
-        recording.flush()
+    for recording in (*THREAD.recordings.values(), THREAD.on_host):
+        if recording is not None:
+            recording.flush(reason)
     THREAD.first_layer, THREAD.is_step = None, False
 
 
-def end_step() -> None:
-    """Called after a backward pass, and after an optimizer's step."""
+def end_backward() -> None:
+    """A device starts on the gradients at once. On the host, the optimizer's step may still join them."""
     if THREAD.recordings:
+        end_step()
+
+
+def end_step() -> None:
+    if THREAD.recordings or ON_HOST:
         THREAD.is_step = True
-        flush()
+        flush("a step ends")
+
+
+def before_write(storage: Storage, but: Pending | None = None) -> None:
+    """Call before host memory is overwritten at once."""
+    for recording in ON_HOST.copy():
+        if recording is not but and recording.involves(storage.base or storage):
+            recording.flush("a tensor that they use is overwritten")
 
 
 def enter_layer(layer: object) -> None:
     """A model that is called again starts a new recording, so that a loop which reads nothing still repeats itself."""
     if THREAD.first_layer == id(layer):
-        flush()
+        flush("the model is called again")
     if THREAD.first_layer is None:
         THREAD.first_layer, THREAD.is_step = id(layer), True
 
 
-def call_site() -> str:
-    """The file and line of the nearest caller outside Paddle."""
-    frame: Any = sys._getframe(1)
+def call_site(with_callee: bool = False) -> str:
+    """The file and line of the nearest caller outside Paddle, and perhaps the function that it called."""
+    callee = frame = sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("paddle", "yuloh", "contextlib"):
-        frame = frame.f_back
-    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+        callee, frame = callee if frame.f_code.co_name in ("wrapper", "run") else frame, frame.f_back
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}" + f" ({callee.f_code.co_name})" * with_callee

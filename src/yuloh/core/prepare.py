@@ -19,10 +19,10 @@ from yuloh.core.call import (
     wants_gradient,
 )
 from yuloh.core.dtypes import as_dtype
-from yuloh.core.kernels import Compiled, compile_call, is_small, numpy_function, run_reference
+from yuloh.core.kernels import Compiled, compile_call, deferring, is_huge, is_small, numpy_function, run_reference
 from yuloh.core.sizes import is_known
 from yuloh.core.spec import Spec
-from yuloh.core.state import STATE, Autocast, Interceptor, Mode, using
+from yuloh.core.state import STATE, UNTAPED, Autocast, Interceptor, Mode, using
 from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor
 
@@ -131,6 +131,9 @@ def _runner(call: PreparedCall, mode: Mode) -> Callable[..., Any]:
         if compiled.compute is not None or compiled.kernel is not None:
             # Only generated code gains by a derived gradient, which computes the results again.
             is_whole = op.body is None or op.vjp is not None or op.derives or compiled.kernel is not None
+            if call.device is None and (settings.defers or _starts_recording(call, mode)):
+                immediate, compiled = compiled, deferring((op, call.operands, call.attrs), compiled)
+                call.kernel, call.defers = compiled.kernel, compiled is not immediate
             run = wrappers.forward(call, compiled.compute, settings.grad_enabled and is_whole)
             call.is_direct = op.on_tensors is None and (is_whole or not settings.grad_enabled)
             if is_whole or not settings.grad_enabled:
@@ -141,6 +144,11 @@ def _runner(call: PreparedCall, mode: Mode) -> Callable[..., Any]:
     if not call.results:
         call.infer()
     return functools.partial(_computed, call)
+
+
+def _starts_recording(call: PreparedCall, mode: Mode) -> bool:
+    """A recording may never have to hold a huge result, as attention's scores are. A gradient would keep it anyway."""
+    return mode.is_plain and mode is not UNTAPED and is_huge(call.op, call.operands, call.results)
 
 
 def _compiled(call: PreparedCall) -> Compiled | None:

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from yuloh.core.kernels import Kernel, compile_call, compile_hot, define, quietly, warming
+from yuloh.core.kernels import Kernel, compile_call, compile_hot, deferring, define, quietly, warming
 from yuloh.core.spec import Spec
 from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor
@@ -42,8 +42,10 @@ def prepare(call: PreparedCall, saved: Sequence[int], given: Sequence[int], need
     compiled = compile_call(*described, call.device)
     if compiled is None or not (compiled.compute or compiled.kernel or Spec not in map(type, compiled.results)):
         return _BY_OPS
+    if call.defers and (compiled.compute or compiled.kernel):
+        compiled = deferring(described, compiled)
     sources = tuple([_COMPUTED if isinstance(result, Spec) else result for result in compiled.results])
-    make = _maker(tuple(saved), tuple(given), len(specs), len(tensors), sources, call.device is None)
+    make = _maker(tuple(saved), tuple(given), len(specs), len(tensors), sources, compiled.compute is not None)
     return Pullback(make(compiled.compute or compiled.kernel, call.device, described, *specs), compiled.kernel)
 
 

@@ -47,6 +47,7 @@ class Settings(NamedTuple):
 
     grad_enabled: bool
     records: bool
+    defers: bool  # eager ops on the host wait in a recording
     autocast: Autocast | None
     packs: bool  # what the tape saves goes through hooks
     interceptors: tuple[Interceptor, ...]
@@ -79,7 +80,8 @@ def _interned(settings: tuple[Any, ...]) -> Mode:
 
 
 # In which the engine finds a call's kernel, to run it itself.
-UNTAPED = _interned(Settings(False, False, None, False, (), True, None))
+UNTAPED = _interned(Settings(False, False, False, None, False, (), True, None))
+DEFERRING = UNTAPED.but(defers=True)
 
 
 class State(threading.local):
@@ -87,6 +89,7 @@ class State(threading.local):
 
     grad_enabled = True
     recorder: Recorder | None = None
+    defers = False
     autocast: Autocast | None = None
     # The functions that pack what the tape saves, and unpack it.
     saving: tuple[Callable[[Tensor], Any], Callable[[Any], Any]] | None = None
@@ -116,6 +119,7 @@ def refresh_mode(own: dict[str, Any]) -> None:
         (
             bool(get("grad_enabled", True)),
             records,
+            get("defers", False) and not State.interceptors and State.device is None,
             None if records else get("autocast"),
             get("saving") is not None,
             State.interceptors,

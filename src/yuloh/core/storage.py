@@ -10,6 +10,8 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
+from yuloh.core.pending import ON_HOST, THREAD, before_write
+
 # For each result of a kernel, the storage that it may go straight into.
 Into: TypeAlias = "Sequence[Storage | None] | None"
 
@@ -48,7 +50,8 @@ class Storage:
     pinned = False
     is_page_locked = False  # host memory that a GPU copies from directly
     recording: Any = None  # the `Pending` ops that have yet to compute it
-    is_exported = False  # device memory that another library may use at any time
+    is_aliased = False  # recorded views or other libraries point into it, so a write to it is never recorded
+    is_exported = False  # another library may use its memory at any time
     version = 0  # Paddle's `inplace_version`, which guards saved tensors
     past: Past | None = None  # shared with whatever has saved its present value for a backward pass
 
@@ -95,7 +98,17 @@ class Storage:
 
     def write(self, source: Storage) -> None:
         """Overwrite the elements with those of storage of the same spec."""
+        if ON_HOST:
+            if THREAD.on_host is not None and THREAD.on_host.takes_write(self, source):
+                return
+            before_write(self)
         np.copyto(self.array, source.array)
+
+    def export(self) -> Any:
+        """The memory, for another library to read or write whenever it likes. No op on it waits in a recording."""
+        before_write(self)
+        self.owner.is_aliased = self.owner.is_exported = True
+        return self.pin()
 
     def saved(self) -> Past:
         owner = self.base or self

@@ -22,6 +22,7 @@ _GROWTH = 4096  # elements that folding may add; a large broadcast is cheaper le
 
 
 simplify = Pass("simplify")
+eliminate_common_subexpressions = Pass("eliminate common subexpressions")
 
 
 def is_foldable(op: Op, attrs: dict[str, Any]) -> bool:
@@ -105,3 +106,23 @@ def merge_scales(rewriter: Rewriter, node: Node) -> Sequence[Var] | None:
     if a is None or b is None or a.size * b.size != 1 or not 1e-3 < abs((a * b).item()) < 1e3:
         return None
     return rewriter.visit(Node(ew.multiply, [x, rewriter.constant(a * b)], {}, node.specs))
+
+
+@eliminate_common_subexpressions.rule()
+def reuse_equal_call(rewriter: Rewriter, node: Node) -> Sequence[Var] | None:
+    """Equal calls become one. So do equal constant numbers."""
+
+    def first_equal(var: Var) -> Var:
+        value = rewriter.value(var) if var is not None and var.spec.size == 1 else None
+        return var if value is None else rewriter.memo.setdefault((var.spec, value.tobytes()), var)
+
+    if not is_foldable(node.op, node.attrs):
+        return None
+    inputs = tuple(map(first_equal, node.inputs))
+    key = (node.op, *inputs, repr(node.attrs))
+    if key in rewriter.memo:
+        return rewriter.memo[key]  # type: ignore[no-any-return]
+    if inputs == node.inputs:
+        rewriter.memo[key] = node.outputs
+        return None
+    return rewriter.visit(Node(node.op, inputs, node.attrs, node.specs))

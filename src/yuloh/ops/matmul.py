@@ -48,7 +48,7 @@ def _gemm_vjp(grad: Tensor, x: Tensor, y: Tensor, *, needs: Needs) -> Grads:
     return by_x, gemm(swapped(ew.conjugated(x)), grad)
 
 
-@composite(promote=Promote.COMMON, derives=True)
+@composite(kind=MATRIX_PRODUCT, promote=Promote.COMMON, derives=True)
 def matmul(x: Tensor, y: Tensor, *, transpose_x: bool, transpose_y: bool) -> Tensor:
     if not x.ndim or not y.ndim:
         raise ValueError(f"matmul: x {list(x.dims)} and y {list(y.dims)} must each have an axis; use * for a scalar")

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from yuloh.core import mutation
+from yuloh.core import mutation, pending
 from yuloh.core.op import Op
 from yuloh.core.plugins import storage_on
 from yuloh.core.sparse_gradient import Rows, rows_of
@@ -73,6 +73,7 @@ def store_rows(table: Tensor, ids: Tensor, rows: Tensor) -> None:
     storage, device = table._storage, table._storage.device
     if STATE.recorder is None and type(storage) is Storage:
         storage.preserve()
+        pending.before_write(storage)
         storage.array[array_of(ids)] = array_of(rows)
         return
     if STATE.recorder is None and device is not None:

@@ -131,18 +131,47 @@ class GeneratedKernel:
         return plan
 
 
-def _generate(function: Callable[..., Any], operands: Specs, attrs: Attributes, layouts: tuple[Any, ...]) -> Any:
-    from yuloh.runtime import native
-
+def graph_of(function: Callable[..., Any], operands: Specs, attrs: Attributes) -> Graph:
+    """Of a call that has been compiled."""
     traced = _trace(function, operands, attrs, is_split_up_on_host)
     assert traced is not None
-    graph = without_small_attention(traced.graph)
+    return traced.graph
+
+
+def _generate(function: Callable[..., Any], operands: Specs, attrs: Attributes, layouts: tuple[Any, ...]) -> Any:
+    return generate(graph_of(function, operands, attrs), layouts)
+
+
+def generate(graph: Graph, layouts: tuple[Any, ...]) -> Any:
+    """The native plan of a graph of known sizes, whose captured tensors are constant."""
+    from yuloh.runtime import native
+
+    graph = without_small_attention(graph)
     for position, var in enumerate(graph.outputs):
         if var.node is None:  # a result is new, even if it equals an operand
             graph.nodes.append(Node(assign, [var], {}, [var.spec]))
             (graph.outputs[position],) = graph.nodes[-1].outputs
     specialized = specialize(graph, set(), [var.spec for var in graph.inputs], {})
     return native.build(specialized, layouts, graph.captured, {}, None, "float32")
+
+
+def deferring(function: Callable[..., Any], operands: Specs, attrs: dict[str, Any], eager: Compiled) -> Compiled | None:
+    """`eager`, a call on the host, as one that is recorded."""
+    from yuloh.runtime.recording.host import RecordedCall, RecordedView  # loads LLVM
+
+    described = function, operands, attrs
+    if isinstance(function, Op) and function.view:
+        is_simple = function.staged is not None and len(operands) == 1 and eager.results[0].size
+        return eager._replace(compute=None, kernel=RecordedView(described, eager)) if is_simple else None
+    found = TEMPLATES.outcome(_check_for, _check_for, function, operands, tuple(attrs.items()))
+    return found and eager._replace(compute=None, kernel=RecordedCall(described, eager, *found))
+
+
+def _check_for(function: Callable[..., Any], operands: Specs, attrs: Attributes) -> tuple[Any] | None:
+    from yuloh.runtime.recording.checks import check_for
+
+    traced = _trace(function, operands, attrs, is_split_up_on_host)
+    return traced and check_for(traced.graph)
 
 
 def compile_hot(
@@ -161,7 +190,7 @@ def compile_hot(
 def _on_device(function: Callable[..., Any], operands: Specs, attrs: dict[str, Any], device: Any) -> Compiled | None:
     """On a device that makes plans, every pure call of known sizes is recorded, unless part of it must run at once."""
     from yuloh.runtime.on_device import DevicePlanner, is_split_up
-    from yuloh.runtime.recording import RecordedCall, RecordedView
+    from yuloh.runtime.recording.device import RecordedCall, RecordedView
 
     if isinstance(function, Op):
         if function.on_tensors is not None:

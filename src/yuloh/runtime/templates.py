@@ -162,10 +162,11 @@ class Templates:
     def __init__(self, budget: int) -> None:
         self.families: Cache[_Family] = Cache(budget, lambda family: family.nbytes)
 
-    def outcome(self, identity: Hashable, build: Callable[..., Any], *arguments: Any) -> Any:
+    def outcome(self, identity: Hashable, build: Callable[..., Any], *arguments: Any, insists: bool = True) -> Any:
         """`build(*arguments)`, which `identity` and the arguments must determine. They are nested tuples of hashables.
 
         The outcome may hold sizes in nested tuples, lists and dicts, in text, and in calls that were `deferred`.
+        Unless the caller `insists`, it is None where it would be built for these sizes alone.
         """
         form, sizes = [identity], list[int]()
         _flatten(arguments, form, sizes)
@@ -182,7 +183,7 @@ class Templates:
                 return found[0]
         family.varying |= {position for position, size in enumerate(sizes) if size != family.first[position]}
         if family.credit <= family.price or not family.varying:
-            return build(*arguments)
+            return build(*arguments) if insists else None
         family.credit, family.price = min(family.credit - family.price, 4 * _TRACING_COSTS), 2 * family.price
         try:
             template = _Template(build, arguments, sizes, set(family.varying))

@@ -13,6 +13,7 @@ from yuloh.core.cache import Cache
 from yuloh.core.call import PreparedCall
 from yuloh.core.kernels import Kernel
 from yuloh.core.op import Op
+from yuloh.core.pending import ON_HOST, THREAD, before_write, end_step
 from yuloh.core.plugins import Device, storage_on
 from yuloh.core.prepare import on_device
 from yuloh.core.state import STATE, UNTAPED, using
@@ -41,8 +42,20 @@ def together() -> Iterator[None]:
     if STATE.has_devices and any(x._storage.device for _, operands, _, _ in pending for x in operands if x is not None):
         _run_on_device(pending)
         return
+    if THREAD.on_host is not None and STATE.mode.settings.defers:
+        _record(pending)
+        return
     for start in range(0, len(pending), _MOST_JOINED):
         _run(pending[start : start + _MOST_JOINED])
+
+
+def _record(updates: list[Update]) -> None:
+    """They end the recording, so no view of a parameter is read between its update and the flush."""
+    THREAD.on_host.ends_with_writes = True
+    try:
+        _apply(None, updates)
+    finally:
+        end_step()
 
 
 class _Joined:
@@ -97,6 +110,8 @@ def _apply(kernel: Kernel | None, updates: list[Update]) -> None:
         return
     given = [x._storage for _, operands, _, _ in updates for x in operands if x is not None]
     into = [x if x is None else x._storage for _, _, targets, _ in updates for x in targets]
+    for target in filter(None, into) if ON_HOST else ():
+        before_write(target)
     for target, result in zip(into, kernel(given, into), strict=True):
         if target is not result and target is not None:
             target.write(result)

@@ -28,7 +28,8 @@ from yuloh.capture.rewrite import rewritten
 from yuloh.capture.slots import Slot
 from yuloh.capture.tracing import Input, Trace
 from yuloh.capture.variants import GuardedTrace, Turns, Variants, refresh_views
-from yuloh.core import plugins
+from yuloh.core import pending, plugins
+from yuloh.core.deferral import Deferral
 from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor
 from yuloh.graph import nest
@@ -106,7 +107,7 @@ class _Traced(GuardedTrace):
 
 
 class StaticFunction:
-    """Without `full_graph` it runs eagerly, and is only traced for export."""
+    """Without `full_graph` its Python runs on each call, with its ops recorded, and it is only traced for export."""
 
     _training = True
     is_stored = False  # a saved program, which has no eager form
@@ -122,6 +123,7 @@ class StaticFunction:
         self._attribute = getattr(function, "__name__", "")
         self._variants: OrderedDict[Hashable, Variants] = OrderedDict()
         self._turns = Turns()
+        self._deferral = Deferral()
         self._has_warned = False
         self._last_arguments: function_spec.Arguments | None = None
         self._last_outputs: list[weakref.ref[Tensor]] = []
@@ -171,8 +173,11 @@ class StaticFunction:
             returned = self._run_whole(args, kwargs)
         else:
             self._last_arguments = function_spec.outlined((args, kwargs))
-            returned = function(*args, **kwargs)
-        self._last_outputs = [weakref.ref(x) for x in nest.leaves(nest.in_key_order(returned), Tensor)]
+            returned = self._deferral.call(function, *args, **kwargs)
+        outputs = nest.leaves(nest.in_key_order(returned), Tensor)
+        self._last_outputs = list(map(weakref.ref, outputs))
+        if pending.ON_HOST and not pending.THREAD.depth and all(x.stop_gradient for x in outputs):
+            pending.flush("the function returns, and no gradient follows")
         return returned
 
     def _run_whole(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -10,7 +10,7 @@ from yuloh.core.dtypes import DType
 from yuloh.core.spec import Spec
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.graph.rewrite import Pass, Rewriter
-from yuloh.graph.simplify import is_foldable
+from yuloh.graph.simplify import eliminate_common_subexpressions, is_foldable
 from yuloh.ops import creation, movement, reduce
 from yuloh.ops import elementwise as ew
 from yuloh.ops.conv import conv, conv_by_input, conv_by_weight
@@ -19,7 +19,6 @@ from yuloh.ops.matmul import gemm
 HALVES = (dtypes.float16, dtypes.bfloat16)
 _PRODUCTS = (gemm, conv, conv_by_input, conv_by_weight)
 
-eliminate_common_subexpressions = Pass("eliminate common subexpressions")
 # Ops compute narrow floats by widening them. Tensor cores do the same inside a product, so its casts can go.
 use_tensor_cores = Pass("use tensor cores")
 
@@ -50,26 +49,6 @@ def with_narrow_products(graph: Graph, dtype: DType) -> Graph:
         )
 
     return narrow_products(graph).graph
-
-
-@eliminate_common_subexpressions.rule()
-def reuse_equal_call(rewriter: Rewriter, node: Node) -> Sequence[Var] | None:
-    """Equal calls become one. So do equal constant numbers."""
-
-    def first_equal(var: Var) -> Var:
-        value = rewriter.value(var) if var is not None and var.spec.size == 1 else None
-        return var if value is None else rewriter.memo.setdefault((var.spec, value.tobytes()), var)
-
-    if not is_foldable(node.op, node.attrs):
-        return None
-    inputs = tuple(map(first_equal, node.inputs))
-    key = (node.op, *inputs, repr(node.attrs))
-    if key in rewriter.memo:
-        return rewriter.memo[key]  # type: ignore[no-any-return]
-    if inputs == node.inputs:
-        rewriter.memo[key] = node.outputs
-        return None
-    return rewriter.visit(Node(node.op, inputs, node.attrs, node.specs))
 
 
 def _narrow(rewriter: Rewriter, variables: Sequence[Var], dtype: DType | None = None) -> list[Var] | None:

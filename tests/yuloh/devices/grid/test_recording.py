@@ -10,7 +10,7 @@ import pytest
 
 import paddle
 from paddle import nn
-from yuloh.runtime import recorded_plans
+from yuloh.runtime.recording import device_plans
 
 pytestmark = [pytest.mark.filterwarnings("error:gpu has no kernel")]
 ROWS = np.arange(12, dtype="float32").reshape(3, 4)
@@ -19,8 +19,8 @@ ROWS = np.arange(12, dtype="float32").reshape(3, 4)
 @pytest.fixture(autouse=True)
 def on_device(gpu):
     gpu.synchronize()
-    recorded_plans._traces.clear()
-    recorded_plans._forms.clear()
+    device_plans.TRACES.clear()
+    device_plans.FORMS.clear()
     paddle.set_device("gpu")
 
 
@@ -121,7 +121,7 @@ def test_sizes_that_keep_changing_are_not_planned_whole():
     with paddle.no_grad():
         for rows in (1, 2, 3):
             layer(x[:rows]).abs().numpy()
-    planned = [seen.plan is not None for trace, seen in recorded_plans._traces.items() if len(trace.entries) == 2]
+    planned = [seen.plan is not None for trace, seen in device_plans.TRACES._recent.items() if len(trace.calls) == 2]
     assert planned[-3:] == [True, False, False]
 
 
@@ -137,7 +137,7 @@ def test_a_long_loop_is_cut_into_equal_parts():
     for _ in range(1500):
         x = -abs(x)
     assert x.tolist() == (-ROWS).tolist()
-    assert len(recorded_plans._traces) == 2
+    assert len(device_plans.TRACES.values()) == 2
 
 
 def test_a_fault_names_the_line(gpu):
@@ -163,7 +163,7 @@ def test_an_interrupt_loses_nothing(monkeypatch):
     x = paddle.to_tensor(ROWS)
     x.copy_(x + 1)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(recorded_plans, "run", lambda *given: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(device_plans, "run", lambda *given: (_ for _ in ()).throw(KeyboardInterrupt))
         x.numpy()
     assert x.tolist() == (ROWS + 1).tolist()
 

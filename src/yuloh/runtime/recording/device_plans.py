@@ -1,4 +1,4 @@
-"""Running a recording: as one cached plan if it repeats, and otherwise call by call."""
+"""Running a device's recording: as one cached plan if it repeats, and otherwise call by call."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from yuloh.core.cache import Cache
 from yuloh.core.dtypes import DType
 from yuloh.core.spec import Spec
 from yuloh.core.storage import Storage
@@ -15,34 +16,12 @@ from yuloh.graph.ir import Graph, Node, Var
 from yuloh.ops.elementwise import assign
 from yuloh.ops.movement import reshape, strided_slice
 from yuloh.runtime.on_device import DevicePlanner
+from yuloh.runtime.recording.trace import Trace, inline
 
-# A `RecordedCall`, then the slot of each operand. The results of a recording's calls have the slots from 0 up.
-Entry = tuple[Any, ...]
-
-_TRACES_KEPT, _FORMS_KEPT = 64, 1024
+_CALL_BYTES = 2048  # of a plan, for each call in it
 _PATIENCE = 3  # runs before a trace is planned, unless it is a step's
 _MOST_PATIENCE = 64  # planning costs about as much as this many runs call by call
 _ALIGNMENT = 16  # bytes, of each staged operand
-
-
-class Trace(NamedTuple):
-    """All that the plan of a recording depends on. The last outputs overwrite the operands in `targets`."""
-
-    entries: tuple[Entry, ...]
-    outputs: tuple[int, ...]
-    targets: tuple[int, ...]
-
-    def needed(self) -> list[tuple[Any, list[int], range]]:
-        """The calls that an output depends on, each with the slots of its operands and of its results."""
-        live, kept = set(self.outputs), []
-        end = sum(len(entry[0].results) for entry in self.entries)
-        for call, *operands in reversed(self.entries):
-            results = range(end - len(call.results), end)
-            end = results.start
-            if not live.isdisjoint(results):
-                live.update(operands)
-                kept.append((call, operands, results))
-        return kept[::-1]
 
 
 def operand_slot(position: int, is_staged: bool = False) -> int:
@@ -62,24 +41,25 @@ class _Seen:
     runs = 0
     plan: _Whole | None = None
 
+    def __init__(self, calls: int) -> None:
+        self.nbytes = _CALL_BYTES * calls
 
-_traces: collections.OrderedDict[Trace, _Seen] = collections.OrderedDict()  # the latest last
-_forms: collections.Counter[int] = collections.Counter()  # how many plans each sequence of ops has had, at any sizes
+
+TRACES: Cache[_Seen] = Cache(128 << 20, lambda seen: seen.nbytes)
+# How many plans each sequence of ops has had, at any sizes.
+FORMS: Cache[int] = Cache(1 << 18, lambda count: 128)
 
 
 def run(device: Any, trace: Trace, operands: list[Storage], is_step: bool) -> list[Storage | Exception]:
     """Each output, or what prevented it."""
-    seen = _traces[trace] = _traces.pop(trace, _Seen())
-    if len(_traces) > _TRACES_KEPT:
-        _traces.popitem(last=False)
+    seen = TRACES.kept(trace, lambda: _Seen(max(len(trace.calls), 256)))
     seen.runs += 1
-    if seen.plan is None and len(trace.entries) > 1:
+    if seen.plan is None and len(trace.calls) > 1:
         # Each plan for the same ops waits twice as long as the last, so sizes that keep changing are seldom planned.
-        form = hash(tuple([entry[0].op for entry in trace.entries]))
-        if seen.runs >= min((1 if is_step else _PATIENCE) << _forms[form], _MOST_PATIENCE):
-            if len(_forms) >= _FORMS_KEPT:
-                _forms.clear()
-            _forms[form] += 1
+        form = hash(tuple([call.op for call in trace.calls]))
+        plans = FORMS.get(form) or 0
+        if seen.runs >= min((1 if is_step else _PATIENCE) << plans, _MOST_PATIENCE):
+            FORMS.put(form, plans + 1)
             seen.plan = _Whole(device, trace)
     if seen.plan is not None:
         try:
@@ -89,8 +69,12 @@ def run(device: Any, trace: Trace, operands: list[Storage], is_step: bool) -> li
     return _call_by_call(trace, operands)
 
 
+def _needed(trace: Trace) -> list[tuple[Any, Sequence[int], range]]:
+    return [(trace.calls[position], reads, results) for position, reads, results in trace.needed()]
+
+
 def _call_by_call(trace: Trace, operands: list[Storage]) -> list[Storage | Exception]:
-    calls, values = trace.needed(), dict[int, Any]()
+    calls, values = _needed(trace), dict[int, Any]()
     last_reader = {slot: results for _, slots, results in calls for slot in slots}
     for slot in trace.outputs:
         last_reader.pop(slot, None)
@@ -113,7 +97,7 @@ class _Whole:
     """A trace as one graph. Its inputs are the operands on the device, then a vector for each type of staged ones."""
 
     def __init__(self, device: Any, trace: Trace) -> None:
-        calls = trace.needed()
+        calls = _needed(trace)
         outside = {
             slot: var.spec for call, slots, _ in calls for slot, var in zip(slots, call.graph.inputs) if slot < 0
         }
@@ -129,7 +113,7 @@ class _Whole:
                 dtype, {slot: spec for slot, spec in outside.items() if _is_staged(slot) and spec.dtype is dtype}
             )
         for call, slots, results in calls:
-            self.values.update(zip(results, self._inlined(call.graph, [self.values[slot] for slot in slots])))
+            self.values.update(zip(results, inline(graph, call.graph, [self.values[slot] for slot in slots])))
         graph.outputs = [self.values[slot] for slot in trace.outputs]
         self.targets = [position_of(slot) for slot in trace.targets]
         self.planner = DevicePlanner(graph.pruned(), device)
@@ -149,15 +133,6 @@ class _Whole:
             part = self._add(strided_slice, [vector], bounds, Spec((spec.size,), dtype))
             (self.values[slot],) = self._add(reshape, part, {"shape": spec.shape}, spec)
             start += length
-
-    def _inlined(self, callee: Graph, inputs: list[Var]) -> Iterator[Var]:
-        new: dict[Any, Any] = dict(zip(callee.inputs, inputs))
-        self.graph.captured.update(callee.captured)
-        for node in callee.nodes:
-            specs = [var.spec for var in node.outputs]
-            new.update(zip(node.outputs, self._add(node.op, [new.get(x, x) for x in node.inputs], node.attrs, *specs)))
-        for var in callee.outputs:
-            yield new[var] if var.node is not None else self._add(assign, [new.get(var, var)], {}, var.spec)[0]
 
     def run(self, operands: list[Storage]) -> list[Storage]:
         given = [operands[position] for position in self.positions]

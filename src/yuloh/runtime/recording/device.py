@@ -1,8 +1,4 @@
-"""Eager ops on a device are recorded, and run when a value is needed.
-
-A call returns at once, with storage that has no memory yet. Asking for that memory flushes the recording, which then
-computes only the values that something still refers to. `recorded_plans` says how.
-"""
+"""The recording of a device, on which all eager ops wait."""
 
 from __future__ import annotations
 
@@ -10,15 +6,17 @@ import threading
 import weakref
 from typing import Any
 
-from yuloh.core.device_memory import DeviceStorage, Window
+from yuloh.core.device_memory import DeviceStorage
+from yuloh.core.windows import Window, window_after
 from yuloh.core.pending import THREAD, call_site
 from yuloh.core.spec import Spec
 from yuloh.core.state import using
 from yuloh.core.storage import Into, Storage
 from yuloh.graph.ir import Graph, Node
-from yuloh.runtime import recorded_plans
 from yuloh.runtime.on_device import DevicePlanner
-from yuloh.runtime.recorded_plans import Entry, Trace, operand_slot
+from yuloh.runtime.recording import device_plans
+from yuloh.runtime.recording.device_plans import operand_slot
+from yuloh.runtime.recording.trace import Slots, Trace
 
 _LARGEST_STAGED = 4096  # elements of a host operand that travels with the others, in one copy
 _LONG, _LONGEST = 512, 8192  # calls; outside a model, a long recording ends where its first call comes again
@@ -76,7 +74,7 @@ class RecordedView(RecordedCall):
                 return self.run(operands)  # type: ignore[no-any-return]
             owner = x.base or x
             if x.window not in self._windows:
-                self._windows[x.window] = x.window_after(self.op, self._attrs)
+                self._windows[x.window] = window_after(self.op, self._attrs, x)
             window, slot = self._windows[x.window], recording.note(self, operands)
             if window is None:
                 return [recording.owner(spec, slot)]
@@ -88,8 +86,8 @@ class RecordedView(RecordedCall):
 
 def _current(call: RecordedCall) -> Recording:
     recording = THREAD.recordings.get(call.device)
-    if recording is not None and len(entries := recording.entries) >= _LONG:
-        if len(entries) >= _LONGEST or (call is entries[0][0] and not THREAD.is_step):
+    if recording is not None and len(calls := recording.calls) >= _LONG:
+        if len(calls) >= _LONGEST or (call is calls[0] and not THREAD.is_step):
             recording.flush()
             recording = None
     return recording or Recording(call.device)
@@ -100,7 +98,8 @@ class Recording:
 
     def __init__(self, device: Any) -> None:
         self.device = device
-        self.entries: list[Entry] = []
+        self.calls: list[RecordedCall] = []
+        self.reads: list[Slots] = []
         self.count = 0  # of results, each of which has the next slot
         self.operands: list[Storage] = []  # from outside
         self.slots: dict[Any, int] = {}  # by storage, and on the host by its contents too
@@ -121,13 +120,14 @@ class Recording:
 
     def note(self, call: RecordedCall, operands: list[Any]) -> int:
         """Add a call, and return the slot of its first result."""
-        entry: list[Any] = [call]
+        reads = []
         for x in operands:
             if x is not None:
-                entry.append(x.slot if x.recording is self else self.slots.get(x) or self._admit(x))
+                reads.append(x.slot if x.recording is self else self.slots.get(x) or self._admit(x))
         if call.checks:
             self.sites.add((call.checks, call_site()))
-        self.entries.append(tuple(entry))
+        self.calls.append(call)
+        self.reads.append(tuple(reads))
         first = self.count
         self.count = first + len(call.results)
         return first
@@ -167,12 +167,12 @@ class Recording:
         if target.recording is not self:
             self.written[target] = slot = self.slots.get(target) or self._admit(target)
             old = DeviceStorage(self.device, target.memory, target.nbytes)
-            self.operands[recorded_plans.position_of(slot)] = old
+            self.operands[device_plans.position_of(slot)] = old
             del target.memory
         target.recording, target.slot = self, result.slot
         return target
 
-    def flush(self) -> None:
+    def flush(self, reason: str | None = None) -> None:
         with self.device.lock:
             if self._of_thread.get(self.device) is not self:
                 return
@@ -180,10 +180,11 @@ class Recording:
             self._of_device.remove(self)
             is_step, THREAD.first_layer, THREAD.is_step = THREAD.is_step, None, False
             wanted = [*[x for ref in self.owners if (x := ref()) is not None], *self.written]
-            trace = Trace(tuple(self.entries), tuple([x.slot for x in wanted]), tuple(self.written.values()))
+            outputs = tuple([x.slot for x in wanted])
+            trace = Trace(tuple(self.calls), tuple(self.reads), outputs, tuple(self.written.values()))
             try:
                 with using(recorder=None, grad_enabled=False, autocast=None):
-                    found = recorded_plans.run(self.device, trace, self.operands, is_step) if wanted else []
+                    found = device_plans.run(self.device, trace, self.operands, is_step) if wanted else []
             except KeyboardInterrupt:  # planning takes a while, and the values must not be lost
                 self._open()
                 raise
@@ -200,7 +201,7 @@ class Recording:
         for storage, result in zip(wanted, found):
             storage.recording = None
             if storage in self.written:
-                old: Any = self.operands[recorded_plans.position_of(self.written[storage])]
+                old: Any = self.operands[device_plans.position_of(self.written[storage])]
                 if result is not old and not isinstance(result, Exception):
                     old.fill(result)
                 storage.memory = old.memory
@@ -209,4 +210,4 @@ class Recording:
             else:
                 storage.memory, storage.nbytes = result.memory, result.nbytes
         # A view may still refer to this recording, which must then keep nothing alive.
-        self.entries, self.operands, self.slots, self.owners, self.written = [], [], {}, [], {}
+        self.calls, self.reads, self.operands, self.slots, self.owners, self.written = [], [], [], {}, [], {}

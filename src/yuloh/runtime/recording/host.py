@@ -1,0 +1,267 @@
+"""The recording of the host: what a thread calls inside `to_static`, and from there on until a value is needed."""
+
+from __future__ import annotations
+
+import logging
+import os
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+from weakref import ref
+
+import numpy as np
+
+from yuloh.core.dtypes import as_dtype
+from yuloh.core.kernels import Compiled, is_huge, quietly
+from yuloh.core.pending import ON_HOST, THREAD, before_write, call_site
+from yuloh.core.pending_storage import PendingStorage
+from yuloh.core.spec import Spec
+from yuloh.core.state import DEFERRING, STATE, using
+from yuloh.core.storage import Into, Storage
+from yuloh.core.tensor import wrap
+from yuloh.core.windows import Window, window_after
+from yuloh.ops.elementwise import assign
+from yuloh.runtime.recording.host_plans import LOG, Run
+from yuloh.runtime.recording.trace import Slots, Trace
+
+_LONGEST = 16384  # calls
+_MOST_HELD = 32 << 20  # bytes of operands that nothing but the recording keeps alive
+
+
+class RecordedCall:
+    """The kernel of an op or its pullback at fixed specs, which notes the call in the thread's recording.
+
+    `check` raises what the call would raise on account of its operands' values.
+    """
+
+    is_view = False
+
+    def __init__(self, described: tuple[Any, ...], eager: Compiled, check: Callable[..., None] | None = None) -> None:
+        self.function, operands, attrs = described
+        self.arguments = operands, tuple(attrs.items())
+        self.results = [result for result in eager.results if isinstance(result, Spec)]
+        self.eager, self.check = eager, check
+        self.is_huge = is_huge(self.function, operands, self.results)
+        # Integers tend to be read soon, as ids and sizes.
+        self._is_integral = not any(spec.dtype.is_inexact for spec in self.results)
+
+    @property
+    def nbytes(self) -> int:
+        return 1024 + (self.eager.kernel.nbytes if self.eager.kernel else 0)
+
+    def run(self, operands: list[Any], into: Into = None) -> list[Storage]:
+        """At once, as in eager mode."""
+        _, _, compute, kernel = self.eager
+        if kernel is not None:
+            return kernel(operands, into)
+        assert compute is not None
+        found = quietly().run(compute, *[x.array for x in operands if x is not None])
+        return [Storage(found)] if len(self.results) == 1 else list(map(Storage, found))
+
+    def __call__(self, operands: list[Any], into: Into = None) -> list[Storage]:
+        if self._is_integral and not any([x is not None and x.recording for x in operands]):
+            return self.run(operands)
+        if self.check is not None:
+            self.check(*[x for x in operands if x is not None])
+        recording, results = _noted(self, operands)
+        if into is not None:
+            results = [x if x and recording.redirect(result, x) else result for result, x in zip(results, into)]
+        if recording.reason is not None:
+            recording.flush(recording.reason)
+        return results
+
+
+class RecordedView(RecordedCall):
+    """A view of what has memory is taken at once. Of a pending value, it is a window on that value's row-major form."""
+
+    is_view = True
+
+    def __init__(self, described: tuple[Any, ...], eager: Compiled) -> None:
+        super().__init__(described, eager)
+        self._windows: dict[Window | None, Window | None] = {}
+
+    def run(self, operands: list[Any], into: Into = None) -> list[Storage]:
+        x = operands[0]
+        source = x.pin()
+        array = self.eager.compute(source)  # type: ignore[misc]
+        is_alias = array.base is source or array.base is source.base is not None or np.may_share_memory(array, source)
+        return [x.view(array) if is_alias else Storage(array)]
+
+    def __call__(self, operands: list[Any], into: Into = None) -> list[Storage]:
+        x = operands[0]
+        if x.recording is None or x.recording is not THREAD.on_host:
+            return self.run(operands)
+        if x.window not in self._windows:
+            self._windows[x.window] = window_after(self.function, self.arguments[1], x)
+        window, owner = self._windows[x.window], x.base or x
+        results = _noted(self, operands, window and (owner, window))[1]
+        owner.is_aliased = owner.is_aliased or window is not None
+        return results
+
+
+def _noted(call: RecordedCall, operands: list[Any], viewed: Any = None) -> tuple[Recording, list[Any]]:
+    """Add a call to the thread's recording, and return that and the call's results."""
+    while True:
+        recording = THREAD.on_host or Recording()
+        # Admitting an operand may flush another thread's recording, so no lock is held for that.
+        slots, reads = recording.slots, []
+        for x in operands:
+            if x is not None:
+                reads.append(x.slot if x.recording is recording else slots.get(x) or recording.admit(x))
+        with recording.lock:
+            if recording.is_open:
+                recording.calls.append(call)
+                recording.reads.append(tuple(reads))
+                results = []
+                for spec in call.results:
+                    result = PendingStorage()  # type: ignore[call-arg]
+                    result.spec, result.recording, result.slot = spec, recording, recording.count
+                    recording.count += 1
+                    if viewed is None:
+                        recording.owners.append(ref(result))
+                    else:
+                        result.base, result.window = viewed
+                    results.append(result)
+                if recording.count > _LONGEST:
+                    recording.reason = "they are so many"
+                return recording, results
+        THREAD.on_host = None  # another thread has flushed it
+
+
+class Recording:
+    """The calls that one thread has made since their last flush."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.is_open = True
+        self.reason: str | None = None  # to flush once the call at hand is noted
+        self.calls: list[RecordedCall] = []
+        self.reads: list[Slots] = []
+        self.count = 0  # of results, each of which has the next slot
+        self.owners: list[ref[PendingStorage]] = []  # the results that are no views
+        self.operands: list[Storage] = []  # from outside, in the slots from -1 down
+        self.slots: dict[Storage, int] = {}
+        self.written: dict[Any, int] = {}  # older storage that gets a new value, with its old one's slot
+        self.ends_with_writes = False  # so even those that aliases would see may be recorded
+        self._viewed: set[Storage] = set()  # the owners of operands that are views
+        self._unchecked_bytes = 0
+        self._payoff = THREAD.payoff
+        self._run: Run | None = None
+        self._wanted: list[Any] = []
+        for other in ON_HOST.copy():
+            if not other._thread.is_alive():
+                other.flush("their thread has ended")
+        self._thread = threading.current_thread()
+        ON_HOST.append(self)
+        THREAD.on_host, STATE.defers = self, True
+
+    def admit(self, x: Storage) -> int:
+        self._unchecked_bytes += x.array.nbytes
+        if x.base is not None:
+            self._viewed.add(x.base)
+        if (x.base or x).is_exported:
+            self.reason = "an operand's memory is shared with another library"
+        elif self._unchecked_bytes > _MOST_HELD:
+            self._unchecked_bytes = 0
+            if self._held_bytes() > _MOST_HELD:
+                self.reason = "they keep too much memory alive"
+        self.slots[x] = slot = ~len(self.operands)
+        self.operands.append(x)
+        return slot
+
+    def _held_bytes(self) -> int:
+        """Of the operands that are referred to by `operands`, `slots`, this loop and the count's argument alone."""
+        return sum([x.array.nbytes for x in self.operands if x.base is None and sys.getrefcount(x) <= 4])
+
+    def involves(self, owner: Storage) -> bool:
+        return owner.recording is self or owner in self.slots or owner in self._viewed
+
+    def copy_of(self, x: Any, into: Into = None) -> Storage:
+        kernel = assign.prepared(DEFERRING, [wrap(x, Spec(*_described(x)))], {}).kernel
+        return kernel([x], into)[0] if isinstance(kernel, RecordedCall) else Storage(x.array.copy())
+
+    def takes_write(self, target: Storage, source: Storage) -> bool:
+        """Record a write that would otherwise flush, if it can be."""
+        matters = self.is_open and (source.recording is self or self.involves(target))
+        return matters and source.device is None and self._may_write(target) and self.copy_of(source, [target]) is target
+
+    def _may_write(self, target: Storage) -> bool:
+        if target.base is not None or target.is_exported or (type(target) is not Storage and target.recording is not self):
+            return False
+        return self.ends_with_writes or not (target.pinned or target.is_aliased)
+
+    def redirect(self, result: PendingStorage, target: Any) -> bool:
+        """Make `target` stand for a result, unless something else points into its memory."""
+        if not self._may_write(target):
+            return False
+        if len(ON_HOST) > 1:
+            before_write(target, but=self)
+        with self.lock:
+            if not self.is_open:
+                return False
+            target.slot = result.slot
+            if target.recording is not self:
+                self.written[target] = slot = self.slots.get(target) or self.admit(target)
+                self.operands[~slot] = target.view(target.array)
+                target.spec, target.recording, target.__class__ = result.spec, self, PendingStorage
+                del target.array
+        return True
+
+    def flush(self, reason: str | None = None) -> None:
+        """Ctrl-C leaves the rest to the next flush."""
+        failure = None
+        with self.lock:
+            if self.is_open:
+                self._close(reason)
+            if self._run is not None:
+                try:
+                    with using(recorder=None, grad_enabled=False, autocast=None, defers=False):
+                        self._run.finish()
+                except Exception as error:
+                    error.add_note(f"It came from ops that were recorded before {call_site()}.")
+                    failure = error
+                self._settle(self._run, failure)
+        if THREAD.on_host is self:
+            THREAD.on_host, THREAD.first_layer, STATE.defers = None, None, THREAD.depth > 0
+        if failure is not None:
+            raise failure
+
+    def _close(self, reason: str | None) -> None:
+        self._wanted = wanted = [*[x for owner in self.owners if (x := owner()) is not None], *self.written]
+        outputs = tuple([x.slot for x in wanted])
+        trace = Trace(tuple(self.calls), tuple(self.reads), outputs, tuple(self.written.values()))
+        if LOG.isEnabledFor(logging.DEBUG):
+            LOG.debug("%s: %d recorded ops run, as %s", call_site(True), len(self.calls), reason or "a value is needed")
+        self._run, self.is_open = Run(trace, self.count, self.operands, self._payoff), False
+
+    def _settle(self, run: Run, failure: Exception | None) -> None:
+        """Give each storage its array. One that could not be computed keeps the reason, or else its old value."""
+        for storage in self._wanted:
+            result = run.values[storage.slot]
+            if storage in self.written:
+                old = self.operands[~self.written[storage]].array
+                if result is not None and result.array is not old and storage.pinned:
+                    np.copyto(old, result.array)
+                storage.settle(old if result is None or storage.pinned else result.array)
+            elif result is None:
+                storage.recording, storage.failure = None, str(failure)
+            else:
+                storage.settle(result.array)
+        # A view may still refer to this recording, which must then keep nothing alive.
+        self.calls, self.reads, self.owners, self.operands, self._wanted = [], [], [], [], []
+        self.slots, self.written, self._viewed, self._run = {}, {}, set(), None
+        ON_HOST.remove(self)
+
+
+def _described(x: Any) -> Sequence[Any]:
+    return x.spec if type(x) is PendingStorage else (x.array.shape, as_dtype(x.array.dtype))  # type: ignore[no-any-return]
+
+
+def _unlock_in_child() -> None:
+    for recording in ON_HOST:
+        recording.lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock_in_child)

@@ -1,0 +1,125 @@
+"""Running the host's recording: each segment as a plan if it has come before, and otherwise call by call."""
+
+from __future__ import annotations
+
+import itertools
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from yuloh.core.cache import Cache
+from yuloh.core.pending import call_site
+from yuloh.core.storage import Into, Storage
+from yuloh.graph.ir import Graph, Var
+from yuloh.graph.simplify import eliminate_common_subexpressions
+from yuloh.runtime import eager, native
+from yuloh.runtime.attention import with_found_attention
+from yuloh.runtime.planner import layouts_of
+from yuloh.runtime.recording.segments import Form, Segment, segments_of
+from yuloh.runtime.recording.trace import Trace, inline
+from yuloh.runtime.templates import Templates
+
+LOG = logging.getLogger("yuloh.recording")
+
+_MOST_PATIENCE = 64  # planning costs about as much as this many runs call by call
+_MOST_LAYOUTS = 8
+
+
+class _Seen:
+    """A form at fixed sizes."""
+
+    def __init__(self) -> None:
+        self.runs = 0  # of recordings that held it
+        self.latest = 0
+        self.plans: dict[tuple[Any, ...], native.NativePlan] = {}  # by the strides of its inputs
+
+    @property
+    def nbytes(self) -> int:
+        return 2048 + sum([plan.nbytes for plan in list(self.plans.values())])
+
+
+SEEN: Cache[_Seen] = Cache(64 << 20, lambda seen: seen.nbytes)
+TEMPLATES = Templates(64 << 20)
+_SERIALS = itertools.count(1)
+
+
+class Run:
+    """One flush. `values` holds the storage in each slot, as far as it has come."""
+
+    def __init__(self, trace: Trace, count: int, operands: Sequence[Storage], payoff: Any) -> None:
+        self.values: list[Any] = [None] * count + list(reversed(operands))
+        self._calls, segments = segments_of(trace)
+        self._left = segments[::-1]
+        self._payoff, self._serial = payoff, next(_SERIALS)
+
+    def finish(self) -> None:
+        values = self.values
+        while self._left:
+            segment = self._left[-1]
+            into = segment.targets and [slot and values[slot] for slot in segment.targets]
+            for slot, result in zip(segment.outputs, self._results(segment, into)):
+                values[slot] = result
+            self._left.pop()
+            for slot in segment.dying:
+                values[slot] = None
+
+    def _results(self, segment: Segment, into: Any) -> list[Storage]:
+        form, calls = segment.form, tuple(map(self._calls.__getitem__, segment.calls))
+        operands = list(map(self.values.__getitem__, segment.inputs))
+        arrays = [x.array for x in operands]
+        plan = self._plan(form, calls, arrays) if len(form.steps) > 1 else None
+        if self._payoff is not None:
+            self._payoff.note(len(form.steps), plan is not None)
+        if plan is None:
+            del arrays
+            return _call_by_call(form, calls, operands, into)
+        return plan.run_on(operands, arrays, into, None)
+
+    def _plan(self, form: Form, calls: tuple[Any, ...], arrays: list[Any]) -> native.NativePlan | None:
+        seen, strides = SEEN.kept((form, calls), _Seen), tuple([array.strides for array in arrays])
+        if strides in seen.plans:
+            return seen.plans[strides]
+        insists = any(call.is_huge for call in calls)
+        if seen.latest == self._serial and not seen.plans and not insists:
+            return None
+        seen.runs += seen.latest != self._serial
+        seen.latest = self._serial
+        # Each plan for fixed sizes waits twice as long as the last, so sizes that keep changing get a template instead.
+        insists = insists or bool(seen.plans) or seen.runs >= min(2 << form.plans, _MOST_PATIENCE)
+        arguments = form, tuple([call.arguments for call in calls]), layouts_of(arrays)
+        plan: native.NativePlan | None = TEMPLATES.outcome(None, _build, *arguments, insists=insists)
+        if plan is not None:
+            form.plans += insists and not seen.plans
+            if len(seen.plans) >= _MOST_LAYOUTS:
+                seen.plans.clear()
+            seen.plans[strides] = plan
+            SEEN.charge(plan.nbytes)
+        return plan
+
+
+def _call_by_call(form: Form, calls: Sequence[Any], values: list[Any], into: Into) -> list[Storage]:
+    targets = dict(zip(form.outputs, into)) if into else None
+    for (number, reads), dying in zip(form.steps, form.dying):
+        call = calls[number]
+        own = targets and [targets.get(slot) for slot in range(len(values), len(values) + len(call.results))]
+        values += call.run([values[slot] for slot in reads], own)
+        for slot in dying:
+            values[slot] = None
+    return [values[slot] for slot in form.outputs]
+
+
+def _build(form: Form, arguments: tuple[Any, ...], layouts: tuple[Any, ...]) -> Any:
+    LOG.debug("%s: planning %d ops", call_site(True), len(form.steps))
+    callees = [eager.graph_of(function, *each) for function, each in zip(form.functions, arguments)]
+    graph, values = Graph(), dict[int, Var]()
+    slot = form.inputs
+    for number, reads in form.steps:
+        for read, var in zip(reads, callees[number].inputs, strict=True):
+            if read not in values:
+                values[read] = Var(var.spec)
+        for result in inline(graph, callees[number], [values[read] for read in reads]):
+            values[slot], slot = result, slot + 1
+    graph.inputs = [values[slot] for slot in range(form.inputs)]
+    graph.outputs = [values[slot] for slot in form.outputs]
+    graph = with_found_attention(eliminate_common_subexpressions(graph).graph)
+    return eager.generate(graph, layouts)

@@ -1,0 +1,137 @@
+"""Cutting a trace where it repeats itself, so that a model's layers, or a loop's passes, share one short plan."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from yuloh.core.cache import Cache
+from yuloh.runtime.recording.trace import Slots, Step, Trace
+
+_SHORTEST, _LONGEST = 24, 512  # calls in a segment
+_WHOLE = 96  # calls, up to which a trace is not cut
+_TRIES = 48  # of later places where a call comes again
+_CALL_BYTES = 256
+
+
+class Form:
+    """A segment's calls, at any sizes. It has `inputs` slots, then one for each result of each step."""
+
+    plans = 0  # that were made for it at fixed sizes
+
+    def __init__(
+        self, functions: tuple[Any, ...], steps: tuple[tuple[int, Slots], ...], inputs: int, outputs: Slots
+    ) -> None:
+        self.functions = functions  # of its distinct calls
+        self.steps = steps  # each is the number of a call, and the slots that it reads
+        self.inputs = inputs
+        self.outputs = outputs
+        last_reader = {slot: index for index, (_, reads) in enumerate(steps) for slot in reads if slot not in outputs}
+        self.dying: list[list[int]] = [[] for _ in steps]
+        for slot, index in last_reader.items():
+            self.dying[index].append(slot)
+
+
+class Segment(NamedTuple):
+    """A form's place in a trace."""
+
+    form: Form
+    calls: tuple[int, ...]  # among the trace's distinct ones
+    inputs: Slots
+    outputs: Slots
+    targets: tuple[int | None, ...] | None  # for each output, the operand that it may overwrite
+    dying: Slots  # inputs that nothing reads later
+
+
+FORMS: Cache[Form] = Cache(16 << 20, lambda form: _CALL_BYTES * len(form.steps))
+_SPLITS: Cache[tuple[list[Segment], int]] = Cache(32 << 20, lambda entry: 2 * _CALL_BYTES * (entry[1] + 4))
+
+
+def segments_of(trace: Trace) -> tuple[list[Any], list[Segment]]:
+    """The distinct calls, and the segments that compute the outputs."""
+    calls = list(dict.fromkeys(trace.calls))
+    numbers = tuple(map(dict(zip(calls, itertools.count())).__getitem__, trace.calls))
+    key = numbers, tuple([(call.function, len(call.results)) for call in calls]), *trace[1:]
+    return calls, _SPLITS.kept(key, lambda: (_split(trace, numbers), len(numbers)))[0]
+
+
+def _cuts(numbers: Sequence[int]) -> list[int]:
+    """Where each segment starts, and where the last ends."""
+    count, cuts, at = len(numbers), [0], 0
+    following, seen = [count] * count, dict[int, int]()
+    for index in reversed(range(count)):
+        following[index], seen[numbers[index]] = seen.get(numbers[index], count), index
+    while count > _WHOLE and at < count:
+        period = _period(numbers, following, at)
+        if period is None:
+            at += 1
+            cuts += [at] * (at - cuts[-1] == _LONGEST)
+            continue
+        first = numbers[at : at + period]
+        cuts.append(at)
+        while numbers[at : at + period] == first:
+            at += period
+            cuts.append(at)
+    return list(dict.fromkeys([*cuts, count]))
+
+
+def _period(numbers: Sequence[int], following: list[int], start: int) -> int | None:
+    """The length of a stretch from `start` that comes twice in a row."""
+    again = start
+    for _ in range(_TRIES):
+        again = following[again]
+        length = -(-_SHORTEST // (again - start)) * (again - start)
+        middle, end = start + length, start + 2 * length
+        if length > _LONGEST or again == len(numbers):
+            return None
+        if end <= len(numbers) and numbers[middle - 1] == numbers[end - 1]:
+            if numbers[start:middle] == numbers[middle:end]:
+                return length
+    return None
+
+
+def _split(trace: Trace, numbers: Sequence[int]) -> list[Segment]:
+    """A view costs nothing, so it is taken again in each segment that reads it."""
+    needed, kept = trace.needed(), set(trace.outputs)
+    views = {step.results[0]: step for step in needed if trace.calls[step.position].is_view}
+    views = {slot: step for slot, step in views.items() if slot not in kept}
+    steps = [step for step in needed if step.results[0] not in views]
+    targets = dict(zip(trace.outputs[::-1], trace.targets[::-1]))
+    segments: list[Segment] = []
+    for start, end in reversed(list(itertools.pairwise(_cuts([numbers[step.position] for step in steps])))):
+        own = _with_views(steps[start:end], views)
+        made = [slot for step in own for slot in step.results]
+        read = dict.fromkeys([slot for step in own for slot in step.reads])
+        inputs = tuple(itertools.filterfalse(set(made).__contains__, read))
+        outputs = tuple([slot for slot in made if slot in kept])
+        local = dict(zip((*inputs, *made), itertools.count()))
+        calls = {numbers[step.position]: trace.calls[step.position].function for step in own}
+        renumbered = dict(zip(calls, itertools.count()))
+        fields = (
+            tuple(calls.values()),
+            tuple([(renumbered[numbers[step.position]], tuple(map(local.__getitem__, step.reads))) for step in own]),
+            len(inputs),
+            tuple(map(local.__getitem__, outputs)),
+        )
+        counts = tuple([len(step.results) for step in own])
+        form = FORMS.get((fields, counts)) or FORMS.put((fields, counts), Form(*fields))
+        into = tuple(map(targets.get, outputs))
+        dying = tuple([slot for slot in inputs if slot not in kept])
+        segments.append(Segment(form, tuple(calls), inputs, outputs, into if any(into) else None, dying))
+        kept.update(inputs)
+    return segments[::-1]
+
+
+def _with_views(steps: Sequence[Step], views: dict[int, Step]) -> list[Step]:
+    found: dict[int, Step] = {}
+    for step in steps:
+        for slot in step.reads:
+            chain = []
+            while slot in views:
+                chain.append(views[slot])
+                slot = views[slot].reads[0]
+            for view in reversed(chain):
+                found.setdefault(view.position, view)
+        found[step.position] = step
+    return list(found.values())
