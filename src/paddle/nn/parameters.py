@@ -55,9 +55,9 @@ def initialize(tensor: Tensor, initializer: Callable[[Tensor], Any]) -> Tensor:
     with using(grad_enabled=False, autocast=None):
         if recorder is not None:
             return recorder.declare(tensor, initializer)
-        with using(recorder=None):
+        with using(recorder=None, defers=False):
             initializer(tensor)
-    pending.flush()  # so that the first step is like the later ones
+    pending.flush_devices()  # so that the first step is like the later ones
     return tensor
 
 

@@ -33,23 +33,32 @@ THREAD = _Thread()
 ON_HOST: list[Any] = []  # the recordings of all threads that have yet to run there
 
 
+def flush_devices() -> None:
+    """Run what this thread has recorded on devices."""
+    if THREAD.recordings:
+        for recording in list(THREAD.recordings.values()):
+            recording.flush()
+        THREAD.first_layer, THREAD.is_step = None, False
+
+
 def flush(reason: str | None = None) -> None:
-    """Run what this thread has recorded."""
-    for recording in (*THREAD.recordings.values(), THREAD.on_host):
-        if recording is not None:
-            recording.flush(reason)
+    """Run all that this thread has recorded."""
+    flush_devices()
+    if THREAD.on_host is not None:
+        THREAD.on_host.flush(reason)
     THREAD.first_layer, THREAD.is_step = None, False
 
 
 def end_backward() -> None:
     """A device starts on the gradients at once. On the host, the optimizer's step may still join them."""
     if THREAD.recordings:
-        end_step()
+        THREAD.is_step = True
+        flush_devices()
 
 
 def end_step() -> None:
-    if THREAD.recordings or ON_HOST:
-        THREAD.is_step = True
+    end_backward()
+    if ON_HOST:
         flush("a step ends")
 
 

@@ -15,6 +15,7 @@ from yuloh.core.errors import ArgumentError
 from yuloh.core.kinds import COPY
 from yuloh.core.op import composite, primitive
 from yuloh.core.partial_gradient import ViewGradient
+from yuloh.core.pending_storage import PendingStorage
 from yuloh.core.promotion import Promote
 from yuloh.core.sizes import (
     Dim,
@@ -39,6 +40,7 @@ from yuloh.ops.elementwise import Grads, Needs, assign
 
 # A slice bound beyond any axis. Paddle's files use the largest int32 or int64 for the same.
 END = (1 << 63) - 1
+_PART_COST = 1 << 14  # elements that a kernel covers in the time that ending a recording takes
 _concatenate = inspect.unwrap(np.concatenate)  # without the search for other libraries' arrays, which costs as much
 Pads = tuple[tuple[Any, Any], ...]
 
@@ -184,13 +186,18 @@ def _strided_slice_numpy(**bounds: Shape) -> Callable[[np.ndarray], np.ndarray]:
 
 @strided_slice.gradient
 def _strided_slice_vjp(grad: Tensor, x: Spec, **bounds: Shape) -> Grads:
-    if is_plain_gradient(grad):
+    if is_plain_gradient(grad, x):
         return (ViewGradient(x, _strided_slice_numpy(**bounds), grad._storage),)
     return (unslice(grad, shape=x.shape, **bounds),)
 
 
-def is_plain_gradient(grad: Tensor) -> bool:
-    """Whether it lies on the host, and what is made from it is neither recorded nor differentiated."""
+def is_plain_gradient(grad: Tensor, whole: Spec) -> bool:
+    """Whether it lies on the host, and what is made from it is neither traced nor differentiated.
+
+    One that is pending stays in its recording, unless it is so small a part that a pass over the whole costs more.
+    """
+    if type(grad._storage) is PendingStorage:
+        return STATE.mode.is_plain and whole.size > _PART_COST + 16 * grad._spec.size
     return STATE.mode.is_plain and type(grad._storage) is Storage
 
 

@@ -100,7 +100,7 @@ def _with_new_axes(index: tuple[Any, ...], kept: tuple[int | None, ...]) -> Call
 
 @subscript.gradient
 def _subscript_vjp(grad: Tensor, x: Spec, *, kept: tuple[int | None, ...], **bounds: Shape) -> ew.Grads:
-    if is_plain_gradient(grad):
+    if is_plain_gradient(grad, x):
         return (ViewGradient(x, _subscript_numpy(kept=kept, **bounds), grad._storage),)
     return (unslice(reshape(grad, shape=strided_slice.infer(x, **bounds).shape), shape=x.shape, **bounds),)
 

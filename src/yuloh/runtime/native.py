@@ -28,7 +28,8 @@ from yuloh.core.traced import Deferred, deferred
 from yuloh.devices.arena import Lifetime, lay_out
 from yuloh.devices.cpu import host
 from yuloh.devices.cpu.threads import THREADS
-from yuloh.graph.ir import Graph, Var
+from yuloh.graph.ir import Graph, Node, Var
+from yuloh.ops.elementwise import assign
 from yuloh.runtime import timeline
 
 _span = struct.Struct("2q").pack
@@ -61,7 +62,9 @@ def build(
     for var, array in late.items():  # to the compiler, a constant that depends on traced sizes is an input
         views[var].buffer.late = array
     inputs, captured = [views[var] for var in graph.inputs], {x: t for x, t in graph.captured.items() if x not in late}
-    graph = dataclasses.replace(graph, inputs=[*graph.inputs, *late], captured=captured)
+    copies = {var: Node(assign, [var], {}, [var.spec]) for var in graph.outputs if var in late}
+    outputs = [copies[var].outputs[0] if var in copies else var for var in graph.outputs]
+    graph = Graph([*graph.inputs, *late], [*graph.nodes, *copies.values()], outputs, captured)
     return plan_of(schedule, inputs, schedule_graph(schedule, graph, views))
 
 

@@ -14,6 +14,7 @@ from yuloh.core.storage import Storage
 from yuloh.core.traced import deferred
 from yuloh.graph.ir import Graph, Node
 from yuloh.ops import indexing, lookup, loss
+from yuloh.ops.creation import from_sizes
 from yuloh.runtime.reference import numpy_plan
 from yuloh.runtime.specialize import specialize
 
@@ -37,7 +38,8 @@ def _is_safe(node: Node) -> bool:
         return False
     if op.elementwise and not op.is_exact and not node.specs[0].dtype.is_inexact:
         return False  # integer division refuses a zero
-    return op in _CHECKS or op.view or op.elementwise or isinstance(op.kind, Source) or has_kernel(node)
+    is_simple = op.is_exact or op.elementwise or isinstance(op.kind, Source) or op is from_sizes
+    return is_simple or op in _CHECKS or has_kernel(node)
 
 
 def check_for(graph: Graph) -> tuple[Any] | None:
