@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,14 +12,13 @@ from yuloh.core.registry import OPS
 from yuloh.core.spec import Spec
 from yuloh.core.state import UNTAPED
 from yuloh.core.storage import Storage
-from yuloh.core.strides import Ints, dense_strides, is_dense, reshaped_strides
+from yuloh.core.strides import Ints, dense_strides, is_dense
 from yuloh.core.tensor import wrap
 from yuloh.core.windows import Window, viewed_window, within
 
 if TYPE_CHECKING:
     from yuloh.core.op import Op
     from yuloh.core.plugins import Device
-
 
 
 class Array:

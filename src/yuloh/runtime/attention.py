@@ -184,9 +184,12 @@ def fuse_attention(rewriter: Rewriter, node: Node) -> Var | None:
         while pair := spelling.operands(scores, ew.add):
             scores, mask = pair if _leads_to_product(rewriter, pair[0]) else pair[::-1]
             masks.append(spelling.unexpanded(mask))
+    factors: list[tuple[Op, Var]] = []
     for op in (ew.multiply, ew.divide):
         if (pair := spelling.operands(scores, op)) and (number := spelling.number(pair[1])):
             scores, scale = pair[0], scale * number if op is ew.multiply else scale / number
+        elif pair and not (factor := spelling.unexpanded(pair[1])).spec.shape:  # a recording's numbers are inputs
+            scores, factors = pair[0], [*factors, (op, factor)]
     product = spelling.operands(scores, gemm)
     if not product or scores.spec.shape != chances.spec.shape or not spelling.is_private(node):
         return None
@@ -196,6 +199,9 @@ def fuse_attention(rewriter: Rewriter, node: Node) -> Var | None:
     if len({x.spec.dtype for x in masks}) > 1 or not result.dtype.is_floating_point or not 1e-9 < abs(scale) < 1e9:
         return None
     q, k, v = [rewriter.emit(reshape, x, shape=(1,) * (4 - result.ndim) + x.spec.shape) for x in operands]
+    for op, factor in factors:
+        scaled = rewriter.emit(op, rewriter.emit(ew.cast, q, dtype=factor.spec.dtype), factor)
+        q = rewriter.emit(ew.cast, scaled, dtype=result.dtype)
     joined = functools.reduce(functools.partial(rewriter.emit, ew.add), masks) if masks else None
     attrs: dict[str, Any] = {"scale": scale, "causal": causal, "dropout": 0.0, "spares_blind": spares_blind}
     mixed = rewriter.emit(attend, q, rewriter.emit(transpose, k, perm=(0, 1, 3, 2)), v, joined, None, **attrs)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import array as typed
-import dataclasses
 import itertools
 import struct
 from collections.abc import Hashable, Sequence

@@ -110,8 +110,8 @@ def _apply(kernel: Kernel | None, updates: list[Update]) -> None:
         return
     given = [x._storage for _, operands, _, _ in updates for x in operands if x is not None]
     into = [x if x is None else x._storage for _, _, targets, _ in updates for x in targets]
-    for target in filter(None, into) if ON_HOST else ():
-        before_write(target)
+    for storage in filter(None, into) if ON_HOST else ():
+        before_write(storage)
     for target, result in zip(into, kernel(given, into), strict=True):
         if target is not result and target is not None:
             target.write(result)

@@ -10,7 +10,7 @@ from yuloh.core.dtypes import DType
 from yuloh.core.spec import Spec
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.graph.rewrite import Pass, Rewriter
-from yuloh.graph.simplify import eliminate_common_subexpressions, is_foldable
+from yuloh.graph.simplify import eliminate_common_subexpressions
 from yuloh.ops import creation, movement, reduce
 from yuloh.ops import elementwise as ew
 from yuloh.ops.conv import conv, conv_by_input, conv_by_weight

@@ -7,11 +7,11 @@ import weakref
 from typing import Any
 
 from yuloh.core.device_memory import DeviceStorage
-from yuloh.core.windows import Window, window_after
 from yuloh.core.pending import THREAD, call_site
 from yuloh.core.spec import Spec
 from yuloh.core.state import using
 from yuloh.core.storage import Into, Storage
+from yuloh.core.windows import Window, window_after
 from yuloh.graph.ir import Graph, Node
 from yuloh.runtime.on_device import DevicePlanner
 from yuloh.runtime.recording import device_plans

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import collections
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from yuloh.core.dtypes import DType
 from yuloh.core.spec import Spec
 from yuloh.core.storage import Storage
 from yuloh.graph.ir import Graph, Node, Var
-from yuloh.ops.elementwise import assign
 from yuloh.ops.movement import reshape, strided_slice
 from yuloh.runtime.on_device import DevicePlanner
 from yuloh.runtime.recording.trace import Trace, inline

@@ -59,16 +59,36 @@ class RecordedCall:
         found = quietly().run(compute, *[x.array for x in operands if x is not None])
         return [Storage(found)] if len(self.results) == 1 else list(map(Storage, found))
 
-    def __call__(self, operands: list[Any], into: Into = None) -> list[Storage]:
-        if self._is_integral and not any([x is not None and x.recording for x in operands]):
+    def __call__(self, operands: list[Any], into: Into = None, viewed: Any = None) -> list[Storage]:
+        if self._is_integral and not any(x is not None and x.recording for x in operands):
             return self.run(operands)
         if self.check is not None:
             self.check(*[x for x in operands if x is not None])
-        recording, results = _noted(self, operands)
+        recording = THREAD.on_host or Recording()
+        reads = []
+        for x in operands:  # admitting one may flush another thread's recording, so no lock is held yet
+            if x is not None:
+                reads.append(x.slot if x.recording is recording else recording.slots.get(x) or recording.admit(x))
+        results: list[Any] = []
+        with recording.lock:
+            if recording.is_open:
+                recording.calls.append(self)
+                recording.reads.append((*reads,))
+                for spec in self.results:
+                    results.append(result := PendingStorage())  # type: ignore[call-arg]
+                    result.spec, result.recording, result.slot = spec, recording, recording.count
+                    recording.count += 1
+                    if viewed is None:
+                        recording.owners[ref(result, recording.forget)] = None
+                    else:
+                        result.base, result.window = viewed
+        if not results:  # another thread has flushed it
+            THREAD.on_host = None
+            return self(operands, into)
         if into is not None:
             results = [x if x and recording.redirect(result, x) else result for result, x in zip(results, into)]
-        if recording.reason is not None:
-            recording.flush(recording.reason)
+        if recording.reason is not None or recording.count > _LONGEST:
+            recording.flush(recording.reason or "they are so many")
         return results
 
 
@@ -88,45 +108,19 @@ class RecordedView(RecordedCall):
         is_alias = array.base is source or array.base is source.base is not None or np.may_share_memory(array, source)
         return [x.view(array) if is_alias else Storage(array)]
 
-    def __call__(self, operands: list[Any], into: Into = None) -> list[Storage]:
+    def __call__(self, operands: list[Any], into: Into = None, viewed: Any = None) -> list[Storage]:
         x = operands[0]
         if x.recording is None or x.recording is not THREAD.on_host:
             return self.run(operands)
         if x.window not in self._windows:
             self._windows[x.window] = window_after(self.function, self.arguments[1], x)
-        window, owner = self._windows[x.window], x.base or x
-        results = _noted(self, operands, window and (owner, window))[1]
-        owner.is_aliased = owner.is_aliased or window is not None
-        return results
+        if (window := self._windows[x.window]) is not None:
+            viewed = x.base or x, window
+            viewed[0].is_aliased = True
+        return _record(self, operands, None, viewed)
 
 
-def _noted(call: RecordedCall, operands: list[Any], viewed: Any = None) -> tuple[Recording, list[Any]]:
-    """Add a call to the thread's recording, and return that and the call's results."""
-    while True:
-        recording = THREAD.on_host or Recording()
-        # Admitting an operand may flush another thread's recording, so no lock is held for that.
-        slots, reads = recording.slots, []
-        for x in operands:
-            if x is not None:
-                reads.append(x.slot if x.recording is recording else slots.get(x) or recording.admit(x))
-        with recording.lock:
-            if recording.is_open:
-                recording.calls.append(call)
-                recording.reads.append(tuple(reads))
-                results = []
-                for spec in call.results:
-                    result = PendingStorage()  # type: ignore[call-arg]
-                    result.spec, result.recording, result.slot = spec, recording, recording.count
-                    recording.count += 1
-                    if viewed is None:
-                        recording.owners.append(ref(result))
-                    else:
-                        result.base, result.window = viewed
-                    results.append(result)
-                if recording.count > _LONGEST:
-                    recording.reason = "they are so many"
-                return recording, results
-        THREAD.on_host = None  # another thread has flushed it
+_record = RecordedCall.__call__
 
 
 class Recording:
@@ -139,7 +133,8 @@ class Recording:
         self.calls: list[RecordedCall] = []
         self.reads: list[Slots] = []
         self.count = 0  # of results, each of which has the next slot
-        self.owners: list[ref[PendingStorage]] = []  # the results that are no views
+        self.owners: dict[ref[PendingStorage], None] = {}  # the results that are no views, while they live
+        self.forget = self.owners.pop
         self.operands: list[Storage] = []  # from outside, in the slots from -1 down
         self.slots: dict[Storage, int] = {}
         self.written: dict[Any, int] = {}  # older storage that gets a new value, with its old one's slot
@@ -158,9 +153,9 @@ class Recording:
 
     def admit(self, x: Storage) -> int:
         self._unchecked_bytes += x.array.nbytes
-        if x.base is not None:
-            self._viewed.add(x.base)
-        if (x.base or x).is_exported:
+        if (base := x.base) is not None:
+            self._viewed.add(base)
+        if (base or x).is_exported:
             self.reason = "an operand's memory is shared with another library"
         elif self._unchecked_bytes > _MOST_HELD:
             self._unchecked_bytes = 0
@@ -171,8 +166,10 @@ class Recording:
         return slot
 
     def _held_bytes(self) -> int:
-        """Of the operands that are referred to by `operands`, `slots`, this loop and the count's argument alone."""
-        return sum([x.array.nbytes for x in self.operands if x.base is None and sys.getrefcount(x) <= 4])
+        """Of the operands that only `operands`, `slots`, this loop and the count's own argument refer to."""
+        unused = [x for x in self.operands if sys.getrefcount(x) <= 4]
+        owners = {x.base or x for x in unused if x.base is None or sys.getrefcount(x.base) <= 3}
+        return sum([owner.array.nbytes for owner in owners if type(owner) is Storage])
 
     def involves(self, owner: Storage) -> bool:
         return owner.recording is self or owner in self.slots or owner in self._viewed
@@ -184,10 +181,16 @@ class Recording:
     def takes_write(self, target: Storage, source: Storage) -> bool:
         """Record a write that would otherwise flush, if it can be."""
         matters = self.is_open and (source.recording is self or self.involves(target))
-        return matters and source.device is None and self._may_write(target) and self.copy_of(source, [target]) is target
+        return (
+            matters and source.device is None and self._may_write(target) and self.copy_of(source, [target]) is target
+        )
 
     def _may_write(self, target: Storage) -> bool:
-        if target.base is not None or target.is_exported or (type(target) is not Storage and target.recording is not self):
+        if (
+            target.base is not None
+            or target.is_exported
+            or (type(target) is not Storage and target.recording is not self)
+        ):
             return False
         return self.ends_with_writes or not (target.pinned or target.is_aliased)
 
@@ -228,7 +231,7 @@ class Recording:
             raise failure
 
     def _close(self, reason: str | None) -> None:
-        self._wanted = wanted = [*[x for owner in self.owners if (x := owner()) is not None], *self.written]
+        self._wanted = wanted = [*[x for owner in list(self.owners) if (x := owner()) is not None], *self.written]
         outputs = tuple([x.slot for x in wanted])
         trace = Trace(tuple(self.calls), tuple(self.reads), outputs, tuple(self.written.values()))
         if LOG.isEnabledFor(logging.DEBUG):
@@ -249,7 +252,8 @@ class Recording:
             else:
                 storage.settle(result.array)
         # A view may still refer to this recording, which must then keep nothing alive.
-        self.calls, self.reads, self.owners, self.operands, self._wanted = [], [], [], [], []
+        self.calls, self.reads, self.operands, self._wanted = [], [], [], []
+        self.owners.clear()
         self.slots, self.written, self._viewed, self._run = {}, {}, set(), None
         ON_HOST.remove(self)
 
