@@ -271,13 +271,22 @@ class Sequence:
         self.check()
 
 
-def failure(seed: int, place: str = "cpu") -> str | None:
-    """What went wrong in the sequence of this seed, with its lines."""
-    sequence = Sequence(seed, place)
+def failure(seed: int, place: str = "cpu", recorded: bool = False) -> str | None:
+    """What went wrong in the sequence of this seed, with its lines.
+
+    If `recorded`, it is played again inside the default `to_static`, where it must refuse just what it refused before.
+    Some are then played until they run as plans.
+    """
+    sequence = eager = Sequence(seed, place)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*runs without a graph")
             sequence.play()
+            for _ in range(recorded * (1 if seed % 8 else 2)):
+                sequence = Sequence(seed, place)
+                paddle.jit.to_static(sequence.play, full_graph=False)()
+                if sequence.lines != eager.lines:
+                    raise AssertionError("\n".join(["in eager mode it went:", *eager.lines]))
     except Exception:
         return "\n".join([f"# seed {seed}", *sequence.lines, traceback.format_exc()])
     return None
@@ -288,10 +297,11 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=20_000)
     parser.add_argument("--place", default="cpu", help="such as gpu, or xpu with YULOH_DEVICES=xpu=opencl")
+    parser.add_argument("--recorded", action="store_true", help="compare the default to_static with eager mode")
     arguments = parser.parse_args()
     failed = 0
     for seed in range(arguments.first, arguments.first + arguments.count):
-        if (report := failure(seed, arguments.place)) is not None:
+        if (report := failure(seed, arguments.place, arguments.recorded)) is not None:
             failed += 1
             print(report, flush=True)
     print(f"{arguments.count} sequences, {failed} failed")

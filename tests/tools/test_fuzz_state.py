@@ -15,7 +15,7 @@ def fuzzer(monkeypatch):
 @pytest.mark.parametrize("first", range(0, 100, 20))
 def test_sequences_agree_with_the_model(fuzzer, first):
     for seed in range(first, first + 20):
-        assert (report := fuzzer.failure(seed)) is None, report
+        assert (report := fuzzer.failure(seed, recorded=True)) is None, report
 
 
 @pytest.mark.parametrize(
