@@ -8,7 +8,7 @@ from typing import Any
 
 from yuloh.compiler.fusion import has_kernel
 from yuloh.core.kernels import quietly
-from yuloh.core.kinds import Source
+from yuloh.core.kinds import Elementwise, Source
 from yuloh.core.op import Op
 from yuloh.core.storage import Storage
 from yuloh.core.traced import deferred
@@ -33,13 +33,13 @@ _CHECKS: dict[Op, tuple[int, Callable[..., Any]]] = {
 
 
 def _is_safe(node: Node) -> bool:
+    """Whether it cannot fail, but for what `_CHECKS` finds."""
     op = node.op
     if any(0 in spec.shape for spec in node.specs):
         return False
-    if op.elementwise and not op.is_exact and not node.specs[0].dtype.is_inexact:
-        return False  # integer division refuses a zero
-    is_simple = op.is_exact or op.elementwise or isinstance(op.kind, Source) or op is from_sizes
-    return is_simple or op in _CHECKS or has_kernel(node)
+    if isinstance(op.kind, Elementwise) and op.kind.costly and node.specs[0].dtype.is_integer:
+        return False  # a division refuses a zero
+    return op.is_exact or isinstance(op.kind, Source) or op is from_sizes or op in _CHECKS or has_kernel(node)
 
 
 def check_for(graph: Graph) -> tuple[Any] | None:

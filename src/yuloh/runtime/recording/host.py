@@ -244,9 +244,11 @@ class Recording:
             result = run.values[storage.slot]
             if storage in self.written:
                 old = self.operands[~self.written[storage]].array
-                if result is not None and result.array is not old and storage.pinned:
-                    np.copyto(old, result.array)
-                storage.settle(old if result is None or storage.pinned else result.array)
+                new = old if result is None else result.array
+                if new is not old and (storage.pinned or new.strides != old.strides):  # plans are made for a layout
+                    np.copyto(old, new)
+                    new = old
+                storage.settle(new)
             elif result is None:
                 storage.recording, storage.failure = None, str(failure)
             else:
