@@ -16,7 +16,7 @@ from yuloh.core.op import Op
 from yuloh.core.pending import ON_HOST, THREAD, before_write, end_step
 from yuloh.core.plugins import Device, storage_on
 from yuloh.core.prepare import on_device
-from yuloh.core.state import STATE, UNTAPED, using
+from yuloh.core.state import DEFERRING, STATE, UNTAPED, using
 from yuloh.core.tensor import Tensor
 from yuloh.graph.builder import trace
 from yuloh.graph.ir import Graph
@@ -45,6 +45,8 @@ def together() -> Iterator[None]:
     if THREAD.on_host is not None and STATE.mode.settings.defers:
         _record(pending)
         return
+    for target in [x for _, _, targets, _ in pending for x in targets if x is not None] if ON_HOST else ():
+        before_write(target._storage)
     for start in range(0, len(pending), _MOST_JOINED):
         _run(pending[start : start + _MOST_JOINED])
 
@@ -53,7 +55,9 @@ def _record(updates: list[Update]) -> None:
     """They end the recording, so no view of a parameter is read between its update and the flush."""
     THREAD.on_host.ends_with_writes = True
     try:
-        _apply(None, updates)
+        for update in updates:
+            call = update[0].prepared(DEFERRING, update[1], update[3])
+            _apply(call.kernel if call.defers else None, [update])
     finally:
         end_step()
 
@@ -110,8 +114,6 @@ def _apply(kernel: Kernel | None, updates: list[Update]) -> None:
         return
     given = [x._storage for _, operands, _, _ in updates for x in operands if x is not None]
     into = [x if x is None else x._storage for _, _, targets, _ in updates for x in targets]
-    for storage in filter(None, into) if ON_HOST else ():
-        before_write(storage)
     for target, result in zip(into, kernel(given, into), strict=True):
         if target is not result and target is not None:
             target.write(result)
