@@ -42,7 +42,9 @@ def log(caplog):
 def unplanned(monkeypatch):
     """The lengths of the segments that ran call by call."""
     lengths, run = [], host_plans._call_by_call
-    monkeypatch.setattr(host_plans, "_call_by_call", lambda form, *rest: lengths.append(len(form.steps)) or run(form, *rest))
+    monkeypatch.setattr(
+        host_plans, "_call_by_call", lambda form, *rest: lengths.append(len(form.steps)) or run(form, *rest)
+    )
     return lengths
 
 
@@ -62,7 +64,9 @@ class Tied(paddle.nn.Layer):
 def trained(wrap, lengths, depth=2):
     paddle.seed(1)
     model, rng, losses = wrap(Tied(depth)), np.random.default_rng(0), []
-    optimizer = paddle.optimizer.Momentum(0.1, parameters=model.parameters(), grad_clip=paddle.nn.ClipGradByGlobalNorm(1))
+    optimizer = paddle.optimizer.Momentum(
+        0.1, parameters=model.parameters(), grad_clip=paddle.nn.ClipGradByGlobalNorm(1)
+    )
     for length in lengths:
         ids = paddle.to_tensor(rng.integers(50, size=(3, length + 1)))
         loss = F.cross_entropy(model(ids[:, :-1]).flatten(0, 1), ids[:, 1:].flatten().astype("int32"))
