@@ -58,6 +58,13 @@ def _parser() -> argparse.ArgumentParser:
     convert.add_argument("model", help=_MODEL)
     convert.add_argument("output", help="NAME.onnx; or NAME.json, which comes with NAME.pdiparams")
     convert.add_argument("--opset", type=_positive, default=14, help="of ONNX (default: 14)")
+    quantize = command("quantize", "quantizing", "write a model in int8, fitted to sample inputs, and report its error")
+    quantize.add_argument("model", help=_MODEL)
+    quantize.add_argument("output", help="NAME.json, which comes with NAME.pdiparams")
+    quantize.add_argument("inputs", nargs="+", metavar="[NAME=]SAMPLES", help="a .npy file, or a folder of them")
+    quantize.add_argument(
+        "--tolerance", type=float, default=0.05, help="the relative error past which a product stays in floats (0.05)"
+    )
     command("doctor", "doctor", "show the processor, threads, devices and cache, and any clash with paddlepaddle")
     return parser
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 from argparse import Namespace
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -68,6 +69,11 @@ def inspect(options: Namespace) -> Report:
     return Report(data, lines)
 
 
+def refuse_overwriting(paths: Iterable[str], sources: Sequence[Path]) -> None:
+    if clashing := [path for path in paths if Path(path).resolve() in [source.resolve() for source in sources]]:
+        raise ValueError(f"{clashing[0]} is part of the model being converted; choose another name or folder")
+
+
 def convert(options: Namespace) -> Report:
     target = Path(options.output)
     if target.suffix not in (".onnx", ".json"):
@@ -82,8 +88,7 @@ def convert(options: Namespace) -> Report:
         written = onnx_files(model.trace(), options.opset, str(target))
     else:
         written = model_files(model.trace().pruned(), target.with_suffix(""), model.program.outputs)
-    if clashing := [path for path in written if Path(path).resolve() in [source.resolve() for source in sources]]:
-        raise ValueError(f"{clashing[0]} is part of the model being converted; choose another name or folder")
+    refuse_overwriting(written, sources)
     files.save(written)
     sizes = {path: Path(path).stat().st_size for path, content in written.items() if content is not None}
     return Report({"files": sizes}, table("Wrote", [(path, size, "bytes") for path, size in sizes.items()]))

@@ -30,7 +30,7 @@ def _predictor(options: Namespace) -> tuple[Any, list[Declared]]:
     return predictor, predictor._compiled.model.program.inputs
 
 
-def _by_name(arguments: Sequence[str], names: Sequence[str]) -> dict[str, str]:
+def by_name(arguments: Sequence[str], names: Sequence[str]) -> dict[str, str]:
     """Arguments of the form `NAME=value` go to that input, and the others to those that are left, in order."""
     pairs = [("", "", x) if Path(x).is_file() else x.rpartition("=") for x in arguments]
     given = {name: value for name, _, value in pairs if name}
@@ -40,7 +40,7 @@ def _by_name(arguments: Sequence[str], names: Sequence[str]) -> dict[str, str]:
     return given | dict(zip(free, unnamed))
 
 
-def _read(path: str, declared: Declared) -> np.ndarray:
+def read_input(path: str, declared: Declared) -> np.ndarray:
     with files.reading(path, "a .npy array") as reader:
         array = np.lib.format.read_array(reader.stream, allow_pickle=False)
     wanted = declared.dtype.numpy
@@ -82,10 +82,10 @@ def _profile(predictor: Any, inputs: list[Tensor], runs: int) -> tuple[list[dict
 
 def run(options: Namespace) -> Report:
     predictor, declared = _predictor(options)
-    paths = _by_name(options.inputs, [x.name for x in declared])
+    paths = by_name(options.inputs, [x.name for x in declared])
     if missing := [f"{x.name} ({x.dtype.label} {list(x.shape)})" for x in declared if x.name not in paths]:
         raise ValueError(f"pass a .npy file for {', '.join(missing)}")
-    inputs = [from_array(_read(paths[x.name], x)) for x in declared]
+    inputs = [from_array(read_input(paths[x.name], x)) for x in declared]
     outputs, written = [], {}
     for position, (name, x) in enumerate(zip(predictor.get_output_names(), predictor.run(inputs))):
         values = np.array2string(
@@ -109,10 +109,11 @@ def run(options: Namespace) -> Report:
 def bench(options: Namespace) -> Report:
     start = time.perf_counter()
     predictor, declared = _predictor(options)
-    paths = _by_name(options.inputs, [x.name for x in declared])
-    shapes = _by_name(options.shape, [x.name for x in declared if x.name not in paths])
+    paths = by_name(options.inputs, [x.name for x in declared])
+    shapes = by_name(options.shape, [x.name for x in declared if x.name not in paths])
     inputs = [
-        from_array(_read(paths[x.name], x) if x.name in paths else _made_up(shapes.get(x.name), x)) for x in declared
+        from_array(read_input(paths[x.name], x) if x.name in paths else _made_up(shapes.get(x.name), x))
+        for x in declared
     ]
     times = []
     for _ in range(options.runs + 1):

@@ -56,6 +56,8 @@ avoid_divisions = Pass("avoid divisions")
 
 def with_integer_products(graph: Graph, constants: dict[Var, Tensor]) -> tuple[Graph, dict[Var, Tensor]] | None:
     """The graph with int8 products, and its constants; or None if it has no product of levels."""
+    if {ew.rint, ew.floor}.isdisjoint([node.op for node in graph.nodes]):
+        return None
     graph, constants, fired = integer_products(graph, constants)
     return avoid_divisions(graph, constants)[:2] if fired else None
 

@@ -139,9 +139,9 @@ class Staged:
     ) -> None:
         constants = {var: x for var, x in graph.captured.items() if frozen and var not in graph.writes}
         self.graph, constants, _ = simplify(graph, constants)
-        if weights == "int8" and (quantized := with_integer_products(self.graph, constants)):
+        if frozen and (quantized := with_integer_products(self.graph, constants)):
             self.graph, constants = quantized
-            weights = None  # what its makers left in floats stays so
+            weights = None if weights == "int8" else weights  # what its makers left in floats stays so
         # As in Paddle, a returned shape stays on the host, where reading it makes nobody wait.
         read = {*self.graph.writes.values(), *[var for node in self.graph.nodes for var in node.inputs]}
         made = [var.node for var in set(self.graph.outputs) - read if var.node and var.node.op is from_sizes]

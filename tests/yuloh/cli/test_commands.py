@@ -57,9 +57,33 @@ def test_run_bench_and_convert(command, expected):
     assert found["kernels"][0]["calls"] == 1
 
 
+def test_quantize_writes_a_smaller_model_that_runs_on_integers(command):
+    nn, rng = paddle.nn, np.random.default_rng(0)
+    layers = [nn.Conv2D(3, 32, 1), nn.ReLU(), nn.Conv2D(32, 40, 3, padding=1), nn.BatchNorm2D(40), nn.Hardswish()]
+    model = nn.Sequential(*layers, nn.Conv2D(40, 48, 1), nn.Flatten(2), nn.Linear(64, 20)).eval()
+    paddle.jit.save(model, "net/m", [paddle.static.InputSpec([None, 3, 8, 8])])
+    os.mkdir("samples")
+    for name in ("samples/a.npy", "samples/b.npy", "x.npy"):
+        np.save(name, rng.uniform(-1, 1, (8, 3, 8, 8)) * [[[1]], [[5]], [[0.1]]] + 1)
+    status, found = command("quantize", "net", "small/m.json", "samples")
+    assert (status, [x["is_quantized"] for x in found["products"]]) == (0, [True] * 3)
+    assert found["files"][os.path.join("small", "m.pdiparams")] < os.path.getsize("net/m.pdiparams") / 2
+    kernels = command("run", "small", "x.npy", "-o", "out", "--profile")[1]["kernels"]
+    assert not any("NumPy" in x["kernel"] for x in kernels)
+    wanted = model(paddle.to_tensor(np.load("x.npy"), "float32")).numpy()
+    error = np.linalg.norm(np.load("out/0.npy") - wanted) / np.linalg.norm(wanted)
+    assert 0 < found["outputs"][0]["error"] < error < 0.05  # on new data, a few values are clipped
+    assert "within --tolerance" in command("quantize", "net", "q.json", "samples", "--tolerance", "0")[1]["error"]
+    np.save("x.npy", np.full((1, 3, 8, 8), np.nan))
+    assert "not finite" in command("quantize", "net", "q.json", "x.npy")[1]["error"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
+        (["quantize", "net", "q.json", "x.npy"], "no such product"),
+        (["quantize", "net", "q.json", "net"], "at least one"),
+        (["quantize", "net", "net/m.json", "x.npy"], "part of the model"),
         (["run", "net"], "pass a .npy file"),
         (["run", "net", "y=x.npy"], "do not fit the inputs"),
         (["run", "net", "net/m.json"], "cannot be read as a .npy array"),
