@@ -18,6 +18,7 @@ nav:
   - static-graphs.md
   - capture.md
   - files.md
+  - language-models.md
   - devices.md
   - performance.md
   - command.md

@@ -11,8 +11,10 @@ import paddle
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
-def output_of(script):
-    return subprocess.run([sys.executable, EXAMPLES / script], capture_output=True, text=True, check=True).stdout
+def output_of(script, *arguments):
+    return subprocess.run(
+        [sys.executable, EXAMPLES / script, *arguments], capture_output=True, text=True, check=True
+    ).stdout
 
 
 def test_the_fluid_regression_finds_the_line():
@@ -39,3 +41,8 @@ def test_gpt2_has_the_logits_of_transformers_with_and_without_its_cache():
     np.testing.assert_allclose(model(paddle.to_tensor(tokens), {}), expected, atol=1e-3)
     stepped = [model(part, cache) for part in paddle.to_tensor(tokens).split([3, -1, 1], 1)]
     np.testing.assert_allclose(paddle.concat(stepped, 1), expected, atol=1e-3)
+
+
+def test_the_chat_model_answers():
+    pytest.importorskip("huggingface_hub"), pytest.importorskip("tokenizers")
+    assert "Paris" in output_of("text/chat.py", "What is the capital of France?", "--dtype", "int8")

@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["index", "adding-an-op", "distributed"])
+@pytest.mark.parametrize("page", ["index", "adding-an-op", "distributed", "language-models"])
 def test_the_code_on_a_page_runs(page, tmp_path):
     blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / "docs" / f"{page}.md").read_text("utf-8"), re.M | re.S)
     assert blocks

@@ -1,4 +1,4 @@
-"""Continue a prompt with GPT-2 weights from Hugging Face. Needs `pip install huggingface_hub tokenizers`."""
+"""Continue a prompt with GPT-2 weights from Hugging Face. Needs `pip install huggingface_hub 'tokenizers<1'`."""
 
 import argparse
 import json

@@ -14,9 +14,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Kind:
-    """An op that passes treat as opaque. With `copies`, it computes nothing: it moves, picks or converts elements."""
+    """An op that passes treat as opaque. With `copies`, it computes nothing: it moves, picks or converts elements.
+
+    `calls` is how often a program that uses it is bound to call it, so that a smaller call repays generated code.
+    """
 
     copies: bool = False
+    calls: int = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,3 +64,4 @@ class Source(Kind):
 OPAQUE = Kind()
 COPY = Kind(copies=True)
 SOURCE = Source()
+EACH_TOKEN = Kind(calls=128)  # in every layer of a language model

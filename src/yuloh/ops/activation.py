@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from yuloh.core.kinds import EACH_TOKEN
 from yuloh.core.op import composite
 from yuloh.core.promotion import Promote
 from yuloh.core.sizes import provably_unequal
@@ -245,3 +246,8 @@ def maxout(x: Tensor, *, groups: int, axis: int) -> Tensor:
         raise ValueError(f"maxout: groups={groups} must divide axis {axis} of {list(x.dims)}")
     grouped = reshape(x, shape=(*x.dims[:axis], x.dims[axis] // groups, groups, *x.dims[axis + 1 :]))
     return first_max(grouped, axis=axis + 1)
+
+
+@composite(kind=EACH_TOKEN)
+def gated_silu(x: Tensor, y: Tensor) -> Tensor:
+    return silu(x) * y  # type: ignore[no-any-return]

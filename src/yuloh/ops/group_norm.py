@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from yuloh.core.kinds import EACH_TOKEN
 from yuloh.core.op import composite
 from yuloh.core.sizes import Shape, numel, provably_unequal
 from yuloh.core.tensor import Tensor
@@ -50,7 +51,7 @@ def instance_norm(x: Tensor, scale: Tensor | None, bias: Tensor | None, *, epsil
     return out, reshape(center, shape=flat), reshape(ew.rsqrt(spread + epsilon), shape=flat)
 
 
-@composite()
+@composite(kind=EACH_TOKEN)
 def rms_norm(x: Tensor, scale: Tensor | None, *, normalized_shape: Shape, epsilon: float) -> tuple[Tensor, Tensor]:
     """Returns the result, and the reciprocal of each row's root mean square."""
     wide, start = ew.widened(x), x.ndim - len(normalized_shape)

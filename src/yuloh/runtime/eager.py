@@ -85,7 +85,8 @@ def _analyse(function: Callable[..., Any], operands: Specs, attrs: Attributes) -
         return None
     graph, results, many = traced
     graph = without_small_attention(graph)
-    if large := [node for node in graph.nodes if is_large(node)]:
+    calls = function.kind.calls if isinstance(function, Op) else 1
+    if large := [node for node in graph.nodes if is_large(node, calls)]:
         from yuloh.compiler.fusion import has_kernel  # loads LLVM
 
         return results, many, None, any(map(has_kernel, large))

@@ -42,7 +42,7 @@ def is_split_up_on_host(op: Op) -> bool:
 
 
 def is_large(node: Node, passes: int = 1) -> bool:
-    """Whether a primitive of known sizes does enough work to repay generated code."""
+    """Whether a primitive of known sizes does enough work, in so many passes, to repay generated code."""
     if node.op.view or not node.outputs:
         return False
     if regions := [region.graph for region in node.attrs.get("regions", ()) if region.graph.is_inlined]:

@@ -236,7 +236,7 @@ def swiglu(x: Tensor, y: Tensor | None = None, name: str | None = None) -> Tenso
     """`silu(x) * y`. Without `y`, they are the halves of the last axis of `x`."""
     if y is None:
         x, y = _halves("swiglu", x, -1)
-    return ops.silu(x) * y
+    return ops.gated_silu(x, y)
 
 
 def relu_(x: Tensor, name: str | None = None) -> Tensor:

@@ -19,7 +19,7 @@ from yuloh.ops.creation import filled, iota
 from yuloh.ops.lookup import checked_ids, untake
 from yuloh.ops.loss import require
 from yuloh.ops.matmul import swapped
-from yuloh.ops.movement import move_axis, reshape, unsqueeze
+from yuloh.ops.movement import move_axis, reshape, transpose, unsqueeze
 
 
 def _by_head(query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, ...]:
@@ -27,7 +27,7 @@ def _by_head(query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, ...]:
         raise ValueError(
             f"attention: {query.spec}, {key.spec} and {value.spec} must be [batch, length, heads, features]"
         )
-    return tuple(move_axis(x, 1, 2) for x in (query, key, value))
+    return tuple([transpose(x, perm=(0, 2, 1, 3)) for x in (query, key, value)])
 
 
 def _scale(query: Tensor, given: float | None) -> float:
@@ -59,7 +59,7 @@ def _attend(
         out = attention(
             q, k, v, mask, dropout_key(q, k) if rate else None, scale=scale, causal=causal, dropout=float(rate)
         )
-    return ew.to(move_axis(out, 1, 2), query.dtype), weights
+    return ew.to(transpose(out, perm=(0, 2, 1, 3)), query.dtype), weights
 
 
 def _lead(query: Tensor, key: Tensor, from_end: bool) -> Tensor:

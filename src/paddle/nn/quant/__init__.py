@@ -10,6 +10,7 @@ __getattr__ = lazy_attributes(
         """,
         "paddle.nn.quant.quant_layers": "QuantStub",
         "paddle.nn.quant.quantized_linear": "llm_int8_linear weight_dequantize weight_only_linear weight_quantize",
+        "paddle.nn.quant.weight_only": "WeightOnlyLinear quantize_weights",
     },
 )
 __all__ = ["Stub", "llm_int8_linear", "weight_dequantize", "weight_only_linear", "weight_quantize"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from paddle.base.arguments import DTypeLike, one_of
 from paddle.nn.functional import linear
 from yuloh.core import dtypes
+from yuloh.core.cache import Cache
 from yuloh.core.dtypes import as_dtype
 from yuloh.core.sizes import provably_unequal
 from yuloh.core.tensor import Tensor
@@ -12,6 +13,7 @@ from yuloh.ops import elementwise as ew
 from yuloh.ops import quantize
 
 _PER_BYTE = {"weight_only_int8": 1, "weight_only_int4": 2, "llm.int8": 1}
+_TILED: Cache[int] = Cache(1 << 20, lambda bits: 256)  # the bits of arguments that have passed the checks as they are
 
 
 def _get_arch_info() -> int:
@@ -54,11 +56,18 @@ def weight_quantize(
     scale = scale.reshape([columns] if group_size < 0 else [-1, columns])
     if algo == "llm.int8":
         return ew.to(levels.T, dtypes.int8), scale
-    for shape, perm in quantize.packing_moves(rows, columns, 8 // per_byte, _is_tiled(rows, columns, per_byte, arch)):
+    return packed_levels(levels, 8 // per_byte, arch), ew.to(scale, x.dtype)
+
+
+def packed_levels(levels: Tensor, bits: int, arch: int | None) -> Tensor:
+    """The bytes that hold whole numbers [inputs, outputs] of so many bits."""
+    rows, columns = levels.dims
+    levels = ew.to(levels, dtypes.int32) + (1 << bits - 1)
+    for shape, perm in quantize.packing_moves(rows, columns, bits, _is_tiled(rows, columns, 8 // bits, arch)):
         levels = levels.reshape(shape).transpose(perm)
-    levels = (levels + (top + 1)).flatten()
-    packed = levels if per_byte == 1 else levels[::2] + levels[1::2] * 16
-    return ew.to((packed + 128) % 256 - 128, dtypes.int8).reshape([-1, rows]), ew.to(scale, x.dtype)
+    levels = levels.flatten()
+    packed = levels if bits == 8 else levels[::2] + levels[1::2] * 16
+    return ew.to(((packed + 128) & 255) - 128, dtypes.int8).reshape([-1, rows])
 
 
 def _checked(name: str, x: Tensor, scale: Tensor | None, per_byte: int, group_size: int) -> Tensor:
@@ -114,11 +123,16 @@ def weight_only_linear(
     >>> paddle.nn.quant.weight_only_linear(paddle.ones([1, 64]), packed, weight_scale=scale).round().tolist()
     [[64.0, 64.0, 64.0, 64.0]]
     """
+    key = (weight.spec, None if weight_scale is None else weight_scale.spec, weight_dtype, arch, group_size)
+    if bits := _TILED.get(key):
+        return quantize.quantized_linear(x, weight, weight_scale, bias, bits=bits)
     per_byte = 1 if one_of("weight_only_linear", "weight_dtype", weight_dtype, ["int8", "int4"]) == "int8" else 2
     scale = _checked("weight_only_linear", weight, weight_scale, per_byte, group_size)
-    if _is_tiled(weight.dims[1], weight.dims[0] * per_byte, per_byte, arch):
-        return quantize.quantized_linear(x, weight, scale, bias, bits=8 // per_byte)
-    return linear(x, ew.to(_dequantized(weight, scale, per_byte, arch), x.dtype), bias)
+    if not _is_tiled(weight.dims[1], weight.dims[0] * per_byte, per_byte, arch):
+        return linear(x, ew.to(_dequantized(weight, scale, per_byte, arch), x.dtype), bias)
+    if scale is weight_scale:
+        _TILED.put(key, 8 // per_byte)
+    return quantize.quantized_linear(x, weight, scale, bias, bits=8 // per_byte)
 
 
 def llm_int8_linear(

@@ -10,6 +10,7 @@ from yuloh.core.sizes import provably_less, provably_unequal
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import iota
+from yuloh.ops.rotary import rotate_pairs
 
 
 def per_feature(angles: Tensor, adjacent: bool) -> Tensor:
@@ -18,14 +19,7 @@ def per_feature(angles: Tensor, adjacent: bool) -> Tensor:
 
 
 def rotated(x: Tensor, cos: Tensor, sin: Tensor, adjacent: bool) -> Tensor:
-    """Turn pairs of features: neighbours, or else one from each half of the last axis."""
-    if provably_unequal(x.dims[-1] % 2, 0):
-        raise ValueError(f"rotary embedding: the last axis of {list(x.dims)} must be even")
-    wide, axis = ew.widened(x), -1 if adjacent else -2
-    half = x.dims[-1] // 2
-    first, second = wide.reshape([*x.dims[:-1], *((half, 2) if adjacent else (2, half))]).unbind(axis)
-    turned = paddle.stack([-second, first], axis).flatten(-2)
-    return ew.to(wide * ew.to(cos, wide.dtype) + turned * ew.to(sin, wide.dtype), x.dtype)
+    return rotate_pairs(x, cos, sin, adjacent=bool(adjacent))
 
 
 def fused_rotary_position_embedding(
@@ -54,21 +48,24 @@ def fused_rotary_position_embedding(
     wide = dtypes.accumulation_dtype(q.dtype)
 
     def at_positions(table: Tensor) -> Tensor:
+        """As [1 or batch, length, 1, features]."""
+        if position_ids is None and table.dims in ((length, width), (1, length, 1, width)):
+            return table if table.ndim == 4 else table.reshape([1, length, 1, width])
         table = table[None] if table.ndim == 2 else table.flatten(2)
         if provably_unequal(table.dims[2], width) or (position_ids is None and provably_less(table.dims[1], length)):
             raise ValueError(f"fused_rotary_position_embedding: sin and cos must cover the positions of {list(q.dims)}")
         if position_ids is None:
-            return table[:, :length]
-        return table[iota(size=table.dims[0], dtype=dtypes.int64)[:, None], position_ids]
+            return table[:, :length, None]
+        return table[iota(size=table.dims[0], dtype=dtypes.int64)[:, None], position_ids][:, :, None]
 
     if sin is None or cos is None:
         positions = iota(size=length, dtype=wide)[None] if position_ids is None else ew.to(position_ids, wide)
         rates = rotary_emb_base ** (iota(size=width // 2, dtype=wide) * -2 / width)
-        angles = per_feature(positions[..., None] * rates, use_neox_rotary_style)
+        angles = per_feature(positions[..., None] * rates, use_neox_rotary_style)[:, :, None]
         tables = [ew.cos(angles), ew.sin(angles)]
     else:
         tables = [at_positions(cos), at_positions(sin)]
-    cos, sin = ((table.transpose([1, 0, 2]) if time_major else table)[:, :, None] for table in tables)
+    cos, sin = [table.transpose([1, 0, 2, 3]) for table in tables] if time_major else tables
     q, k, v = (x if x is None else rotated(x, cos, sin, use_neox_rotary_style) for x in (q, k, v))  # type: ignore[assignment]
     return q, k, v
 
