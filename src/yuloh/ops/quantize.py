@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from yuloh.ops import elementwise as ew
 from yuloh.ops import reduce
 from yuloh.ops.activation import clamp
 from yuloh.ops.matmul import MATRIX_PRODUCT, gemm, swapped
-from yuloh.ops.movement import expand, reshape, stack, transpose, unsqueeze
+from yuloh.ops.movement import expand, reshape, stack, transpose, unbind, unsqueeze
 
 
 def _against(x: Tensor, values: Tensor, axis: int) -> Tensor:
@@ -144,3 +145,24 @@ def mixed_int8_linear(x: Tensor, levels: Tensor, scales: Tensor, bias: Tensor | 
     rounded = ew.to(ew.where(outlier, wide, nearest_level(wide, step) * step), x.dtype)
     product = gemm(ew.widened(rounded), swapped(ew.to(levels, wide.dtype)))
     return _finished(product * ew.to(scales, wide.dtype), bias, x)
+
+
+def quantized_sums(x: Tensor, packed: Tensor, scales: Tensor, *, bits: int) -> Tensor:
+    """`quantized_gemm` as a reduction for each row of `x`, in the order of `packed`, so that no weight is stored."""
+    (groups, columns), depth, per_word = scales.dims, packed.dims[1], 16 // bits
+    blocks, runs = depth // 64 // groups, 8 // per_word
+    levels = (
+        ew.to(reshape(packed, shape=(columns // per_word, groups, blocks, per_word, runs, 8, 2)), dtypes.int32) % 256
+    )
+    halves = [levels - 128] if bits == 8 else [levels % 16 - 8, levels // 16 - 8]
+    wide = ew.widened(scales)
+    factors = transpose(
+        reshape(wide, shape=(groups, columns // per_word, 1, per_word, 1, 1, 1)), perm=(1, 0, 2, 3, 4, 5, 6)
+    )
+    weights = [ew.widened(ew.to(ew.to(half, wide.dtype) * factors, x.dtype)) for half in halves]
+    sums = []
+    for row in unbind(reshape(x, shape=(x._spec.size // depth, groups, blocks, 1, runs, 2, len(halves), 8)), axis=0):
+        parts = unbind(transpose(row, perm=(5, 0, 1, 2, 3, 6, 4)), axis=0)
+        products = functools.reduce(ew.add, [ew.widened(part) * weight for part, weight in zip(parts, weights)])
+        sums.append(reduce.sum(products, axis=(1, 2, 4, 5, 6), keepdim=False))
+    return reshape(stack(*sums, axis=0), shape=(*x.dims[:-1], columns))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -207,3 +208,35 @@ def rnn(
         out = concat(*[result[0] for result in passes], axis=2)
         finals += [result[1 : 1 + count] for result in passes]
     return ew.to(out, x.dtype), *[ew.to(stack(*parts, axis=0), x.dtype) for parts in zip(*finals)]
+
+
+def stretches(time: int) -> list[slice]:
+    """Steps in runs of few distinct lengths: 16, and the powers of two below it."""
+    lengths = [16] * (time // 16) + [length for length in (8, 4, 2, 1) if time & length]
+    return [slice(end - length, end) for end, length in zip(itertools.accumulate(lengths), lengths)]
+
+
+def _steps(x: Any, span: slice, more: int = 0) -> Any:
+    return None if x is None else narrow(x, 0, span.start, span.stop - span.start + more)
+
+
+def recur_in_stretches(drive: Tensor, h: Tensor, c: Tensor, weight: Tensor, bias: Any, live: Any, *, mode: str) -> Any:
+    """`recur`, for a device that unrolls it, and would otherwise do so anew for each length."""
+    found: list[Any] = []
+    for span in stretches(drive.dims[0]):
+        hs, cs, gates = recur(_steps(drive, span), h, c, weight, bias, _steps(live, span), mode=mode)
+        found.append((hs[1:], cs[1:], gates) if found else (hs, cs, gates))
+        h, c = hs[-1], cs[-1]
+    return [concat(*parts, axis=0) for parts in zip(*found)]
+
+
+def recur_back_in_stretches(
+    by_hs: Tensor, by_cs: Tensor, hs: Tensor, cs: Tensor, gates: Tensor, weight: Tensor, live: Any, *, mode: str
+) -> Any:
+    found, by_states = list[Any](), [by_hs[-1], by_cs[-1]]
+    for span in reversed(stretches(gates.dims[0])):
+        grads = [concat(_steps(own, span), last[None], axis=0) for own, last in zip((by_hs, by_cs), by_states)]
+        saved = _steps(hs, span, 1), _steps(cs, span, 1), _steps(gates, span), weight, _steps(live, span)
+        by_drive, by_echo, *by_states = recur_back(*grads, *saved, mode=mode)
+        found.insert(0, (by_drive, by_echo))
+    return [*[concat(*parts, axis=0) for parts in zip(*found)], *by_states]

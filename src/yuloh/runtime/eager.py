@@ -190,7 +190,7 @@ def compile_hot(
 
 def _on_device(function: Callable[..., Any], operands: Specs, attrs: dict[str, Any], device: Any) -> Compiled | None:
     """On a device that makes plans, every pure call of known sizes is recorded, unless part of it must run at once."""
-    from yuloh.runtime.on_device import DevicePlanner, is_split_up
+    from yuloh.runtime.on_device import SPELLED, DevicePlanner, InStretches, is_long_recurrence, is_split_up
     from yuloh.runtime.recording.device import RecordedCall, RecordedView
 
     if isinstance(function, Op):
@@ -208,11 +208,10 @@ def _on_device(function: Callable[..., Any], operands: Specs, attrs: dict[str, A
     if traced is None:
         return None
     graph, results, many = traced
+    if any(map(is_long_recurrence, graph.nodes)):
+        return Compiled(results, many, None, InStretches(graph.nodes[0]) if graph.nodes[0].op is function else None)
     if not graph.outputs:
         return Compiled(results, many)
-    return Compiled(
-        results,
-        many,
-        None,
-        RecordedCall(function, graph, device) if device.defers(graph) else DevicePlanner(graph, device),
-    )
+    waits = device.defers(Graph(graph.inputs, [node for node in graph.nodes if node.op not in SPELLED], graph.outputs))
+    kernel = RecordedCall(function, graph, device) if waits else DevicePlanner(graph, device)
+    return Compiled(results, many, None, kernel)

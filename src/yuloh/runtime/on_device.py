@@ -13,23 +13,57 @@ from yuloh.core.sizes import Dim, Symbol
 from yuloh.core.spec import Spec
 from yuloh.core.state import using
 from yuloh.core.storage import Into, Storage, unshared
-from yuloh.core.tensor import Tensor
+from yuloh.core.tensor import Tensor, wrap
 from yuloh.graph.builder import Builder
-from yuloh.graph.ir import Graph
+from yuloh.graph.ir import Graph, Node
 from yuloh.graph.replay import replay
 from yuloh.ops import cells
 from yuloh.ops import elementwise as ew
 from yuloh.ops.attention import attend_back, attention
-from yuloh.ops.rnn import recur, recur_back
+from yuloh.ops.quantize import quantized_gemm, quantized_sums
+from yuloh.ops.rnn import recur, recur_back, recur_back_in_stretches, recur_in_stretches, stretches
 from yuloh.runtime.planner import Planner
 from yuloh.runtime.specialize import specialize
 
-_STEPWISE: dict[Op, Callable[..., list[Tensor]]] = {recur: cells.unrolled, recur_back: cells.unrolled_back}
+_FEW_ROWS = 4
+
+
+def _quantized(x: Tensor, packed: Tensor, scales: Tensor, *, bits: int) -> list[Tensor]:
+    """For many rows, it pays to unpack the weight for the library's product."""
+    function: Any = quantized_sums if x._spec.size <= _FEW_ROWS * x.dims[-1] else quantized_gemm.body
+    return [function(x, packed, scales, bits=bits)]
+
+
+# What a device spells out once it knows the sizes.
+SPELLED: dict[Op, Callable[..., list[Tensor]]] = {
+    recur: cells.unrolled,
+    recur_back: cells.unrolled_back,
+    quantized_gemm: _quantized,
+}
+_IN_STRETCHES = {recur: recur_in_stretches, recur_back: recur_back_in_stretches}
+
+
+def is_long_recurrence(node: Node) -> bool:
+    return node.op in _IN_STRETCHES and len(stretches(node.specs[0].shape[0] - (node.op is recur))) > 1
+
+
+class InStretches:
+    """The eager kernel of a long recurrence: calls at a few lengths, whose plans serve every other length too."""
+
+    nbytes = 0
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+    def __call__(self, operands: list[Any], into: Into = None) -> list[Storage]:
+        tensors = [var and wrap(x, var.spec) for x, var in zip(operands, self.node.inputs)]
+        with using(grad_enabled=False, autocast=None):
+            return [x._storage for x in _IN_STRETCHES[self.node.op](*tensors, **self.node.attrs)]
 
 
 def is_split_up(op: Op) -> bool:
     """Whether a composite reaches a device as its parts. A library may have one kernel for the others."""
-    return op not in (attention, attend_back)
+    return op not in (attention, attend_back, quantized_gemm)
 
 
 class DevicePlanner(Planner):
@@ -67,7 +101,7 @@ class DevicePlanner(Planner):
         entry = self.plans.get(key)
         if entry is None:
             graph = specialize(self.graph, self._sized, specs, bound)
-            if any(node.op in _STEPWISE for node in graph.nodes):
+            if any(node.op in SPELLED for node in graph.nodes):
                 graph = _expanded(graph, is_split_up)
             rest = layouts, targets or [None] * len(graph.outputs), self._derived
             try:
@@ -84,9 +118,9 @@ class _Unroller(Builder):
     def record(
         self, op: Op, operands: Sequence[Tensor | None], attrs: dict[str, Any], results: Sequence[Spec]
     ) -> list[Storage]:
-        if op not in _STEPWISE or any(0 in spec.shape for spec in results):
+        if op not in SPELLED or any(0 in spec.shape for spec in results):
             return super().record(op, operands, attrs, results)
-        return [x._storage for x in _STEPWISE[op](*operands, **attrs)]
+        return [x._storage for x in SPELLED[op](*operands, **attrs)]
 
 
 def _expanded(graph: Graph, expand: Callable[[Op], bool]) -> Graph:

@@ -50,6 +50,7 @@ def test_every_call_on_a_gpu_for_each_rank(tmp_path):
     if plugins.count("gpu") < 3:
         require_opencl()
         variables = {"YULOH_DEVICES": "gpu=stand_in_nccl:Linked", "POCL_WORK_GROUP_METHOD": "loops"}
+        variables["POCL_KERNEL_CACHE"] = "0"  # ranks that build one program at once trip over its files
         variables["PYTHONPATH"] = os.pathsep.join([str(HERE.parents[1]), *filter(None, [os.getenv("PYTHONPATH")])])
     command = [sys.executable, "-m", "paddle.distributed.launch", HERE / "on_gpus.py"]
     done = run(command, tmp_path, CUDA_VISIBLE_DEVICES="2,0,1", **variables)

@@ -202,3 +202,15 @@ def test_a_loop_that_a_tensor_decides():
 
     out = paddle.jit.to_static(halve, full_graph=True)(paddle.to_tensor([12.0, 1.0]).cuda())
     assert out.place.is_gpu_place() and out.tolist() == [0.75, 0.0625]
+
+
+@pytest.mark.parametrize(("rows", "bits", "group"), [(1, 8, -1), (2, 4, 64), (5, 8, -1)])
+def test_quantized_products(rows, bits, group):
+    quant, x = paddle.nn.quant, paddle.to_tensor(single(rows, 128), place="cpu")
+    weight = paddle.to_tensor(single(128, 32), place="cpu")
+    packed, scales = quant.weight_quantize(weight, f"weight_only_int{bits}", group_size=group)
+    options = {"weight_dtype": f"int{bits}", "group_size": group}
+    found = quant.weight_only_linear(x.cuda(), packed.cuda(), weight_scale=scales.cuda(), **options)
+    unpacked = quant.weight_dequantize(packed, scales, f"weight_only_int{bits}", "float32", group)
+    assert found.place.is_gpu_place()
+    np.testing.assert_allclose(found.numpy(), x.numpy() @ unpacked.numpy(), atol=1e-3)

@@ -1,6 +1,7 @@
 """The rows of the op tables, on the device."""
 
 import json
+import os
 import runpy
 from pathlib import Path
 
@@ -19,7 +20,10 @@ FILES = ["tensor/test_elementwise_functions.py", "tensor/test_array_functions.py
 CASES = [case for name in FILES for case in runpy.run_path(str(TABLES / name))["CASES"]]
 LAYERS = runpy.run_path(str(TABLES / "nn/recorded_cases.py"))
 RECORDED = json.loads(LAYERS["RECORD"].read_text())
-needs_gpu = pytest.mark.skipif(bool(plugins.cuda_problem()), reason="OpenCL compiles these too slowly")
+needs_gpu = pytest.mark.skipif(
+    bool(plugins.cuda_problem()) and not os.environ.get("YULOH_SLOW_TESTS"),
+    reason="OpenCL compiles these slowly; set YULOH_SLOW_TESTS=1",
+)
 
 
 @each(CASES)

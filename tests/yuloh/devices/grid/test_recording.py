@@ -10,6 +10,8 @@ import pytest
 
 import paddle
 from paddle import nn
+from yuloh.ops.rnn import recur
+from yuloh.runtime import on_device as on_device_runtime
 from yuloh.runtime.recording import device_plans
 
 pytestmark = [pytest.mark.filterwarnings("error:gpu has no kernel")]
@@ -193,3 +195,14 @@ def test_kernels_compile_after_the_main_script_has_ended(gpu, monkeypatch):
     monkeypatch.setattr(concurrent.futures.thread, "_shutdown", True)
     monkeypatch.setattr(gpu, "_kernels", {})
     assert paddle.to_tensor([0] * 13, "int16").bitwise_not().tolist() == [-1] * 13
+
+
+def test_a_recurrent_layer_is_not_unrolled_for_each_length(monkeypatch):
+    lengths, unrolled = [], on_device_runtime.SPELLED[recur]
+    spy = lambda drive, *rest, **attrs: lengths.append(drive.dims[0]) or unrolled(drive, *rest, **attrs)  # noqa: E731
+    monkeypatch.setitem(on_device_runtime.SPELLED, recur, spy)
+    monkeypatch.setattr(device_plans.FORMS, "get", lambda form: 9)
+    layer = paddle.nn.SimpleRNN(2, 5)
+    for length in (3, 7, 5, 6):
+        layer(paddle.ones([1, length, 2]))[0].numpy()
+    assert set(lengths) == {1, 2, 4}
