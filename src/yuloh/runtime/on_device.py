@@ -40,7 +40,7 @@ SPELLED: dict[Op, Callable[..., list[Tensor]]] = {
     recur_back: cells.unrolled_back,
     quantized_gemm: _quantized,
 }
-_IN_STRETCHES = {recur: recur_in_stretches, recur_back: recur_back_in_stretches}
+_IN_STRETCHES: dict[Op, Callable[..., Any]] = {recur: recur_in_stretches, recur_back: recur_back_in_stretches}
 
 
 def is_long_recurrence(node: Node) -> bool:
