@@ -11,6 +11,7 @@ from yuloh.compiler import loops
 from yuloh.compiler.kernels import depthwise, gemm, winograd
 from yuloh.compiler.kernels.epilogue import Epilogue, no_epilogue
 from yuloh.compiler.kernels.factors import group_of
+from yuloh.compiler.kernels.images import channel_lanes
 from yuloh.compiler.kernels.packing import Matrix
 from yuloh.compiler.layout import View, Walk, channels_last
 from yuloh.compiler.loop_ir import F32, F64
@@ -114,7 +115,11 @@ def _by_group(view: View, axis: int, groups: int) -> tuple[View, Walk]:
 def convolve(schedule: Schedule, x: View, weight: View, out: View, geometry: Geometry, epilogue: Epilogue) -> None:
     """`out` has adjacent channels, and is dense if there is an epilogue."""
     rank, groups, window = len(x.shape) - 2, geometry.groups, weight.shape[2:]
-    is_depthwise = rank == 2 and 1 < groups == x.shape[1] == out.shape[1]
+    members = weight.shape[1]
+    shares_vector = members == 1 or (
+        members in (2, 4, 8) and members < channel_lanes(schedule, x.shape[1]) and members * window[-1] <= 24
+    )
+    is_depthwise = rank == 2 and groups > 1 and x.shape[1] == out.shape[1] and shares_vector
     if is_depthwise and out.dtype is float32 and max(window[1], geometry.strides[1]) <= _WIDEST_DEPTHWISE:
         x = with_adjacent_channels(schedule, x, float32)
         weight = schedule.derive(_widened(schedule, weight), "depthwise", _with_adjacent_outputs).permuted(1, 0, 2, 3)

@@ -189,6 +189,10 @@ class _Renderer:
         rounded = self.let(self.intrinsic("x86.avx512bf16.cvtneps2bf16.512", "<16 x bfloat>", self.typed(x)))
         return f"bitcast <16 x bfloat> {rounded} to <16 x i16>"
 
+    def on_scale(self, statement: Statement, x: Value, exponent: Value) -> str:
+        given = self.typed(x), self.typed(exponent), self.typed(x), "i16 -1", "i32 4"  # all lanes, the usual rounding
+        return self.intrinsic("x86.avx512.mask.scalef.ps.512", _type(x.type), *given)
+
     def on_dot(self, statement: Statement, total: Value, x: Value, y: Value) -> str:
         name, result = statement.detail, _type(total.type)
         if x.type.element == I16:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from yuloh.core.kinds import EACH_TOKEN
 from yuloh.core.op import composite
-from yuloh.core.sizes import Shape, numel, provably_unequal
+from yuloh.core.sizes import Dim, Shape, numel, provably_unequal
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops import squares, windows
+from yuloh.ops import reduce, squares, windows
+from yuloh.ops.elementwise import Grads
 from yuloh.ops.math import square
-from yuloh.ops.movement import move_axis, narrow, pad, reshape
-from yuloh.ops.norm import layer_norm
+from yuloh.ops.movement import expand, move_axis, narrow, pad, reshape
 
 
 def _affine(name: str, x: Tensor, scale: Tensor | None, bias: Tensor | None, shape: Shape) -> Tensor:
@@ -22,6 +22,30 @@ def _affine(name: str, x: Tensor, scale: Tensor | None, bias: Tensor | None, sha
     return x
 
 
+class _Groups:
+    """Sums go over each channel's pixels first, so that an image is read in whatever order it lies."""
+
+    def __init__(self, shape: Shape, groups: Dim) -> None:
+        batch, channels, *sizes = shape
+        self.by_channel, self.by_group = (batch, channels, *[1] * len(sizes)), (batch, groups, channels // groups)
+        self.count = channels // groups * numel(sizes)
+        self.over_pixels = squares.along(tuple(range(2, len(shape))))
+
+    def spread(self, x: Tensor) -> Tensor:
+        """A value for each channel, from one for each group."""
+        return reshape(expand(reshape(x, shape=(*self.by_group[:2], 1)), shape=self.by_group), shape=self.by_channel)
+
+    def gathered(self, x: Tensor) -> Tensor:
+        """The reverse of `spread`."""
+        return reduce.max(reshape(x, shape=self.by_group), axis=(2,), keepdim=False)
+
+    def over_channels(self, x: Tensor) -> Tensor:
+        return self.spread(reduce.sum(reshape(x, shape=self.by_group), axis=(2,), keepdim=False))
+
+    def total(self, x: Tensor) -> Tensor:
+        return self.over_channels(self.over_pixels(x))
+
+
 @composite()
 def group_norm(
     x: Tensor, scale: Tensor | None, bias: Tensor | None, *, epsilon: float, groups: int, data_format: str
@@ -31,14 +55,42 @@ def group_norm(
     if x.ndim < 2:
         raise ValueError(f"group_norm: x of shape {list(x.dims)} must have a batch axis and a channel axis")
     image = ew.widened(windows.channels_first("group_norm", x, data_format, x.ndim - 2))
-    batch, channels, *sizes = image.dims
-    if (isinstance(groups, int) and groups < 1) or provably_unequal(channels % groups, 0):
-        raise ValueError(f"group_norm: {groups} groups do not divide the {channels} channels of {list(x.dims)}")
-    rows = reshape(image, shape=(batch, groups, channels // groups * numel(sizes)))
-    out, center, spread = layer_norm(rows, None, None, epsilon=epsilon, begin_norm_axis=2)
-    out = reshape(out, shape=image.dims)
-    out = ew.to(_affine("group_norm", out, scale, bias, (channels, *[1] * len(sizes))), x.dtype)
-    return windows.restore_format(out, data_format), center, spread
+    if (isinstance(groups, int) and groups < 1) or provably_unequal(image.dims[1] % groups, 0):
+        raise ValueError(f"group_norm: {groups} groups do not divide the {image.dims[1]} channels of {list(x.dims)}")
+    parts = _Groups(image.dims, groups)
+    found = squares.moments(image, parts.total, parts.count, epsilon)
+    out = _affine("group_norm", found.deviations(image) * found.gain(epsilon), scale, bias, parts.by_channel[1:])
+    out = windows.restore_format(ew.to(out, x.dtype), data_format)
+    return out, parts.gathered(found.mean), parts.gathered(found.variance)
+
+
+@group_norm.gradient
+def _group_norm_vjp(
+    grads: tuple[Tensor, ...],
+    x: Tensor,
+    scale: Tensor | None,
+    bias: Tensor | None,
+    *,
+    out: tuple[Tensor, ...],
+    epsilon: float,
+    groups: int,
+    data_format: str,
+) -> Grads:
+    grad, image = (ew.widened(windows.channels_first("group_norm", z, data_format, x.ndim - 2)) for z in (grads[0], x))
+    parts = _Groups(image.dims, groups)
+    # The saved variance may have overflowed, so it only chooses the unit.
+    unit = squares.unit_for(parts.spread(out[2]) * parts.count, epsilon)
+    found = squares.moments_about(image, parts.total, parts.count, parts.spread(squares.fixed(out[1])), unit)
+    gain, total = found.gain(epsilon), parts.over_pixels(grad)
+    moment = (parts.over_pixels(grad * (image * unit - found.rough)) - found.residual * total) * gain
+    weight = 1 if scale is None else reshape(ew.to(scale, image.dtype), shape=parts.by_channel[1:])
+    offset, slope = (parts.over_channels(z * weight) / parts.count for z in (total, moment))
+    by_x = (grad * weight - offset - found.deviations(image) * gain * slope) * (gain * unit)
+    by_vectors = [
+        None if vector is None else reshape(reduce.sum(z, axis=(0,), keepdim=False), shape=vector.dims)
+        for vector, z in ((scale, moment), (bias, total))
+    ]
+    return windows.restore_format(by_x, data_format), *by_vectors
 
 
 @composite()

@@ -62,6 +62,14 @@ def test_depthwise(target):
 
 
 @every_target
+def test_groups_that_share_a_vector(target):
+    geometry = {"strides": (1, 1), "pads": ((1, 1), (1, 1)), "dilations": (1, 1), "groups": 9}
+    members = max(2, target.lanes // 4)
+    shapes = (2, 9 * members, 5, 21), (9 * members, members, 3, 3)
+    assert "depthwise" in check_all(np.random.default_rng(3), target, *shapes, **geometry)
+
+
+@every_target
 @pytest.mark.parametrize(
     ("x_shape", "outputs", "pads", "method"),
     [
@@ -99,6 +107,19 @@ def test_pooling_and_its_gradients(target):
             return pool.max_pool(x, **geometry), total, *back, pool.repeat_pixels(x, factors=(2, 3))
 
         check(everything, [x], target)
+
+
+def test_pooling_over_three_axes():
+    rng = np.random.default_rng(4)
+    for _ in range(6):
+        sizes, window, geometry = random_geometry(rng, 3, [2, 3])
+        geometry = {"window": window, "strides": geometry["strides"], "pads": geometry["pads"]}
+
+        def everything(x, geometry=geometry):
+            total = pool.sum_pool(x, **geometry)
+            return pool.max_pool(x, **geometry), total, pool.sum_unpool(total, sizes=x.dims[2:], **geometry)
+
+        check(everything, [scrambled(rng, 2, int(rng.choice([1, 19])), *sizes)], host.target())
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,7 @@
-"""Depthwise convolution on channels-last images, a vector of channels by a run of pixels at a time."""
+"""Depthwise convolution on channels-last images, a vector of channels by a run of pixels at a time.
+
+It also takes groups of a few channels, several to a vector. Each member in turn is spread over its group's lanes.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +30,7 @@ class Arguments(NamedTuple):
     left: Any
 
 
-def depthwise_kernel(k: Kernel, lanes: int, taps: int, step: int, gap: int) -> None:
+def depthwise_kernel(k: Kernel, lanes: int, taps: int, step: int, gap: int, members: int) -> None:
     """`taps`, `step` and `gap` are the window's width, and the stride and dilation along a row."""
     task = k.task()
     x, weight, out, a = k.arguments(Image), k.arguments(Image), k.arguments(Image), k.arguments(Arguments)
@@ -48,15 +51,19 @@ def depthwise_kernel(k: Kernel, lanes: int, taps: int, step: int, gap: int) -> N
             with k.loop(first_tap, last_tap) as i:
                 line = source + image * x.image_stride + (origin + i * a.row_gap) * x.row_stride + channel
                 factors = weights + i * weight.row_stride + channel
-                vectors = [(factors + weight.pixel_stride * tap).load(lanes) for tap in range(taps)]
-                for j in reach:
-                    value = (line + columns[j] * x.pixel_stride).load(lanes)
-                    if at_edge:
-                        value = k.select(inside[j].spread(lanes), value, 0.0)
-                    for tap, vector in enumerate(vectors):
-                        pixel, between = divmod(j - tap * gap, step)
-                        if not between and 0 <= pixel < _PIXELS:
-                            sums[pixel].set(k.settled(k.fma(value, vector, sums[pixel].get())))
+                for member in range(members):
+                    vectors = [(factors + weight.pixel_stride * tap).load(lanes) for tap in range(taps)]
+                    factors += weight.image_stride
+                    for j in reach:
+                        value = (line + columns[j] * x.pixel_stride).load(lanes)
+                        if at_edge:
+                            value = k.select(inside[j].spread(lanes), value, 0.0)
+                        if members > 1:
+                            value = k.shuffle(value, value, [lane - lane % members + member for lane in range(lanes)])
+                        for tap, vector in enumerate(vectors):
+                            pixel, between = divmod(j - tap * gap, step)
+                            if not between and 0 <= pixel < _PIXELS:
+                                sums[pixel].set(k.settled(k.fma(value, vector, sums[pixel].get())))
             with k.when(finisher.is_wanted):
                 finisher.apply(sums, channel)
             line = destination + image * out.image_stride + y * out.row_stride
@@ -98,7 +105,7 @@ def launch(
     dilations: Ints,
     epilogue: Epilogue,
 ) -> None:
-    """`weight` is [1, channels, height, width]. In all three views the channels are adjacent."""
+    """`weight` is [members of a group, channels, height, width]. In all three views the channels are adjacent."""
     batch, channels, height, width = out.shape
     rows = batch * height
     per_task = even_blocks(rows, _TASK_PRODUCTS // (width * weight.size))
@@ -106,6 +113,6 @@ def launch(
     images = [word for view in (x, weight, out) for word in Image.of(schedule, view)]
     words = [*images, channels, rows, per_task, span, strides[0], dilations[0], *before, *epilogue(True)]
     lanes = channel_lanes(schedule, channels)
-    function = schedule.function(depthwise_kernel, lanes, weight.shape[3], strides[1], dilations[1])
+    function = schedule.function(depthwise_kernel, lanes, weight.shape[3], strides[1], dilations[1], weight.shape[0])
     label = f"depthwise {out.shape} {weight.shape[2:]} {strides}"
     schedule.steps.append(Launch(label, function, words, ceil_div(rows, per_task)))

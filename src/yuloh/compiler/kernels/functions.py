@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yuloh.compiler.loop_ir import F32, F64, I32, I64, Value
+from yuloh.compiler.loop_ir import F32, F64, I32, I64, Type, Value
 
 
 def _in_two(number: Decimal, bits: int) -> tuple[float, float]:
@@ -83,8 +83,14 @@ def _power_of_two(n: Value) -> Value:
     return ((n + _FORMATS[element].bias) << _FORMATS[element].fraction_bits).bits(element)
 
 
+def _scales_at_once(x: Value) -> bool:
+    return x.type == Type(F32, 16) and x.kernel.target.has("avx512f")
+
+
 def _scaled(mantissa: Value, n: Value) -> Value:
     """In two steps, so that overflow and subnormal results round as they should."""
+    if _scales_at_once(mantissa):
+        return mantissa.kernel.apply("scale", mantissa, n.to(F32))
     half = n >> 1
     return mantissa * _power_of_two(half) * _power_of_two(n - half)
 

@@ -88,7 +88,7 @@ def unpool_kernel(k: Kernel, kind: str) -> None:
 
 
 def launch(
-    schedule: Schedule, kind: str, wide: View, pooled: View, geometry: tuple[Ints, Ints, Ints], original: View | None
+    schedule: Schedule, kind: str, wide: View, pooled: View, geometry: tuple[Ints, ...], original: View | None
 ) -> None:
     """Pool `wide` into `pooled`; or, given the `original` that was pooled, spread `pooled` back over `wide`."""
     (batch, channels, height, width), (window, strides, before) = pooled.shape, geometry

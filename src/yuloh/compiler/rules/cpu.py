@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from yuloh.compiler import convolution, loops, recurrence, terms
@@ -23,6 +23,7 @@ from yuloh.compiler.terms import TRUE, Call, Term, load
 from yuloh.compiler.vector_lowering import VectorLowering
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType
+from yuloh.core.op import Op
 from yuloh.core.strides import Ints, dense_strides
 from yuloh.core.variates import LARGEST_MASK
 from yuloh.graph.ir import Node
@@ -167,22 +168,54 @@ def _recurrence(low: VectorLowering, node: Node, *, mode: str) -> list[View]:
 
 
 def _pools(node: Node) -> bool:
-    return node.specs[0].ndim == 4 and all(var.spec.dtype is dtypes.float32 for var in (*node.inputs, *node.outputs))
+    """A maximum over three axes is found in two stages, which its gradient cannot be."""
+    ranks = (4,) if node.op is pool.max_unpool else (4, 5)
+    return node.specs[0].ndim in ranks and all(
+        var.spec.dtype is dtypes.float32 for var in (*node.inputs, *node.outputs)
+    )
+
+
+def _as_images(view: View, shape: Ints) -> View:
+    """A dense channels-last view, as images of this batch, height and width."""
+    found = view.permuted(*channels_last(len(view.shape))).reshaped((*shape, view.shape[1]))
+    assert found is not None
+    return found.permuted(0, 3, 1, 2)
+
+
+def _pool_images(schedule: Schedule, op: Op, views: Sequence[View], *geometry: Ints) -> None:
+    *original, x, out = [with_adjacent_channels(schedule, view) for view in views]
+    kind = "max" if op in (pool.max_pool, pool.max_unpool) else "sum"
+    if op in (pool.max_pool, pool.sum_pool):
+        pooling.launch(schedule, kind, x, out, geometry, None)
+    else:
+        pooling.launch(schedule, kind, out, x, geometry, original[0] if original else out)
+
+
+def _pool_volumes(schedule: Schedule, op: Op, x: View, out: View, *geometry: Ints) -> None:
+    """Each frame, and then the depth, with all the pixels of a frame as one row."""
+    (batch, channels, depth, *plane), (new_depth, *new_plane) = x.shape, out.shape[2:]
+    x = x if x.is_dense(channels_last(5)) else loops.arranged(schedule, x, channels_last(5))
+    halfway, pixels = (
+        schedule.temporary((batch, channels, depth, *new_plane), x.dtype, channels_last(5)),
+        math.prod(new_plane),
+    )
+    frames = [_as_images(x, (batch * depth, *plane)), _as_images(halfway, (batch * depth, *new_plane))]
+    _pool_images(schedule, op, frames, *[each[1:] for each in geometry])
+    columns = [_as_images(halfway, (batch, depth, pixels)), _as_images(out, (batch, new_depth, pixels))]
+    _pool_images(schedule, op, columns, *[(each[0], idle) for each, idle in zip(geometry, (1, 1, 0))])
+
+
+def _pool_any(schedule: Schedule, *views: View, op: Op, geometry: tuple[Ints, ...]) -> None:
+    if len(geometry[0]) == 3:
+        _pool_volumes(schedule, op, views[0], views[1], *geometry)
+    else:
+        _pool_images(schedule, op, views, *geometry)
 
 
 @RULES.on(pool.max_pool, pool.sum_pool, pool.max_unpool, pool.sum_unpool, when=_pools, addressed=_ALL)
 def _pool(low: VectorLowering, node: Node, *, window: Ints, strides: Ints, pads: Pads, **sizes: Ints) -> View:
-    kind = "max" if node.op in (pool.max_pool, pool.max_unpool) else "sum"
     geometry = window, strides, tuple(before for before, _ in pads)
-
-    def launch(schedule: Schedule, *views: View) -> None:
-        *original, x, out = [with_adjacent_channels(schedule, view) for view in views]
-        if node.op in (pool.max_pool, pool.sum_pool):
-            pooling.launch(schedule, kind, x, out, geometry, None)
-        else:
-            pooling.launch(schedule, kind, out, x, geometry, original[0] if original else out)
-
-    return _launched(low, node, channels_last(4), launch)
+    return _launched(low, node, channels_last(len(window) + 2), _pool_any, op=node.op, geometry=geometry)
 
 
 @RULES.on(
