@@ -1,3 +1,4 @@
+import io
 import runpy
 import subprocess
 import sys
@@ -46,3 +47,19 @@ def test_gpt2_has_the_logits_of_transformers_with_and_without_its_cache():
 def test_the_chat_model_answers():
     pytest.importorskip("huggingface_hub"), pytest.importorskip("tokenizers")
     assert "Paris" in output_of("text/chat.py", "What is the capital of France?", "--dtype", "int8")
+
+
+def test_the_server_answers_and_refuses(tmp_path, monkeypatch):
+    pytest.importorskip("fastapi")
+    from fastapi.testclient import TestClient
+
+    net, x = paddle.nn.Linear(3, 2), np.float32([[1, 2, 3]])
+    paddle.jit.save(net, tmp_path / "net", [paddle.static.InputSpec([None, 3])])
+    monkeypatch.setenv("MODEL", str(tmp_path / "net"))
+    for name, array in (("right", x), ("wrong", x[0])):
+        np.save(tmp_path / name, array)
+    with TestClient(runpy.run_path(str(EXAMPLES / "serving" / "server.py"))["app"]) as client:
+        bodies = [(tmp_path / f"{name}.npy").read_bytes() for name in ("right", "wrong")]
+        right, *others = (client.post("/predict", content=body) for body in (*bodies, b"", b"text"))
+    np.testing.assert_allclose(np.load(io.BytesIO(right.content)), x @ net.weight.numpy(), atol=1e-6)
+    assert [response.status_code for response in others] == [422] * 3

@@ -55,3 +55,11 @@ def test_a_feed_may_differ_by_last_axes_of_one(declared, fed):
         out = paddle.static.data("x", declared) * 2
         (found,) = paddle.static.Executor().run(feed={"x": np.ones(fed, "float32")}, fetch_list=[out])
     assert found.shape == (3, *declared[1:])
+
+
+def test_calls_that_were_right_in_paddle_2():
+    conv = paddle.nn.Conv2D(1, 1, 3, 1, 1, 1, 1, "reflect", None, False, "NHWC")
+    assert (conv._padding_mode, conv.bias, conv._data_format) == ("reflect", None, "NHWC")
+    norm = paddle.nn.LayerNorm(1, 1e-5, None, False)
+    norm.weight.set_value(paddle.full([], 3.0))
+    assert (norm.weight.tolist(), norm.bias) == ([3], None)

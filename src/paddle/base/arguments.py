@@ -63,6 +63,23 @@ def aliases(**renamed: str) -> Callable[[Function], Function]:
     return decorate
 
 
+def once_positional(names: str) -> Callable[[Function], Function]:
+    """Let keywords follow the positional parameters in this order, as they did in Paddle 2 and still do in packages."""
+
+    def decorate(function: Function) -> Function:
+        count, older = function.__code__.co_argcount, names.split()
+
+        @functools.wraps(function)
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            if len(args) > count + len(older):
+                return function(*args, **kwargs)  # which says what is wrong
+            return function(*args[:count], **dict(zip(older, args[count:])), **kwargs)
+
+        return wrapper  # type: ignore[return-value]
+
+    return decorate
+
+
 def _for_each_axis(function: Callable[..., Any], bound: inspect.BoundArguments) -> Any:
     """Record a call whose axis is only known when the graph runs, as a choice among the axes that it could be."""
     from yuloh.graph.control_flow import cond  # which few programs need

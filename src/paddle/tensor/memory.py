@@ -85,6 +85,8 @@ class Memory(Tensor):
         if not isinstance(value, (Tensor, np.ndarray)):
             raise DTypeError(f"set_value: takes a Tensor or a NumPy array, not {type(value).__name__}")
         value = value if isinstance(value, Tensor) else from_array(value)
+        if {value.dims, self.dims} == {(), (1,)}:  # reductions gave a vector before Paddle 2.5
+            value = value.reshape(self.dims)
         if value.spec != self.spec:
             raise ArgumentError(f"set_value: {self.name} is {self.spec}, so it cannot take a value {value.spec}")
         mutation.store(self, value)

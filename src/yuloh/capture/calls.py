@@ -120,6 +120,24 @@ def _extreme(plain: Callable[..., Any], op: Callable[..., Any]) -> Callable[...,
     return extreme
 
 
+def _quantifier(decisive: bool) -> Callable[..., Any]:
+    """`any` or `all`. It stops at an item that is known to decide, but no tensor can stop it."""
+
+    def quantify(items: Any) -> Any:
+        if is_symbolic(items):
+            truths = ew.to(items, dtypes.bool_)
+            return truths.any() if decisive else truths.all()
+        undecided = []
+        for item in items:
+            if is_symbolic(item):
+                undecided.append(reshape(ew.to(item, dtypes.bool_), shape=()))
+            elif bool(item) is decisive:
+                return decisive
+        return functools.reduce(ew.logical_or if decisive else ew.logical_and, undecided) if undecided else not decisive
+
+    return quantify
+
+
 @primitive(pure=False)
 def python_print(*tensors: Spec, show: Callable[..., None]) -> list[Spec]:
     return []
@@ -141,6 +159,8 @@ def _print(*values: Any, **options: Any) -> None:
 
 
 REPLACEMENTS |= {
+    builtins.all: _quantifier(False),
+    builtins.any: _quantifier(True),
     builtins.bool: _as_number(bool, dtypes.bool_),
     builtins.int: _as_number(int, dtypes.int64),
     builtins.float: _as_number(float, dtypes.float32),

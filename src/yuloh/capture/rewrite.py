@@ -160,6 +160,10 @@ class _Rewriter(ast.NodeTransformer):
         if len(node.ops) == 1 and isinstance(node.ops[0], (ast.Eq, ast.NotEq)):
             name = "equal" if isinstance(node.ops[0], ast.Eq) else "not_equal"
             return ast.copy_location(runtime(name, node.left, node.comparators[0]), node)
+        if len(node.ops) == 1 and isinstance(node.ops[0], (ast.Is, ast.IsNot)):
+            if isinstance(other := node.comparators[0], ast.Constant) and other.value is None:
+                name = "is_none" if isinstance(node.ops[0], ast.Is) else "is_not_none"
+                return ast.copy_location(runtime(name, node.left), node)
         return node
 
     def visit_Assert(self, node: ast.Assert) -> Any:

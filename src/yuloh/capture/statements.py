@@ -15,7 +15,7 @@ from yuloh.core.errors import UnknownValueError
 from yuloh.core.sizes import provably_unequal
 from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
-from yuloh.graph import control_flow, nest
+from yuloh.graph import control_flow, nest, optional
 from yuloh.graph.builder import Builder
 from yuloh.graph.control_flow import MismatchError, Undefined
 from yuloh.graph.control_ops import require
@@ -91,6 +91,14 @@ def equal(left: Any, right: Any) -> Any:
 
 def not_equal(left: Any, right: Any) -> Any:
     return none_of(equal(left, right)) if _holds_sizes(left, right) else left != right
+
+
+def is_none(value: Any) -> Any:
+    return value is None if STATE.recorder is None else optional.is_none(value)
+
+
+def is_not_none(value: Any) -> Any:
+    return none_of(is_none(value))
 
 
 def _holds_sizes(left: Any, right: Any) -> bool:

@@ -14,8 +14,9 @@ from yuloh._clash import refuse_clash
 from yuloh.cli.report import Report, printable
 
 _STATUSES = (
-    "Exit status: 0 if all is well, 1 if something is unsupported or wrong with the installation, 2 for bad input."
+    "Exit status: 0 if all is well, 1 if something is unsupported, differs or is badly installed, 2 for bad input."
 )
+_SHAPE = "[NAME=]1,3,224,224"
 _MODEL = "a saved model: its program file, its prefix, or its folder"
 
 
@@ -40,19 +41,26 @@ def _parser() -> argparse.ArgumentParser:
 
     check = command("check", "check", "report what a project or a saved model uses that yuloh does not support")
     check.add_argument("path", help="a folder, a script, a notebook or a saved model")
-    inspect = command("inspect", "models", "show a model's inputs, outputs, ops and parameters")
-    inspect.add_argument("model", help=_MODEL)
+    inspect = command("inspect", "models", "show a model's inputs, outputs, ops and parameters, or a checkpoint")
+    inspect.add_argument("model", help=f"{_MODEL}; or a checkpoint")
     inspect.add_argument("--draw", metavar="FILE", help="draw the graph as .svg, .dot or .txt")
     inspect.add_argument("--parameters", action="store_true", help="list every parameter, not only the largest")
     run = command("run", "running", "run a model on .npy inputs")
     bench = command("bench", "running", "time a model, and each of its kernels")
-    for each in (run, bench):
+    compile = command("compile", "running", "put a model's kernels in the cache, so that its first run is fast")
+    compare = command("compare", "comparing", "run a model here and on real Paddle, and name the first op that differs")
+    for each in (run, bench, compile, compare):
         each.add_argument("model", help=_MODEL)
         each.add_argument("inputs", nargs="*", metavar="[NAME=]FILE.npy", help="in the model's order, or by name")
+    for each in (run, bench, compile):
         each.add_argument("--threads", type=_positive, help="the most threads to use")
     run.add_argument("-o", "--output", metavar="FOLDER", help="write each output there as N.npy, N being its position")
     run.add_argument("--profile", action="store_true", help="also show the time of each kernel")
-    bench.add_argument("--shape", action="append", default=[], metavar="[NAME=]1,3,224,224", help="of a made-up input")
+    for each in (bench, compare):
+        each.add_argument("--shape", action="append", default=[], metavar=_SHAPE, help="of a made-up input")
+    compile.add_argument("--shapes", action="append", nargs="+", metavar=_SHAPE, help="of one run's inputs; repeat it")
+    compare.add_argument("--reference", required=True, metavar="PYTHON", help="a Python that has real Paddle")
+    compare.add_argument("--tolerance", type=float, default=1e-3, help="as a share of a tensor's peak (default: 1e-3)")
     bench.add_argument("--runs", type=_positive, default=20, help="how many runs to time (default: 20)")
     convert = command("convert", "models", "write a model as ONNX, or in Paddle's current format")
     convert.add_argument("model", help=_MODEL)

@@ -12,6 +12,7 @@ import types
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator
+from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,6 +33,7 @@ class Finding(NamedTuple):
     name: str
     problem: str
     severity: str = "error"  # or "note", for what the code seems ready to do without
+    stops_import: bool = False
 
 
 @functools.cache
@@ -53,12 +55,27 @@ def _resolved(name: str) -> tuple[str, Any]:
             return found, value
 
 
+@functools.cache
+def _lacking() -> dict[str, list[str]]:
+    lines = resources.files(__package__).joinpath("lacking.txt").read_text().splitlines()
+    return {owner: members for owner, *members in map(str.split, lines)}
+
+
+def _is_in_paddle(path: str, owner: Any, member: str) -> bool:
+    """Whether Paddle 3.3 has a member that yuloh's `owner` lacks. `fluid` is older, so all of its names count."""
+    return path.startswith("paddle.fluid") or any(
+        member in members and _resolved(other)[0] == other and _resolved(other)[1] is owner
+        for other, members in _lacking().items()
+    )
+
+
 def _problem(use: Use) -> tuple[str, str] | None:
     found, value = _resolved(use.name)
     if found != use.name:
         if not (isinstance(value, types.ModuleType) or callable(value)):  # an object may gain attributes later
             return None
-        return f"{found}.{use.name[len(found) + 1 :].partition('.')[0]}", "is not in yuloh"
+        member = use.name[len(found) + 1 :].partition(".")[0]
+        return (f"{found}.{member}", "is not in yuloh") if _is_in_paddle(found, value, member) else None
     if getattr(value, "is_out_of_scope", False) is True:
         return use.name, "is out of yuloh's scope"
     # A wrapper may take other names for the arguments of what it wraps.
@@ -88,11 +105,13 @@ def _in_source(path: Path) -> list[Finding]:
     except (SyntaxError, ValueError, KeyError, TypeError, RecursionError) as error:
         return [Finding(str(path), getattr(error, "lineno", None), path.name, f"cannot be parsed: {error}")]
     found: dict[tuple[str, str], Finding] = {}
-    for use in sorted(uses, key=lambda use: (use.guarded, use.line)):
+    for use in sorted(uses, key=lambda use: (use.guarded, not use.at_import, use.line)):
         if problem := _problem(use):
             is_tested = any(other.guarded and other.name == problem[0] for other in uses)
+            is_error = not (use.guarded or is_tested)
+            stops_import = is_error and use.at_import and (use.keywords != () or problem[1] == "is not in yuloh")
             found.setdefault(
-                problem, Finding(str(path), use.line, *problem, "note" if use.guarded or is_tested else "error")
+                problem, Finding(str(path), use.line, *problem, "error" if is_error else "note", stops_import)
             )
     return sorted(found.values())
 
@@ -125,6 +144,12 @@ def _files(folder: Path) -> Iterator[Path]:
         yield from filter(Path.is_file, [Path(root, name) for name in sorted(names)])
 
 
+def _line(finding: Finding) -> str:
+    place = finding.file if finding.line is None else f"{finding.file}:{finding.line}"
+    effect = ", which stops the import" if finding.stops_import else ""
+    return f"{place}: {finding.severity}: {finding.name} {finding.problem}{effect}"
+
+
 def check(options: Namespace) -> Report:
     given = Path(options.path)
     if given.is_dir():
@@ -147,7 +172,8 @@ def check(options: Namespace) -> Report:
     if not any(counts.values()):
         raise ValueError(f"{given} holds no Python source, notebook or saved model")
     errors = sum(finding.severity == "error" for finding in findings)
-    lines = [f"{x.file}{f':{x.line}' if x.line else ''}: {x.severity}: {x.name} {x.problem}" for x in findings]
+    findings.sort(key=lambda finding: (not finding.stops_import, finding.severity))
+    lines = list(map(_line, findings))
     lines.append(f"Source files: {counts['source']}. Models: {counts['model']}. Unsupported: {errors or 'nothing'}.")
     data = {"supported": not errors, "sources": counts["source"], "models": counts["model"]}
     return Report(data | {"findings": [finding._asdict() for finding in findings]}, lines, int(errors > 0))

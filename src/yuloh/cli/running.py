@@ -1,9 +1,10 @@
-"""`yuloh run` and `yuloh bench`."""
+"""`yuloh run`, `yuloh bench` and `yuloh compile`."""
 
 from __future__ import annotations
 
 import collections
 import functools
+import os
 import statistics
 import time
 from argparse import Namespace
@@ -17,9 +18,12 @@ from paddle import inference
 from paddle.profiler.profiler_statistic import listening
 from yuloh.cli.models import described, model_paths
 from yuloh.cli.report import Report, table
+from yuloh.compiler.cache import cache_folder, is_trusted
 from yuloh.core.tensor import Tensor, from_array, to_array
 from yuloh.formats import files
 from yuloh.formats.program import Declared
+
+_WARM_RUNS = 3  # a loop or a small call is compiled only once it has run
 
 
 def _predictor(options: Namespace) -> tuple[Any, list[Declared]]:
@@ -63,6 +67,12 @@ def _made_up(shape: str | None, declared: Declared) -> np.ndarray:
         )
     values = np.random.default_rng(0).random(sizes) if declared.dtype.is_inexact else np.ones(sizes)
     return np.asarray(values, declared.dtype.numpy)
+
+
+def given_or_made_up(arguments: Sequence[str], sizes: Sequence[str], declared: list[Declared]) -> list[np.ndarray]:
+    paths = by_name(arguments, [x.name for x in declared])
+    shapes = by_name(sizes, [x.name for x in declared if x.name not in paths])
+    return [read_input(paths[x.name], x) if x.name in paths else _made_up(shapes.get(x.name), x) for x in declared]
 
 
 def _profile(predictor: Any, inputs: list[Tensor], runs: int) -> tuple[list[dict[str, Any]], list[str]]:
@@ -109,12 +119,7 @@ def run(options: Namespace) -> Report:
 def bench(options: Namespace) -> Report:
     start = time.perf_counter()
     predictor, declared = _predictor(options)
-    paths = by_name(options.inputs, [x.name for x in declared])
-    shapes = by_name(options.shape, [x.name for x in declared if x.name not in paths])
-    inputs = [
-        from_array(read_input(paths[x.name], x) if x.name in paths else _made_up(shapes.get(x.name), x))
-        for x in declared
-    ]
+    inputs = list(map(from_array, given_or_made_up(options.inputs, options.shape, declared)))
     times = []
     for _ in range(options.runs + 1):
         predictor.run(inputs)
@@ -128,3 +133,17 @@ def bench(options: Namespace) -> Report:
     summary = table("Time", [(value, "ms", name) for value, name in zip(figures.values(), names)])
     data = {"inputs": given, "runs": options.runs, **figures, "kernels": kernels}
     return Report(data, [*table("Inputs", [list(x.values()) for x in given]), *lines, *summary])
+
+
+def compile(options: Namespace) -> Report:
+    folder = cache_folder()
+    before = set(folder.glob("*")) if folder else set()
+    predictor, declared = _predictor(options)
+    for shapes in options.shapes or [[]]:
+        inputs = list(map(from_array, given_or_made_up(options.inputs, shapes, declared)))
+        for _ in range(_WARM_RUNS):
+            predictor.run(inputs)
+    if folder is None or not (folder.is_dir() and is_trusted(folder.stat()) and os.access(folder, os.W_OK)):
+        raise OSError(f"kernels cannot be kept in {folder}; set YULOH_CACHE_DIR to a folder that only you can write")
+    added = len(set(folder.glob("*")) - before)
+    return Report({"cache": str(folder), "added": added}, [f"Added {added} files of kernels to {folder}"])

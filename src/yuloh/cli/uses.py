@@ -14,6 +14,7 @@ class Use(NamedTuple):
     line: int
     keywords: tuple[str, ...]  # if it is called
     guarded: bool  # whether the code seems ready for it to be absent
+    at_import: bool  # whether it is evaluated as the module loads
 
 
 class _Finder(ast.NodeVisitor):
@@ -21,7 +22,8 @@ class _Finder(ast.NodeVisitor):
         self.aliases: dict[str, str] = {}
         self.uses: list[Use] = []
         self.assigned: set[str] = set()
-        self.guarded = False
+        self.guarded, self.at_import = False, True
+        self.defers_annotations = False
 
     def dotted(self, node: ast.AST) -> str | None:
         if isinstance(node, ast.Attribute):
@@ -31,7 +33,7 @@ class _Finder(ast.NodeVisitor):
     def _bind(self, local: str, meaning: str, used: str, line: int) -> None:
         if used.partition(".")[0] == "paddle":
             self.aliases[local] = meaning
-            self.uses.append(Use(used, line, (), self.guarded))
+            self.uses.append(Use(used, line, (), self.guarded, self.at_import))
         else:
             self.aliases.pop(local, None)
 
@@ -41,6 +43,7 @@ class _Finder(ast.NodeVisitor):
             self._bind(alias.asname or top, alias.name if alias.asname else top, alias.name, node.lineno)
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
+        self.defers_annotations |= node.module == "__future__" and any(x.name == "annotations" for x in node.names)
         for alias in node.names:
             name = f"{'.' * node.level}{node.module}.{alias.name}".removesuffix(".*")
             self._bind(alias.asname or alias.name, name, name, node.lineno)
@@ -56,9 +59,15 @@ class _Finder(ast.NodeVisitor):
     def visit_FunctionDef(self, node: ast.FunctionDef | ast.Lambda) -> None:
         outer = self.aliases
         hidden = {argument.arg for argument in ast.walk(node.args) if isinstance(argument, ast.arg)}
+        defaults = [*node.args.defaults, *node.args.kw_defaults, *getattr(node, "decorator_list", ())]
+        annotations = [getattr(x, "annotation", None) for x in ast.walk(node.args)] + [getattr(node, "returns", None)]
+        for part in filter(None, defaults if self.defers_annotations else defaults + annotations):
+            self.visit(part)
         self.aliases = {local: name for local, name in outer.items() if local not in hidden}
-        self.generic_visit(node)
-        self.aliases = outer
+        at_import, self.at_import = self.at_import, False
+        for part in node.body if isinstance(node.body, list) else [node.body]:
+            self.visit(part)
+        self.aliases, self.at_import = outer, at_import
 
     visit_Lambda = visit_AsyncFunctionDef = visit_FunctionDef  # type: ignore[assignment]
 
@@ -67,14 +76,14 @@ class _Finder(ast.NodeVisitor):
         if name is None:
             self.generic_visit(node)
         elif isinstance(node.ctx, ast.Load):
-            self.uses.append(Use(name, node.lineno, (), self.guarded))
+            self.uses.append(Use(name, node.lineno, (), self.guarded, self.at_import))
         else:
             self.assigned.add(name)
 
     def visit_Call(self, node: ast.Call) -> None:
         name, keywords = self.dotted(node.func), tuple(x.arg for x in node.keywords if x.arg)
         if name is not None and keywords:
-            self.uses.append(Use(name, node.lineno, keywords, self.guarded))
+            self.uses.append(Use(name, node.lineno, keywords, self.guarded, self.at_import))
         self.generic_visit(node)
 
     def _under(self, node: ast.AST, guards: bool) -> None:

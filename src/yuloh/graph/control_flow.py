@@ -17,8 +17,9 @@ from yuloh.core.sizes import Sym, unknown
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor
-from yuloh.graph import nest
+from yuloh.graph import nest, optional
 from yuloh.graph.control_ops import if_, predicate, truth, while_
+from yuloh.graph.optional import Optional
 from yuloh.graph.regions import RegionBuilder, held_by, put_in
 from yuloh.graph.tensor_array import EMPTY, TensorArray, as_tensor
 from yuloh.ops import elementwise as ew
@@ -90,6 +91,8 @@ def _pair_up(values: Sequence[Any], recorders: Sequence[Any], loose: bool, carri
         return first
     if _is_same(first, second) and not isinstance(first, Tensor) and nest.children(first) is None:
         return first
+    if loose and any(x is None or isinstance(x, Optional) for x in values) and _can_be_optional(values):
+        values = first, second = [x if isinstance(x, Optional) else _as_optional(x) for x in values]
     absent = [isinstance(x, Undefined) or x is EMPTY or (loose and x is None) for x in values]
     spoiled = [x for x in values if isinstance(x, Undefined) and x.reason]
     if spoiled or all(absent):
@@ -114,6 +117,14 @@ def _pair_up(values: Sequence[Any], recorders: Sequence[Any], loose: bool, carri
     raise MismatchError(f"one path gives {_describe(first)} and the other {_describe(second)}")
 
 
+def _can_be_optional(values: Sequence[Any]) -> bool:
+    return not any(isinstance(x, Undefined) or x is EMPTY for x in values)
+
+
+def _as_optional(value: Any) -> Optional:
+    return Optional(Undefined(), True) if value is None else Optional(value, False)
+
+
 def _same_length(first: Any, second: Any) -> bool:
     return isinstance(first, list) and isinstance(second, list) and len(first) == len(second)
 
@@ -131,7 +142,7 @@ def _settled(merged: Any, results: Sequence[Tensor], holders: Sequence[Any]) -> 
     returned, held = nest.replace(merged, _Pair, results)
     for holder, value in zip(holders, held, strict=True):
         put_in(holder, value)
-    return returned
+    return optional.unwrapped(returned)
 
 
 # What callers use.
@@ -146,7 +157,7 @@ def cond(condition: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]
     for builder, branch in zip(builders, (if_true, if_false)):
         with builder.recording():
             value = branch()
-            returned.append(_frozen(value, builder))
+            returned.append(_frozen(optional.wrapped(value) if loose else value, builder))
             after.append({key: builder.holds(holder) for key, (holder, _) in builder.written.items()})
     written = builders[0].written | builders[1].written
     held = [[side.get(key, before) for key, (_, before) in written.items()] for side in after]
@@ -193,7 +204,7 @@ def loop(condition: Any, step: Callable[[Any], tuple[Any, Any]], state: Any, *, 
         return state
     condition = held_by(predicate(condition))
     holders: list[Any] = []
-    start: list[Any] = [_carried(state), []]
+    start: list[Any] = [_carried(optional.wrapped(state) if loose else state), []]
     for _ in range(_MOST_TRACES):
         builder = RegionBuilder()
         with builder.recording():
@@ -203,7 +214,8 @@ def loop(condition: Any, step: Callable[[Any], tuple[Any, Any]], state: Any, *, 
             own, held = nest.replace(start, _Carried, map(held_by, entered))
             for holder, value in zip(holders, held):
                 put_in(holder, value)
-            again, returned = step(own)
+            again, returned = step(optional.unwrapped(own))
+            returned = optional.wrapped(returned) if loose else returned
             again = held_by(predicate(again))
             after = [_frozen(returned, builder), [builder.holds(holder) for holder in holders]]
         fresh = [holder for holder, _ in builder.written.values() if not any(holder is known for known in holders)]

@@ -40,11 +40,39 @@ def slice_as_a_size(x):
     return paddle.concat([paddle.expand(x[0, :1], [counts[at : at + 1], 2]) for at in (0, 1)]), x + 1
 
 
-@pytest.mark.parametrize("function", [steps, siblings, in_a_loop, slice_as_a_size])
+def quantifiers(x):
+    odd, small = any(size % 2 for size in x.shape[::2]), all(row.max() < 12 for row in (x[0], x[1]))
+    return x + 1 if odd else x - 1, x * 2 if small and any(x[0, 0]) else x * 3
+
+
+@pytest.mark.parametrize("function", [steps, siblings, in_a_loop, slice_as_a_size, quantifiers])
 def test_an_export_means_what_eager_mode_does(function, tmp_path):
     paddle.jit.save(function, tmp_path / "net", [InputSpec([None, 3, 2])])
     for found, want in zip(paddle.jit.load(tmp_path / "net")(paddle.to_tensor(X)), function(paddle.to_tensor(X))):
         np.testing.assert_array_equal(found, want)
+
+
+def size_or_none(x):
+    size = None
+    if x.sum() > 0:
+        size = x.shape[1:]
+    return x.sum(0) if size is None else x[0].reshape(size)
+
+
+def least_positive(x):
+    best = None
+    for row in x:
+        if row.sum() > 0 and (best is None or row.sum() < best.sum()):
+            best = row
+    return best if best is not None else x[0] + 100
+
+
+@pytest.mark.parametrize("function", [size_or_none, least_positive])
+def test_a_graph_knows_when_a_value_is_none(function, tmp_path):
+    paddle.jit.save(function, tmp_path / "net", [InputSpec([None, 3, 2])])
+    for run in (paddle.jit.load(tmp_path / "net"), paddle.jit.to_static(function, full_graph=True)):
+        for x in map(paddle.to_tensor, (X, -X, X - 5, X[::-1].copy())):
+            np.testing.assert_array_equal(run(x), function(x))
 
 
 def test_a_write_through_what_may_be_a_copy_is_refused(tmp_path):

@@ -11,7 +11,7 @@ import pytest
 
 import paddle
 import yuloh
-from yuloh.cli import main
+from yuloh.cli import main, predicting
 
 NAME = "<x> & \x1b"
 
@@ -102,13 +102,13 @@ def test_bad_input_has_status_2(arguments, words, command, expected):
 def test_check_reads_scripts_notebooks_and_models(command, expected):
     assert command("check", ".") == (0, {"supported": True, "sources": 0, "models": 1, "findings": []})
     Path("net/m.json").write_text(Path("net/m.json").read_text().replace("1.relu", "1.mystery"))
-    cell = {"cell_type": "code", "source": ["%time 1\n", "from paddle.nn import Absent"]}
+    cell = {"cell_type": "code", "source": ["%time 1\n", "from paddle import IPUPlace"]}
     Path("book.ipynb").write_text(json.dumps({"cells": [cell]}))
     script = """\ufeffimport paddle.nn.functional as F, paddle
 from paddle.distributed import rpc
-raise SystemExit(F.relu(x).anything, F.absent.more, paddle.nn.Dropout2D(speed=2), rpc.init_rpc)
+raise SystemExit(F.relu(x).anything, F.absent.more, paddle.fluid.absent, paddle.nn.Dropout2D(speed=2), rpc.init_rpc)
 try:
-    paddle.maybe
+    paddle.cost_model
 except AttributeError:
     paddle.own = lambda F: F.local
 paddle.own
@@ -117,13 +117,63 @@ paddle.own
     status, found = command("check", ".")
     assert status == 1
     assert {(x["name"], x["line"], x["severity"]) for x in found["findings"]} == {
-        ("paddle.nn.Absent", 2, "error"),
-        ("paddle.nn.functional.absent", 3, "error"),
+        ("paddle.IPUPlace", 2, "error"),
+        ("paddle.fluid.absent", 3, "error"),
         ("paddle.nn.Dropout2D", 3, "error"),
         ("paddle.distributed.rpc.init_rpc", 3, "error"),
-        ("paddle.maybe", 5, "note"),
+        ("paddle.cost_model", 5, "note"),
         ("mystery", None, "error"),
     }
+
+
+def test_check_puts_first_what_stops_an_import(command):
+    Path("a.py").write_text("import paddle\ndef later():\n    paddle.cost_model\n")
+    Path("b.py").write_text("import paddle\ndef now(x: paddle.IPUPlace): pass\n")
+    Path("c.py").write_text("from __future__ import annotations\n" + Path("b.py").read_text())
+    assert [(x["file"], x["stops_import"]) for x in command("check", ".")[1]["findings"]] == [
+        ("b.py", True),
+        ("a.py", False),
+    ]
+
+
+@pytest.mark.parametrize("name", ["state.pdparams", "state.safetensors"])
+def test_inspect_shows_a_checkpoint(name, command):
+    state = {"w": paddle.ones([2, 3]), "b": paddle.to_tensor([np.nan])}
+    paddle.save(state if name.endswith("safetensors") else {"net": state, "epoch": 7}, name)
+    status, found = command("inspect", name)
+    assert (status, found["parameter_count"], found["parameters"][0]["shape"]) == (0, 7, [2, 3])
+    assert (found["not_finite"], found["others"]) in ((["b"], {}), (["net/b"], {"epoch": "7"}))
+
+
+def test_compile_leaves_a_later_process_nothing_to_compile(expected, tmp_path):
+    def added(*shapes):
+        arguments = [sys.executable, "-m", "yuloh", "compile", "net", "--json", "--shapes", *shapes]
+        environment = os.environ | {"YULOH_CACHE_DIR": str(tmp_path / "cache")}
+        return json.loads(subprocess.run(arguments, env=environment, capture_output=True, check=True).stdout)["added"]
+
+    assert added("40000,3") > 0 == added("50000,3")
+
+
+def stand_in_for_paddle(monkeypatch, change):
+    """Answer for the reference by running here, on a program with another op."""
+
+    def run(command, **options):
+        program, weights, source, target, *names = command[3:]
+        Path("changed.json").write_text(Path(program).read_text().replace(*change))
+        np.savez(target, *predicting.predict("changed.json", weights, dict(zip(names, np.load(source).values()))))
+        return subprocess.CompletedProcess(command, 0)
+
+    monkeypatch.setattr(subprocess, "run", run)
+
+
+def test_compare_names_the_first_op_that_differs(command, monkeypatch):
+    paddle.jit.save(lambda x: (x * 2).sin().exp(), "net", [paddle.static.InputSpec([None, 3])])
+    assert "its paddle is yuloh" in command("compare", "net", "--reference", sys.executable)[1]["error"]
+    stand_in_for_paddle(monkeypatch, ("1.sin", "1.sin"))
+    assert command("compare", "net", "--reference", "python")[0] == 0
+    stand_in_for_paddle(monkeypatch, ("1.sin", "1.cos"))
+    status, found = command("compare", "net", "--reference", "python")
+    assert (status, found["first_op"]["op"]) == (1, "sin")
 
 
 def test_doctor_finds_nothing_wrong_here(command):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from paddle.base.arguments import aliases
+from paddle.base.arguments import aliases, once_positional
 from paddle.framework import get_default_dtype
 from paddle.nn import functional as F
 from paddle.nn.functional.conv import convolve
@@ -109,6 +109,7 @@ class _ConvTranspose(_ConvNd):
 class Conv1D(_ConvNd):
     """`functional.conv1d` with its own weight and bias."""
 
+    @once_positional("padding_mode weight_attr bias_attr data_format")
     def __init__(
         self,
         in_channels: int,
@@ -134,6 +135,7 @@ class Conv1D(_ConvNd):
 class Conv2D(_ConvNd):
     """`functional.conv2d` with its own weight and bias."""
 
+    @once_positional("padding_mode weight_attr bias_attr data_format")
     def __init__(
         self,
         in_channels: int,
@@ -159,6 +161,7 @@ class Conv2D(_ConvNd):
 class Conv3D(_ConvNd):
     """`functional.conv3d` with its own weight and bias."""
 
+    @once_positional("padding_mode weight_attr bias_attr data_format")
     def __init__(
         self,
         in_channels: int,

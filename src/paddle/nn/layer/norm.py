@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from paddle.base.arguments import aliases
+from paddle.base.arguments import aliases, once_positional
 from paddle.framework import get_default_dtype
 from paddle.nn import functional as F
 from paddle.nn.functional.geometry import LAYOUTS, sizes_of
@@ -274,6 +274,7 @@ class GroupNorm(Layer):
     """`functional.group_norm` with its own weight and bias."""
 
     @aliases(eps="epsilon")
+    @once_positional("weight_attr bias_attr data_format name")
     def __init__(
         self,
         num_groups: int,
@@ -311,6 +312,7 @@ class LayerNorm(Layer):
     """`functional.layer_norm` with its own weight and bias, which are flat."""
 
     @aliases(eps="epsilon")
+    @once_positional("weight_attr bias_attr name")
     def __init__(
         self,
         normalized_shape: Any,
