@@ -146,6 +146,11 @@ class DataParallel(Wrapper):
     def _shared_parameters(self) -> list[Tensor]:
         return [p for p in self._layers.parameters() if not p.stop_gradient and not getattr(p, "no_sync", False)]
 
+    @property
+    def _exported_layer(self) -> Layer:
+        """What `jit.save` writes in place of this."""
+        return self._layers
+
     def init_reducer(self) -> None:
         """Sort the parameters that are trainable now into buckets."""
         self._reducer = Reducer(self._shared_parameters(), self.group, self.comm_buffer_size)

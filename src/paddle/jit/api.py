@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import logging
+import operator
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -123,6 +124,9 @@ def _arguments(function: StaticFunction, input_spec: Any) -> tuple[function_spec
         len(given) != len(specs) or not all(map(function_spec.agree, given, specs))
     ):
         raise ValueError(f"input_spec {given} does not fit {specs}, which to_static was given")
+    constants = [nest.leaves(each or (), (bool, int, float, str)) for each in (input_spec, function.input_spec)]
+    if any(map(operator.ne, *constants)):
+        raise ValueError(f"input_spec has the values {constants[0]}, but to_static was given {constants[1]}")
     return function.arguments_for(input_spec), None
 
 
@@ -197,7 +201,7 @@ def save(layer: Any, path: Any, input_spec: Any = None, **configs: Any) -> None:
         raise NotImplementedError("separate_parameters=True is not supported; the weights go in one file")
     if not isinstance(layer, (Layer, StaticFunction)) and not inspect.isroutine(layer):
         raise TypeError(f"paddle.jit.save takes a Layer or a function, not {type(layer).__name__}")
-    prefix = file_prefix("paddle.jit.save", path)
+    prefix, layer = file_prefix("paddle.jit.save", path), getattr(layer, "_exported_layer", layer)
     targets, properties = {} if configs.get("skip_forward") else {prefix: layer}, {}
     if isinstance(layer, Layer):
         for name in dir(layer):

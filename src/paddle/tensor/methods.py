@@ -19,6 +19,7 @@ from paddle.tensor.history import GradNode, History, HookHandle  # noqa: F401
 from paddle.tensor.internals import Internals
 from paddle.tensor.memory import Memory
 from paddle.tensor.to_string import tensor_to_string
+from paddle.utils import unique_name
 from yuloh.core import dtypes, mutation, plugins
 from yuloh.core.dtypes import DType, as_dtype
 from yuloh.core.errors import ArgumentError, DTypeError
@@ -49,7 +50,7 @@ class _GeneratedName:
     """Names a tensor when first asked. A name that is assigned hides this."""
 
     def __get__(self, tensor: Tensor | None, owner: type) -> Any:
-        return self if tensor is None else vars(tensor).setdefault("name", f"generated_tensor_{next(_serials)}")
+        return self if tensor is None else vars(tensor).setdefault("name", unique_name.generate("generated_tensor"))
 
 
 class _FromModule:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from yuloh.core import dtypes
+from yuloh.core.errors import ArgumentError
 from yuloh.core.op import Op, composite, primitive
 from yuloh.core.sizes import Dim, Shape, numel, provably_less, provably_unequal
 from yuloh.core.spec import Spec
@@ -143,7 +144,7 @@ def fold(
     at = _patch_pixels("fold", output_sizes, kernel_sizes, strides, pads, dilations)
     taps, patches = at.dims
     if x.ndim != 3 or provably_unequal(x.dims[2], patches) or provably_unequal(x.dims[1] % taps, 0):
-        raise ValueError(f"fold: x of shape {list(x.dims)} must be [batch, channels * {taps}, {patches}]")
+        raise ArgumentError(f"fold: x of shape {list(x.dims)} must be [batch, channels * {taps}, {patches}]")
     shape = windows.padded_shape((x.dims[0], x.dims[1] // taps, *output_sizes), pads)
     image = untake(reshape(x, shape=(*shape[:2], taps, patches)), at, axis=2, size=numel(shape[2:]))
     image = narrow(reshape(image, shape=shape), 2, pads[0][0], output_sizes[0])

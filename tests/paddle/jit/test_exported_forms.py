@@ -110,3 +110,15 @@ def test_methods_with_their_weights_in_one_file(tmp_path):
     assert (tmp_path / "net.meta").read_bytes() == b"\n\x15\n\rMethods.sizes\x10\x07@\x01@\x02"
     loaded.load(tmp_path / "net", paddle.CPUPlace())
     assert [y.tolist() for y in loaded.forward(x) + loaded.other(x)] == [net(x).tolist(), net.other(x).tolist()]
+
+
+def test_values_in_an_input_spec_must_be_those_of_to_static(tmp_path):
+    function = paddle.jit.to_static(lambda x, factor: x * factor, [InputSpec([2]), 2])
+    with pytest.raises(ValueError, match=r"values \[3\]"):
+        paddle.jit.save(function, tmp_path / "net", [InputSpec([2]), 3])
+
+
+def test_data_parallel_is_saved_as_its_layer(tmp_path):
+    net, x = Methods(), paddle.ones([2])
+    paddle.jit.save(paddle.DataParallel(net), tmp_path / "net")
+    assert paddle.jit.load(tmp_path / "net").other(x).tolist() == net.other(x).tolist()

@@ -7,6 +7,7 @@ from typing import Any
 from paddle.base.arguments import aliases
 from paddle.nn.functional.geometry import sizes_of
 from paddle.nn.functional.norm import vector_norm
+from paddle.nn.functional.vision import interpolate, upsample  # noqa: F401
 from yuloh.core import dtypes, mutation
 from yuloh.core.state import using
 from yuloh.core.tensor import Tensor
