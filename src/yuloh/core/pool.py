@@ -110,7 +110,7 @@ class Pool:
             del found
         except IndexError:
             pass
-        self.make_room(nbytes)
+        self._free(nbytes)  # what ran op by op until now left these
         return aligned(_size_class(nbytes))
 
     def release(self) -> int:

@@ -14,6 +14,7 @@ import numpy as np
 
 from yuloh.core.dtypes import as_dtype
 from yuloh.core.kernels import Compiled, is_huge, quietly
+from yuloh.core.op import Op
 from yuloh.core.pending import ON_HOST, THREAD, before_write, call_site
 from yuloh.core.pending_storage import PendingStorage
 from yuloh.core.spec import Spec
@@ -68,7 +69,7 @@ class RecordedCall:
         reads = []
         for x in operands:  # admitting one may flush another thread's recording, so no lock is held yet
             if x is not None:
-                reads.append(x.slot if x.recording is recording else recording.slots.get(x) or recording.admit(x))
+                reads.append(x.slot if x.recording is recording else recording.slots.get(x) or recording.admit(x, self))
         results: list[Any] = []
         with recording.lock:
             if recording.is_open:
@@ -140,10 +141,12 @@ class Recording:
         self.written: dict[Any, int] = {}  # older storage that gets a new value, with its old one's slot
         self.ends_with_writes = False  # so even those that aliases would see may be recorded
         self._viewed: set[Storage] = set()  # the owners of operands that are views
+        self._watched: list[int] = []  # the positions of operands that may be new
         self._unchecked_bytes = 0
         self._payoff = THREAD.payoff
         self._run: Run | None = None
         self._wanted: list[Any] = []
+        self._olds: dict[Any, Storage] = {}
         for other in ON_HOST.copy():
             if not other._thread.is_alive():
                 other.flush("their thread has ended")
@@ -151,28 +154,30 @@ class Recording:
         ON_HOST.append(self)
         THREAD.on_host, STATE.defers = self, True
 
-    def admit(self, x: Storage) -> int:
-        self._unchecked_bytes += x.array.nbytes
-        if (base := x.base) is not None:
+    def admit(self, x: Storage, reader: RecordedCall | None = None) -> int:
+        nbytes, base = x.array.nbytes, x.base
+        if base is not None:
             self._viewed.add(base)
         if (base or x).is_exported:
             self.reason = "an operand's memory is shared with another library"
-        elif self._unchecked_bytes > _MOST_HELD:
-            self._unchecked_bytes = 0
-            if self._held_bytes() > _MOST_HELD:
-                self.reason = "they keep too much memory alive"
+        elif reader is not None and isinstance(reader.function, Op):  # what a gradient reads was there all along
+            self._watched.append(len(self.operands))
+            self._unchecked_bytes += nbytes
+            if self._unchecked_bytes > _MOST_HELD:
+                self._unchecked_bytes = 0
+                self.reason = "they keep too much memory alive" if self._held_bytes() > _MOST_HELD else self.reason
         self.slots[x] = slot = ~len(self.operands)
         self.operands.append(x)
         return slot
 
     def _held_bytes(self) -> int:
         """Of the operands that only `operands`, `slots`, this loop and the count's own argument refer to."""
-        unused = [x for x in self.operands if sys.getrefcount(x) <= 4]
+        unused = [x for x in map(self.operands.__getitem__, self._watched[:-1]) if sys.getrefcount(x) <= 4]
         owners = {x.base or x for x in unused if x.base is None or sys.getrefcount(x.base) <= 3}
         return sum([owner.array.nbytes for owner in owners if type(owner) is Storage])
 
     def involves(self, owner: Storage) -> bool:
-        return owner.recording is self or owner in self.slots or owner in self._viewed
+        return not self.is_open or owner.recording is self or owner in self.slots or owner in self._viewed
 
     def copy_of(self, x: Any, into: Into = None) -> Storage:
         kernel = assign.prepared(DEFERRING, [wrap(x, Spec(*_described(x)))], {}).kernel
@@ -237,13 +242,16 @@ class Recording:
         if LOG.isEnabledFor(logging.DEBUG):
             LOG.debug("%s: %d recorded ops run, as %s", call_site(True), len(self.calls), reason or "a value is needed")
         self._run, self.is_open = Run(trace, self.count, self.operands, self._payoff), False
+        # From here on the run alone holds the operands, and frees each after its last reader.
+        self._olds = {storage: self.operands[~slot] for storage, slot in self.written.items()}
+        self.operands, self.slots, self._viewed = [], {}, set()
 
     def _settle(self, run: Run, failure: Exception | None) -> None:
         """Give each storage its array. One that could not be computed keeps the reason, or else its old value."""
         for storage in self._wanted:
             result = run.values[storage.slot]
             if storage in self.written:
-                old = self.operands[~self.written[storage]].array
+                old = self._olds[storage].array
                 new = old if result is None else result.array
                 if new is not old and (storage.pinned or new.strides != old.strides):  # plans are made for a layout
                     np.copyto(old, new)
@@ -254,9 +262,8 @@ class Recording:
             else:
                 storage.settle(result.array)
         # A view may still refer to this recording, which must then keep nothing alive.
-        self.calls, self.reads, self.operands, self._wanted = [], [], [], []
+        self.calls, self.reads, self._wanted, self.written, self._olds, self._run = [], [], [], {}, {}, None
         self.owners.clear()
-        self.slots, self.written, self._viewed, self._run = {}, {}, set(), None
         ON_HOST.remove(self)
 
 
