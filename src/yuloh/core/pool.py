@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import collections
+import ctypes
+import sys
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -12,11 +14,18 @@ import numpy as np
 ALIGNMENT = 64
 _SMALLEST_POOLED = 32 << 10
 _MOST_IDLE_BYTES = 1 << 30
+_LEAST_TRIMMED = 16 << 20
 
 
 def aligned(nbytes: int) -> np.ndarray:
     raw = np.empty(nbytes + ALIGNMENT, np.uint8)
     return raw[-raw.ctypes.data % ALIGNMENT :][:nbytes]
+
+
+def _trim() -> None:
+    """glibc keeps freed blocks of up to 32 MB for itself, until it is asked to give them back."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
 
 
 class _Block(np.ndarray):
@@ -111,6 +120,8 @@ class Pool:
         except IndexError:
             pass
         self._free(nbytes)  # what ran op by op until now left these
+        if nbytes > _LEAST_TRIMMED:
+            _trim()
         return aligned(_size_class(nbytes))
 
     def release(self) -> int:

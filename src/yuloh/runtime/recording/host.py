@@ -165,7 +165,8 @@ class Recording:
             self._unchecked_bytes += nbytes
             if self._unchecked_bytes > _MOST_HELD:
                 self._unchecked_bytes = 0
-                self.reason = "they keep too much memory alive" if self._held_bytes() > _MOST_HELD else self.reason
+                if (held := self._held_bytes()) > _MOST_HELD and held > self._live_bytes():
+                    self.reason = "they keep too much memory alive"
         self.slots[x] = slot = ~len(self.operands)
         self.operands.append(x)
         return slot
@@ -175,6 +176,10 @@ class Recording:
         unused = [x for x in map(self.operands.__getitem__, self._watched[:-1]) if sys.getrefcount(x) <= 4]
         owners = {x.base or x for x in unused if x.base is None or sys.getrefcount(x.base) <= 3}
         return sum([owner.array.nbytes for owner in owners if type(owner) is Storage])
+
+    def _live_bytes(self) -> int:
+        """What a flush would now allocate for its results."""
+        return sum([x.spec.size * x.spec.dtype.itemsize for owner in list(self.owners) if (x := owner()) is not None])
 
     def involves(self, owner: Storage) -> bool:
         return not self.is_open or owner.recording is self or owner in self.slots or owner in self._viewed
