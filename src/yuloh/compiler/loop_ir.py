@@ -152,8 +152,9 @@ class Pointer:
         )
         self.kernel.do(opcode, value.to(self.stored), address, *([] if mask is None else [mask]))
 
-    def prefetch(self) -> None:
-        self.kernel.do("prefetch", self.address)
+    def prefetch(self, level: int = 2) -> None:
+        """Into the first or the second level of the cache."""
+        self.kernel.do("prefetch", self.address, detail=level)
 
     def _each(self, offsets: Value) -> Value:
         return self.kernel.emit("offset", Type(POINTER, offsets.type.lanes), self.address, offsets, detail=self.stored)

@@ -84,13 +84,22 @@ def scaled_rows_kernel(k: Kernel, rows: int, vectors: int, wide: str, stored: st
     start = task.part * a.depth_block
     end = k.min(start + a.depth_block, a.depth)
 
+    ahead_row, ahead_column = k.variable(start + a.chunk), k.variable(task.first)
+
+    def fetch_ahead(count: int) -> None:
+        """The next chunk, in the order that it lies, which memory serves faster than the order in which it is read."""
+        place, following = right + ahead_row.get() * a.right_stride + ahead_column.get(), ahead_column.get() + count
+        for at in range(0, count, 64 // BYTES[stored]):
+            (place + at).prefetch(1)
+        ahead_row.set(ahead_row.get() + (following >= task.last).to(I64))
+        ahead_column.set(k.select(following >= task.last, task.first, following))
+
     def strip(top: Value, column: Value, count: int, mask: Value | None) -> None:
         with k.loop(0, a.rows, rows) as row:
             (lefts, outs), sums = task.rows_from(row, rows), task.zeros(rows, count)
             with k.loop(top, k.min(top + a.chunk, end)) as i:
                 line = right + i * a.right_stride + column
-                for at in range(0, count * lanes, 64 // BYTES[stored]):
-                    (line + a.chunk * a.right_stride + at).prefetch()
+                fetch_ahead(count * lanes)
                 rights = [converted((line + v * lanes).load(lanes, mask), wide) for v in range(count)]
                 _accumulate(sums, [left[i] for left in lefts], rights)
             places = [
@@ -139,7 +148,7 @@ def inner_products_kernel(k: Kernel, rows: int, count: int, wide: str, stored: s
                 lines = [k.pointer(a.right, stored) + task.batch[1] + each * a.right_stride for each in columns]
                 for at, mask in k.vectors(0, a.depth, lanes):
                     for line in lines:
-                        (line + a.right_stride * count + at).prefetch()
+                        (line + a.right_stride * count + at).prefetch(1)
                     rights = [converted((line + at).load(lanes, mask), wide) for line in lines]
                     _accumulate(sums, [(left + at).load(lanes, mask) for left in lefts], rights)
             totals = [_totals(k, [total.get() for total in line]) for line in sums]
@@ -169,7 +178,7 @@ def _add_levels(
         with k.loop(top, top + a.group_rows, SPAN) as span:
             for line in lines[:: format.per_word]:
                 for at in (0, SPAN // 2):
-                    (line + a.depth * (8 // format.per_word) + span + at).prefetch()
+                    (line + a.depth * (32 // format.per_word) + span + at).prefetch(1)
             for at in range(0, SPAN // format.per_word, lanes):
                 decoded = [levels.decoded((line + span + at).load(lanes), format) for line in lines]
                 for j, rights in enumerate(zip(*decoded)):
@@ -197,7 +206,7 @@ def multiply(schedule: Schedule, left: Matrix, right: Matrix | Levels, out: Matr
     tasks = ceil_div(min(_TASKS, 1 << (batches * rows * depth * columns // _TASK_PRODUCTS).bit_length()), batches)
     tile_rows = min(rows, 4)
     count = 4 if tile_rows * 4 <= target.registers // 2 else 2
-    chunk, depth_block, extra = 8 if rows < 4 else 16, depth, list[int]()
+    chunk, depth_block, extra = 4 if rows == 1 else 8 if rows < 4 else 16, depth, list[int]()
     kernel: Generator
     stored: str | Format
     stride: int | None
