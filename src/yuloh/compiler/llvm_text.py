@@ -244,7 +244,9 @@ class _Renderer:
     on_gather, on_scatter = on_load, on_store
 
     def on_prefetch(self, statement: Statement, address: Value) -> str:
-        return self.intrinsic("prefetch.p0", "void", self.typed(address), "i32 0", f"i32 {4 - statement.detail}", "i32 1")
+        return self.intrinsic(
+            "prefetch.p0", "void", self.typed(address), "i32 0", f"i32 {4 - statement.detail}", "i32 1"
+        )
 
     def on_settle(self, statement: Statement, x: Value) -> str:
         if x.type.lanes == 16 and not self.kernel.target.has("avx512f"):

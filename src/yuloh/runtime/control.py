@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from yuloh.core.op import Op
-from yuloh.core.sizes import symbols_in
+from yuloh.core.sizes import is_known, symbols_in
 from yuloh.core.tensor import Tensor
 from yuloh.graph.control_ops import if_, while_
 from yuloh.graph.ir import Graph, Node, Var
@@ -15,9 +16,39 @@ from yuloh.graph.regions import Region, Subgraph
 from yuloh.graph.replay import decompose
 from yuloh.graph.rewrite import Pass, Rewriter
 from yuloh.graph.simplify import simplify
+from yuloh.ops.matmul import linear, matmul
 from yuloh.ops.quantize import quantized_gemm
 
+_hoist = Pass("hoist invariants")
 _inline = Pass("inline regions")
+
+
+def hoist_invariants(graph: Graph) -> Graph:
+    """For a graph whose composites are still whole."""
+    return _hoist(graph).graph if any(node.op is while_ for node in graph.nodes) else graph
+
+
+@_hoist.rule(while_)
+def hoist_products(rewriter: Rewriter, node: Node) -> Sequence[Var] | None:
+    """A product that is the same in each pass runs once, before the loop. Only one that cannot fail is moved."""
+    ((body, sizes),), count = node.attrs["regions"], len(node.outputs)
+    outside, added = dict(zip(body.inputs[count:], node.inputs[1 + count :])), dict[Var, Var]()
+    for inner in body.nodes:
+        if inner.op in (matmul, linear) and all(var is None or var in outside for var in inner.inputs):
+            x, weight, *bias = [var and var.spec for var in inner.inputs]
+            known = [size for spec in (weight, *filter(None, bias)) for size in spec.shape]
+            if weight.ndim == 2 and is_known(*x.shape[-1:], *known) and not inner.attrs.get("transpose_x"):
+                (result,) = inner.outputs
+                outside[result] = added[result] = rewriter.emit(
+                    inner.op, *map(outside.get, inner.inputs), **inner.attrs
+                )
+    if not added:
+        return None
+    nodes = [inner for inner in body.nodes if added.keys().isdisjoint(inner.outputs)]
+    shorter = dataclasses.replace(body, inputs=[*body.inputs, *added], nodes=nodes)
+    return rewriter.keep(
+        Node(while_, [*node.inputs, *added.values()], {"regions": (Region(shorter, sizes),)}, node.specs)
+    )
 
 
 class ClosedRegion(NamedTuple):

@@ -11,6 +11,7 @@ from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
 from yuloh.graph.ir import Graph
 from yuloh.graph.replay import decompose
+from yuloh.runtime.control import hoist_invariants
 from yuloh.runtime.on_device import is_split_up
 from yuloh.runtime.planner import is_split_up_on_host
 from yuloh.runtime.stages import Staged
@@ -33,6 +34,7 @@ class Executable:
     def __init__(
         self, graph: Graph, *, frozen: bool = False, target: Target | None = None, weights: str | None = None
     ) -> None:
+        graph = hoist_invariants(graph)
         self._source, self._options = graph, (frozen, target, weights)
         self._on_host = Staged(decompose(graph, is_split_up_on_host), *self._options)
         given = set(graph.captured.values())  # unlike the constants that were folded, these have a place

@@ -4,6 +4,8 @@ import pytest
 import paddle
 import paddle.nn.functional as F
 from yuloh.graph import control_ops, inspection
+from yuloh.graph.control_ops import while_
+from yuloh.ops.matmul import matmul
 from yuloh.runtime import native
 
 RNG = np.random.default_rng(0)
@@ -13,10 +15,10 @@ TABLE = paddle.to_tensor(RNG.standard_normal((40, 40), np.float32))
 
 def recurrent(x, count):
     """The state is read by the epilogue of the product that replaces it, and two values change places."""
-    a, b, state = x, x * 2, x + 1
+    a, b, state, keys = x, x * 2, x + 1, x * 0.1
     while count > 0:
         state = state * 0.5 + paddle.tanh(a) @ WEIGHT
-        a, b, count = b, a, count - 1
+        a, b, count = b, a + keys @ WEIGHT @ WEIGHT, count - 1
     return state + a - 2 * b
 
 
@@ -68,3 +70,12 @@ def test_a_saved_loop_runs_as_plans(function, parts, tmp_path, monkeypatch):
             (out,) = predictor.run(given)
         np.testing.assert_allclose(out.numpy(), function(*[x.clone() for x in given]).numpy(), atol=2e-5)
     assert parts is None or {kind.__name__ for kind in seen} == parts
+
+
+def test_a_product_that_never_changes_leaves_the_loop(tmp_path):
+    specs, stages = [paddle.static.InputSpec([None, 40]), paddle.static.InputSpec([], "int64")], {}
+    paddle.jit.save(paddle.jit.to_static(recurrent, specs, full_graph=True), str(tmp_path / "model"))
+    with inspection.listening(stages.__setitem__):
+        paddle.inference.create_predictor(paddle.inference.Config(str(tmp_path), "model"))
+    *before, loop = [x for x in stages["hoist invariants (hoist_products x1)"].nodes if x.op in (matmul, while_)]
+    assert len(before) == 2 and sum(x.op is matmul for x in loop.attrs["regions"][0].graph.nodes) == 1
