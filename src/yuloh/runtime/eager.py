@@ -153,7 +153,7 @@ def generate(graph: Graph, layouts: tuple[Any, ...]) -> Any:
             graph.nodes.append(Node(assign, [var], {}, [var.spec]))
             (graph.outputs[position],) = graph.nodes[-1].outputs
     specialized = specialize(graph, set(), [var.spec for var in graph.inputs], {})
-    return native.build(specialized, layouts, graph.captured, {}, None, "float32")
+    return native.build(specialized, layouts, traced.graph.captured, {}, None, "float32")
 
 
 def deferring(function: Callable[..., Any], operands: Specs, attrs: dict[str, Any], eager: Compiled) -> Compiled | None:

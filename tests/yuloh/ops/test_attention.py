@@ -62,3 +62,12 @@ def test_shapes_that_do_not_fit_are_named():
     q, k = from_array(np.zeros((1, 2, 3, 4))), from_array(np.zeros((1, 2, 3, 5)))
     with pytest.raises(ValueError, match=r"attention: query \[1, 2, 3, 4\], key \[1, 2, 3, 5\]"):
         attention(q, k, k, None, None, scale=1.0, causal=False, dropout=0.0)
+
+
+def test_a_few_causal_queries_at_lengths_that_keep_changing():
+    rng = np.random.default_rng(1)
+    for keys in range(300, 310):
+        q, k = rng.standard_normal((1, 2, 5, 32), np.float32), rng.standard_normal((1, 2, keys, 32), np.float32)
+        out = attention(*map(from_array, (q, k, k)), None, None, scale=1.0, causal=True, dropout=0.0)
+        wanted = special.softmax(np.where(np.tri(5, keys), q @ k.swapaxes(2, 3), -np.inf), -1) @ k
+        np.testing.assert_allclose(array_of(out), wanted, atol=1e-4)
