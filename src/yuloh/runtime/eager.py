@@ -14,6 +14,7 @@ from yuloh.core.spec import Spec
 from yuloh.core.state import using
 from yuloh.core.storage import Into, Storage
 from yuloh.core.tensor import Tensor
+from yuloh.core.traced import is_traced
 from yuloh.graph.builder import Builder
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.ops.elementwise import assign
@@ -153,7 +154,8 @@ def generate(graph: Graph, layouts: tuple[Any, ...]) -> Any:
             graph.nodes.append(Node(assign, [var], {}, [var.spec]))
             (graph.outputs[position],) = graph.nodes[-1].outputs
     specialized = specialize(graph, set(), [var.spec for var in graph.inputs], {})
-    return native.build(specialized, layouts, traced.graph.captured, {}, None, "float32")
+    lasting = {var: x for var, x in graph.captured.items() if not is_traced(x._storage.array)}
+    return native.build(specialized, layouts, lasting, {}, None, "float32")
 
 
 def deferring(function: Callable[..., Any], operands: Specs, attrs: dict[str, Any], eager: Compiled) -> Compiled | None:
