@@ -210,7 +210,7 @@ class Graph:
 def numpy_only() -> Iterator[None]:
     """Calls are prepared afresh, and none is large enough for generated code."""
     CALLS.clear()
-    with mock.patch.multiple(eager, is_large=lambda node: False, TEMPLATES=Templates(0)), paddle.device_guard("cpu"):
+    with mock.patch.multiple(eager, is_large=lambda *_: False, TEMPLATES=Templates(0)), paddle.device_guard("cpu"):
         yield
     CALLS.clear()
 

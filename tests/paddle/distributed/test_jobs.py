@@ -154,7 +154,7 @@ if __name__ == "__main__":
     done = run([sys.executable, "script.py"], tmp_path)
     assert "[1, 1]" in done.stdout
     assert "RuntimeError: spawn: rank 1 failed" in done.stderr
-    assert done.stderr.rstrip().endswith("ZeroDivisionError: integer division or modulo by zero")
+    assert done.stderr.rstrip().splitlines()[-1].startswith("ZeroDivisionError: ")
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")

@@ -126,7 +126,7 @@ def test_every_kind_of_kernel_compiles_for_other_processors(target):
     ]
     # llvmlite can only assemble for the host's own family, and this kernel holds an empty line of assembly.
     if target.is_x86 == host.target().is_x86:
-        kernels.append((depthwise.depthwise_kernel, target.lanes, 3, 1, 1))
+        kernels.append((depthwise.depthwise_kernel, target.lanes, 3, 1, 1, 1))
     for generator, *parameters in kernels:
         assert jit.compile_object(target, generator, tuple(parameters)).startswith(b"\x7fELF")
 

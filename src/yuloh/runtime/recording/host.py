@@ -172,8 +172,10 @@ class Recording:
         return slot
 
     def _held_bytes(self) -> int:
-        """Of the operands that only `operands`, `slots`, this loop and the count's own argument refer to."""
-        unused = [x for x in map(self.operands.__getitem__, self._watched[:-1]) if sys.getrefcount(x) <= 4]
+        """Of the operands that only `operands`, `slots`, this list and the count's own argument refer to."""
+        watched = [self.operands[at] for at in self._watched[:-1]]
+        # Not through a variable, which Python 3.14 passes without a reference of its own.
+        unused = [watched[at] for at, count in enumerate(map(sys.getrefcount, watched)) if count <= 4]
         owners = {x.base or x for x in unused if x.base is None or sys.getrefcount(x.base) <= 3}
         return sum([owner.array.nbytes for owner in owners if type(owner) is Storage])
 
