@@ -37,5 +37,5 @@ def test_idle_blocks_make_room_and_can_all_be_released():
     pool.make_room(6 << 20)
     assert pool.idle_bytes == 3 << 20
     pool.workspaces.append(pool.workspace(1 << 20))
-    assert (pool.release(), pool.idle_bytes, pool.workspaces) == (4 << 20, 0, [])
+    assert (pool.release(), pool.idle_bytes, pool.workspaces) == (3 << 20, 0, [])  # it took an idle block's place
     kept[:] = 1
