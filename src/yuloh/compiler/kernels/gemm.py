@@ -37,6 +37,7 @@ from yuloh.core.traced import larger, smaller
 
 _PANEL_BLOCK_BYTES = 256 << 10  # of the right operand, which should stay in the second-level cache
 _MOST_FETCHED = 32 * 16  # more cache lines at once would stall the tile
+_MOST_PACKED = 1 << 23  # elements of a matrix that is packed whole for one call
 _TASK_PRODUCTS = 1 << 19
 _TASKS = 16  # to aim for. It is not the thread count, so that one plan serves any.
 
@@ -265,7 +266,7 @@ def product(
     row_block = even_blocks(
         rows, smaller(row_block, larger(256, 8 * _TASK_PRODUCTS // (depth * column_block))), tile.rows
     )
-    if isinstance(right, Matrix) and (lasting or rows > 2 * row_block):
+    if isinstance(right, Matrix) and (lasting or (rows > 2 * row_block and depth * columns <= _MOST_PACKED)):
         right = packed(schedule, right, tile)
     blocks = cut(tile, depth, columns, column_block, multiple)
     assert COPIED_WORDS * BYTES[tile.word] + column_block * block_bytes <= PACKING_BYTES
