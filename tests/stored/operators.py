@@ -10,6 +10,7 @@ import numpy as np
 
 import paddle
 from paddle import linalg
+from paddle.incubate.nn import functional as fused
 from paddle.nn import functional as F
 
 X = np.float32([[0.9, -0.4, 0.3, 0.3], [0.2, 1.7, -0.8, 0.2], [-1.1, 0.6, 2.1, 0.6], [0.5, 0.1, -0.3, 1.4]])
@@ -63,6 +64,7 @@ PROGRAMS = {
     "rrelu": lambda x: F.rrelu(x, 0.1, 0.3, False),
     "shard_index": lambda x: paddle.shard_index(labels(x)[:, None], 4, 2, 1),
     "slogdet": lambda x: (linalg.slogdet(x), *paddle.compat.slogdet(x)),
+    "solve": lambda x: linalg.solve(x, x[0]),
     "triangular_solve": lambda x: linalg.triangular_solve(x, x.T, False, True),
     "triu_indices": lambda x: (paddle.triu_indices(3, 4, 1), paddle.tril_indices(4, 3, -1), x * 2),
     "trunc_divide": lambda x: paddle.divide(x * 5, x.T, rounding_mode="trunc"),
@@ -81,6 +83,17 @@ UNRECORDED = {
         F.interpolate(image(x), *sizes, mode="bilinear", antialias=True) for sizes in (([3, 5], None), (None, 0.5))
     ],
 }
+# Paddle's CPU exports these and cannot run them. Each must give what the function itself does.
+FUSED = {
+    "fused_gemm_epilogue": lambda x: fused.fused_linear_activation(
+        x, x.tile([32, 1]), x[0].tile([32]), False, True, "relu"
+    ),
+    "fused_dropout_add": lambda x: fused.fused_dropout_add(x, x.T, 0.25, False, "downscale_in_infer"),
+    "fused_layer_norm": lambda x: fused.fused_layer_norm(x, x[0], x[1], 0.1, 0.5, 1, x[2], x.T)[:2],
+    "fused_rms_norm": lambda x: fused.fused_rms_norm(x, x[0], x[1], 0.1, 1, x[2], x.T)[:2],
+    "fused_softmax_mask": lambda x: paddle.incubate.softmax_mask_fuse(x[None, None], x.T[None, None]),
+    "as_strided": lambda x: op("as_strided", x, [2, 3], [5, 1], 4),
+}
 
 
 def export(function, prefix):
@@ -96,7 +109,7 @@ def export(function, prefix):
 if __name__ == "__main__":
     paddle.enable_static()
     stored = {}
-    for name, function in (PROGRAMS | UNRECORDED).items():
+    for name, function in (PROGRAMS | UNRECORDED | FUSED).items():
         with tempfile.TemporaryDirectory() as folder:
             program, outputs = export(function, f"{folder}/model")
             stored[name] = np.fromfile(f"{folder}/model.json", "uint8")

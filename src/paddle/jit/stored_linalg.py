@@ -26,6 +26,7 @@ _RULES: dict[str, Any] = {
     "multi_dot": lambda x: paddle.linalg.multi_dot(x),
     "slogdet": lambda x: paddle.linalg.slogdet(x),
     "slogdet_v2": lambda x: tuple(paddle.compat.slogdet(x)),
+    "solve": lambda x, y: paddle.linalg.solve(x, y),
     "triangular_solve": lambda x, y, upper, transpose, unitriangular: paddle.linalg.triangular_solve(
         x, y, upper, transpose, unitriangular
     ),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import paddle
+import paddle.jit.stored_fused
 import paddle.jit.stored_layers
 import paddle.jit.stored_linalg
 from paddle.tensor.indexed import diagonal_mask
@@ -16,15 +17,18 @@ _RULES: dict[str, Any] = {
     "allclose": lambda x, y, rtol, atol, equal_nan: paddle.allclose(x, y, rtol, atol, equal_nan),
     "as_complex": lambda x: paddle.as_complex(x),
     "as_real": lambda x: paddle.as_real(x),
+    "as_strided": lambda input, dims, stride, offset: paddle.as_strided(input, dims, stride, offset),
     "baddbmm": lambda input, x, y, beta, alpha: paddle.baddbmm(input, x, y, beta, alpha),
     "bernoulli": lambda x: paddle.bernoulli(x),
     "bilinear": lambda x, y, weight, bias: paddle.nn.functional.bilinear(x, y, weight, bias),
+    "binomial": lambda count, prob: paddle.binomial(count, prob),
     "bitwise_left_shift": lambda x, y, is_arithmetic: paddle.bitwise_left_shift(x, y, is_arithmetic),
     "bitwise_right_shift": lambda x, y, is_arithmetic: paddle.bitwise_right_shift(x, y, is_arithmetic),
     "broadcast_tensors": lambda input: paddle.broadcast_tensors(input),
     "cross": lambda x, y, axis: paddle.cross(x, y, axis),
     "cummax": lambda x, axis, dtype: paddle.cummax(x, axis, dtype),
     "cummin": lambda x, axis, dtype: paddle.cummin(x, axis, dtype),
+    "decode_jpeg": lambda x, mode: paddle.vision.ops.decode_jpeg(x, mode),
     "diag": lambda x, offset, padding_value: paddle.diag(x, offset, padding_value),
     "diag_embed": lambda input, offset, dim1, dim2: paddle.diag_embed(input, offset, dim1, dim2),
     "diagonal": lambda x, offset, axis1, axis2: paddle.diagonal(x, offset, axis1, axis2),
@@ -43,6 +47,9 @@ _RULES: dict[str, Any] = {
     ),
     "gammaln": lambda x: paddle.gammaln(x),
     "gaussian_inplace": lambda x, mean, std, seed: paddle.tensor.random.gaussian(x.dims, mean, std, seed, x.dtype),
+    "graph_sample_neighbors": lambda row, colptr, x, eids, sample_size, return_eids: paddle.geometric.sample_neighbors(
+        row, colptr, x, sample_size, eids, return_eids
+    ),
     "histogram": lambda input, weight, bins, min, max, density: paddle.histogram(
         input, bins, min, max, weight, density
     ),
@@ -65,6 +72,7 @@ _RULES: dict[str, Any] = {
     "renorm": lambda x, p, axis, max_norm: paddle.renorm(x, p, axis, max_norm),
     "repeat_interleave": lambda x, repeats, axis: paddle.repeat_interleave(x, repeats, axis),
     "repeat_interleave_with_tensor_index": lambda x, repeats, axis: paddle.repeat_interleave(x, repeats, axis),
+    "restrict_nonzero": lambda condition: paddle.nonzero(condition),
     "shard_index": lambda input, index_num, nshards, shard_id, ignore_value: paddle.shard_index(
         input, index_num, nshards, shard_id, ignore_value
     ),
@@ -84,6 +92,11 @@ _RULES: dict[str, Any] = {
     "var": lambda x, axis, keepdim, correction: paddle.var(x, axis or None, keepdim=keepdim, correction=correction),
     "variance": lambda x, axis, keepdim: paddle.var(x, axis or None, unbiased=False, keepdim=keepdim),
     "view_shape": lambda input, dims: input.reshape(dims),
+    "weighted_sample_neighbors": lambda row, colptr, edge_weight, input_nodes, eids, sample_size, return_eids: (
+        paddle.geometric.weighted_sample_neighbors(
+            row, colptr, edge_weight, input_nodes, sample_size, eids, return_eids
+        )
+    ),
 }
 for _name, _rule in _RULES.items():
     reads(_name)(_rule)
@@ -126,3 +139,17 @@ def _top_p_sampling(x: Tensor, ps: Tensor, threshold: Any, topp_seed: Any, seed:
 @reads("print")
 def _print(x: Tensor, first_n: int, message: str, summarize: int, print_phase: str) -> Tensor:
     return paddle.static.Print(x, first_n, message, summarize, print_tensor_name=False, print_phase=print_phase)
+
+
+@reads("uniform_inplace")
+def _refilled(x: Tensor, min: float, max: float, seed: int, diag_num: int) -> Tensor:
+    if diag_num:
+        raise NotImplementedError("it also sets a diagonal")
+    return paddle.uniform(x.dims, x.dtype, min, max, seed)
+
+
+@reads("class_center_sample")
+def _class_center_sample(label: Tensor, num_classes: int, num_samples: int, nranks: int) -> Any:
+    if nranks != 1:
+        raise NotImplementedError(f"its classes are split over {nranks} ranks")
+    return paddle.nn.functional.class_center_sample(label, num_classes, num_samples, False)

@@ -15,8 +15,11 @@ from paddle.nn.initializer import Normal
 from paddle.nn.layer.functional_layer import FunctionalLayer
 from paddle.nn.layer.layers import Layer
 from paddle.vision.yolo import yolo_loss
-from yuloh.core.dtypes import int64
-from yuloh.core.tensor import Tensor, array_of
+from yuloh.core.dtypes import int64, uint8
+from yuloh.core.op import primitive
+from yuloh.core.sizes import unknown
+from yuloh.core.spec import Spec
+from yuloh.core.tensor import Tensor
 from yuloh.ops import boxes as box_ops
 from yuloh.ops import detection, indexing, roi, search
 from yuloh.ops.creation import constant, iota
@@ -347,14 +350,25 @@ def read_file(filename: Any, name: Name = None) -> Tensor:
     return constant(np.fromfile(filename, np.uint8))
 
 
-def decode_jpeg(x: Tensor, mode: str = "unchanged", name: Name = None) -> Tensor:
-    """The picture [channels, height, width] that the bytes `x` encode: as it is stored, in "gray" or in "rgb"."""
+_COLOURS = {"unchanged": None, "gray": "L", "rgb": "RGB"}
+
+
+@primitive("decode_jpeg")
+def _decoded(x: Spec, *, mode: str) -> Spec:
+    return Spec((unknown(), unknown(), unknown()), uint8)
+
+
+@_decoded.kernel
+def _decoded_numpy(x: np.ndarray, *, mode: str) -> np.ndarray:
     from PIL import Image
 
-    colours = {"unchanged": None, "gray": "L", "rgb": "RGB"}
-    one_of("decode_jpeg", "mode", mode, list(colours))
-    with Image.open(io.BytesIO(array_of(x).tobytes())) as image:
-        return constant(np.atleast_3d(np.array(image.convert(colours[mode]))).transpose(2, 0, 1))
+    with Image.open(io.BytesIO(x.tobytes())) as image:
+        return np.ascontiguousarray(np.atleast_3d(np.array(image.convert(_COLOURS[mode]))).transpose(2, 0, 1))
+
+
+def decode_jpeg(x: Tensor, mode: str = "unchanged", name: Name = None) -> Tensor:
+    """The picture [channels, height, width] that the bytes `x` encode: as it is stored, in "gray" or in "rgb"."""
+    return _decoded(x, mode=one_of("decode_jpeg", "mode", mode, list(_COLOURS)))
 
 
 def deform_conv2d(

@@ -34,7 +34,13 @@ _LARGEST_INLINE = 64  # elements of a constant that goes in the program, and not
 _INT32 = (1 << 31) - 1
 _UNUSED = Spec((), dtypes.float32)
 _SCALAR_TYPES = {"i32": dtypes.int32, "i64": dtypes.int64, "f32": dtypes.float32, "f64": dtypes.float64}
-_AS_PARTS = {"clip", "shape64", "rms_norm"}  # which Paddle's CPU lacks, or takes in a narrower form
+_AS_PARTS = {
+    "as_strided",
+    "tensor_unfold",
+    "clip",
+    "shape64",
+    "rms_norm",
+}  # which Paddle's CPU lacks, or takes in a narrower form
 Rule = Callable[..., Any]
 _RULES: dict[str, Rule] = {}
 

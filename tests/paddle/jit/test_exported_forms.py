@@ -122,3 +122,15 @@ def test_data_parallel_is_saved_as_its_layer(tmp_path):
     net, x = Methods(), paddle.ones([2])
     paddle.jit.save(paddle.DataParallel(net), tmp_path / "net")
     assert paddle.jit.load(tmp_path / "net").other(x).tolist() == net.other(x).tolist()
+
+
+def test_the_program_of_a_function_with_effects_holds_its_outputs():
+    calls = []
+
+    @paddle.jit.to_static(input_spec=[InputSpec([2], name="x"), InputSpec([2], name="unused")], full_graph=True)
+    def counted(x, unused):
+        calls.append(1)
+        return x * 2
+
+    block = counted.main_program.clone()._prune(counted.outputs).global_block()
+    assert block.has_var("x") and not block.has_var("unused")

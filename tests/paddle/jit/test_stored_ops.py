@@ -41,9 +41,10 @@ def test_flash_attention():
     np.testing.assert_allclose(paddle._C_ops.flash_attn(*heads, causal=True, is_test=True)[0], want, atol=1e-6)
 
 
-def test_antialiased_resizing(tmp_path):
-    wanted = operators.UNRECORDED["interp_antialias"](paddle.to_tensor(X))
-    for found, want in zip(run("interp_antialias", tmp_path), wanted, strict=True):
+@pytest.mark.parametrize("name", ["interp_antialias", *operators.FUSED])
+def test_an_op_gives_what_its_function_does(name, tmp_path):
+    wanted = (operators.UNRECORDED | operators.FUSED)[name](paddle.to_tensor(X))
+    for found, want in zip(run(name, tmp_path), [wanted] if paddle.is_tensor(wanted) else wanted, strict=True):
         np.testing.assert_allclose(found, want, atol=1e-6)
 
 
@@ -57,3 +58,12 @@ def test_choices_that_have_one_answer(tmp_path):
     ]
     found = paddle._C_ops.max_with_index(paddle.to_tensor(X), 1)
     assert [x.tolist() for x in found] == [X.max(1).tolist(), [0, 1, 2, 3]]
+
+
+def test_fused_ops_that_only_a_gpu_exports():
+    x, fused, heads = paddle.to_tensor(X), paddle.incubate.nn.functional, paddle.to_tensor(X.reshape(1, 4, 1, 4))
+    np.testing.assert_allclose(paddle._C_ops.fused_bias_act(x, x[0], act_method="relu"), np.maximum(X + X[0], 0))
+    scaled = X / np.sqrt((X * X).mean(1, keepdims=True) + 0.1) * X[0]
+    np.testing.assert_allclose(paddle._C_ops.fused_rms_norm_ext(x, x[0], 0.1)[0], scaled, atol=1e-6)
+    turned = paddle._C_ops.fused_rotary_position_embedding(heads, rotary_emb_base=10.0)[0]
+    np.testing.assert_array_equal(turned, fused.fused_rotary_position_embedding(heads, rotary_emb_base=10.0)[0])

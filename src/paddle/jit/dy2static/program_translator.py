@@ -125,6 +125,7 @@ class StaticFunction:
         self._turns = Turns()
         self._deferral = Deferral()
         self._has_warned = False
+        self._shown: tuple[Any, ConcreteProgram] | None = None
         self._last_arguments: function_spec.Arguments | None = None
         self._last_outputs: list[weakref.ref[Tensor]] = []
 
@@ -230,10 +231,15 @@ class StaticFunction:
 
     def _program(self, arguments: function_spec.Arguments) -> ConcreteProgram:
         """To inspect. A function that cannot run as a graph shows the graph that an export would hold."""
-        if (trace := self._trace(arguments)) is not None:
-            return trace.program
-        arguments = function_spec.described(arguments, (self.input_spec, None))
-        return ConcreteProgram(Trace(*self._to_trace(arguments), Export), arguments, self.dygraph_function)
+        described = function_spec.described(arguments, (self.input_spec, None))
+        key = repr(described), getattr(self.class_instance, "training", None)
+        if self._shown is None or self._shown[0] != key:
+            if (trace := self._trace(arguments)) is not None:
+                return trace.program
+            # It is kept, so that `main_program` and `outputs` belong together.
+            traced = Trace(*self._to_trace(described), Export)
+            self._shown = key, ConcreteProgram(traced, described, self.dygraph_function)
+        return self._shown[1]
 
     def _programs(self) -> list[ConcreteProgram]:
         """The last to be used comes last."""
