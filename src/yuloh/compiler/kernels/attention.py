@@ -7,6 +7,7 @@ softmax needs nothing across lanes. Lanes and rows past the end hold leftovers, 
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -245,11 +246,21 @@ class _Task:
         self.fetch(source, top, count, size, self.block, pitch)
         self.multiply(self.form.tile, (self.block, 1, pitch), (weights, width), (out, width), size, count, resumed)
 
+    def is_visible(self, top: Value, count: Value) -> Value:
+        """Whether the mask leaves any of a block's scores. `score` needs what this fetches."""
+        k = self.k
+        if self.form.mask is None:
+            return k.constant(True, BOOL)
+        self.fetch((self.mask[0] + top, self.mask[1]), self.first, self.count, count, self.mask_rows, _MASK_PITCH)
+        found = k.variable(k.constant(False, BOOL, self.lanes))
+        with k.loop(0, self.count) as row, k.loop(0, count, self.lanes) as at:
+            found.set(found.get() | (self.mask_rows + row * _MASK_PITCH + at).load(self.lanes).ne(-math.inf))
+        return k.across(found.get().to(I32), operator.or_).ne(0)
+
     def score(self, top: Value, count: Value, scores: Pointer, peaks: list[Variable]) -> None:
         k, a, lanes, width = self.k, self.a, self.lanes, self.width
         self.inner_products(self.keys, a.size, top, count, self.turned_q, scores)
         if self.form.mask is not None:
-            self.fetch((self.mask[0] + top, self.mask[1]), self.first, self.count, count, self.mask_rows, _MASK_PITCH)
             self.turn(self.mask_rows, self.count, count, _MASK_PITCH, self.bias, width)
             with k.loop(0, count * width, lanes) as at:
                 x, bias = (scores + at).load(lanes), (self.bias + at).load(lanes)
@@ -283,7 +294,7 @@ def forward_kernel(k: Kernel, form: Form) -> None:
         t.begin(t.part)
         t.clear(mixed, a.value_size * width)
         peaks, totals = t.variables(-math.inf), t.variables(0.0)
-        with t.key_blocks() as (top, count):
+        with t.key_blocks() as (top, count), k.when(t.is_visible(top, count)):
             before = [peak.get() for peak in peaks]
             t.score(top, count, scores, peaks)
             shifts, sums = t.shifts(peaks), t.variables(0.0)
@@ -308,7 +319,7 @@ def backward_kernel(k: Kernel, form: Form, feature_tile: Tile) -> None:
     padded = (a.keys + (KEYS - 1)) // KEYS * KEYS
     by_k, by_v = [k.pointer(k.word(), t.wide) + t.task * padded * pitch for _ in range(2)]
     scores = k.pointer(k.word(), t.wide) + t.task * k.word()
-    slopes = scores + padded * width
+    slopes, visible = scores + padded * width, Pointer((scores + padded * (2 * width)).address, BOOL)
     grad_rows, turned_grad, turned_by_q = t.room(), t.room(), t.room()
 
     def add_outer(weights: Pointer, rows: Pointer, size: Value, count: Value, sums: Pointer) -> None:
@@ -324,9 +335,11 @@ def backward_kernel(k: Kernel, form: Form, feature_tile: Tile) -> None:
         t.turn(grad_rows, t.count, a.value_size, pitch, turned_grad, width)
         peaks, totals, means = t.variables(-math.inf), t.variables(0.0), t.variables(0.0)
         with t.key_blocks() as (top, count):
-            t.score(top, count, scores + top * width, peaks)
+            (visible + top).store(t.is_visible(top, count))
+            with k.when(visible[top]):
+                t.score(top, count, scores + top * width, peaks)
         shifts = t.shifts(peaks)
-        with t.key_blocks() as (top, count):
+        with t.key_blocks() as (top, count), k.when(visible[top]):
             t.inner_products(t.values, a.value_size, top, count, turned_grad, slopes + top * width)
             added, weighted = t.variables(0.0), t.variables(0.0)
             with k.loop(top, top + count) as key:
@@ -343,7 +356,7 @@ def backward_kernel(k: Kernel, form: Form, feature_tile: Tile) -> None:
         t.clear(turned_by_q, a.size * width)
         for strip in (scores, slopes):  # a tile may overhang onto keys that only later queries see
             t.clear(strip + t.seen * width, k.min(padded - t.seen, feature_tile.rows) * width)
-        with t.key_blocks() as (top, count):
+        with t.key_blocks() as (top, count), k.when(visible[top]):
             with k.loop(top, top + count) as key:
                 for v, (place, other) in enumerate(zip(*[t.vectors(x + key * width) for x in (scores, slopes)])):
                     chance = place.load(lanes) * factors[v]
@@ -398,7 +411,7 @@ class Tiling:
 
     def backward(self, grad: View, by_q: View, by_k: View, by_v: View) -> None:
         """`by_k` and `by_v` are dense: [batch, heads, parts, padded_keys, pitch]."""
-        schedule, count = self.schedule, 2 * self.padded_keys * self.form.tile.width
+        schedule, count = self.schedule, self.padded_keys * (2 * self.form.tile.width + 1)
         if count * by_k.dtype.itemsize <= SCRATCH_BYTES - _STRIPS_AT:
             strips = [(SCRATCH_SLOT << SLOT_SHIFT) + _STRIPS_AT, 0]
         else:

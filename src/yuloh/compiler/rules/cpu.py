@@ -40,6 +40,7 @@ from yuloh.ops.quantize import quantized_gemm
 RULES = Rules()
 _ALL = slice(None)
 _CROWD = 128  # terms in one place, beyond which a chain of float32 additions would drift
+_LEAST_SUMMED = 32  # terms, below which adding up a vector's lanes takes most of the time
 _LEAST_TAKEN = 1 << 14  # elements, below which NumPy is done before a kernel's indices are checked
 
 
@@ -121,9 +122,20 @@ def _multiplies(node: Node) -> bool:
     return result in taken and all(var.spec.dtype in taken for var in node.inputs)
 
 
+def _inner_products(low: VectorLowering, node: Node) -> View:
+    """With one column a tile would idle most lanes. As a sum, it also fuses with what computes the rows."""
+    (x, y), (shape, dtype) = node.inputs, node.specs[0]
+    domain, last = (*shape[:-1], x.spec.shape[-1]), y.spec.ndim - 1
+    column = low.memory(y).permuted(*range(last - 1), last, last - 1).broadcast(domain)
+    return low.reduced(reduce.sum, low.term(x, domain).to(dtype) * load(column).to(dtype), domain, (len(domain) - 1,))
+
+
 @RULES.on(*_PRODUCTS, when=_multiplies, addressed=_ALL)
 def _product(low: VectorLowering, node: Node, **attrs: Any) -> View:
     """It can run an epilogue on the rows of its result as it goes."""
+    if node.op is matrix_product and node.specs[0].shape[-1] == 1 and node.inputs[0].spec.shape[-1] >= _LEAST_SUMMED:
+        if all(var.spec.dtype.is_floating_point for var in node.inputs):
+            return _inner_products(low, node)
     operands, (shape, dtype) = [low.memory(var) for var in node.inputs], node.specs[0]
     order = channels_last(len(shape)) if node.op is conv else tuple(range(len(shape)))
     out, columns = low.temporary(shape, dtype, order), shape[order[-1]]

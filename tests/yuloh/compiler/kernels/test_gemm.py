@@ -64,3 +64,10 @@ def test_float64_keeps_its_digits_and_its_subnormals(target):
             check(lambda x, y, bias: gemm(x, y) + bias, [*operands, bias], target, tolerance=1e-14)
         (out,), _ = generated(gemm, [np.full((m, k), 2.0**-1060), np.ones((k, n))], target)
         assert (out == k * 2.0**-1060).all()
+
+
+def test_one_column_is_a_sum_that_fuses_with_its_rows():
+    rng = np.random.default_rng(9)
+    for left, right in [((3, 50, 70), (70, 1)), ((50, 70), (3, 70, 1))]:
+        labels = check(lambda x, y: gemm(x * x, y), [scrambled(rng, *left), scrambled(rng, *right)], host.target())
+        assert not any("gemm" in label for label in labels)
