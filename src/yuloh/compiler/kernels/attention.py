@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -33,16 +33,23 @@ KEYS = 48  # in a block. Every tile's height divides it
 _MASK_PITCH = 64
 _STRIPS_AT = 640 << 10  # the rest of the scratch memory holds a backward task's scores, if they fit
 _TASKS = 16
+_MOST_VECTORS, _WIDEST = 8, 64  # of a block of queries
+_BLOCK_COST = 4  # what a block costs besides its queries, counted in queries
 
 
 class Form(NamedTuple):
     """What a kernel is compiled for."""
 
     tile: Tile  # with queries along its lanes
+    vectors: int  # of queries in a block, which is one or several tiles
     pitch: int  # from one row of features to the next, in scratch memory
     stored: str  # the operands' element
     mask: str | None
     drops: bool
+
+    @property
+    def width(self) -> int:
+        return self.vectors * self.tile.lanes
 
 
 class Operands(NamedTuple):
@@ -86,7 +93,7 @@ class _Task:
         k.is_tight = True
         self.k, self.form, self.task = k, form, task
         self.a = a = k.arguments(_Arguments)
-        self.lanes, self.width, self.wide = form.tile.lanes, form.tile.width, form.tile.element
+        self.lanes, self.width, self.wide = form.tile.lanes, form.width, form.tile.element
         self.part, self.serial = task % a.parts, task // a.parts
         self.batch, self.head = self.serial // a.heads, self.serial % a.heads
         self.q, self.keys, self.values = [self.matrix(form.stored, x) for x in (1, a.heads_per_key, a.heads_per_value)]
@@ -112,10 +119,10 @@ class _Task:
         return start
 
     def vectors(self, place: Pointer) -> list[Pointer]:
-        return [place + v * self.lanes for v in range(self.form.tile.vectors)]
+        return [place + v * self.lanes for v in range(self.form.vectors)]
 
     def variables(self, number: float) -> list[Variable]:
-        return [self.k.variable(self.k.constant(number, self.wide, self.lanes)) for _ in range(self.form.tile.vectors)]
+        return [self.k.variable(self.k.constant(number, self.wide, self.lanes)) for _ in range(self.form.vectors)]
 
     # Moving blocks
 
@@ -166,28 +173,32 @@ class _Task:
         out: tuple[Pointer, int],
         rows: Value,
         depth: Value,
-        resumed: Callable[[Value, int], Value] | None = None,
+        columns: Any,
+        resumes: bool = False,
+        decays: Pointer | None = None,
     ) -> None:
-        """A strip of a product, as wide as the tile. Each operand has its strides: by row, and by depth.
+        """A product. Each operand has its strides: by row, and by depth.
 
-        With `resumed`, the sums start from that function of each vector of `out` and its number.
+        If it `resumes`, it adds to `out`, whose columns are first multiplied by their `decays` if there are any.
         """
         k, lanes = self.k, tile.lanes
-        with k.loop(0, rows, tile.rows) as row:
-            corner, factors = out[0] + row * out[1], left[0] + row * left[1]
+        with k.loop(0, columns, tile.width) as first, k.loop(0, rows, tile.rows) as row:
+            corner, factors = out[0] + row * out[1] + first, left[0] + row * left[1]
             places = [[corner + (r * out[1] + v * lanes) for v in range(tile.vectors)] for r in range(tile.rows)]
             zero = k.constant(0.0, self.wide, lanes)
             sums = [[k.variable(zero) for _ in line] for line in places]
             with k.loop(0, depth) as i:
-                line, column = right[0] + i * right[1], factors + i * left[2]
+                line, column = right[0] + first + i * right[1], factors + i * left[2]
                 vectors = [(line + v * lanes).load(lanes) for v in range(tile.vectors)]
                 for r, totals in enumerate(sums):
                     factor = column[r * left[1]].spread(lanes)
                     for total, vector in zip(totals, vectors):
                         total.set(k.fma(factor, vector, total.get()))
-            for line_places, totals in zip(places, sums):
-                for v, (place, total) in enumerate(zip(line_places, totals)):
-                    place.store(total.get() if resumed is None else resumed(place.load(lanes), v) + total.get())
+            for v in range(tile.vectors):
+                decay = 1.0 if decays is None else (decays + first + v * lanes).load(lanes)
+                for line_places, totals in zip(places, sums):
+                    place, added = line_places[v], totals[v].get()
+                    place.store(k.fma(place.load(lanes), decay, added) if resumes else added)
 
     # Steps on a block of queries
 
@@ -198,7 +209,7 @@ class _Task:
         self.seen = k.select(a.causal.ne(0), k.min(a.keys, self.first + self.count), a.keys)
         self.fetch(self.q, self.first, self.count, a.size, self.rows, pitch, self.scale)
         self.turn(self.rows, self.count, a.size, pitch, self.turned_q, self.width)
-        starts = [self.first + v * self.lanes for v in range(self.form.tile.vectors)]
+        starts = [self.first + v * self.lanes for v in range(self.form.vectors)]
         self.counters = [self._counters(start) for start in starts if self.form.drops]
 
     def _counters(self, query: Value) -> tuple[Value, Value]:
@@ -229,7 +240,7 @@ class _Task:
         """[key][query]: those of a block of keys or values with what each query has in `turned`."""
         pitch, width = self.form.pitch, self.width
         self.fetch(source, top, count, size, self.block, pitch)
-        self.multiply(self.form.tile, (self.block, pitch, 1), (turned, width), (out, width), count, size)
+        self.multiply(self.form.tile, (self.block, pitch, 1), (turned, width), (out, width), count, size, width)
 
     def add_weighted(
         self,
@@ -239,12 +250,12 @@ class _Task:
         count: Value,
         weights: Pointer,
         out: Pointer,
-        resumed: Callable[[Value, int], Value],
+        decays: Pointer | None = None,
     ) -> None:
         """[feature][query]: add a block of keys or values, each times its weight for the query."""
         pitch, width = self.form.pitch, self.width
         self.fetch(source, top, count, size, self.block, pitch)
-        self.multiply(self.form.tile, (self.block, 1, pitch), (weights, width), (out, width), size, count, resumed)
+        self.multiply(self.form.tile, (self.block, 1, pitch), (weights, width), (out, width), size, count, width, True, decays)
 
     def is_visible(self, top: Value, count: Value) -> Value:
         """Whether the mask leaves any of a block's scores. `score` needs what this fetches."""
@@ -289,7 +300,7 @@ def forward_kernel(k: Kernel, form: Form) -> None:
     """The softmax runs along: when a block of keys raises a query's peak, what it has summed so far is scaled down."""
     t = _Task(k, form)
     a, out, lanes, width = t.a, t.matrix(form.stored), t.lanes, t.width
-    scores, mixed = t.room(KEYS * width), t.room()
+    scores, mixed, decays = t.room(KEYS * width), t.room(), t.room(width)
     with k.flushing_subnormals(t.wide):
         t.begin(t.part)
         t.clear(mixed, a.value_size * width)
@@ -303,10 +314,10 @@ def forward_kernel(k: Kernel, form: Form) -> None:
                     weight = functions.decay(place.load(lanes) - shifts[v])
                     sums[v].set(sums[v].get() + weight)
                     place.store(t.dropped(weight, v, top + key))
-            decays = [functions.decay(old - shift) for old, shift in zip(before, shifts)]
-            for total, decay, added in zip(totals, decays, sums):
+            for total, place, old, shift, added in zip(totals, t.vectors(decays), before, shifts, sums):
+                place.store(decay := functions.decay(old - shift))
                 total.set(k.fma(total.get(), decay, added.get()))
-            t.add_weighted(t.values, a.value_size, top, count, scores, mixed, lambda x, v: x * decays[v])
+            t.add_weighted(t.values, a.value_size, top, count, scores, mixed, decays)
         t.rescale(mixed, a.value_size, t.reciprocals(totals))
         t.deliver(mixed, a.value_size, out)
 
@@ -323,9 +334,7 @@ def backward_kernel(k: Kernel, form: Form, feature_tile: Tile) -> None:
     grad_rows, turned_grad, turned_by_q = t.room(), t.room(), t.room()
 
     def add_outer(weights: Pointer, rows: Pointer, size: Value, count: Value, sums: Pointer) -> None:
-        with k.loop(0, size, feature_tile.width) as at:
-            left, right = (weights, width, 1), (rows + at, pitch)
-            t.multiply(feature_tile, left, right, (sums + at, pitch), count, t.count, lambda x, v: x)
+        t.multiply(feature_tile, (weights, width, 1), (rows, pitch), (sums, pitch), count, t.count, size, True)
 
     for sums in (by_k, by_v):
         t.clear(sums, padded * pitch)
@@ -362,10 +371,10 @@ def backward_kernel(k: Kernel, form: Form, feature_tile: Tile) -> None:
                     chance = place.load(lanes) * factors[v]
                     place.store(t.dropped(chance, v, key))
                     other.store(chance * (other.load(lanes) - centers[v]))
-            t.add_weighted(t.keys, a.size, top, count, slopes + top * width, turned_by_q, lambda x, v: x)
+            t.add_weighted(t.keys, a.size, top, count, slopes + top * width, turned_by_q)
             add_outer(slopes + top * width, t.rows, a.size, count, by_k + top * pitch)
             add_outer(scores + top * width, grad_rows, a.value_size, count, by_v + top * pitch)
-        t.rescale(turned_by_q, a.size, [t.scale] * form.tile.vectors)
+        t.rescale(turned_by_q, a.size, [t.scale] * form.vectors)
         t.deliver(turned_by_q, a.size, by_q)
 
 
@@ -382,9 +391,12 @@ class Tiling:
         tile = choose_tile(schedule.target, KEYS, smaller(queries, 1 << 10), computed_in(stored))
         step = math.lcm(self.feature_tile.width, tile.lanes)
         mask = x.mask and ELEMENTS[x.mask.dtype]
-        self.form = Form(tile, ceil_div(features, step) * step, stored, mask, x.key is not None)
+        # Each block reads all the keys, so a wide one saves that, unless it overhangs the queries.
+        widths = range(tile.width, min(_MOST_VECTORS * tile.lanes, _WIDEST * 4 // BYTES[tile.element]) + 1, tile.width)
+        width = min(widths, key=lambda width: ceil_div(smaller(queries, 1 << 10), width) * (width + _BLOCK_COST))
+        self.form = Form(tile, width // tile.lanes, ceil_div(features, step) * step, stored, mask, x.key is not None)
         self.numbers = [scale, 0.0 if spares_blind else math.nan, 1 / (1 - dropout)]
-        self.blocks = ceil_div(queries, tile.width)
+        self.blocks = ceil_div(queries, width)
         self.parts = smaller(ceil_div(_TASKS, batch * heads), ceil_div(self.blocks, 4))
         self.padded_keys = ceil_div(x.k.shape[2], KEYS) * KEYS
 
@@ -411,7 +423,7 @@ class Tiling:
 
     def backward(self, grad: View, by_q: View, by_k: View, by_v: View) -> None:
         """`by_k` and `by_v` are dense: [batch, heads, parts, padded_keys, pitch]."""
-        schedule, count = self.schedule, self.padded_keys * (2 * self.form.tile.width + 1)
+        schedule, count = self.schedule, self.padded_keys * (2 * self.form.width + 1)
         if count * by_k.dtype.itemsize <= SCRATCH_BYTES - _STRIPS_AT:
             strips = [(SCRATCH_SLOT << SLOT_SHIFT) + _STRIPS_AT, 0]
         else:
