@@ -255,7 +255,9 @@ class _Task:
         """[feature][query]: add a block of keys or values, each times its weight for the query."""
         pitch, width = self.form.pitch, self.width
         self.fetch(source, top, count, size, self.block, pitch)
-        self.multiply(self.form.tile, (self.block, 1, pitch), (weights, width), (out, width), size, count, width, True, decays)
+        self.multiply(
+            self.form.tile, (self.block, 1, pitch), (weights, width), (out, width), size, count, width, True, decays
+        )
 
     def is_visible(self, top: Value, count: Value) -> Value:
         """Whether the mask leaves any of a block's scores. `score` needs what this fetches."""

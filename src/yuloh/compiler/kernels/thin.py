@@ -18,7 +18,7 @@ from yuloh.compiler.kernels.gemm import batch_table
 from yuloh.compiler.kernels.levels import SPAN, Format, Levels
 from yuloh.compiler.kernels.packing import Matrix
 from yuloh.compiler.layout import Walk
-from yuloh.compiler.loop_ir import BYTES, I64, Kernel, Pointer, Value, Variable
+from yuloh.compiler.loop_ir import BYTES, F32, I64, Kernel, Pointer, Value, Variable
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
 
 MOST_ROWS = 16
@@ -175,6 +175,9 @@ def _add_levels(
         row = k.pointer(a.scales, format.scales) + top // a.group_rows * a.columns
         scales = [widened(row[column]) for column in columns]
         (row + columns[0] + 32).prefetch()
+        # One row scales each group's sums. Several have no registers for that, and share the scaled weights.
+        scales_sums = format.is_grouped and len(sums) == 1
+        parts = [[k.variable(k.constant(0.0, F32, lanes)) for _ in columns]] if scales_sums else sums
         with k.loop(top, top + a.group_rows, SPAN) as span:
             for line in lines[:: format.per_word]:
                 for at in (0, SPAN // 2):
@@ -182,9 +185,14 @@ def _add_levels(
             for at in range(0, SPAN // format.per_word, lanes):
                 decoded = [levels.decoded((line + span + at).load(lanes), format) for line in lines]
                 for j, rights in enumerate(zip(*decoded)):
-                    scaled = [x * scale if format.is_grouped else x for x, scale in zip(rights, scales)]
-                    _accumulate(sums, [matching(x + span + (at // 8 * run + at % 8 + 8 * j)) for x in lefts], scaled)
-        if not format.is_grouped:
+                    scaled = [
+                        x * scale if format.is_grouped and not scales_sums else x for x, scale in zip(rights, scales)
+                    ]
+                    _accumulate(parts, [matching(x + span + (at // 8 * run + at % 8 + 8 * j)) for x in lefts], scaled)
+        if scales_sums:
+            for total, part, scale in zip(sums[0], parts[0], scales):
+                total.set(k.fma(part.get(), scale, total.get()))
+        elif not format.is_grouped:
             for line_sums in sums:
                 for total, scale in zip(line_sums, scales):
                     total.set(total.get() * scale)
