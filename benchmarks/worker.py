@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from models import Models
+from loops import LOOPS
+from networks import Networks as Models
 
 Step = Callable[[], Any]
 THREADS = int(os.environ.get("OMP_NUM_THREADS", "1"))
@@ -27,6 +28,11 @@ NETWORKS: dict[str, tuple[Callable[[Models], Any], tuple[int, ...]]] = {
     "resnet50": (lambda m: m.resnet([3, 4, 6, 3], True), (1, 3, 224, 224)),
     "mobilenet_v2": (Models.mobilenet_v2, (1, 3, 224, 224)),
     "bert_base": (lambda m: m.encoder(12, 768, 12), (1, 128, 768)),
+    "yolo": (Models.yolo, (1, 3, 640, 640)),
+    "whisper": (Models.whisper, (1, 80, 3000)),
+    "speller": (Models.speller, (1, 256, 96)),
+    "unet": (Models.unet, (4, 3, 64, 64)),
+    "mobilenet": (Models.mobilenet_v2, (8, 3, 128, 128)),
 }
 OCR_SHAPES = {"ocr_det": (1, 3, 736, 960), "ocr_rec": (6, 3, 48, 320)}
 
@@ -62,15 +68,16 @@ def fit_a_line(paddle: Any) -> Step:
     return lambda: executor.run(feed=feed, fetch_list=[loss])[0]
 
 
-def train(lib: Any, network: str, compiled: bool) -> Step:
+def train(lib: Any, network: str, mode: str) -> Step:
     models, (build, shape) = Models(lib), NETWORKS[network]
     model, x, labels = build(models), models.tensor(sample(shape)), models.tensor(np.arange(shape[0]) % 10)
     if models.is_torch:
         optimizer = lib.optim.AdamW(model.parameters(), 1e-5, fused=True)
-        clear, forward = optimizer.zero_grad, lib.compile(model) if compiled else model
+        clear, forward = optimizer.zero_grad, model if mode == "eager" else lib.compile(model)
     else:
         optimizer = lib.optimizer.AdamW(1e-5, parameters=model.parameters())
-        clear, forward = optimizer.clear_grad, lib.jit.to_static(model, full_graph=True) if compiled else model
+        clear = optimizer.clear_grad
+        forward = model if mode == "eager" else lib.jit.to_static(model, full_graph=mode == "compiled")
 
     def step() -> float:
         loss = lib.nn.functional.cross_entropy(forward(x), labels)
@@ -82,7 +89,7 @@ def train(lib: Any, network: str, compiled: bool) -> Step:
     return step
 
 
-def paddle_predictor(paddle: Any, network: str, x: np.ndarray, folder: Path) -> Step:
+def paddle_predictor(paddle: Any, network: str, x: np.ndarray, folder: Path, narrow: bool) -> Step:
     if network in OCR_SHAPES:
         prefix = next(folder.glob(f"**/ch_PP-OCRv4_{network[4:]}_infer/inference.pdmodel")).with_suffix("")
         program = f"{prefix}.pdmodel"
@@ -94,6 +101,8 @@ def paddle_predictor(paddle: Any, network: str, x: np.ndarray, folder: Path) -> 
         program = f"{prefix}.json"
     config = importlib.import_module("paddle.inference").Config(program, f"{prefix}.pdiparams")
     config.disable_mkldnn() if os.environ.get("BENCH_NO_ONEDNN") else config.enable_mkldnn()
+    if narrow:
+        config.enable_mkldnn_bfloat16()
     config.set_cpu_math_library_num_threads(THREADS)
     config.disable_glog_info()
     predictor = paddle.inference.create_predictor(config)
@@ -117,10 +126,10 @@ def onnx_file(network: str, x: np.ndarray, folder: Path) -> str:
     return str(path)
 
 
-def infer(library: str, network: str, folder: Path) -> Step:
+def infer(library: str, network: str, folder: Path, narrow: bool) -> Step:
     lib, x = importlib.import_module(library), sample(OCR_SHAPES.get(network) or NETWORKS[network][1])
     if library == "paddle":
-        return paddle_predictor(lib, network, x, folder)
+        return paddle_predictor(lib, network, x, folder, narrow)
     path = onnx_file(network, x, folder)
     if library == "onnxruntime":
         options = lib.SessionOptions()
@@ -128,18 +137,20 @@ def infer(library: str, network: str, folder: Path) -> Step:
         session = lib.InferenceSession(path, options)
         feed = {session.get_inputs()[0].name: x}
         return lambda: session.run(None, feed)[0]
-    settings = {"INFERENCE_NUM_THREADS": THREADS, "INFERENCE_PRECISION_HINT": "f32"}
+    settings = {"INFERENCE_NUM_THREADS": THREADS, "INFERENCE_PRECISION_HINT": "bf16" if narrow else "f32"}
     model = lib.Core().compile_model(path, "CPU", settings)
     return lambda: model(x)[0]
 
 
 def set_up(library: str, workload: str, folder: Path) -> Step:
     mode, name = workload.split("/")
-    if mode == "infer":
-        return infer(library, name, folder)
+    if mode in ("infer", "bfloat16"):
+        return infer(library, name, folder, narrow=mode == "bfloat16")
     lib = importlib.import_module(library)
+    if workload in LOOPS:
+        return LOOPS[workload](lib)
     if name in NETWORKS:
-        return train(lib, name, compiled=mode == "compiled")
+        return train(lib, name, mode)
     return {"tiny_ops": tiny_ops, "fit_a_line": fit_a_line}[name](lib)
 
 
