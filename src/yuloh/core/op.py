@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from yuloh.core import prepare, tape
 from yuloh.core.call import CALLS, PreparedCall
@@ -30,7 +30,7 @@ class Op:
     A primitive has a shape rule and a NumPy kernel; a composite has a body that calls other ops. Options:
     - `kind`: what passes over a graph may assume of it.
     - `promote`: how operands of different types, and Python numbers, are converted.
-    - `view`: the results alias the first operand.
+    - `view`: the results alias the first operand where its strides allow, or with "always", always.
     - `widen`: the NumPy kernel receives narrow floats as float32.
     - `pure`: equal operands give equal results, so a call may be folded or dropped.
     - `fuse`: a large call of the composite is compiled whole, rather than run as its parts.
@@ -45,7 +45,7 @@ class Op:
         body: Callable[..., Any] | None = None,
         kind: Kind = OPAQUE,
         promote: Promote = Promote.NONE,
-        view: bool = False,
+        view: bool | Literal["always"] = False,
         widen: bool = False,
         pure: bool = True,
         fuse: bool = True,
@@ -63,13 +63,13 @@ class Op:
         self.on_tensors: Callable[..., list[Tensor]] | None = None  # of a primitive that runs other ops, as `if` does
         self.kind = kind
         self.promote = promote
-        self.view = view
+        self.view, self.is_always_view = bool(view), view == "always"
         self.widen = widen
         self.pure = pure
         self.fuse = fuse and not view
         self.elementwise = isinstance(kind, Elementwise)
         # It rounds the same in NumPy and in generated code.
-        self.is_exact = view or kind.copies or (isinstance(kind, Elementwise) and kind.exact)
+        self.is_exact = self.view or kind.copies or (isinstance(kind, Elementwise) and kind.exact)
         self.differentiable = body is not None
         self.derives = derives
         self.__doc__ = (rule or body).__doc__

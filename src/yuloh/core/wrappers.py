@@ -41,6 +41,7 @@ class _Form(NamedTuple):
     on_host: bool
     is_quiet: bool  # NumPy has nothing to warn of
     view: bool
+    is_always_view: bool
     marks: bool  # the result is a view that follows writes to its base
     saves: tuple[bool, ...] | None  # for each operand, then for the results; None if nothing is taped
 
@@ -55,7 +56,8 @@ def forward(call: PreparedCall, compute: Callable[..., Any] | None, tapes: bool)
     present = tuple([spec is not None for spec in call.operands])
     saves = (*op.reads.operands(count), op.reads.out) if tapes else None
     marks = op.view and op.differentiable
-    form = present, len(call.results), call.many, compute is not None, op.staged is not None, op.view, marks, saves
+    kernel = compute is not None, op.staged is not None, op.view, op.is_always_view
+    form = present, len(call.results), call.many, *kernel, marks, saves
     steps = ((op, tuple(call.attrs.items()), None),) if op.view else ()
     return _forward_maker(form)(call, compute or call.kernel, steps, (op, call.operands, call.attrs), *call.results)  # type: ignore[no-any-return]
 
@@ -81,7 +83,7 @@ def _forward_maker(fields: tuple[Any, ...]) -> Callable[..., Any]:
     lines += (
         _on_device(form)
         if not form.on_host
-        else _viewed()
+        else _viewed(form.is_always_view)
         if form.view
         else _on_host(given, form.results, form.is_quiet)
     )
@@ -118,13 +120,18 @@ def _on_host(given: list[int], results: int, is_quiet: bool) -> list[str]:
     return [*[f"r{i} = new(Storage)" for i in range(results)], *warming(targets, _listed("s{}.array", given), is_quiet)]
 
 
-def _viewed() -> list[str]:
+def _viewed(is_always_view: bool) -> list[str]:
     """A view primitive may have had to copy, as `reshape` does on a transposed tensor."""
-    return [
+    lines = [
         "owner = s0.base",
         "source = s0.array if owner is not None or s0.pinned else s0.pin()",
         "r0 = new(Storage)",
         "r0.array = array = compute(source)",
+    ]
+    if is_always_view:
+        return [*lines, "r0.base = owner = owner or s0"]
+    return [
+        *lines,
         "memory = array.base",
         "if memory is source or (memory is source.base and memory is not None) or overlap(array, source):",
         "    r0.base = owner = owner or s0",
@@ -164,8 +171,8 @@ def _taped(form: _Form, given: list[int]) -> list[str]:
 def _marked() -> list[str]:
     return [
         "if owner is not None:",
-        "    if x0._origin is not None:",
-        "        refresh(x0)",
-        "    origin = x0._origin",
-        "    y0._origin = (x0, steps, x0._node, s0) if origin is None else (origin[0], origin[1] + steps, *origin[2:])",
+        "    if x0._origin is not None and (refresh(x0) or (origin := x0._origin)) is not None:",
+        "        y0._origin = origin[0], origin[1] + steps, origin[2], origin[3]",
+        "    else:",
+        "        y0._origin = x0, steps, x0._node, s0",
     ]

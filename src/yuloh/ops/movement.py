@@ -121,7 +121,7 @@ def unsqueeze(x: Tensor, *, axis: tuple[int, ...]) -> Tensor:
     return reshape(x, shape=tuple(shape))
 
 
-@primitive(view=True)
+@primitive(view="always")
 def transpose(x: Spec, *, perm: tuple[int, ...]) -> Spec:
     if sorted(perm) != list(range(x.ndim)):
         raise ValueError(f"transpose: perm {list(perm)} must name each of the {x.ndim} axes of {list(x.shape)} once")
@@ -130,7 +130,7 @@ def transpose(x: Spec, *, perm: tuple[int, ...]) -> Spec:
 
 @transpose.staged_kernel
 def _transpose_numpy(*, perm: tuple[int, ...]) -> Callable[[np.ndarray], np.ndarray]:
-    return lambda x: x.transpose(perm)
+    return operator.attrgetter("T") if perm == (1, 0) else lambda x: x.transpose(perm)
 
 
 @transpose.gradient
@@ -168,7 +168,7 @@ def slice_index(ndim: int, axes: Shape, starts: Shape, ends: Shape, strides: Sha
     return (*index, ...)
 
 
-@primitive(view=True)
+@primitive(view="always")
 def strided_slice(x: Spec, *, axes: Shape, starts: Shape, ends: Shape, strides: Shape) -> Spec:
     """Python's slices along `axes`. `END` and `-END` stand for a bound that is left out."""
     if 0 in strides:

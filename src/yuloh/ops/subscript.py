@@ -83,7 +83,7 @@ def _selected_spec(x: Spec, *, kept: tuple[int | None, ...], **bounds: Shape) ->
 
 
 # In eager mode, both steps are one.
-subscript = Op("subscript", rule=_selected_spec, body=_selected, view=True)
+subscript = Op("subscript", rule=_selected_spec, body=_selected, view="always")
 
 
 @subscript.staged_kernel

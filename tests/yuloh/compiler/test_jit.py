@@ -1,3 +1,5 @@
+import ctypes
+import weakref
 import multiprocessing
 import os
 
@@ -166,3 +168,17 @@ def test_a_failed_link_spoils_no_other_kernel():
     with pytest.raises(RuntimeError):
         jit.Code(broken)
     assert jit.Code(code("max")).address not in (0, before.address)
+
+
+def test_code_is_unloaded_with_its_last_holder():
+    def kernel(k):
+        k.result = k.index(7)
+
+    code = jit.load(host.target(), kernel)
+    seen = weakref.ref(code)
+    jit.RECENT.clear()
+    assert jit.load(host.target(), kernel) is code
+    assert ctypes.CFUNCTYPE(ctypes.c_int64)(code.address)() == 7
+    jit.RECENT.clear()
+    del code
+    assert seen() is None and jit._unused

@@ -1,0 +1,67 @@
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+import paddle
+from yuloh.core.traced import deferred, larger
+from yuloh.runtime import eager
+from yuloh.runtime.templates import Templates
+
+
+class Blocks(NamedTuple):
+    count: int
+    label: str
+
+
+def planner(rows, columns):
+    width = 8 if columns % 8 == 0 else 1
+    return [Blocks(-(-rows // 16), f"{rows}x{columns} 100%"), {"width": width, "most": larger(rows, columns)}]
+
+
+def test_a_template_gives_what_its_planner_would_and_plans_no_more():
+    runs, templates = [], Templates(1 << 20)
+    sizes = [(rows, columns) for rows in range(2, 60) for columns in (16, 23, 64)]
+    for pair in sizes:
+        assert templates.outcome(None, lambda *given: runs.append(1) or planner(*given), *pair) == planner(*pair)
+    assert len(runs) < 16
+
+
+def test_a_deferred_call_is_made_for_each_size():
+    templates = Templates(1 << 20)
+    for size in range(2, 20):
+        found = templates.outcome(None, lambda size: (deferred(np.arange, 2 * size),), size)
+        assert found[0].tolist() == list(range(2 * size))
+
+
+def test_a_wrong_call_raises_with_plain_numbers():
+    def refuse(size):
+        if size > 8:
+            raise ValueError(f"{size} is too many")
+        return size
+
+    templates = Templates(1 << 20)
+    for size in range(2, 30):
+        if size > 8:
+            with pytest.raises(ValueError, match=f"^{size} is too many$"):
+                templates.outcome(None, refuse, size)
+        else:
+            assert templates.outcome(None, refuse, size) == size
+
+
+def test_a_large_call_at_a_new_size_is_not_scheduled(monkeypatch):
+    def call(rows):
+        x = np.random.default_rng(rows).standard_normal((rows, 520), np.float32)
+        want = np.exp(x) / np.exp(x).sum(1, keepdims=True)
+        np.testing.assert_allclose(paddle.nn.functional.softmax(paddle.to_tensor(x)).numpy(), want, rtol=1e-5)
+
+    for rows in range(70, 90):
+        call(rows)
+    monkeypatch.setattr(eager, "_trace", None)
+    call(91)
+
+
+def test_a_result_that_is_a_constant_of_a_changing_size():
+    zeros = paddle.jit.to_static(lambda x: paddle.full(x.shape, 3.0).clone(), full_graph=False)
+    for rows in range(30, 45):
+        assert zeros(paddle.ones([rows, 50])).numpy().tolist() == [[3.0] * 50] * rows
