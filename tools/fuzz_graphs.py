@@ -29,6 +29,7 @@ import paddle.nn.functional as F
 from paddle import testing
 from yuloh.core.call import CALLS
 from yuloh.runtime import eager
+from yuloh.runtime.recording import host_plans
 from yuloh.runtime.templates import Templates
 
 SIZES = [1, 2, 3, 4, 5, 8, 16, 17, 24, 64, 130, 600]
@@ -241,7 +242,8 @@ def mismatches(seed: int, place: str = "cpu") -> Iterator[str]:
         wanted = testing.run(with_gradients(graph), graph.inputs)
         # How far single precision strays from double is how far two ways of rounding may stray from each other.
         precise = testing.run(with_gradients(graph), [x.astype("float64") for x in graph.inputs])
-    with tempfile.TemporaryDirectory() as folder:
+    # A recording is planned the first time that it comes.
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(host_plans, "_MOST_PATIENCE", 1):
         ways: dict[str, tuple[Callable[[], Any], str]] = {
             "eager": (lambda: graph, "eager"),
             "Program": (lambda: graph, "static"),

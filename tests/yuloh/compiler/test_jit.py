@@ -1,7 +1,7 @@
 import ctypes
-import weakref
 import multiprocessing
 import os
+import weakref
 
 import llvmlite.binding as llvm
 import pytest

@@ -8,7 +8,11 @@ def test_arguments_that_are_equal_but_mean_otherwise_are_told_apart():
     x = paddle.arange(6).reshape([2, 3])
     for _ in range(2):
         assert (x[1].shape, x[True].shape, x[(1,)].shape, x[[1]].shape) == ([3], [1, 2, 3], [3], [1, 3])
-        assert [str((x * number).dtype) for number in (1, 1.0, True)] == ["paddle.int64", "paddle.float32", "paddle.int64"]
+        assert [str((x * number).dtype) for number in (1, 1.0, True)] == [
+            "paddle.int64",
+            "paddle.float32",
+            "paddle.int64",
+        ]
 
 
 def test_a_list_that_changes_is_read_again():
