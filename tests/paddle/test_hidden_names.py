@@ -63,3 +63,21 @@ def test_calls_that_were_right_in_paddle_2():
     norm = paddle.nn.LayerNorm(1, 1e-5, None, False)
     norm.weight.set_value(paddle.full([], 3.0))
     assert (norm.weight.tolist(), norm.bias) == ([3], None)
+
+
+def test_the_predictor_of_paddle_1(tmp_path):
+    core, specs = paddle.framework.core, [paddle.static.InputSpec([1], name=name) for name in "ab"]
+    paddle.jit.save(lambda a, b: a - b, tmp_path / "model", specs)
+    predictor = core.create_paddle_predictor(core.AnalysisConfig(str(tmp_path)))
+    for names, want in ((("", ""), 2), ("ba", -2)):
+        (out,) = predictor.run([core.PaddleTensor(np.float32([x]), name) for x, name in zip((3, 1), names)])
+        assert out.as_ndarray().tolist() == [want]
+
+
+def test_attention_with_masks_that_are_described():
+    attend = paddle.incubate.nn.memory_efficient_attention.memory_efficient_attention
+    masks, zeros = paddle.incubate.nn.attn_bias, paddle.zeros([1, 3, 1, 1])
+    values = paddle.to_tensor([2.0, 4.0, 9.0]).reshape(zeros.shape)
+    np.testing.assert_allclose(attend(zeros, zeros, values, masks.LowerTriangularMask()).flatten(), [2, 3, 5], 1e-6)
+    blocks = masks.BlockDiagonalMask.from_seqlens([2, 1])
+    np.testing.assert_allclose(attend(zeros, zeros, values, blocks).flatten(), [3, 3, 9], 1e-6)

@@ -15,7 +15,8 @@ from forks import run_forked
 from report import Score, command_line, selected
 
 RESTARTS = 10
-FAILING = Path(__file__).resolve().parent / "failing.txt"  # every other case of the baseline passes
+FAILING = Path(__file__).resolve().parent / "failing.txt"  # by cause; every other case of the baseline passes
+UNEXPLAINED = "# Not yet explained"
 
 
 @dataclass
@@ -55,7 +56,8 @@ def run_files(files: list[File], args: argparse.Namespace) -> None:
 
 def compare_with_known_failures(causes: dict[str, str], update: bool) -> bool:
     """Name each case that has begun to fail or to pass. Returns whether a new failure is left off the list."""
-    known = set(FAILING.read_text().split())
+    lines = FAILING.read_text().splitlines()
+    known = {line for line in lines if not line.startswith("#")}
     failing = {name for name, cause in causes.items() if cause}
     mended = (known & causes.keys()) - failing
     for name in sorted(mended):
@@ -63,7 +65,8 @@ def compare_with_known_failures(causes: dict[str, str], update: bool) -> bool:
     for name in sorted(failing - known):
         print(f"REGRESSION {name}  {causes[name]}")
     if update:
-        FAILING.write_text("".join(f"{name}\n" for name in sorted((known - mended) | failing)))
+        added = [UNEXPLAINED, *sorted(failing - known)] if failing - known else []
+        FAILING.write_text("".join(f"{line}\n" for line in [*lines, *added] if line not in mended))
     return not (update or failing <= known)
 
 

@@ -35,6 +35,7 @@ __getattr__ = lazy_attributes(
             is_compiled_with_custom_device is_compiled_with_distribute is_compiled_with_ipu is_compiled_with_rocm
             is_compiled_with_xpu
         """,
+        "paddle.inference.analysis": "AnalysisConfig PaddlePredictor PaddleTensor create_paddle_predictor",
         "paddle.static": "Scope",
     },
 )

@@ -27,6 +27,7 @@ __getattr__ = lazy_attributes(
         "paddle.base": "core",
         "paddle.base.tracer": "_dygraph_tracer",
         "paddle.pir": "Block",
+        "paddle.pir.core": "switch_main_program switch_startup_program",
         "paddle.static.mode": "_dygraph_guard",
         "paddle.static": """
             Program Variable cpu_places cuda_places default_main_program default_startup_program device_guard

@@ -17,6 +17,7 @@ from yuloh.core import dtypes, plugins
 __getattr__ = lazy_attributes(
     __name__,
     {
+        "paddle.base": "core framework",
         "paddle.tensor.creation": """
             BFloat16Tensor BoolTensor ByteTensor CharTensor DoubleTensor FloatTensor HalfTensor IntTensor LongTensor
             ShortTensor

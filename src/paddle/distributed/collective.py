@@ -17,6 +17,7 @@ from paddle.distributed.fleet.layers.mpu.mp_ops import (
     _mp_allreduce,
 )
 
+_get_default_group = _get_global_group
 __all__ = [
     "Group",
     "_c_concat",

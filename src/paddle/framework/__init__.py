@@ -18,6 +18,8 @@ __getattr__ = lazy_attributes(
         "paddle.framework.dtype": "get_default_dtype set_default_dtype",
         "paddle.framework.io": "async_save clear_async_save_task_queue load save",
         "paddle.framework.random": "seed",
+        "paddle.pir.core": "switch_main_program switch_startup_program",
+        "paddle.static.io": "is_parameter is_persistable",
         "paddle.static.mode": "disable_static enable_static",
     },
 )

@@ -73,6 +73,13 @@ def _eagerly(method: Callable[..., Any]) -> Any:
     return run
 
 
+def _all_gather(x: Tensor, nranks: int | None = None) -> Tensor:
+    """The rows of every rank. Packages still pass the count of ranks, which Paddle 2.4 took."""
+    parts: list[Tensor] = []
+    paddle.distributed.all_gather(parts, x)
+    return paddle.concat(parts)
+
+
 class Model:
     """Trains, evaluates and runs a `network`. `inputs` and `labels` are `InputSpec`s, and tell the fields of a batch.
 

@@ -23,6 +23,11 @@ _HOMES = {
     "paddle.static.metrics": "accuracy auc",
 }
 __getattr__ = lazy_attributes(
-    __name__, _HOMES | {"paddle.static.io": f"{_HOMES['paddle.static.io']} is_persistable load_vars save_vars"}
+    __name__,
+    _HOMES
+    | {
+        "paddle.static.io": f"{_HOMES['paddle.static.io']} is_persistable load_vars save_vars",
+        "paddle.base.framework": "Parameter",
+    },
 )
 __all__ = sorted(" ".join(_HOMES.values()).split())

@@ -23,6 +23,7 @@ from yuloh.core import random
 from yuloh.core.dtypes import DType, float32
 from yuloh.core.errors import ArgumentError
 from yuloh.core.plugins import storage_on
+from yuloh.core.sizes import provably_unequal
 from yuloh.core.spec import Spec
 from yuloh.core.state import using
 from yuloh.core.storage import Storage
@@ -60,7 +61,8 @@ class CompiledProgram:
 def _in_rank(array: np.ndarray, declared: Spec) -> np.ndarray:
     """As in Paddle, a feed may lack last axes that are declared with the size 1, or have such axes to spare."""
     shared = min(array.ndim, declared.ndim)
-    if any(size != 1 for size in (*array.shape[shared:], *declared.shape[shared:])):
+    is_ones = all(size == 1 for size in (*array.shape[shared:], *declared.shape[shared:]))
+    if not is_ones or any(map(provably_unequal, array.shape, declared.shape)):
         return array
     return array.reshape(array.shape[:shared] + declared.shape[shared:])
 

@@ -49,6 +49,7 @@ from paddle.nn.functional.flash_attention import (
     scaled_dot_product_attention,
     sparse_attention,
 )
+from paddle.nn.functional.flash_attention import sdp_kernel as sdp_kernel
 from paddle.nn.functional.large_vocabulary import adaptive_log_softmax_with_loss, class_center_sample, hsigmoid_loss
 from paddle.nn.functional.loss import (
     binary_cross_entropy,
@@ -128,6 +129,8 @@ from paddle.nn.functional.vision import (
     upsample,
     zeropad2d,
 )
+from paddle.tensor import diag_embed as diag_embed
+from paddle.tensor import pdist as pdist
 from paddle.tensor import sigmoid, tanh
 
 __all__ = [

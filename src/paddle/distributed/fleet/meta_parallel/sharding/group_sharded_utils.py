@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import math
 from typing import Any
 
@@ -10,6 +11,8 @@ from paddle.distributed.communication.group import resolve
 from paddle.distributed.exchanges import summed
 from paddle.distributed.optimizers import innermost
 from yuloh.ops import elementwise as ew
+
+Type = enum.Enum("Type", {"fp16": paddle.float16, "bf16": paddle.bfloat16, "fp32": paddle.float32})
 
 
 def GroupShardedScaler(scaler: Any) -> Any:

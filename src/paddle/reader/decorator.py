@@ -1,4 +1,4 @@
-"""Readers: functions that return a fresh iterable of samples, and ways to combine them."""
+"""Ways to combine readers."""
 
 from __future__ import annotations
 
