@@ -18,6 +18,7 @@ nav:
   - static-graphs.md
   - capture.md
   - files.md
+  - serving.md
   - language-models.md
   - devices.md
   - performance.md
