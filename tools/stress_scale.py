@@ -41,7 +41,8 @@ def long() -> None:
 
 JOBS: dict[str, Callable[[], None]] = {
     "deep, eager": lambda: deep(lambda function: function),
-    "deep, to_static": lambda: deep(lambda function: paddle.jit.to_static(function, full_graph=True)),
+    "deep, recorded": lambda: deep(lambda function: paddle.jit.to_static(function, full_graph=False)),
+    "deep, full_graph": lambda: deep(lambda function: paddle.jit.to_static(function, full_graph=True)),
     "deep, Program": deep_program,
     "long": long,
 }

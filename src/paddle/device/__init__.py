@@ -12,7 +12,7 @@ from paddle.base.places import Place, XPUPlace, as_place, device_at  # noqa: F40
 from paddle.framework.random import GeneratorState, manual_seed  # noqa: F401
 from paddle.framework.random import get_rng_state as _get_states
 from paddle.framework.random import set_rng_state as _set_states
-from yuloh.core import dtypes, plugins
+from yuloh.core import dtypes, pending, plugins
 
 __getattr__ = lazy_attributes(
     __name__,
@@ -159,7 +159,8 @@ def set_rng_state(new_state: GeneratorState, device: Any = None) -> None:
 
 
 def synchronize(device: Any = None) -> None:
-    """Wait until the device has finished all that it was given. The CPU always has."""
+    """Wait until the device has finished all that it was given."""
+    pending.flush("the device is waited for")
     found = device_at(device)
     if found is not None:
         found.synchronize()

@@ -256,3 +256,10 @@ def test_plain_eager_code_never_holds_huge_scores(monkeypatch):
     np.testing.assert_allclose(got, want, atol=1e-5)
     labels = [event.label for event in timeline.LISTENERS[0]]
     assert any("atten" in label for label in labels) and not any("gemm" in label for label in labels)
+
+
+@pytest.mark.parametrize("wait", [paddle.device.synchronize, lambda: paddle.device.Event().record()])
+def test_waiting_for_the_device_runs_what_is_pending(wait):
+    y = static(lambda x: x * 3)(tensor(5, wants=True))
+    wait()
+    assert not is_pending(y)

@@ -278,10 +278,12 @@ def _described(x: Any) -> Sequence[Any]:
     return x.spec if type(x) is PendingStorage else (x.array.shape, as_dtype(x.array.dtype))  # type: ignore[no-any-return]
 
 
-def _unlock_in_child() -> None:
+def _leave_to_parent() -> None:
+    """A loader's worker must not run its parent's step, unless it reads a result."""
     for recording in ON_HOST:
         recording.lock = threading.RLock()
+    THREAD.on_host, STATE.defers = None, THREAD.depth > 0
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_unlock_in_child)
+    os.register_at_fork(after_in_child=_leave_to_parent)
