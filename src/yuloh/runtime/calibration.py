@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from yuloh.core import dtypes
+from yuloh.core.state import using
 from yuloh.core.tensor import Tensor, array_of, from_array
 from yuloh.graph.builder import trace
 from yuloh.graph.ir import Graph, Node, Var
-from yuloh.graph.replay import decompose
+from yuloh.graph.replay import decompose, replay
 from yuloh.graph.rewrite import Pass, Rewriter
 from yuloh.ops import elementwise as ew
 from yuloh.ops.conv import conv2d, conv3d
@@ -26,12 +27,13 @@ Samples = Sequence[Sequence[Tensor]]
 
 _PRODUCTS = (conv2d, conv3d, matmul)
 _TOP = 127
+_PROBES = 2  # samples that the whole model runs on again, for each product
 _MOVED = 0.75  # how much of the spread between channels moves from the input to the weight
 _LEAST_DEPTH = 32  # a shallower product gains little, and suffers most
 
 
 class Layer(NamedTuple):
-    """`error` is the root mean square of what rounding adds to the product, over that of the product's variation."""
+    """`error` is the larger relative error that rounding it alone causes: in its own result, or in an output."""
 
     op: str
     weight_shape: tuple[int, ...]
@@ -102,6 +104,7 @@ class _Product:
 
     @property
     def error(self) -> float:
+        """The root mean square of what rounding adds to the result, over that of the result's variation."""
         noise, signal = (self.moments[2:] - self.moments[:2] ** 2 / self.count).sum(1)
         return float(np.sqrt(max(noise, 0) / signal)) if signal > 0 else float("inf")
 
@@ -163,9 +166,31 @@ def quantized(graph: Graph, samples: Samples, tolerance: float) -> tuple[Graph, 
             each.fit(rounding)
     for each, x in inputs():
         each.compare(x)
-    measured = [each for each in products if each.count]
-    layers = [Layer(x.node.op.name, x.weight.shape, x.error, x.error <= tolerance) for x in measured]
-    return _rewritten(graph, [each for each in measured if each.error <= tolerance]), layers
+    with using(grad_enabled=False):
+        wanted = [replay(graph, sample) for sample in samples[:_PROBES]]
+        errors = {
+            each: max(each.error, _effect(_rewritten(graph, [each]), samples, wanted))
+            for each in products
+            if each.count
+        }
+    layers = [Layer(each.node.op.name, each.weight.shape, error, error <= tolerance) for each, error in errors.items()]
+    return _rewritten(graph, [each for each, error in errors.items() if error <= tolerance]), layers
+
+
+def _effect(graph: Graph, samples: Samples, wanted: Sequence[Sequence[Tensor]]) -> float:
+    """The largest relative error of a float output whose shape stays. A model may magnify a layer's many times."""
+    found, errors = [replay(graph, sample) for sample in samples[: len(wanted)]], [0.0]
+    for olds, news in zip(zip(*wanted), zip(*found)):
+        if olds[0].dtype.is_floating_point and all(a.dims == b.dims for a, b in zip(olds, news)):
+            old, new = [np.concatenate([array_of(x).ravel() for x in each], dtype=np.float64) for each in (olds, news)]
+            is_finite = np.isfinite(old)
+            if size := np.linalg.norm(old[is_finite]):
+                errors.append(
+                    float(
+                        np.nan_to_num(np.linalg.norm(new[is_finite] - old[is_finite]) / size, nan=np.inf, posinf=np.inf)
+                    )
+                )
+    return max(errors)
 
 
 def _rewritten(graph: Graph, chosen: Sequence[_Product]) -> Graph:
