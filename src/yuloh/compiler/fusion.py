@@ -13,7 +13,7 @@ from yuloh.compiler.kernels.epilogue import no_epilogue
 from yuloh.compiler.layout import View
 from yuloh.compiler.lowering import Rule
 from yuloh.compiler.narrowing import with_narrow_operands
-from yuloh.compiler.rules import attention, basics, control, cpu, indexing
+from yuloh.compiler.rules import attention, basics, control, cpu, indexing, pooling
 from yuloh.compiler.schedule import Schedule
 from yuloh.compiler.terms import load
 from yuloh.compiler.vector_lowering import VectorLowering
@@ -26,7 +26,7 @@ from yuloh.ops.reduce import sum_to
 
 
 class _Lowering(VectorLowering):
-    rules = basics.RULES | indexing.RULES | cpu.RULES | attention.RULES | control.RULES
+    rules = basics.RULES | indexing.RULES | cpu.RULES | attention.RULES | control.RULES | pooling.RULES
 
     @classmethod
     def rule_for(cls, node: Node) -> Rule | None:

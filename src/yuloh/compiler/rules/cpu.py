@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from yuloh.compiler import convolution, loops, recurrence, terms
-from yuloh.compiler.convolution import Geometry, with_adjacent_channels
-from yuloh.compiler.kernels import gemm, pooling, product, scan, thin, untake
+from yuloh.compiler.convolution import Geometry
+from yuloh.compiler.kernels import gemm, product, scan, thin, untake
 from yuloh.compiler.kernels.epilogue import Epilogue
 from yuloh.compiler.kernels.levels import Levels
 from yuloh.compiler.kernels.packing import Matrix
@@ -23,11 +23,10 @@ from yuloh.compiler.terms import TRUE, Call, Term, load
 from yuloh.compiler.vector_lowering import VectorLowering
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType
-from yuloh.core.op import Op
 from yuloh.core.strides import Ints, dense_strides
 from yuloh.core.variates import LARGEST_MASK
 from yuloh.graph.ir import Node
-from yuloh.ops import lookup, pool, reduce, rnn
+from yuloh.ops import lookup, reduce, rnn
 from yuloh.ops import scan as scans
 from yuloh.ops.conv import conv, conv_by_input, conv_by_weight
 from yuloh.ops.creation import full
@@ -146,7 +145,7 @@ def _product(low: VectorLowering, node: Node, **attrs: Any) -> View:
     return out
 
 
-def _launched(
+def launched(
     low: VectorLowering, node: Node, order: Ints | None, launch: Callable[..., None], /, *more: Any, **attrs: Any
 ) -> View:
     """The result of `launch(schedule, *operands, out, *more, **attrs)`."""
@@ -157,13 +156,13 @@ def _launched(
 
 @RULES.on(conv_by_input, when=_multiplies, addressed=_ALL)
 def _conv_by_input(low: VectorLowering, node: Node, **attrs: Any) -> View:
-    return _launched(low, node, channels_last(node.specs[0].ndim), convolution.by_input, _geometry(**attrs))
+    return launched(low, node, channels_last(node.specs[0].ndim), convolution.by_input, _geometry(**attrs))
 
 
 @RULES.on(conv_by_weight, when=_multiplies, addressed=_ALL)
 def _conv_by_weight(low: VectorLowering, node: Node, **attrs: Any) -> View:
     """In row-major order, as the optimizer will want it."""
-    return _launched(low, node, None, convolution.by_weight, _geometry(**attrs))
+    return launched(low, node, None, convolution.by_weight, _geometry(**attrs))
 
 
 @RULES.on(rnn.recur, rnn.recur_back, when=lambda node: node.specs[0].dtype is dtypes.float32, addressed=_ALL)
@@ -176,71 +175,20 @@ def _recurrence(low: VectorLowering, node: Node, *, mode: str) -> list[View]:
     return results
 
 
-# Windows and scans
-
-
-def _pools(node: Node) -> bool:
-    """A maximum over three axes is found in two stages, which its gradient cannot be."""
-    ranks = (4,) if node.op is pool.max_unpool else (4, 5)
-    return node.specs[0].ndim in ranks and all(
-        var.spec.dtype is dtypes.float32 for var in (*node.inputs, *node.outputs)
-    )
-
-
-def _as_images(view: View, shape: Ints) -> View:
-    """A dense channels-last view, as images of this batch, height and width."""
-    found = view.permuted(*channels_last(len(view.shape))).reshaped((*shape, view.shape[1]))
-    assert found is not None
-    return found.permuted(0, 3, 1, 2)
-
-
-def _pool_images(schedule: Schedule, op: Op, views: Sequence[View], *geometry: Ints) -> None:
-    *original, x, out = [with_adjacent_channels(schedule, view) for view in views]
-    kind = "max" if op in (pool.max_pool, pool.max_unpool) else "sum"
-    if op in (pool.max_pool, pool.sum_pool):
-        pooling.launch(schedule, kind, x, out, geometry, None)
-    else:
-        pooling.launch(schedule, kind, out, x, geometry, original[0] if original else out)
-
-
-def _pool_volumes(schedule: Schedule, op: Op, x: View, out: View, *geometry: Ints) -> None:
-    """Each frame, and then the depth, with all the pixels of a frame as one row."""
-    (batch, channels, depth, *plane), (new_depth, *new_plane) = x.shape, out.shape[2:]
-    x = x if x.is_dense(channels_last(5)) else loops.arranged(schedule, x, channels_last(5))
-    halfway, pixels = (
-        schedule.temporary((batch, channels, depth, *new_plane), x.dtype, channels_last(5)),
-        math.prod(new_plane),
-    )
-    frames = [_as_images(x, (batch * depth, *plane)), _as_images(halfway, (batch * depth, *new_plane))]
-    _pool_images(schedule, op, frames, *[each[1:] for each in geometry])
-    columns = [_as_images(halfway, (batch, depth, pixels)), _as_images(out, (batch, new_depth, pixels))]
-    _pool_images(schedule, op, columns, *[(each[0], idle) for each, idle in zip(geometry, (1, 1, 0))])
-
-
-def _pool_any(schedule: Schedule, *views: View, op: Op, geometry: tuple[Ints, ...]) -> None:
-    if len(geometry[0]) == 3:
-        _pool_volumes(schedule, op, views[0], views[1], *geometry)
-    else:
-        _pool_images(schedule, op, views, *geometry)
-
-
-@RULES.on(pool.max_pool, pool.sum_pool, pool.max_unpool, pool.sum_unpool, when=_pools, addressed=_ALL)
-def _pool(low: VectorLowering, node: Node, *, window: Ints, strides: Ints, pads: Pads, **sizes: Ints) -> View:
-    geometry = window, strides, tuple(before for before, _ in pads)
-    return _launched(low, node, channels_last(len(window) + 2), _pool_any, op=node.op, geometry=geometry)
+# Scans
 
 
 @RULES.on(
     scans.cumsum, scans.running_extreme, when=lambda node: not node.inputs[0].spec.dtype.is_narrow, addressed=_ALL
 )
 def _scan(low: VectorLowering, node: Node, **attrs: Any) -> View:
-    return _launched(low, node, None, scan.cumsum if node.op is scans.cumsum else scan.running_extreme, **attrs)
+    return launched(low, node, None, scan.cumsum if node.op is scans.cumsum else scan.running_extreme, **attrs)
 
 
 @RULES.on(reduce.prod, when=lambda node: node.specs[0].dtype.is_floating_point, addressed=_ALL)
 def _prod(low: VectorLowering, node: Node, *, axis: Ints, keepdim: bool) -> View | None:
     """A product of floats keeps its exponent apart."""
-    return None if node.specs[0].dtype.is_narrow else _launched(low, node, None, product.prod, axis)
+    return None if node.specs[0].dtype.is_narrow else launched(low, node, None, product.prod, axis)
 
 
 # Lookups and scatters
