@@ -80,7 +80,7 @@ def _interned(settings: tuple[Any, ...]) -> Mode:
 
 
 # In which the engine finds a call's kernel, to run it itself.
-UNTAPED = _interned(Settings(False, False, False, None, False, (), True, None))
+UNTAPED = Mode(Settings(False, False, False, None, False, (), True, None))  # not interned, so no thread has it
 DEFERRING = UNTAPED.but(defers=True)
 
 
