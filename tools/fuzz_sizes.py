@@ -16,6 +16,7 @@ import numpy as np
 from fuzz_graphs import numpy_only
 
 import paddle
+import paddle.nn.functional as F  # noqa: F401
 from yuloh.runtime.templates import Templates
 
 WIDTH = 40

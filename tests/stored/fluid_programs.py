@@ -1,5 +1,6 @@
 """Programs for `fluid`. Paddle 1.8.5 wrote their results to `fluid_programs.npz`, with `python fluid_programs.py`."""
 
+import tempfile
 import zlib
 from pathlib import Path
 
@@ -138,7 +139,16 @@ def tagged():
     return feed, [cost, layers.crf_decoding(x, fluid.ParamAttr("moves"))]
 
 
-SEQUENCES = [pooled, recurrent, stepped, tagged]
+def decoded():
+    feed, x = words()
+    rows, lengths = layers.sequence_pad(layers.sequence_reverse(x), layers.ones([1], "float32"))
+    x = layers.sequence_unpad(rows * 2, lengths)
+    layers.create_parameter([8, 6], "float32", "moves")
+    return feed, [layers.crf_decoding(x, fluid.ParamAttr("moves")), layers.sequence_softmax(layers.fc(x, 1)), rows]
+
+
+SEQUENCES = [pooled, recurrent, stepped, tagged, decoded]
+EXPORTED = [pooled, recurrent, decoded, beams, switch]  # whose files for inference are kept too
 PROGRAMS = [cells, beams, switch, if_else, appended_op, entropy, clipped_step, ssd, *SEQUENCES]
 
 
@@ -157,9 +167,25 @@ def results(program, feed, fetches):
     return [np.array(x) for x in fluid.Executor(CPU).run(program, feed, fetches, return_numpy=False)]
 
 
+def exported(name, program, feed, fetches):
+    """The bytes of each file. The call stacks that Paddle keeps on its ops name the paths of a machine."""
+    program = program.clone()
+    fetches = [program.global_block().var(x.name) for x in fetches]
+    with tempfile.TemporaryDirectory() as folder:
+        fluid.io.save_inference_model(folder, list(feed), fetches, fluid.Executor(CPU), program, None, "__params__")
+        model = fluid.proto.framework_pb2.ProgramDesc.FromString(Path(folder, "__model__").read_bytes())
+        for op in (op for block in model.blocks for op in block.ops if "op_callstack" in str(op)):
+            op.attrs.remove(next(attr for attr in op.attrs if attr.name == "op_callstack"))
+        files = {"__model__": model.SerializeToString(), "__params__": Path(folder, "__params__").read_bytes()}
+    return {f"{name}/{file}": np.frombuffer(content, "uint8") for file, content in files.items()}
+
+
 if __name__ == "__main__":
     stored = {}
     for build in PROGRAMS:
         with fluid.scope_guard(fluid.Scope()):
-            stored.update({f"{build.__name__}.{at}": x for at, x in enumerate(results(*prepared(build)))})
+            program, feed, fetches = prepared(build)
+            if build in EXPORTED:
+                stored.update(exported(build.__name__, program, feed, fetches))
+            stored.update({f"{build.__name__}.{at}": x for at, x in enumerate(results(program, feed, fetches))})
     np.savez_compressed(str(Path(__file__).with_suffix(".npz")), **stored)

@@ -8,6 +8,7 @@ import paddle
 import paddle.jit.stored_fused
 import paddle.jit.stored_layers
 import paddle.jit.stored_linalg
+import paddle.jit.stored_sequences
 from paddle.tensor.indexed import diagonal_mask
 from yuloh.core.tensor import Tensor
 from yuloh.formats.dialect import reads

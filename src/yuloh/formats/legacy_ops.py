@@ -47,9 +47,10 @@ _DEFAULTS = {
     "infer_flags": (),
 }
 _RULES: dict[str, tuple[Rule, str | None]] = {}
+ON_SEQUENCES: set[str] = set()  # the ops whose rules read the lengths of a slot's sequences, or give them
 
 
-def _rule(*op_types: str, needs: str | None = None) -> Callable[[Rule], Rule]:
+def rule(*op_types: str, needs: str | None = None) -> Callable[[Rule], Rule]:
     """Decorate what adjusts an op's slots and attributes in place. It may return another op to call, or the outputs.
 
     `needs` names the `pd_op` op that it relies on, if the table does not.
@@ -127,7 +128,7 @@ _BINARY = ("add", "sub", "mul", "div", "pow", "max", "min", "mod", "floordiv")
 _COMPARISONS = ("equal", "not_equal", "less_than", "less_equal", "greater_than", "greater_equal")
 
 
-@_rule(*[f"elementwise_{name}" for name in _BINARY], *_COMPARISONS)
+@rule(*[f"elementwise_{name}" for name in _BINARY], *_COMPARISONS)
 def _align_at_axis(inputs: Slots, attrs: Attrs) -> None:
     """`axis` says where the shorter operand's axes start among the other's."""
     short, long = sorted("XY", key=lambda slot: inputs[slot][0].ndim)
@@ -136,18 +137,18 @@ def _align_at_axis(inputs: Slots, attrs: Attrs) -> None:
         inputs[short] = [mv.reshape(x, shape=(x.dims + (1,) * ndim)[: ndim - axis % ndim])]
 
 
-@_rule(*[f"reduce_{name}" for name in ("sum", "mean", "max", "min", "prod", "any", "all", "amax", "amin")])
+@rule(*[f"reduce_{name}" for name in ("sum", "mean", "max", "min", "prod", "any", "all", "amax", "amin")])
 def _reduce(inputs: Slots, attrs: Attrs) -> None:
     attrs["dim"] = () if attrs.get("reduce_all") else attrs.get("dim", (0,))
 
 
-@_rule("fill_constant")
+@rule("fill_constant")
 def _fill_constant(inputs: Slots, attrs: Attrs) -> None:
     attrs["shape"] = inputs.get("ShapeTensor") or inputs.get("ShapeTensorList") or attrs.get("shape", ())
     _exact_value(inputs, attrs)
 
 
-@_rule("fill_constant_batch_size_like")
+@rule("fill_constant_batch_size_like")
 def _exact_value(inputs: Slots, attrs: Attrs) -> None:
     text = attrs.get("str_value")
     if inputs.get("ValueTensor"):
@@ -161,13 +162,13 @@ def _values(attrs: Attrs) -> Any:
     return next((attrs[name] for name in names if attrs.get(name)), ())
 
 
-@_rule("assign_value")
+@rule("assign_value")
 def _assign_value(inputs: Slots, attrs: Attrs) -> str:
     attrs["values"] = _values(attrs)
     return "assign_value"
 
 
-@_rule("set_value")
+@rule("set_value")
 def _set_value(inputs: Slots, attrs: Attrs) -> Slots | None:
     attrs["values"] = _values(attrs)
     if not inputs.get("ValueTensor"):
@@ -177,24 +178,24 @@ def _set_value(inputs: Slots, attrs: Attrs) -> Slots | None:
     return _out(_pd("set_value_with_tensor", x=inputs["Input"][0], values=inputs["ValueTensor"][0], **bounds, **axes))
 
 
-@_rule("cast")
+@rule("cast")
 def _cast(inputs: Slots, attrs: Attrs) -> None:
     attrs["dtype"] = attrs["out_dtype"]
 
 
-@_rule("range")
+@rule("range")
 def _range(inputs: Slots, attrs: Attrs) -> None:
     attrs["dtype"] = inputs["Start"][0].dtype
 
 
-@_rule("split")
+@rule("split")
 def _split(inputs: Slots, attrs: Attrs) -> str:
     attrs["axis"] = inputs.get("AxisTensor") or attrs.get("axis", 0)
     attrs["sections"] = inputs.get("SectionsTensorList") or attrs.get("sections")
     return "split_with_num" if attrs.get("num") else "split"
 
 
-@_rule("strided_slice")
+@rule("strided_slice")
 def _strided_slice(inputs: Slots, attrs: Attrs) -> Slots:
     bounds = {
         name: inputs.get(f"{name.title()}Tensor") or inputs.get(f"{name.title()}TensorList") or attrs[name]
@@ -206,41 +207,41 @@ def _strided_slice(inputs: Slots, attrs: Attrs) -> Slots:
     return _out(mv.squeeze(_pd("strided_slice", x=inputs["Input"][0], axes=attrs["axes"], **bounds), axis=dropped))
 
 
-@_rule("flatten", "flatten2", needs="reshape")
+@rule("flatten", "flatten2", needs="reshape")
 def _flatten(inputs: Slots, attrs: Attrs) -> Slots:
     x, axis = inputs["X"][0], attrs.get("axis", 1)
     return _out(mv.reshape(x, shape=(numel(x.dims[:axis]), numel(x.dims[axis:]))))
 
 
-@_rule("expand", needs="tile")
+@rule("expand", needs="tile")
 def _expand(inputs: Slots, attrs: Attrs) -> str:
     attrs["repeat_times"] = inputs.get("ExpandTimes") or inputs.get("expand_times_tensor") or attrs["expand_times"]
     return "tile"
 
 
-@_rule("expand_as")
+@rule("expand_as")
 def _expand_as(inputs: Slots, attrs: Attrs) -> Slots:
     x, target = inputs["X"][0], inputs["target_tensor"][0]
     return _out(mv.tile(x, repeat_times=tuple(to // size for size, to in zip(x.dims, target.dims, strict=True))))
 
 
-@_rule("one_hot_v2")
+@rule("one_hot_v2")
 def _one_hot(inputs: Slots, attrs: Attrs) -> None:
     attrs["num_classes"] = inputs.get("depth_tensor") or attrs["depth"]
 
 
-@_rule("one_hot")
+@rule("one_hot")
 def _one_hot_in_last_axis(inputs: Slots, attrs: Attrs) -> None:
     _one_hot(inputs, attrs)
     inputs["X"] = [mv.squeeze(inputs["X"][0], axis=(inputs["X"][0].ndim - 1,))]
 
 
-@_rule("tril_triu")
+@rule("tril_triu")
 def _triangle(inputs: Slots, attrs: Attrs) -> str:
     return "tril" if attrs["lower"] else "triu"
 
 
-@_rule("pad2d", needs="pad3d")
+@rule("pad2d", needs="pad3d")
 def _pad2d(inputs: Slots, attrs: Attrs) -> Slots:
     top, bottom, left, right = dialect.sizes(inputs.get("Paddings") or attrs["paddings"])
     depth, layout = (1, "NDHWC") if attrs.get("data_format") == "NHWC" else (2, "NCDHW")
@@ -250,53 +251,53 @@ def _pad2d(inputs: Slots, attrs: Attrs) -> Slots:
     return _out(mv.squeeze(padded, axis=(depth,)))
 
 
-@_rule("pool2d", "pool3d")
+@rule("pool2d", "pool3d")
 def _pool(inputs: Slots, attrs: Attrs) -> None:
     attrs.setdefault("exclusive", True)
 
 
-@_rule("conv2d", "depthwise_conv2d", "conv2d_transpose")
+@rule("conv2d", "depthwise_conv2d", "conv2d_transpose")
 def _plain_convolution(inputs: Slots, attrs: Attrs) -> None:
     if inputs.get("Bias") or inputs.get("ResidualData") or attrs.get("fuse_activation") or attrs.get("fuse_relu"):
         raise NotImplementedError("it was fused by Paddle's optimizer; use the model as it was exported")
 
 
-@_rule("fc", needs="matmul_with_flatten")
+@rule("fc", needs="matmul_with_flatten")
 def _fully_connected(inputs: Slots, attrs: Attrs) -> Slots:
     out = _pd("matmul_with_flatten", x=inputs["Input"][0], y=inputs["W"][0], x_num_col_dims=attrs["in_num_col_dims"])
     out = sum(inputs.get("Bias", []), out)
     return _out(_pd(attrs["activation_type"], x=out) if attrs.get("activation_type") else out)
 
 
-@_rule("hard_swish")
+@rule("hard_swish")
 def _hard_swish(inputs: Slots, attrs: Attrs) -> Slots | None:
     x, (top, scale, offset) = inputs["X"][0], (attrs.get("threshold", 6), attrs.get("scale", 6), attrs.get("offset", 3))
     return None if (top, scale, offset) == (6, 6, 3) else _out(x * _pd("clip", x=x + offset, min=0, max=top) / scale)
 
 
-@_rule("swish")
+@rule("swish")
 def _swish(inputs: Slots, attrs: Attrs) -> Slots | None:
     x, beta = inputs["X"][0], attrs.get("beta", 1)
     return None if beta == 1 else _out(x * _pd("sigmoid", x=x * beta))
 
 
-@_rule("relu6")
+@rule("relu6")
 def _relu6(inputs: Slots, attrs: Attrs) -> Slots | None:
     top = attrs.get("threshold", 6)
     return None if top == 6 else _out(_pd("hardtanh", x=inputs["X"][0], t_min=0, t_max=top))
 
 
-@_rule("lod_array_length", needs="array_length")
+@rule("lod_array_length", needs="array_length")
 def _array_length(inputs: Slots, attrs: Attrs) -> str:
     return "array_length"
 
 
-@_rule("read_from_array", needs="array_read")
+@rule("read_from_array", needs="array_read")
 def _read_from_array(inputs: Slots, attrs: Attrs) -> Slots:
     return _out(_pd("array_read", array=inputs["X"][0], i=inputs["I"][0]))
 
 
-@_rule("write_to_array", needs="array_write_")
+@rule("write_to_array", needs="array_write_")
 def _write_to_array(inputs: Slots, attrs: Attrs) -> Slots:
     """The array is among the outputs only, so the caller also passes it as the input `Out`."""
     return _out(_pd("array_write_", array=inputs["Out"][0], x=inputs["X"][0], i=inputs["I"][0]))

@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from yuloh.core.dtypes import int64
 from yuloh.core.tensor import Tensor
 from yuloh.formats import legacy_ops, protobuf
 from yuloh.formats.files import blaming
-from yuloh.formats.program import Declared, StoredProgram, defined
+from yuloh.formats.program import LENGTHS, Declared, StoredProgram, defined
 from yuloh.graph import control_flow
 from yuloh.graph.control_flow import Undefined
 from yuloh.graph.tensor_array import TensorArray
@@ -17,6 +18,7 @@ from yuloh.ops.movement import reshape
 
 _TENSOR, _ARRAY = 7, 13
 _STRUCTURAL = {"feed", "fetch", "conditional_block", "conditional_block_infer", "while", "select_input"}
+_LENGTHS = f"{LENGTHS}0"  # after a variable's name: the lengths of its sequences
 _NO_VALUE = 1.7711300426541744e27  # what Paddle's tracer puts in a variable that a path leaves unassigned
 
 
@@ -87,6 +89,10 @@ class LegacyProgram(StoredProgram):
         self.vectors = {var.name for var in every if list(var.type.tensor.desc.dims) == [1]}
         self.op_counts = Counter(op.type for ops in self.blocks for op in ops)
         types = {op.type for ops in self.blocks for op in ops} - _STRUCTURAL
+        if not types.isdisjoint(legacy_ops.ON_SEQUENCES):
+            levels = {x.name: self.vars[0][x.name].type.tensor.lod_level for x in self.inputs}
+            self.refuse(["sequences within sequences"] if max(levels.values(), default=0) > 1 else [])
+            self.inputs += [Declared(name + _LENGTHS, (-1,), int64) for name, level in levels.items() if level]
         self.refuse(op_type for op_type in types if not legacy_ops.supports(op_type))
 
     def run(self, inputs: Sequence[Tensor], weights: Mapping[str, Tensor], training: bool) -> list[Tensor]:
@@ -119,18 +125,31 @@ class LegacyProgram(StoredProgram):
         slots = op.inputs | op.outputs if op.type == "write_to_array" else op.inputs
         inputs = {slot: [defined(values[name], name) for name in names] for slot, names in slots.items()}
         attrs = op.attrs | {key: [values[name] for name in names] for key, names in op.held.items()}
-        for slot, results in legacy_ops.call(op.type, inputs, attrs | {"is_test": not training}).items():
+        lengths = {
+            slot + LENGTHS: [values[names[0] + _LENGTHS]]
+            for slot, names in slots.items()
+            if names and values.get(names[0] + _LENGTHS) is not None
+        }
+        outputs = legacy_ops.call(op.type, inputs | lengths, attrs | {"is_test": not training})
+        for slot, results in outputs.items():
+            # Unless its rule says otherwise, an op's results have the sequences of its first operand that has any.
+            (own,) = outputs.get(slot + LENGTHS) or next(iter(lengths.values()), [None])
             for name, result in zip(op.outputs.get(slot) or op.outputs.get(slot.lower(), []), results):
                 # Before 2.5 there were no 0-d tensors, and what is one now had the shape [1].
                 old_scalar = name in self.vectors and isinstance(result, Tensor) and not result.ndim
                 values[name] = reshape(result, shape=(1,)) if old_scalar else result
+                values[name + _LENGTHS] = own
 
     def _assigned(self, index: int) -> Iterator[str]:
         """The outer variables that a block assigns."""
         for op in self.blocks[index]:
             inner = self._assigned(op.attrs["sub_block"]) if "sub_block" in op.attrs else None
-            names = inner or (name for slot in op.outputs.values() for name in slot)
-            yield from (name for name in names if name not in self.vars[index] and name not in self.weights)
+            # Under another slot, a weight is a statistic that passes through.
+            slots = op.outputs.items()
+            names = inner or (
+                name for slot, each in slots for name in each if slot == "Out" or name not in self.weights
+            )
+            yield from (name for name in names if name not in self.vars[index])
 
     def _after(self, op: _Op, values: dict[str, Any], state: dict[str, Any], training: bool) -> dict[str, Any]:
         inner = values | state

@@ -45,6 +45,16 @@ def test_a_saved_program_gives_them_too(build, tmp_path):
     check(build, stored.results(loaded, feed, outputs))
 
 
+@pytest.mark.parametrize("build", stored.EXPORTED)
+def test_a_model_that_paddle_1_saved_gives_its_results(build, tmp_path):
+    for name in ("__model__", "__params__"):
+        WANTED[f"{build.__name__}/{name}"].tofile(tmp_path / name)
+    feed = stored.prepared(build)[1]
+    loaded, names, outputs = fluid.io.load_inference_model(tmp_path, fluid.Executor(), params_filename="__params__")
+    assert names == list(feed)
+    check(build, stored.results(loaded, feed, outputs))
+
+
 def test_the_predictor_takes_sequences_by_their_offsets(tmp_path):
     program, feed, fetches = stored.prepared(stored.pooled)
     paddle.static.save_inference_model(

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import paddle
-from paddle.fluid.layers.steps import scan
 from paddle.static.nn.sequence_lod import lengths_of, size_from
+from paddle.static.nn.steps import scan
 from yuloh.core.dtypes import as_dtype
 from yuloh.core.op import primitive
 from yuloh.core.sizes import substitute

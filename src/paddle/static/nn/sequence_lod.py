@@ -94,6 +94,10 @@ def sequence_pool(input: Tensor, pool_type: str, is_test: bool = False, pad_valu
     [[3.0], [5.0]]
     """
     *outer, lengths = levels_of("sequence_pool", input)
+    return with_lod(pooled(input, lengths, pool_type, pad_value), *outer)
+
+
+def pooled(input: Tensor, lengths: Tensor, pool_type: str, pad_value: float) -> Tensor:
     kind, counts = pool_type.lower(), reshape(lengths, shape=(*lengths.dims, *[1] * (input.ndim - 1)))
     if kind in ("first", "last"):
         out = ops.rows_at(input, ops.starts_of(lengths) + (lengths - 1) * (kind == "last"), lengths > 0)
@@ -105,7 +109,7 @@ def sequence_pool(input: Tensor, pool_type: str, is_test: bool = False, pad_valu
         out = total / ew.to(ew.maximum(counts, 1), input.dtype) ** {"sum": 0, "average": 1, "sqrt": 0.5}[kind]
     else:
         raise ValueError(f"sequence_pool: pool_type {pool_type!r} is not sum, average, sqrt, max, first or last")
-    return with_lod(ew.to(ew.where(counts > 0, out, pad_value), input.dtype), *outer)
+    return ew.to(ew.where(counts > 0, out, pad_value), input.dtype)
 
 
 def sequence_first_step(input: Tensor) -> Tensor:
@@ -121,7 +125,10 @@ def sequence_last_step(input: Tensor) -> Tensor:
 @layer
 def sequence_softmax(input: Tensor, use_cudnn: bool = False, name: str | None = None) -> Tensor:
     """Softmax within each sequence."""
-    lengths = lengths_of("sequence_softmax", input)
+    return softmax_within(input, lengths_of("sequence_softmax", input))
+
+
+def softmax_within(input: Tensor, lengths: Tensor) -> Tensor:
     rows = ops.padded(input, lengths, size_from(lengths.max()), -math.inf)
     return ops.packed(F.softmax(rows, 1), lengths, input.dims[0])
 
@@ -190,7 +197,10 @@ def sequence_pad(
     x: Tensor, pad_value: Tensor, maxlen: int | None = None, name: str | None = None
 ) -> tuple[Tensor, Tensor]:
     """[sequences, maxlen, ...], and the lengths."""
-    lengths = lengths_of("sequence_pad", x)
+    return padded_to(x, lengths_of("sequence_pad", x), pad_value, maxlen)
+
+
+def padded_to(x: Tensor, lengths: Tensor, pad_value: Tensor, maxlen: int | None) -> tuple[Tensor, Tensor]:
     if maxlen not in (None, -1):
         lengths = require(
             lengths, lengths <= maxlen, message=f"sequence_pad: a sequence is longer than maxlen={maxlen}"
