@@ -130,6 +130,8 @@ class Pool:
         self.workspaces.clear()
         self._free(self._total_bytes)
         self._peak_bytes = self._total_bytes
+        if released > _LEAST_TRIMMED:
+            _trim()
         return released
 
 
