@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
 from yuloh.core.tensor import Tensor
 from yuloh.graph import nest
+
+_DEEPEST, _WIDEST = 3, 16  # how far to look for a tensor, since `is None` is also asked of huge and cyclic containers
 
 
 @dataclass(eq=False)
@@ -22,7 +25,8 @@ def _anchor(value: Any, depth: int = 0) -> tuple[Any, int] | None:
     if isinstance(value, Tensor):
         return (value._storage, depth) if value._storage.symbolic else None
     items = value.values() if isinstance(value, dict) else value if isinstance(value, (list, tuple)) else ()
-    return next(filter(None, (_anchor(item, depth + 1) for item in items)), None)
+    near = itertools.islice(items, _WIDEST if depth < _DEEPEST else 0)
+    return next(filter(None, (_anchor(item, depth + 1) for item in near)), None)
 
 
 def is_none(value: Any) -> Any:

@@ -134,3 +134,10 @@ def test_the_program_of_a_function_with_effects_holds_its_outputs():
 
     block = counted.main_program.clone()._prune(counted.outputs).global_block()
     assert block.has_var("x") and not block.has_var("unused")
+
+
+def test_a_cyclic_setting_is_not_none(tmp_path):
+    settings = {}
+    settings["root"] = settings
+    paddle.jit.save(lambda x: x if settings is None else -x, tmp_path / "net", [InputSpec([])])
+    assert paddle.jit.load(tmp_path / "net")(paddle.ones([])).item() == -1
