@@ -14,6 +14,7 @@ import numpy as np
 ALIGNMENT = 64
 _SMALLEST_POOLED = 32 << 10
 _MOST_IDLE_BYTES = 1 << 30
+_LEAST_SLACK = 4 << 20
 _LEAST_TRIMMED = 16 << 20
 
 
@@ -51,12 +52,15 @@ def _size_class(nbytes: int) -> int:
 class Pool:
     """Idle blocks by size class. All blocks together stay within a quarter above the most ever in use.
 
+    That grows to a half, and a little, for a loop that keeps needing the sizes that were freed.
+
     Each step is atomic in CPython, so threads, forks and the deaths of arrays need no lock.
     """
 
     def __init__(self) -> None:
         self._idle: dict[int, list[_Lease]] = collections.defaultdict(list)
-        self._total_bytes = self._peak_bytes = 0
+        self._total_bytes = self._peak_bytes = self._slack_bytes = 0
+        self._freed_sizes: set[int] = set()
         self.workspaces: list[np.ndarray] = []  # those that no plan is running in
 
     @property
@@ -89,6 +93,8 @@ class Pool:
             except IndexError:
                 continue
         self._peak_bytes = max(self._peak_bytes, self._total_bytes - self.idle_bytes + size)
+        if size in self._freed_sizes:
+            self._slack_bytes = min(self._slack_bytes + size, self._peak_bytes // 4 + _LEAST_SLACK)
         self.make_room(size)
         block = _Block(size + ALIGNMENT, np.uint8)
         block.start, block.give_back = -block.ctypes.data % ALIGNMENT, self._idle[size].append
@@ -98,7 +104,8 @@ class Pool:
     def make_room(self, nbytes: int) -> None:
         """Free the idle blocks that an allocation of this size would otherwise come on top of."""
         idle = self.idle_bytes
-        self._free(idle - min(_MOST_IDLE_BYTES, self._peak_bytes * 5 // 4 - (self._total_bytes - idle) - nbytes))
+        allowed = self._peak_bytes * 5 // 4 + self._slack_bytes
+        self._free(idle - min(_MOST_IDLE_BYTES, allowed - (self._total_bytes - idle) - nbytes))
 
     def _free(self, nbytes: int) -> None:
         for size, leases in list(self._idle.items()):
@@ -107,6 +114,7 @@ class Pool:
                     leases.pop().block.lease = None
                 except IndexError:  # another thread took the last
                     break
+                self._freed_sizes.add(size)
                 self._total_bytes -= size
                 nbytes -= size
 
@@ -129,9 +137,9 @@ class Pool:
         released = self.idle_bytes + sum(map(len, self.workspaces.copy()))
         self.workspaces.clear()
         self._free(self._total_bytes)
-        self._peak_bytes = self._total_bytes
         if released > _LEAST_TRIMMED:
             _trim()
+        self._peak_bytes, self._slack_bytes, self._freed_sizes = self._total_bytes, 0, set()
         return released
 
 

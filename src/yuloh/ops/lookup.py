@@ -31,8 +31,8 @@ def checked_ids(ids: Spec, *, size: Dim, ignored: int | None, name: str) -> Spec
 @checked_ids.kernel
 def _checked_ids_numpy(ids: np.ndarray, *, size: int, ignored: int | None, name: str) -> np.ndarray:
     ids = ids.astype(np.int64)
-    bad = (ids.view(np.uint64) >= size) & (ids != ignored)
-    if bad.any():
+    bad = ids.view(np.uint64) >= size
+    if bad.any() and (ignored is None or (bad := bad & (ids != ignored)).any()):
         raise OutOfRangeError(f"{name}: id {ids[bad].flat[0]} is outside [0, {size}), the range of rows or classes")
     return ids if ignored is None else np.where(ids == ignored, -1, ids)
 

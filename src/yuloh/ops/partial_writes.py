@@ -74,7 +74,10 @@ def store_rows(table: Tensor, ids: Tensor, rows: Tensor) -> None:
     if STATE.recorder is None and type(storage) is Storage:
         storage.preserve()
         pending.before_write(storage)
-        storage.array[array_of(ids)] = array_of(rows)
+        whole, new = storage.array, array_of(rows)
+        if whole.flags.c_contiguous and new.flags.c_contiguous and new.size:  # a row as one element is copied quicker
+            whole, new = [x.view(np.uint8).view(f"V{new[0].nbytes}")[:, 0] for x in (whole, new)]
+        whole[array_of(ids)] = new
         return
     if STATE.recorder is None and device is not None:
         storage.preserve()
