@@ -19,6 +19,8 @@ class _WhenNeeded:
             return self
         if (recording := storage.recording) is not None:
             recording.flush()
+            if storage in recording.olds:  # a signal's handler sees a step half done, as in eager mode
+                return recording.olds[storage].array
         if storage.base is not None and type(storage) is PendingStorage:
             storage.settle(within(storage.base.pin(), storage.spec, *storage.window))
         if type(storage) is PendingStorage:
@@ -35,7 +37,7 @@ class PendingStorage(Storage):
     spec: Spec
     slot: int
     window: Window | None = None  # of a view, in the row-major form of its base
-    failure = ""
+    failure = "a signal's handler has interrupted it"
 
     @property
     def is_row_major(self) -> bool:

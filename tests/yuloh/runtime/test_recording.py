@@ -1,7 +1,9 @@
 """The default `to_static`: it means what eager code means, and what repeats runs as plans."""
 
+import contextlib
 import gc
 import logging
+import signal
 import threading
 import weakref
 
@@ -263,3 +265,21 @@ def test_waiting_for_the_device_runs_what_is_pending(wait):
     y = static(lambda x: x * 3)(tensor(5, wants=True))
     wait()
     assert not is_pending(y)
+
+
+@pytest.mark.parametrize("saves", [False, True])
+def test_a_signal_just_after_an_update_does_not_repeat_it(monkeypatch, saves):
+    """Its handler raises, as Ctrl-C's does, or reads the weights, as one that saves a checkpoint does."""
+    weight, run, seen = paddle.create_parameter([20000], "float32", is_bias=True), host_plans._call_by_call, []
+    number = signal.SIGTERM if saves else signal.SIGINT
+    monkeypatch.setattr(host_plans.Run, "_plan", lambda *given: None)
+    monkeypatch.setattr(host_plans, "_call_by_call", lambda *given: (run(*given), signal.raise_signal(number))[0])
+    before = signal.signal(signal.SIGTERM, lambda *given: seen.append(weight.numpy()[0]))
+    loss = static(lambda: weight.sum() + 3)()
+    loss.backward()
+    try:
+        with contextlib.nullcontext() if saves else pytest.raises(KeyboardInterrupt):
+            paddle.optimizer.SGD(0.5, [weight]).step()
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    assert (loss.item(), weight.grad[0].item(), weight[0].item(), seen) == (3, 1, -0.5, [-0.5] * saves)

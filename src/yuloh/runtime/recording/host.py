@@ -145,8 +145,9 @@ class Recording:
         self._unchecked_bytes = 0
         self._payoff = THREAD.payoff
         self._run: Run | None = None
+        self._is_running = False
         self._wanted: list[Any] = []
-        self._olds: dict[Any, Storage] = {}
+        self.olds: dict[Any, Storage] = {}  # the memory of what is written, once it is closed
         for other in ON_HOST.copy():
             if not other._thread.is_alive():
                 other.flush("their thread has ended")
@@ -156,24 +157,29 @@ class Recording:
 
     def admit(self, x: Storage, reader: RecordedCall | None = None) -> int:
         nbytes, base = x.array.nbytes, x.base
-        if base is not None:
-            self._viewed.add(base)
-        if (base or x).is_exported:
-            self.reason = "an operand's memory is shared with another library"
-        elif reader is not None and isinstance(reader.function, Op):  # what a gradient reads was there all along
-            self._watched.append(len(self.operands))
-            self._unchecked_bytes += nbytes
-            if self._unchecked_bytes > _MOST_HELD:
-                self._unchecked_bytes = 0
-                if (held := self._held_bytes()) > _MOST_HELD and held > self._live_bytes():
-                    self.reason = "they keep too much memory alive"
-        self.slots[x] = slot = ~len(self.operands)
-        self.operands.append(x)
+        with self.lock:
+            if base is not None:
+                self._viewed.add(base)
+            if (base or x).is_exported:
+                self.reason = "an operand's memory is shared with another library"
+            elif reader is not None and isinstance(reader.function, Op):  # what a gradient reads was there all along
+                self._watch(nbytes)
+            self.slots[x] = slot = ~len(self.operands)
+            self.operands.append(x)
         return slot
+
+    def _watch(self, nbytes: int) -> None:
+        """Count the next operand, and ask for a flush if that would free more than it takes."""
+        self._unchecked_bytes += nbytes
+        if self._unchecked_bytes > _MOST_HELD:
+            self._unchecked_bytes = 0
+            if (held := self._held_bytes()) > _MOST_HELD and held > self._live_bytes():
+                self.reason = "they keep too much memory alive"
+        self._watched.append(len(self.operands))
 
     def _held_bytes(self) -> int:
         """Of the operands that only `operands`, `slots`, this list and the count's own argument refer to."""
-        watched = [self.operands[at] for at in self._watched[:-1]]
+        watched = [self.operands[at] for at in self._watched]
         # Not through a variable, which Python 3.14 passes without a reference of its own.
         unused = [watched[at] for at, count in enumerate(map(sys.getrefcount, watched)) if count <= 4]
         owners = {x.base or x for x in unused if x.base is None or sys.getrefcount(x.base) <= 3}
@@ -225,22 +231,30 @@ class Recording:
 
     def flush(self, reason: str | None = None) -> None:
         """Ctrl-C leaves the rest to the next flush."""
-        failure = None
-        with self.lock:
-            if self.is_open:
-                self._close(reason)
-            if self._run is not None:
-                try:
-                    with using(recorder=None, grad_enabled=False, autocast=None, defers=False):
-                        self._run.finish()
-                except Exception as error:
-                    error.add_note(f"It came from ops that were recorded before {call_site()}.")
-                    failure = error
-                self._settle(self._run, failure)
-        if THREAD.on_host is self:
-            THREAD.on_host, THREAD.first_layer, STATE.defers = None, None, THREAD.depth > 0
-        if failure is not None:
-            raise failure
+        try:
+            with self.lock:
+                if self.is_open:
+                    self._close(reason)
+                if self._run is not None and not self._is_running:  # or else a signal's handler has come here
+                    self._finish(self._run)
+        finally:
+            if THREAD.on_host is self and not self._is_running:
+                THREAD.on_host, THREAD.first_layer, STATE.defers = None, None, THREAD.depth > 0
+
+    def _finish(self, run: Run) -> None:
+        self._is_running = True
+        try:
+            with using(recorder=None, grad_enabled=False, autocast=None, defers=False):
+                run.finish()
+        except BaseException as error:
+            if isinstance(error, Exception) or run.is_writing:
+                error.add_note(f"It came from ops that were recorded before {call_site()}.")
+                self._settle(run, repr(error))
+            raise
+        else:
+            self._settle(run, "")
+        finally:
+            self._is_running = False
 
     def _close(self, reason: str | None) -> None:
         self._wanted = wanted = [*[x for owner in list(self.owners) if (x := owner()) is not None], *self.written]
@@ -250,26 +264,26 @@ class Recording:
             LOG.debug("%s: %d recorded ops run, as %s", call_site(True), len(self.calls), reason or "a value is needed")
         self._run, self.is_open = Run(trace, self.count, self.operands, self._payoff), False
         # From here on the run alone holds the operands, and frees each after its last reader.
-        self._olds = {storage: self.operands[~slot] for storage, slot in self.written.items()}
-        self.operands, self.slots, self._viewed = [], {}, set()
+        self.olds = {storage: self.operands[~slot] for storage, slot in self.written.items()}
+        self.operands, self.slots, self._viewed, self._watched = [], {}, set(), []
 
-    def _settle(self, run: Run, failure: Exception | None) -> None:
+    def _settle(self, run: Run, failure: str) -> None:
         """Give each storage its array. One that could not be computed keeps the reason, or else its old value."""
         for storage in self._wanted:
             result = run.values[storage.slot]
             if storage in self.written:
-                old = self._olds[storage].array
+                old = self.olds[storage].array
                 new = old if result is None else result.array
                 if new is not old and (storage.pinned or new.strides != old.strides):  # plans are made for a layout
                     np.copyto(old, new)
                     new = old
                 storage.settle(new)
             elif result is None:
-                storage.recording, storage.failure = None, str(failure)
+                storage.recording, storage.failure = None, failure
             else:
                 storage.settle(result.array)
         # A view may still refer to this recording, which must then keep nothing alive.
-        self.calls, self.reads, self._wanted, self.written, self._olds, self._run = [], [], [], {}, {}, None
+        self.calls, self.reads, self._wanted, self.written, self.olds, self._run = [], [], [], {}, {}, None
         self.owners.clear()
         ON_HOST.remove(self)
 
@@ -281,7 +295,7 @@ def _described(x: Any) -> Sequence[Any]:
 def _leave_to_parent() -> None:
     """A loader's worker must not run its parent's step, unless it reads a result."""
     for recording in ON_HOST:
-        recording.lock = threading.RLock()
+        recording.lock, recording._is_running = threading.RLock(), False
     THREAD.on_host, STATE.defers = None, THREAD.depth > 0
 
 

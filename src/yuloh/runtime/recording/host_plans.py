@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import logging
-from collections.abc import Sequence
+import signal
+import threading
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from yuloh.core.cache import Cache
@@ -50,30 +53,35 @@ class Run:
         self.values: list[Any] = [None] * count + list(reversed(operands))
         self._calls, segments = segments_of(trace)
         self._left = segments[::-1]
+        self.is_writing = False  # in place, so the segment at hand must not run twice
         self._payoff, self._serial = payoff, next(_SERIALS)
 
     def finish(self) -> None:
-        values = self.values
+        """After an interruption it may be called again, unless it `is_writing`."""
         while self._left:
             segment = self._left[-1]
-            into = segment.targets and [slot and values[slot] for slot in segment.targets]
-            for slot, result in zip(segment.outputs, self._results(segment, into)):
-                values[slot] = result
-            self._left.pop()
-            for slot in segment.dying:
-                values[slot] = None
+            calls = tuple(map(self._calls.__getitem__, segment.calls))
+            operands = list(map(self.values.__getitem__, segment.inputs))
+            plan = self._plan(segment.form, calls, [x.array for x in operands]) if len(segment.form.steps) > 1 else None
+            if self._payoff is not None:
+                self._payoff.note(len(segment.form.steps), plan is not None)
+            with contextlib.nullcontext() if segment.targets is None else _ctrl_c_postponed():
+                self.is_writing = segment.targets is not None
+                self._run(segment, plan, calls, operands)
+                self.is_writing = False
 
-    def _results(self, segment: Segment, into: Any) -> list[Storage]:
-        form, calls = segment.form, tuple(map(self._calls.__getitem__, segment.calls))
-        operands = list(map(self.values.__getitem__, segment.inputs))
-        arrays = [x.array for x in operands]
-        plan = self._plan(form, calls, arrays) if len(form.steps) > 1 else None
-        if self._payoff is not None:
-            self._payoff.note(len(form.steps), plan is not None)
+    def _run(self, segment: Segment, plan: native.NativePlan | None, calls: Sequence[Any], operands: list[Any]) -> None:
+        values = self.values
+        into: Any = segment.targets and [slot and values[slot] for slot in segment.targets]
         if plan is None:
-            del arrays
-            return _call_by_call(form, calls, operands, into)
-        return plan.run_on(operands, arrays, into, None)
+            results = _call_by_call(segment.form, calls, operands, into)
+        else:
+            results = plan.run_on(operands, [x.array for x in operands], into, None)
+        for slot, result in zip(segment.outputs, results):
+            values[slot] = result
+        self._left.pop()
+        for slot in segment.dying:
+            values[slot] = None
 
     def _plan(self, form: Form, calls: tuple[Any, ...], arrays: list[Any]) -> native.NativePlan | None:
         seen, strides = SEEN.kept((form, calls), _Seen), tuple([array.strides for array in arrays])
@@ -95,6 +103,21 @@ class Run:
             seen.plans[strides] = plan
             SEEN.charge(plan.nbytes)
         return plan
+
+
+@contextlib.contextmanager
+def _ctrl_c_postponed() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is None:
+        yield
+        return
+    caught: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, frame: caught.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if caught:
+            signal.raise_signal(signal.SIGINT)
 
 
 def _call_by_call(form: Form, calls: Sequence[Any], values: list[Any], into: Into) -> list[Storage]:
