@@ -11,6 +11,7 @@ hooks:
 nav:
   - index.md
   - moving.md
+  - platforms.md
   - ecosystem.md
   - tensors.md
   - training.md
