@@ -111,9 +111,9 @@ def write_call(folder: Path) -> None:
 
 def fault(folder: Path) -> str:
     call, function = pickle.loads((folder / "call").read_bytes()), pkgutil.resolve_name(folder.name)
-    own, again = called(function, call), called(function, call)
+    own, *repeats = [called(function, call) for _ in range(8)]  # two masks of a few elements may well be equal
     wanted = list(np.load(folder / "results.npz").values()) if (folder / "results.npz").exists() else own
-    is_random = not all(np.array_equal(*pair, equal_nan=True) for pair in zip(own, again))
+    is_random = not all(np.array_equal(*pair, equal_nan=True) for again in repeats for pair in zip(own, again))
     try:
         program, names, outputs = paddle.static.load_inference_model(folder / "model", None)
         arrays = leaves(call, np.ndarray)
