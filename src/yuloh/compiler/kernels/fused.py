@@ -150,6 +150,8 @@ class _Emitter:
         # Twice the width gives a polynomial or a reduction two chains to overlap, and reads whole cache lines.
         costly = {step.element for step, same in zip(self.steps, self.is_scalar) if is_costly(step.op) and not same}
         is_wide = bool(self.reductions or costly) and F64 not in costly
+        if is_wide and self.reductions and self.program.reduces_lanes:
+            return 16  # on narrow vectors too, where fewer and longer chains would drift further
         return self.k.target.lanes * (2 if is_wide and self.k.target.lanes < 16 else 1)
 
     def region(self, first_row: Value, last_row: Value, first: Value, last: Value) -> None:
