@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # NVIDIA's compiler, which checks the CUDA form of each kernel that OpenCL runs. It needs no GPU.
 NVRTC := 'cuda-bindings>=13; sys_platform == "linux"' 'nvidia-cuda-nvrtc>=13; sys_platform == "linux"'
 
-.PHONY: demo test test-gpu test-windows test-arm fuzz coverage stubs
+.PHONY: demo test test-host test-apart test-gpu test-windows test-arm fuzz coverage stubs
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/digits/train.py
@@ -15,7 +15,16 @@ test: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q -rfEs
+	$(MAKE) -j2 test-host test-apart
+
+# These wait for compilers and other processes, so they run beside the rest.
+APART := tests/yuloh/devices tests/paddle/distributed
+
+test-host: $(VENV)/.installed-dev
+	$(BIN)/pytest -q -rfEs $(addprefix --ignore=,$(APART))
+
+test-apart: $(VENV)/.installed-dev
+	$(BIN)/pytest -q -rfEs $(APART)
 
 # The benchmark's PyTorch rows need PEERS, a Python that has it.
 test-gpu: $(VENV)/.installed-dev

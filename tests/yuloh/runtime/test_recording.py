@@ -274,12 +274,14 @@ def test_a_signal_just_after_an_update_does_not_repeat_it(monkeypatch, saves):
     number = signal.SIGTERM if saves else signal.SIGINT
     monkeypatch.setattr(host_plans.Run, "_plan", lambda *given: None)
     monkeypatch.setattr(host_plans, "_call_by_call", lambda *given: (run(*given), signal.raise_signal(number))[0])
-    before = signal.signal(signal.SIGTERM, lambda *given: seen.append(weight.numpy()[0]))
+    before = signal.signal(
+        number, (lambda *given: seen.append(weight.numpy()[0])) if saves else signal.default_int_handler
+    )
     loss = static(lambda: weight.sum() + 3)()
     loss.backward()
     try:
         with contextlib.nullcontext() if saves else pytest.raises(KeyboardInterrupt):
             paddle.optimizer.SGD(0.5, [weight]).step()
     finally:
-        signal.signal(signal.SIGTERM, before)
+        signal.signal(number, before)
     assert (loss.item(), weight.grad[0].item(), weight[0].item(), seen) == (3, 1, -0.5, [-0.5] * saves)
