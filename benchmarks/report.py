@@ -28,7 +28,7 @@ def table(rows: dict[str, Row]) -> str:
         peer = fastest_peer(row)
         paddle = min((row[name] for name in row if name.startswith("paddle")), key=lambda run: run["ms"], default=None)
         peaks = ", ".join(str(run["peak_mb"]) if run else "-" for run in (row["candidate"], paddle, row[peer]))
-        times = f"{row['candidate']['ms']:.4g} | {format(paddle['ms'], '.4g') if paddle else 'fails'}"
+        times = f"{row['candidate']['ms']:.4g} | {format(paddle['ms'], '.4g') if paddle else '-'}"
         lines.append(f"| `{workload}` | {times} | {peer} {row[peer]['ms']:.4g} | {ratio(row):.2f}x | {peaks} |")
     return "\n".join(lines)
 

@@ -14,6 +14,7 @@ import numpy as np
 ALIGNMENT = 64
 _SMALLEST_POOLED = 32 << 10
 _MOST_IDLE_BYTES = 1 << 30
+_HUGE = 128 << 20
 _LEAST_SLACK = 4 << 20
 _LEAST_TRIMMED = 16 << 20
 
@@ -104,7 +105,8 @@ class Pool:
     def make_room(self, nbytes: int) -> None:
         """Free the idle blocks that an allocation of this size would otherwise come on top of."""
         idle = self.idle_bytes
-        allowed = self._peak_bytes * 5 // 4 + self._slack_bytes
+        # The allocator can put a huge array where the idle blocks lay only if they all go.
+        allowed = 0 if nbytes > _HUGE and 2 * nbytes > idle else self._peak_bytes * 5 // 4 + self._slack_bytes
         self._free(idle - min(_MOST_IDLE_BYTES, allowed - (self._total_bytes - idle) - nbytes))
 
     def _free(self, nbytes: int) -> None:

@@ -14,6 +14,7 @@ from yuloh.core import dtypes
 from yuloh.core.errors import OutOfRangeError
 from yuloh.core.spec import broadcast_shapes
 from yuloh.core.strides import Ints
+from yuloh.core.traced import is_traced
 from yuloh.graph.ir import Node, Var
 from yuloh.ops import reduce
 from yuloh.ops.indexing import take_at
@@ -68,7 +69,8 @@ def _take(low: Lowering, node: Node, *, axis: int, name: str | None = None) -> T
         return None
     table = low.memory(x)
     view, shift = Selection(low, table.shape, indices, axis, name).within(table)
-    term = load(view, shift, multiple=math.gcd(*table.strides[axis : axis + len(indices)]))
+    steps = table.strides[axis : axis + len(indices)]
+    term = load(view, shift, multiple=1 if is_traced(steps) else math.gcd(*steps))
     if len(indices) == 1 == indices[0].spec.ndim and table.order != tuple(range(x.spec.ndim)):
         return low.stored(term, view.shape, table.order)  # an order that its strides no longer tell
     return term
