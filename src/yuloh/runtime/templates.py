@@ -8,13 +8,17 @@ from typing import Any
 import numpy as np
 
 from yuloh.core.cache import Cache
+from yuloh.core.dtypes import DType
 from yuloh.core.kernels import define
+from yuloh.core.spec import Spec
 from yuloh.core.traced import MARK, Deferred, Trace, Traced
 
 _TRACING_COSTS = 3  # as much as planning this many times
 _MOST_TEMPLATES = 24  # in a family
 _LINE_BYTES = 100
 _NUMBERS = (float, complex, np.generic)
+_ATOMS = frozenset([str, type(None), DType])
+_BOOLS = (bool, False), (bool, True)
 
 
 class _Template:
@@ -119,6 +123,18 @@ def _flatten(values: tuple[Any, ...], form: list[Any], sizes: list[int]) -> None
                 sizes.append(value)
                 value = int
             form.append(value)
+        elif kind in _ATOMS:
+            form.append(value)
+        elif kind is Spec:  # the commonest tuple, without two calls
+            form.append(Spec)
+            for size in value[0]:
+                if type(size) is int and size > 1:
+                    sizes.append(size)
+                    size = int
+                form.append(size)
+            form.append(value[1])
+        elif kind is bool:
+            form.append(_BOOLS[value])
         elif isinstance(value, tuple):
             form.append(kind)
             _flatten(value, form, sizes)
