@@ -2,7 +2,7 @@
 
     python benchmarks/dispatch.py [--peers PYTHON]
 
-Each figure is the least of many rounds, at one thread.
+Each figure is the least of many rounds at one thread, in five processes that take turns with PyTorch's.
 """
 
 from __future__ import annotations
@@ -69,6 +69,11 @@ def measure(library: str) -> dict[str, list[float]]:
     return found
 
 
+def run(python: str, library: str) -> dict[str, list[float]]:
+    command = [python, __file__, "--here", library]
+    return json.loads(subprocess.check_output(command, env=os.environ | {"OMP_NUM_THREADS": "1"}))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", default=sys.executable, help="a Python that has PyTorch")
@@ -77,12 +82,8 @@ def main() -> None:
     if arguments.here:
         print(json.dumps(measure(arguments.here)))
         return
-    ours, theirs = [
-        json.loads(
-            subprocess.check_output([python, __file__, "--here", name], env=os.environ | {"OMP_NUM_THREADS": "1"})
-        )
-        for python, name in ((sys.executable, "paddle"), (arguments.peers, "torch"))
-    ]
+    turns = [(run(sys.executable, "paddle"), run(arguments.peers, "torch")) for _ in range(5)]
+    ours, theirs = [{name: np.min([run[name] for run in runs], 0) for name in CALLS} for runs in zip(*turns)]
     print("| Call | yuloh | PyTorch | yuloh, with gradient | PyTorch | New size, small | New size, large |")
     print("| --- " * 7 + "|")
     for name, (plain, taped, small, large) in ours.items():

@@ -1,4 +1,4 @@
-"""Turn the figures that `compare.py --save` wrote into Markdown tables, and a chart in SVG."""
+"""Turn the figures that `compare.py --save` wrote into a Markdown table, and a chart in SVG."""
 
 from __future__ import annotations
 
@@ -21,15 +21,18 @@ def ratio(row: Row) -> float:
     return row[fastest_peer(row)]["ms"] / row["candidate"]["ms"]
 
 
-def table(rows: dict[str, Row]) -> str:
-    lines = ["| Row | yuloh, ms | Paddle, ms | Fastest peer, ms | Against it | Peak MB: yuloh, Paddle, that peer |"]
-    lines.append("| --- | ---: | ---: | --- | ---: | --- |")
-    for workload, row in rows.items():
-        peer = fastest_peer(row)
-        paddle = min((row[name] for name in row if name.startswith("paddle")), key=lambda run: run["ms"], default=None)
-        peaks = ", ".join(str(run["peak_mb"]) if run else "-" for run in (row["candidate"], paddle, row[peer]))
-        times = f"{row['candidate']['ms']:.4g} | {format(paddle['ms'], '.4g') if paddle else '-'}"
-        lines.append(f"| `{workload}` | {times} | {peer} {row[peer]['ms']:.4g} | {ratio(row):.2f}x | {peaks} |")
+def table(runs: dict[str, dict[str, Row]]) -> str:
+    """Times and ratios for each thread count. The peaks are those of the first."""
+    head = "".join(f" yuloh, ms ({threads}) | Fastest peer, ms | Ratio |" for threads in runs)
+    lines = [f"| Row |{head} Peak MB: yuloh, peer |", "| --- |" + " ---: | --- | ---: |" * len(runs) + " --- |"]
+    for workload in sorted(next(iter(runs.values())), key=lambda name: name.partition("/")[0]):
+        cells, rows = [f"`{workload}`"], [run.get(workload) for run in runs.values()]
+        for row in rows:
+            peer = row and fastest_peer(row)
+            cells += [f"{row['candidate']['ms']:.3g}", f"{peer} {row[peer]['ms']:.4g}"] if row else ["-", "-"]
+            cells.append(f"{ratio(row):.2f}x" if row else "-")
+        cells.append(", ".join(str(rows[0][name]["peak_mb"]) for name in ("candidate", fastest_peer(rows[0]))))
+        lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines)
 
 
@@ -57,8 +60,7 @@ def main() -> None:
     parser.add_argument("chart", type=Path)
     args = parser.parse_args()
     runs = json.loads(args.figures.read_text())
-    for threads, rows in runs.items():
-        print(f"Threads: {threads}\n\n{table(rows)}\n")
+    print(table(runs))
     args.chart.write_text(chart(runs), encoding="utf-8")
 
 
