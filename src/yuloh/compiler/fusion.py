@@ -11,9 +11,9 @@ from yuloh.compiler.formulas import ELEMENTS
 from yuloh.compiler.grouping import Group, grouped
 from yuloh.compiler.kernels.epilogue import no_epilogue
 from yuloh.compiler.layout import View
-from yuloh.compiler.lowering import Rule
+from yuloh.compiler.lowering import Rule, Rules
 from yuloh.compiler.narrowing import with_narrow_operands
-from yuloh.compiler.rules import attention, basics, control, cpu, indexing, pooling
+from yuloh.compiler.rules import attention, basics, control, cpu, indexing, pooling, positions
 from yuloh.compiler.schedule import Schedule
 from yuloh.compiler.terms import load
 from yuloh.compiler.vector_lowering import VectorLowering
@@ -22,6 +22,7 @@ from yuloh.core.tensor import array_of
 from yuloh.graph.builder import trace
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.ops.creation import full
+from yuloh.ops.indexing import take_at
 from yuloh.ops.reduce import sum_to
 
 
@@ -30,8 +31,9 @@ class _Lowering(VectorLowering):
 
     @classmethod
     def rule_for(cls, node: Node) -> Rule | None:
+        takes_empty = node.op in control.RULES
         for var in () if node.op is full else (*node.inputs, *node.outputs):
-            if var is not None and (var.spec.dtype not in ELEMENTS or 0 in var.spec.shape):
+            if var is not None and (var.spec.dtype not in ELEMENTS or (0 in var.spec.shape and not takes_empty)):
                 return None
         return super().rule_for(node)
 
@@ -46,8 +48,29 @@ class _Lowering(VectorLowering):
         places = [Var(Spec(view.shape, view.dtype)) for view in outputs]
         graph = with_narrow_operands(Graph([*graph.inputs, *places], graph.nodes, graph.outputs, graph.captured))
         views = {var: self.schedule.constant(array_of(x)) for var, x in graph.captured.items()}
-        low = _Lowering(self.schedule, graph, views | dict(zip(graph.inputs, (*inputs, *outputs), strict=True)))
+        low = _RegionLowering(self.schedule, graph, views | dict(zip(graph.inputs, (*inputs, *outputs), strict=True)))
         _emit(low, low.results(range(len(inputs), len(graph.inputs))))
+
+
+class _RegionLowering(_Lowering):
+    """Of a branch or a loop, in which one step in NumPy would make Python take every jump."""
+
+    rules = _Lowering.rules | positions.RULES | Rules({take_at: indexing.RULES[take_at]})
+
+    def overwritable(self, var: Var, node: Node) -> View:
+        """A carried value is updated where it lies, if nothing reads the old one afterwards."""
+        graph, (result,) = self.graph, node.outputs
+        places = [self.views[place] for place in graph.inputs[-len(graph.outputs) :]]
+        view = self.views.get(var)
+        if var in graph.inputs and any(x is result and place is view for x, place in zip(graph.outputs, places)):
+            later = [x for each in graph.nodes[graph.nodes.index(node) + 1 :] for x in each.inputs if x is not None]
+            live = dict.fromkeys(map(self.root, [*later, *graph.outputs, *node.inputs[1:]]))
+            if not any(self.views[x].buffer is self.views[var].buffer for x in live if x in self.views):
+                for x in [x for x in live if x in self.terms]:
+                    if any(part.view.buffer is self.views[var].buffer for part in terms.loads([self.terms[x]])):
+                        self.memory(x)
+                return self.views[var]
+        return super().overwritable(var, node)
 
 
 def has_kernel(node: Node) -> bool:

@@ -295,7 +295,7 @@ class Lowering(abc.ABC):
         overwritten = {place.buffer for place in places if place is not None}
         for var, place in zip(self.graph.outputs, places, strict=True):
             view = self.memory(var)
-            if view.buffer in overwritten:
+            if view.buffer in overwritten and view != place:
                 view = self.stored(load(view), view.shape)
             elif place is None and var not in inputs:
                 view = self.latest_copy.get(view, view)  # a layout that suited a reader may well suit the next
@@ -303,4 +303,4 @@ class Lowering(abc.ABC):
                     view = self.stored(load(view), view.shape, view.order if all(view.strides) else None)
             taken.add(view.buffer)
             views.append(view)
-        return [view if place is None else self.put(place, load(view)) for view, place in zip(views, places)]
+        return [view if place in (None, view) else self.put(place, load(view)) for view, place in zip(views, places)]

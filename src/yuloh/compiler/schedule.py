@@ -30,6 +30,7 @@ class Launch(NamedTuple):
     function: int
     words: Sequence[int]
     tasks: int
+    fault: HostStep | None = None  # of a jump that leaves the plan: the step that then raises the error
 
 
 class HostStep(NamedTuple):
@@ -52,6 +53,7 @@ class Jump(NamedTuple):
 
 
 JUMP = 0
+LEAVE = 1 << 32  # the distance of a jump out of the plan
 
 
 class Schedule:
@@ -131,7 +133,7 @@ class Schedule:
     def address(self, view: View) -> int:
         """The word by which the next step names `view`."""
         self.touch(view)
-        return (view.buffer.slot << SLOT_SHIFT) + view.offset * view.dtype.itemsize
+        return word_of(view)
 
     def function(self, generator: jit.Generator, *parameters: Any) -> int:
         code = jit.load(self.target, generator, *pin(parameters))
@@ -157,6 +159,10 @@ class Schedule:
                 return built._replace(buffer=source.buffer)
             self.derived[key] = finish(self.evaluate(side, built))
         return self.constant(self.derived[key], lasting=True)
+
+
+def word_of(view: View) -> int:
+    return (view.buffer.slot << SLOT_SHIFT) + view.offset * view.dtype.itemsize
 
 
 def ceil_div(count: int, size: int) -> int:

@@ -103,6 +103,10 @@ class VectorLowering(Lowering):
         self.in_numpy(Node(raise_fault, given, {"error": error, "message": message}, []), [*found], [])
         return value
 
+    def overwritable(self, var: Var, node: Node) -> View:
+        """`var` in row-major memory, which `node` may change and give as its result."""
+        return self.stored(self.term(var), var.spec.shape, tuple(range(var.spec.ndim)))
+
     def define(self, node: Node, term: Term) -> None:
         super().define(node, term)
         # Each product is finished while its rows are in the cache, so that a sum of many holds two at a time.

@@ -47,6 +47,12 @@ def mark(op: Op, attrs: dict[str, Any], x: Tensor, outputs: Sequence[Tensor], ma
             out._origin = origin_at(base, (*steps, (op, tuple(attrs.items()), index if many else None)))
 
 
+def stand_in(value: Tensor, view: Tensor) -> Tensor:
+    """`value`, which in a graph equals `view`, made to follow the base and to bar writes just as that does."""
+    value._origin = view._origin
+    return value
+
+
 def retrace(x: Tensor, steps: Sequence[Step]) -> Tensor:
     """Take the same view of `x`."""
     for op, attrs, index in steps:

@@ -13,8 +13,10 @@ from yuloh.core.dtypes import DType
 from yuloh.core.registry import OPS
 from yuloh.core.sizes import Shape, Sym, floordiv, is_known, maximum, numel
 from yuloh.core.spec import normalize_axes, normalize_axis
+from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
 from yuloh.formats.dialect import direct, number, reads, sizes
+from yuloh.graph.builder import Builder
 from yuloh.graph.tensor_array import TensorArray
 from yuloh.ops import elementwise as ew
 from yuloh.ops import indexing, scan, search
@@ -330,7 +332,15 @@ def _bounds(x: Tensor, axes: Shape, starts: Shape, ends: Shape, strides: Shape, 
     return {"axes": tuple(axis % x.ndim for axis in axes), "starts": starts, "ends": ends, "strides": strides}
 
 
+def _computed_index(axes: Shape, starts: Shape, dropped: Shape) -> Tensor | None:
+    """The `i` of `x[..., i]`, if the graph computes it. As a tensor it leaves sizes fixed, so a loop is one plan."""
+    is_one_position = len(axes) == 1 and tuple(dropped) == tuple(axes)
+    return STATE.recorder.as_index(starts[0]) if is_one_position and isinstance(STATE.recorder, Builder) else None
+
+
 def cut(x: Tensor, axes: Shape, starts: Shape, ends: Shape, strides: Shape, dropped: Shape) -> Tensor:
+    if (index := _computed_index(axes, starts, dropped)) is not None:
+        return indexing.take_at(x, index, axis=axes[0] % x.ndim, name="slice")
     part = mv.strided_slice(x, **_bounds(x, axes, starts, ends, strides, dropped))
     return mv.squeeze(part, axis=tuple(sorted(axis % x.ndim for axis in dropped))) if dropped else part
 
@@ -378,7 +388,17 @@ def set_slice(
     values = ew.to(values, x.dtype)
     if values.ndim > len(seen):
         values = mv.reshape(values, shape=values.dims[values.ndim - len(seen) :])
-    return indexing.set_slice(x, mv.reshape(mv.broadcast(values, tuple(seen)), shape=window), **bounds)
+    values, index = mv.broadcast(values, tuple(seen)), _computed_index(axes, starts, decrease_axes)
+    if index is None:
+        return indexing.set_slice(x, mv.reshape(values, shape=window), **bounds)
+    # Paddle passes over a write that is out of range, and exported decoders make one in their last pass.
+    axis = axes[0] % x.ndim
+    size = from_sizes(sizes=(x.dims[axis],), shape=())
+    inside = (index >= -size) & (index < size)
+    index = ew.where(inside, index, 0)
+    old = indexing.take_at(x, index, axis=axis, name="set_value")
+    values = ew.where(inside, mv.reshape(values, shape=old.dims), old)
+    return indexing.put_at(x, values, index, axis=axis, combine="assign", name="set_value")
 
 
 @reads("set_value")

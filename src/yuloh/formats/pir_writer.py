@@ -18,7 +18,7 @@ from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor, array_of, from_array
 from yuloh.formats import dialect
 from yuloh.formats.export import Exporter, Ref, reshape_target
-from yuloh.formats.lowering import put_rows
+from yuloh.formats.lowering import flat_positions, put_rows
 from yuloh.formats.pir_types import VERSION, write_attribute, write_type
 from yuloh.formats.signatures import REQUIRED, Argument, signature
 from yuloh.graph.ir import Graph
@@ -453,10 +453,25 @@ def _take(w: PirWriter, name: str, results: Results, x: Ref, index: Ref, *, axis
     return w.apply(mv.reshape, w.op("gather", [rows], x=x, index=flat, axis=axis)[0], shape=results[0].shape)
 
 
+def _set_position(w: PirWriter, results: Results, x: Ref, values: Ref, index: Ref, *, axis: int) -> Any:
+    """`x[..., index] = values`, as Paddle writes it. A scatter would move the whole of `x` twice."""
+
+    def bounds(x: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
+        start = mv.reshape(flat_positions(x, (index,), axis)[1], shape=(1,))
+        return start, start + 1
+
+    starts, ends = w.inline(bounds, x, index)
+    values = w.apply(mv.expand, values, shape=(*x.spec.shape[:axis], *x.spec.shape[axis + 1 :]))
+    rest = {"steps": (1,), "axes": (axis,), "decrease_axes": (axis,), "none_axes": ()}
+    return w.op("set_value_with_tensor", results, x=x, values=values, starts=starts, ends=ends, **rest)
+
+
 @_writes("put_at")
 def _put_at(w: PirWriter, _: str, results: Results, *inputs: Ref, axis: int, combine: str, name: str) -> Any:
     if combine not in ("assign", "add"):
         return None
+    if combine == "assign" and len(inputs) == 3 and not inputs[2].spec.shape:
+        return _set_position(w, results, *inputs, axis=axis)
     table, index, rows = w.inline(lambda x, values, *indices: put_rows(x, values, indices, axis), *inputs)
     (put,) = w.op("scatter_nd_add" if combine == "add" else "scatter", [table.spec], x=table, index=index, updates=rows)
     return w.inline(lambda x: mv.reshape(mv.move_axis(x, 0, axis), shape=results[0].shape), put)

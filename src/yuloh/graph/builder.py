@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from yuloh.core import views
+from yuloh.core.dtypes import int64
 from yuloh.core.op import Op
-from yuloh.core.sizes import Shape, is_known, maximum, minimum, unknown
+from yuloh.core.sizes import Dim, Shape, Sym, Symbol, is_known, maximum, minimum, unknown
 from yuloh.core.spec import Spec
 from yuloh.core.state import using
 from yuloh.core.storage import Storage
@@ -45,6 +46,7 @@ class Builder:
         self.expands = expand
         self._captures = {tensor._storage: var for var, tensor in self.graph.captured.items()}
         self._contents: dict[Var, np.ndarray | None] = {}
+        self._read_from: dict[Symbol | None, tuple[Var, int]] = {}  # the variable, and the place in it
 
     def input(self, spec: Spec, name: str | None = None) -> Tensor:
         """A new input. Each of its sizes is an int or a bare symbol."""
@@ -95,7 +97,20 @@ class Builder:
         symbols = tuple(unknown(signed=True) for _ in range(tensor._spec.size))
         bind_sizes(tensor, symbols=symbols)
         self._contents[self.var(tensor)] = _objects(symbols, tensor.dims)
+        self._read_from |= {size.symbol: (self.var(tensor), place) for place, size in enumerate(symbols)}
         return symbols
+
+    def as_index(self, size: Dim) -> Tensor | None:
+        """A size that was read from a tensor here, plus any constant, as a 0-d tensor that needs no such reading."""
+        if not isinstance(size, Sym):
+            return None
+        shift = size.terms.get((), 0)
+        if (symbol := (size - shift).symbol) not in self._read_from:
+            return None
+        var, place = self._read_from[symbol]
+        flat = mv.reshape(wrap(var, var.spec), shape=(var.spec.size,))
+        index = ew.to(mv.reshape(mv.narrow(flat, 0, place, 1), shape=()), int64)
+        return index + shift if shift else index
 
     def content(self, var: Var) -> np.ndarray | None:
         """The sizes that a small integer variable holds, if they follow from constants and shapes."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from yuloh.core import dtypes, mutation
+from yuloh.core import dtypes, mutation, views
 from yuloh.core.call import CALLS
 from yuloh.core.errors import OutOfRangeError
 from yuloh.core.lookup import SEVERAL, is_plain, learn
@@ -117,6 +117,7 @@ class Subscript:
             raise OutOfRangeError("an index may hold only one ...")
         self.slices: list[tuple[Any, ...]] = []  # axis, start, end, step
         self.kept: list[int | None] = []  # for each axis of the view: the axis of x, or None for a new one
+        self.positions: list[Any] = []  # those of the slices that were one size, as given
         self.tensors: dict[int, Tensor] = {}  # by axis of the view
         axis = 0
         for item in items:
@@ -147,6 +148,7 @@ class Subscript:
 
     def _position(self, x: Tensor, position: Any, axis: int) -> None:
         size = x.dims[axis]
+        self.positions.append(position)
         if is_known(position, size) and not -size <= position < size:
             raise OutOfRangeError(f"index {position} is out of range for axis {axis} of shape {list(x.dims)}")
         if type(position) is int:
@@ -178,6 +180,15 @@ class Subscript:
     def view(self, x: Tensor) -> Tensor:
         is_one_step = not self.slices or self.kept == list(range(x.ndim)) or STATE.recorder is not None
         return (_selected if is_one_step else subscript)(x, kept=tuple(self.kept), **self.bounds)
+
+    def computed_index(self, x: Tensor) -> tuple[Tensor, int] | None:
+        """The `i` of `x[..., i]` and its axis, if a loop or a branch that is being recorded computes it."""
+        recorder: Any = STATE.recorder
+        is_one_position = len(self.positions) == len(self.slices) == 1 and len(self.kept) == x.ndim - 1
+        if not is_one_position or self.tensors or not hasattr(recorder, "region_serial"):
+            return None
+        index = recorder.as_index(self.positions[0])
+        return None if index is None else (index, self.slices[0][0])
 
     def arranged(self, view: Tensor) -> tuple[Tensor, int, tuple[int, ...] | None]:
         """The view with the indexed axes side by side, the first of those, and the permutation that this took."""
@@ -215,6 +226,8 @@ def _getitem(x: Tensor, index: Any) -> Tensor:
         return indexing.masked_select(x, index)
     selection = Subscript(x, index)
     view = selection.view(x)
+    if computed := selection.computed_index(x):  # a lookup leaves all sizes fixed, so that the loop is one plan
+        return views.stand_in(indexing.take_at(x, computed[0], axis=computed[1], name="getitem"), view)
     if not selection.tensors:
         return view
     view, axis, _ = selection.arranged(view)
@@ -260,6 +273,10 @@ def setitem(x: Tensor, index: Any, value: Any) -> None:
         mutation.write("setitem", view, broadcast(value, view.dims))
         return
     # A graph has no memory to write through, so the whole tensor takes a new value.
+    if computed := selection.computed_index(x):
+        index, axis = computed
+        mutation.write("setitem", x, indexing.put_at(x, value, index, axis=axis, combine="assign", name="setitem"))
+        return
     sizes = dict(zip(selection.kept, view.dims))
     value = reshape(broadcast(value, view.dims), shape=tuple(sizes.get(axis, 1) for axis in range(x.ndim)))
     mutation.write("setitem", x, indexing.set_slice(x, value, **selection.bounds))

@@ -11,6 +11,7 @@ from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
 from yuloh.graph.ir import Graph
 from yuloh.graph.replay import decompose
+from yuloh.runtime.appending import with_buffered_lists
 from yuloh.runtime.control import hoist_invariants
 from yuloh.runtime.on_device import is_split_up
 from yuloh.runtime.planner import is_split_up_on_host
@@ -36,11 +37,13 @@ class Executable:
     ) -> None:
         graph = hoist_invariants(graph)
         self._source, self._options = graph, (frozen, target, weights)
+        graph = with_buffered_lists(graph)
         self._on_host = Staged(decompose(graph, is_split_up_on_host), *self._options)
         given = set(graph.captured.values())  # unlike the constants that were folded, these have a place
         self._captured = [x for x in self._on_host.captured.values() if x in given]
         self.graph = self._on_host.graph
-        if all(is_split_up(node.op) for node in graph.nodes) and all(node.op.body is None for node in self.graph.nodes):
+        is_alike = graph is self._source and all(is_split_up(node.op) for node in graph.nodes)
+        if is_alike and all(node.op.body is None for node in self.graph.nodes):
             self._on_devices = self._on_host
             del self._source
 

@@ -14,7 +14,7 @@ from yuloh.compiler import jit
 from yuloh.compiler.fusion import schedule_graph
 from yuloh.compiler.layout import View
 from yuloh.compiler.loop_ir import SLOT_SHIFT
-from yuloh.compiler.schedule import JUMP, HostStep, Jump, Launch, Schedule
+from yuloh.compiler.schedule import JUMP, LEAVE, HostStep, Jump, Launch, Schedule
 from yuloh.compiler.target import SCRATCH_BYTES, Target
 from yuloh.core.kernels import run_reference
 from yuloh.core.op import Op
@@ -78,6 +78,7 @@ class _Stretch(NamedTuple):
     first: int
     labels: tuple[str, ...]
     has_jumps: bool
+    faults: tuple[tuple[int, _NumPyStep], ...]  # where each check jumps if it fails, and the step that raises
 
 
 class _Operand(NamedTuple):
@@ -152,18 +153,23 @@ def _parts(steps: Sequence[Launch | HostStep | Jump]) -> tuple[_Part, ...]:
     starts, parts, done = sorted(cuts), list[_Part](), 0
     for start, end in itertools.pairwise(starts):
         match steps[start]:
-            case HostStep(node, operands, results):
-                specs, given = tuple(node.specs), tuple([x and _operand(x) for x in operands])
-                parts.append(_NumPyStep(node.op, node.attrs, specs, given, tuple(map(_operand, results))))
+            case HostStep() as step:
+                parts.append(_numpy_step(step))
             case Jump(address, when, distance):
                 condition = _Operand(address >> SLOT_SHIFT, 0, (), (), np.dtype(bool))
                 parts.append(_Jump(condition, when, starts.index(start + distance)))
             case _:
                 run: list[Any] = list(steps[start:end])
                 labels, has_jumps = tuple([step.label for step in run]), any(step.function == JUMP for step in run)
-                parts.append(_Stretch(_span(done, done + len(run)), done, labels, has_jumps))
+                faults = tuple([(at + LEAVE, _numpy_step(x.fault)) for at, x in enumerate(run, done) if x.fault])
+                parts.append(_Stretch(_span(done, done + len(run)), done, labels, has_jumps, faults))
                 done += len(run)
     return tuple(parts)
+
+
+def _numpy_step(step: HostStep) -> _NumPyStep:
+    node, given = step.node, tuple([x and _operand(x) for x in step.operands])
+    return _NumPyStep(node.op, node.attrs, tuple(node.specs), given, tuple(map(_operand, step.results)))
 
 
 def _operand(view: View) -> _Operand:
@@ -256,6 +262,8 @@ class NativePlan:
             position += 1
             if type(part) is _Stretch and not timeline.LISTENERS:
                 THREADS.walk(context, self._bytes, part[0], workspace, *arguments)
+                if part.faults:
+                    self._raise_fault(part, [workspace, *arguments])
             elif type(part) is _Jump:
                 if self._array(part.condition, [workspace, *arguments]) == part.when:
                     position = part.target
@@ -286,9 +294,15 @@ class NativePlan:
             return
         if part.has_jumps:
             timeline.timed("kernels with jumps", "kernel", THREADS.walk, context, self._bytes, part.span, *arguments)
+            self._raise_fault(part, arguments)
             return
         for step, label in enumerate(part.labels, part.first):
             timeline.timed(label, "kernel", THREADS.walk, context, self._bytes, _span(step, step + 1), *arguments)
+
+    def _raise_fault(self, part: _Stretch, arguments: list[np.ndarray]) -> None:
+        """If the stretch that has just run was left by a check."""
+        if step := dict(part.faults).get(arguments[0][:8].view(np.int64).item()):
+            self._run_in_numpy(step, arguments)
 
     def _run_in_numpy(self, step: _NumPyStep, arguments: list[np.ndarray]) -> None:
         operands = [x and self._array(x, arguments) for x in step.operands]

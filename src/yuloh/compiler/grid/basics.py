@@ -17,24 +17,11 @@ from yuloh.core.dtypes import DType
 from yuloh.core.strides import Ints
 from yuloh.graph.ir import Node
 from yuloh.ops import elementwise as ew
-from yuloh.ops import random, reduce, search
+from yuloh.ops import random
 from yuloh.ops.creation import random_key
 from yuloh.ops.movement import Pads, pad
 
 RULES = Rules()
-
-
-@RULES.on(search.argmax, search.argmin, addressed=slice(1))
-def _position_of_extreme(low: Lowering, node: Node, *, axis: int, keepdims: bool, dtype: DType) -> Term | View | None:
-    domain = node.inputs[0].spec.shape
-    if not low.computes(node) or not domain:
-        return low.number(0, dtype, ()) if not domain else None
-    x = load(low.memory(node.inputs[0]))
-    peak = load(
-        low.reduced(reduce.max if node.op is search.argmax else reduce.min, x, domain, (axis,)).broadcast(domain)
-    )
-    place = where(x.eq(peak) | x.ne(x), index(domain, {axis: 1}, dtype=dtype), domain[axis])
-    return low.reduced(reduce.min, place, domain, (axis,)).reshaped(node.outputs[0].spec.shape)
 
 
 @RULES.on(ew.floor_divide, ew.remainder, when=lambda node: node.specs[0].dtype.is_integer, checks=always)

@@ -8,29 +8,14 @@ from yuloh.compiler.lowering import Lowering, Rules, always
 from yuloh.compiler.rules.indexing import COMBINES, Selection, can_index
 from yuloh.compiler.terms import Term, index, load, position, where
 from yuloh.core import dtypes
-from yuloh.core.errors import OutOfRangeError
 from yuloh.graph.ir import Node, Var
 from yuloh.ops import elementwise as ew
 from yuloh.ops import reduce
 from yuloh.ops.indexing import put_at
-from yuloh.ops.lookup import checked_ids, untake
+from yuloh.ops.lookup import untake
 from yuloh.ops.sequence import row_places
 
 RULES = Rules()
-
-
-@RULES.on(checked_ids, checks=always)
-def _checked_ids(low: Lowering, node: Node, *, size: int, ignored: int | None, name: str) -> Term | None:
-    if not low.computes(node):
-        return None
-    ids = low.term(node.inputs[0]).to(dtypes.int64)
-    inside = ids.within(size)
-    message = f"{name}: id {{}} is outside [0, {size}), the range of rows or classes"
-    if ignored is None:
-        return where(inside, low.checked(inside, ids, node.specs[0].shape, OutOfRangeError, message), 0)
-    is_ignored = ids.eq(ignored)
-    valid = where(inside, low.checked(inside | is_ignored, ids, node.specs[0].shape, OutOfRangeError, message), 0)
-    return where(is_ignored, ids.alike(-1), valid)
 
 
 def sequences_of_rows(low: Lowering, lengths: Var, rows: int) -> tuple[Term, Term]:

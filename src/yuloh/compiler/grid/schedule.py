@@ -13,13 +13,25 @@ from yuloh.compiler.grouping import grouped
 from yuloh.compiler.layout import VIEWS, Buffer, View
 from yuloh.compiler.rules import basics as shared_basics
 from yuloh.compiler.rules import indexing as shared_indexing
+from yuloh.compiler.rules import positions
 from yuloh.compiler.terms import Call
 from yuloh.graph.ir import Graph, Node
 from yuloh.ops.creation import from_sizes
 from yuloh.ops.elementwise import detach
 from yuloh.ops.reduce import sum_to
 
-_SUBJECTS = (shared_basics, shared_indexing, alignment, attention, basics, boxes, indexing, products, windows)
+_SUBJECTS = (
+    shared_basics,
+    positions,
+    shared_indexing,
+    alignment,
+    attention,
+    basics,
+    boxes,
+    indexing,
+    products,
+    windows,
+)
 
 
 class GridLowering(ThreadLowering):

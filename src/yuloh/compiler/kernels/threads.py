@@ -68,7 +68,8 @@ def walk_kernel(k: Kernel, bytes_at: int, elements_at: int, table_at: int) -> No
 
     A program counts its slots, and gives each an array and an offset. Then come three words for each step: its
     function, where its arguments start, and its tasks. The steps in `span` run; the first of all fills in the table of
-    the slots' addresses. If another caller has the pool, this one runs alone.
+    the slots' addresses. If another caller has the pool, this one runs alone. The workspace's first word is left
+    holding the step that would come next.
 
     Once a second, between two tasks, Python's signal handlers run. If one raises, the other tasks are passed over.
     """
@@ -122,6 +123,7 @@ def walk_kernel(k: Kernel, bytes_at: int, elements_at: int, table_at: int) -> No
                 _wait(k, board, spins)
         with k.otherwise(), k.loop(0, tasks) as task:
             run(function, words.address, k.bases.address, task)
+    Pointer(scratch, I64).store(position.get())
     with k.when(leads.get()):
         k.do("atomic_store", (board + _BUSY).address, k.index(0))
     k.do("call", context.take_gil, state)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from yuloh.compiler.layout import View
 from yuloh.compiler.lowering import Rules
-from yuloh.compiler.schedule import JUMP, Jump, Launch, Schedule
-from yuloh.compiler.vector_lowering import VectorLowering
+from yuloh.compiler.schedule import JUMP, LEAVE, HostStep, Jump, Launch, Schedule, word_of
+from yuloh.compiler.vector_lowering import VectorLowering, raise_fault
 from yuloh.graph.control_ops import if_, while_
 from yuloh.graph.ir import Node, Var
 from yuloh.graph.regions import Region
@@ -30,8 +30,11 @@ def _add_jump(schedule: Schedule, condition: View, when: bool) -> int:
 
 
 def _link(schedule: Schedule, targets: dict[int, int]) -> None:
-    """Finish the jumps of the construct that ends the schedule."""
+    """Finish the jumps of the construct that ends the schedule. Its checks become jumps too, to their errors."""
     steps = schedule.steps
+    for at, step in enumerate(steps[min(targets) :], min(targets)):
+        if isinstance(step, HostStep) and step.node.op is raise_fault and (failed := step.operands[0]):
+            steps[at] = Launch("check", JUMP, [word_of(failed), 1, LEAVE], 0, step)
     is_native = all(isinstance(step, Launch) or at in targets for at, step in enumerate(steps) if at >= min(targets))
     for at, target in targets.items():
         jump = steps[at]

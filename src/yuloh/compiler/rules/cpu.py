@@ -215,8 +215,10 @@ def _untake(low: VectorLowering, node: Node, *, axis: int, size: int) -> View:
 @RULES.on(put_at, when=VectorLowering.computes)
 def _put_at(low: VectorLowering, node: Node, *, axis: int, combine: str, name: str) -> Term | View:
     (x, values, *indices), (shape, dtype), reduction = node.inputs, node.specs[0], COMBINES[combine]
+    # What is assigned may read the old array, so that is settled before any term is taken.
+    out = low.overwritable(x, node) if reduction is None else None
     selection = Selection(low, shape, indices, axis, name)
-    given, row_major = low.term(values, selection.domain), tuple(range(len(shape)))
+    given = low.term(values, selection.domain)
     may_drift = reduction is reduce.sum and dtype.is_floating_point and math.prod(selection.chosen) > _CROWD
     before, chosen, after = shape[:axis], shape[axis : selection.stop], shape[selection.stop :]
     if may_drift and not dtype.is_narrow and math.prod(after) >= low.schedule.target.lanes:
@@ -228,7 +230,7 @@ def _put_at(low: VectorLowering, node: Node, *, axis: int, combine: str, name: s
         sums = _sums(low, rows, ids, low.temporary((*before, math.prod(chosen), *after), dtype), axis)
         start, added = low.term(x), load(sums.restrided(shape, dense_strides(shape)))
         return added if start.op is terms.NUMBER and start.detail == 0 else start + added
-    out = low.stored(low.term(x), shape, row_major)
+    out = out or low.stored(low.term(x), shape, tuple(range(len(shape))))
     view, shift = selection.within(out)
     wide = dtypes.float64 if may_drift else dtype if reduction is None else dtypes.accumulation_dtype(dtype)
     if wide is dtype:
