@@ -36,7 +36,6 @@ from yuloh.core.dtypes import int64
 from yuloh.core.traced import larger, smaller
 
 _PANEL_BLOCK_BYTES = 256 << 10  # of the right operand, which should stay in the second-level cache
-_MOST_FETCHED = 32 * 16  # more cache lines at once would stall the tile
 _MOST_PACKED = 1 << 23  # elements of a matrix that is packed whole for one call
 _TASK_PRODUCTS = 1 << 19
 _TASKS = 16  # to aim for. It is not the thread count, so that one plan serves any.
@@ -55,9 +54,13 @@ class Arguments(NamedTuple):
     left_run: Any  # how many of them in a row are adjacent
     out_row_table: Any
     out_row_stride: Any
-    fetched: Any  # elements of the next block that each tile prefetches
+    pace: Any  # bytes of the next block to prefetch in each two steps along the depth. More at once would stall
     scales: Any  # of int8 weights
     batch_table: Any
+
+
+def _panel_element(tile: Tile, weights: str) -> str:
+    return tile.word if weights == "float32" else narrow.ELEMENTS[weights]
 
 
 def gemm_kernel(k: Kernel, tile: Tile, stored: str, reading: str, weights: str) -> None:
@@ -74,7 +77,7 @@ def gemm_kernel(k: Kernel, tile: Tile, stored: str, reading: str, weights: str) 
     results = bands.Rows(k.pointer(a.out, tile.word) + batch[2], a.out_row_table, a.out_row_stride, last_row)
     left = bands.Reader(tile, reading, lefts, k.pointer(a.left_depth_table, I64), a.left_depth, a.left_run)
     finisher = Finisher(k, epilogue)
-    element = tile.word if weights == "float32" else narrow.ELEMENTS[weights]
+    element = _panel_element(tile, weights)
     own_panels = Pointer((Pointer(k.scratch, tile.word) + COPIED_WORDS).address, element)
 
     with k.flushing_subnormals(tile.word), k.loop(0, b.depth, b.depth_block) as top:
@@ -95,10 +98,6 @@ def gemm_kernel(k: Kernel, tile: Tile, stored: str, reading: str, weights: str) 
                 read, outs = left.tile_at(band, row, top, depth), results.pointers(row, tile.rows)
                 initial = left.corrections(band, row) if tile.element == U8 else None
                 with k.loop(first_column, last_column, width) as column:
-                    start = Pointer(ahead.get(), element)
-                    with k.loop(0, a.fetched, 64 // BYTES[element]) as at:
-                        (start + at).prefetch()
-                    ahead.set((start + a.fetched).address)
                     for each in outs:
                         for line in range(0, width, 64 // BYTES[tile.word]):
                             (each + column + line).prefetch()
@@ -108,7 +107,7 @@ def gemm_kernel(k: Kernel, tile: Tile, stored: str, reading: str, weights: str) 
                         blocks = (b.depth + b.depth_block - 1) // b.depth_block
                         block = batch[1] // (b.depth * b.padded_columns) * blocks + top // b.depth_block
                         scales = k.pointer(a.scales) + block * b.padded_columns + column
-                    sums = _multiply(k, tile, read, panel, depth, scales, initial)
+                    sums = _multiply(k, tile, read, panel, depth, scales, initial, (ahead, a.pace))
                     ending = finisher, is_last & finisher.is_wanted, batch[4] + column
                     _store(k, sums, [each + column for each in outs], last_column - column, top > 0, ending)
             with k.when(is_last):
@@ -124,8 +123,9 @@ def _multiply(
     depth: Value,
     scales: Pointer | None,
     initial: list[Value] | None,
+    fetching: tuple[Variable, Value],
 ) -> list[list[Variable]]:
-    """The sums of one tile, by row and vector."""
+    """The sums of one tile, by row and vector. `fetching` holds an address to prefetch, and its pace."""
     lanes, summed = tile.lanes, I32 if tile.element in (I8, U8, I16) else tile.word
     starts = initial or [k.constant(0, summed)] * tile.rows
     sums = [[k.variable(start.spread(lanes)) for _ in range(tile.vectors)] for start in starts]
@@ -144,6 +144,9 @@ def _multiply(
 
     paired = depth & -2
     with k.loop(0, paired, 2) as i:
+        ahead, pace = Pointer(fetching[0].get(), I8), fetching[1]
+        ahead.prefetch()
+        fetching[0].set((ahead + pace).address)
         step(i)
         step(i + 1)
     with k.when(paired < depth):
@@ -272,11 +275,14 @@ def product(
     assert COPIED_WORDS * BYTES[tile.word] + column_block * block_bytes <= PACKING_BYTES
 
     weights, scales = right[-2:] if isinstance(right, Packed) else ("float32", None)
-    streams = isinstance(right, Packed) and (rows <= row_block or batches > 1)
     reading = bands.choose_reading(left, tile, is_reused=column_block >= 2 * width)
     if reading != "copied" and depth * columns >= _TASK_PRODUCTS // 4:
         tile = _trimmed(tile, rows)
         row_block = ceil_div(row_block, tile.rows) * tile.rows
+
+    pace = 0
+    if isinstance(right, Packed):
+        pace = smaller(64, ceil_div(2 * width * BYTES[_panel_element(tile, weights)], ceil_div(row_block, tile.rows)))
 
     def by_row(walk: Walk) -> tuple[int, int]:
         return (schedule.table(walk), 0) if walk.stride is None else (0, walk.stride)
@@ -292,9 +298,7 @@ def product(
         depth,
         left.columns.run,
         *by_row(out.rows),
-        smaller(_MOST_FETCHED, ceil_div(blocks.depth_block * width, ceil_div(row_block, tile.rows)))
-        if streams and rows > 1
-        else 0,
+        pace,
         0 if scales is None else schedule.address(scales),
         batch_table(schedule, left, right, out),
     )
