@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _SMALL = 1 << 10
 HUGE = 64 << 20  # bytes
 HOT = 2048  # runs, after which a small call is worth loading a kernel for
+WARM = 4  # runs, after which a call that has a kernel is worth a builtin
 _ROOMY = 16 << 20  # bytes of results, for which NumPy's allocation should not come on top of the pool's idle blocks
 
 
@@ -64,20 +65,24 @@ def deferring(call: tuple[Any, ...], compiled: Compiled) -> Compiled:
 
 
 def compile_hot(call: tuple[Any, ...], compute: Callable[..., Any], *arrays: np.ndarray) -> Callable[..., Any] | None:
-    """What takes the place of `compute` once it has run `HOT` times. `call` is a function, its specs and attributes."""
+    """What takes the place of `compute` once it is hot. `call` is a function, its specs, attributes and kernel."""
     if not getattr(sys, "_is_gil_enabled", lambda: True)():
         return None
     return _runtime("compile_hot")(*call, lambda *arrays: quietly().run(compute, *arrays), *arrays)  # type: ignore[no-any-return]
 
 
+# The closure in which `warming` counts.
+COLD = f"due, hot = {HOT} if described[3] is None else {WARM}, None"
+
+
 def warming(targets: str, arrays: str, is_quiet: bool = False) -> list[str]:
-    """Source that assigns what `compute` gives. Its closure must hold `described`, `runs` and `hot`."""
+    """Source that assigns what `compute` gives. Its closure must hold `described`, and begin with `COLD`."""
     return [
-        "nonlocal runs, hot",
+        "nonlocal due, hot",
         "if hot is None:",
         f"    {targets} = {'compute(' if is_quiet else 'quietly().run(compute, '}{arrays})",
-        "    runs += 1",
-        f"    if runs == {HOT}:",
+        "    due -= 1",
+        "    if due == 0:",
         f"        hot = compile_hot(described, compute, {arrays})",
         "else:",
         f"    {targets} = hot({arrays})",

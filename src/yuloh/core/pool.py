@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 ALIGNMENT = 64
-_SMALLEST_POOLED = 32 << 10
+SMALLEST_POOLED = 32 << 10
 _MOST_IDLE_BYTES = 1 << 30
 _HUGE = 128 << 20
 _LEAST_SLACK = 4 << 20
@@ -70,7 +70,7 @@ class Pool:
 
     def array(self, nbytes: int, shape: tuple[int, ...], dtype: np.dtype[Any], strides: tuple[int, ...]) -> np.ndarray:
         """A new dense array with these strides in bytes."""
-        if nbytes < _SMALLEST_POOLED:
+        if nbytes < SMALLEST_POOLED:
             return np.ndarray(shape, dtype, None, 0, strides if nbytes else None)
         if nbytes > _MOST_IDLE_BYTES:
             self.make_room(nbytes)

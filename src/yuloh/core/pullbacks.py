@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from yuloh.core.kernels import Kernel, compile_call, compile_hot, deferring, define, quietly, warming
+from yuloh.core.kernels import COLD, Kernel, compile_call, compile_hot, deferring, define, quietly, warming
 from yuloh.core.spec import Spec
 from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor
@@ -46,7 +46,8 @@ def prepare(call: PreparedCall, saved: Sequence[int], given: Sequence[int], need
         compiled = deferring(described, compiled)
     sources = tuple([_COMPUTED if isinstance(result, Spec) else result for result in compiled.results])
     make = _maker(tuple(saved), tuple(given), len(specs), len(tensors), sources, compiled.compute is not None)
-    return Pullback(make(compiled.compute or compiled.kernel, call.device, described, *specs), compiled.kernel)
+    run = make(compiled.compute or compiled.kernel, call.device, (*described, compiled.kernel), *specs)
+    return Pullback(run, compiled.kernel)
 
 
 @functools.lru_cache(1024)
@@ -82,6 +83,6 @@ def _maker(
             returned.append(f"y{i}")
     body = "\n        ".join([*lines, f"return ({', '.join(returned)},)"])
     parameters = ", ".join([f"spec{at}" for at in range(count)])
-    head = f"def make(compute, device, described, {parameters}):\n    runs, hot = 0, None"
+    head = f"def make(compute, device, described, {parameters}):\n    {COLD}"
     source = f"{head}\n    def run(saved, grads):\n        {body}\n    return run"
     return define(source, _SCOPE)["make"]  # type: ignore[no-any-return]

@@ -14,7 +14,7 @@ import numpy as np
 
 from yuloh.core import tape, views
 from yuloh.core.call import PreparedCall, wants_gradient
-from yuloh.core.kernels import compile_hot, define, quietly, warming
+from yuloh.core.kernels import COLD, compile_hot, define, quietly, warming
 from yuloh.core.storage import Past, Storage
 from yuloh.core.tensor import Tensor
 
@@ -59,7 +59,8 @@ def forward(call: PreparedCall, compute: Callable[..., Any] | None, tapes: bool)
     kernel = compute is not None, op.staged is not None, op.view, op.is_always_view
     form = present, len(call.results), call.many, *kernel, marks, saves
     steps = ((op, tuple(call.attrs.items()), None),) if op.view else ()
-    return _forward_maker(form)(call, compute or call.kernel, steps, (op, call.operands, call.attrs), *call.results)  # type: ignore[no-any-return]
+    described = op, call.operands, call.attrs, call.kernel
+    return _forward_maker(form)(call, compute or call.kernel, steps, described, *call.results)  # type: ignore[no-any-return]
 
 
 def _general(call: PreparedCall, compute: Callable[..., Any] | None, *operands: Any) -> Any:
@@ -98,7 +99,7 @@ def _forward_maker(fields: tuple[Any, ...]) -> Callable[..., Any]:
     source = _function(
         "make",
         f"call, compute, steps, described, {_listed('spec{}', made)}",
-        ["runs, hot = 0, None", *function, "return run"],
+        [COLD, *function, "return run"],
     )
     return define("\n".join(source), _SCOPE)["make"]  # type: ignore[no-any-return]
 

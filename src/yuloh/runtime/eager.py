@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from yuloh.core.call import CALLS, Specs
-from yuloh.core.kernels import Compiled
+from yuloh.core.kernels import HOT, WARM, Compiled
 from yuloh.core.op import Op
 from yuloh.core.spec import Spec
 from yuloh.core.state import using
@@ -19,7 +19,7 @@ from yuloh.graph.builder import Builder
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.ops.elementwise import assign
 from yuloh.runtime.attention import without_small_attention
-from yuloh.runtime.planner import is_large, is_split_up_on_host, layouts_of
+from yuloh.runtime.planner import is_large, is_split_up_on_host, layouts_of, passes_in_numpy
 from yuloh.runtime.reference import numpy_plan
 from yuloh.runtime.specialize import specialize
 from yuloh.runtime.templates import Templates
@@ -31,6 +31,7 @@ Attributes = tuple[tuple[str, Any], ...]
 
 TEMPLATES = Templates(64 << 20)
 _MOST_LAYOUTS = 16  # for one call
+_MOST_BUILTINS = 3  # each for a layout
 
 
 def compile_call(function: Callable[..., Any], operands: Specs, attrs: dict[str, Any], device: Any) -> Compiled | None:
@@ -86,7 +87,7 @@ def _analyse(function: Callable[..., Any], operands: Specs, attrs: Attributes) -
         return None
     graph, results, many = traced
     graph = without_small_attention(graph)
-    calls = function.kind.calls if isinstance(function, Op) else 1
+    calls = max(function.kind.calls if isinstance(function, Op) else 1, passes_in_numpy(graph))
     if large := [node for node in graph.nodes if is_large(node, calls)]:
         from yuloh.compiler.fusion import has_kernel  # loads LLVM
 
@@ -113,16 +114,18 @@ class GeneratedKernel:
     def nbytes(self) -> int:
         return sum([plan.nbytes for plan in list(self.plans.values())])
 
-    def compute(self, *arrays: np.ndarray) -> Any:
+    def plan_for(self, arrays: Sequence[np.ndarray]) -> NativePlan:
         key = tuple([array.strides for array in arrays])
-        results = (self.plans.get(key) or self._plan(key, arrays)).run(arrays)
+        return self.plans.get(key) or self._plan(key, arrays)
+
+    def compute(self, *arrays: np.ndarray) -> Any:
+        results = self.plan_for(arrays).run(arrays)
         return results[0] if len(results) == 1 else results
 
     def __call__(self, operands: list[Any], into: Into = None) -> list[Storage]:
         storages = [storage for storage in operands if storage is not None]
         arrays = [storage.array for storage in storages]
-        key = tuple([array.strides for array in arrays])
-        return (self.plans.get(key) or self._plan(key, arrays)).run_on(storages, arrays, into, None)
+        return self.plan_for(arrays).run_on(storages, arrays, into, None)
 
     def _plan(self, key: tuple[Any, ...], arrays: Any) -> NativePlan:
         plan: NativePlan = TEMPLATES.outcome(_generate, _generate, *self._call, layouts_of(arrays))
@@ -178,16 +181,36 @@ def _check_for(function: Callable[..., Any], operands: Specs, attrs: Attributes)
 
 
 def compile_hot(
-    function: Callable[..., Any], operands: Specs, attrs: dict[str, Any], otherwise: Any, *arrays: Any
-) -> Any:
-    """A builtin for a small call on operands laid out like `arrays`, if it would give the same bits as NumPy."""
-    listed = tuple(attrs.items())
-    traced = _trace(function, operands, listed, is_split_up_on_host)
-    if traced is None or not all(node.op.is_exact and not is_large(node) for node in traced.graph.nodes):
-        return None
+    function: Callable[..., Any],
+    operands: Specs,
+    attrs: dict[str, Any],
+    kernel: GeneratedKernel | None,
+    in_python: Callable[..., Any],
+    *arrays: np.ndarray,
+    layouts: int = _MOST_BUILTINS,
+) -> Callable[..., Any] | None:
+    """A builtin for operands laid out like `arrays`. A small call gets one if that gives the same bits as NumPy."""
+    if kernel is not None:
+        plan = kernel.plan_for(arrays)
+    else:
+        listed = tuple(attrs.items())
+        traced = _trace(function, operands, listed, is_split_up_on_host)
+        if traced is None or not all(node.op.is_exact and not is_large(node) for node in traced.graph.nodes):
+            return None
+        plan = _generate(function, operands, listed, layouts_of(arrays))
     from yuloh.runtime.entry import as_builtin  # loads LLVM
 
-    return as_builtin(_generate(function, operands, listed, layouts_of(arrays)), arrays, otherwise)
+    due, following = HOT if kernel is None else WARM, in_python
+
+    def on_other_strides(*others: np.ndarray) -> Any:
+        nonlocal due, following
+        due -= 1
+        if due == 0 and layouts > 1:
+            found = compile_hot(function, operands, attrs, kernel, in_python, *others, layouts=layouts - 1)
+            following = found or in_python
+        return following(*others)
+
+    return as_builtin(plan, arrays, in_python, on_other_strides)
 
 
 def _on_device(function: Callable[..., Any], operands: Specs, attrs: dict[str, Any], device: Any) -> Compiled | None:

@@ -222,24 +222,13 @@ class NativePlan:
                 words[2 + 2 * slot] = start + offset
         self._bytes = words.tobytes()
         tasks = program[3 + 2 * program[0] :: 3][: sum([len(x.labels) for x in parts if isinstance(x, _Stretch)])]
-        self._is_shared = max(tasks, default=0) > 1
+        self.is_shared = max(tasks, default=0) > 1
         self.nbytes = constant_bytes + 24 * len(program) + 2048
 
     @property
-    def is_all_generated(self) -> bool:
-        return all(type(part) is _Stretch and not part.has_jumps for part in self.parts)
-
-    @property
-    def slots(self) -> list[tuple[int, int]]:
-        """For each, the number of its argument and its offset there."""
-        end = 1 + 2 * self.program[0]
-        return list(zip(self.program[1:end:2], self.program[2:end:2]))
-
-    @property
-    def launches(self) -> list[Sequence[int]]:
-        """For each, its function, where in `program` its arguments start, and its tasks."""
-        first, count = 1 + 2 * self.program[0], sum([len(x.labels) for x in self.parts if isinstance(x, _Stretch)])
-        return [self.program[at : at + 3] for at in range(first, first + 3 * count, 3)]
+    def sole_stretch(self) -> tuple[bytes, bytes] | None:
+        """The program and the span for `walk`, if no step needs Python."""
+        return (self._bytes, self.parts[0].span) if [*map(type, self.parts)] == [_Stretch] else None  # type: ignore[union-attr]
 
     def run(
         self, arrays: Sequence[np.ndarray], targets: Sequence[Any] | None = None, threads: int | None = None
@@ -255,7 +244,7 @@ class NativePlan:
         # Ctrl-C must not leave a tensor half overwritten.
         interruptible = targets is None or all(x is None for x in targets)
         workspace = POOL.workspace(self.workspace_bytes)
-        context = THREADS.context(threads if self._is_shared else 1, interruptible)
+        context = THREADS.context(threads if self.is_shared else 1, interruptible)
         position, count = 0, len(self.parts)
         while position < count:
             part: Any = self.parts[position]

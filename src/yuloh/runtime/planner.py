@@ -10,7 +10,7 @@ import numpy as np
 
 from yuloh.core import dtypes
 from yuloh.core.cache import Cache
-from yuloh.core.kinds import Product
+from yuloh.core.kinds import Elementwise, Product
 from yuloh.core.op import Op
 from yuloh.core.sizes import Dim, Symbol
 from yuloh.core.spec import Spec
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 # Below these, a call is over in less time than it takes to load its kernels. OpenBLAS keeps to one thread there too.
 LEAST_ELEMENTS = 1 << 14
 _LEAST_PRODUCTS = 1 << 17
+_COSTLY_PASSES, _MOST_PASSES = 4, 16
 _LIKELY_PASSES = 32  # of a loop
 _PLAN_BYTES = 32 << 20
 
@@ -55,6 +56,17 @@ def is_large(node: Node, passes: int = 1) -> bool:
         if kind.multiplications(*specs) * passes >= _LEAST_PRODUCTS:
             return True
     return any(spec.size * passes >= LEAST_ELEMENTS for spec in specs)
+
+
+def passes_in_numpy(graph: Graph) -> int:
+    """About how many times as long as one addition NumPy takes over a call's graph. Fused, it takes about as long."""
+    total = 0
+    for node in graph.nodes:
+        if any(var is not None and var.spec.dtype.is_narrow for var in (*node.inputs, *node.outputs)):
+            total += 0 if node.op.view else _MOST_PASSES
+        elif not node.op.view:
+            total += _COSTLY_PASSES if isinstance(node.op.kind, Elementwise) and node.op.kind.costly else 1
+    return min(total, _MOST_PASSES)
 
 
 class Planner(abc.ABC):

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.skipif(not getattr(sys, "_is_gil_enabled", lambda: True
 
 def hot(op, arrays, **attrs):
     specs = tuple(Spec(array.shape, dtypes.as_dtype(array.dtype)) for array in arrays)
-    return kernels.compile_hot((op, specs, attrs), lambda *arrays: "by NumPy", *arrays)
+    return kernels.compile_hot((op, specs, attrs, None), lambda *arrays: "by NumPy", *arrays)
 
 
 def odd(dtype):

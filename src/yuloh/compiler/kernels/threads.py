@@ -55,7 +55,7 @@ class Context(NamedTuple):
 
     board: Any
     threads: Any
-    release_gil: Any
+    release_gil: Any  # 0 for a run that keeps it
     take_gil: Any
     add_reference: Any
     none: Any
@@ -87,18 +87,21 @@ def walk_kernel(k: Kernel, bytes_at: int, elements_at: int, table_at: int) -> No
     with k.when(span[0].eq(0)), k.loop(0, program[0]) as slot:
         (k.bases + slot).store((elements(program[slot * 2 + 1]) + program[slot * 2 + 2]).address)
     steps = program + (program[0] * 2 + 1)
-    state = k.emit("call", Type(POINTER), context.release_gil)
-    second, goes_on = k.variable(k.emit("call", INDEX, context.time, k.index(0))), k.variable(k.constant(True, BOOL))
+    state, second, goes_on = k.variable(0), k.variable(0), k.variable(k.constant(True, BOOL))
+    with k.when(context.release_gil.ne(0)):
+        state.set(k.emit("call", INDEX, context.release_gil))
+        second.set(k.emit("call", INDEX, context.time, k.index(0)))
 
     def run(*task: Value) -> None:
         with k.when(goes_on.get()):
             k.do("call", *task, scratch)
-            now = k.emit("call", INDEX, context.time, k.index(0))
-            with k.when(now.ne(second.get()) & context.check_signals.ne(0)):
-                second.set(now)
-                k.do("call", context.take_gil, state)
-                goes_on.set(k.emit("call", Type(I32), context.check_signals).eq(0))
-                k.do("call", context.release_gil)
+            with k.when(context.check_signals.ne(0)):
+                now = k.emit("call", INDEX, context.time, k.index(0))
+                with k.when(now.ne(second.get())):
+                    second.set(now)
+                    k.do("call", context.take_gil, state.get())
+                    goes_on.set(k.emit("call", Type(I32), context.check_signals).eq(0))
+                    k.do("call", context.release_gil)
 
     leads = k.variable(k.constant(False, BOOL))
     with k.when(threads > 1):
@@ -126,7 +129,8 @@ def walk_kernel(k: Kernel, bytes_at: int, elements_at: int, table_at: int) -> No
     Pointer(scratch, I64).store(position.get())
     with k.when(leads.get()):
         k.do("atomic_store", (board + _BUSY).address, k.index(0))
-    k.do("call", context.take_gil, state)
+    with k.when(context.release_gil.ne(0)):
+        k.do("call", context.take_gil, state.get())
     k.result = k.select(goes_on.get(), context.none, 0)
     k.do("call", context.add_reference, k.result)  # which passes over a null
 

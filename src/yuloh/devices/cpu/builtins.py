@@ -39,10 +39,10 @@ def _definition(code: jit.Code) -> int:
     return ctypes.addressof(definition)
 
 
-def builtin(code: jit.Code, own: Any = None, held: Any = None) -> Callable[..., Any]:
-    """`code` gets `own`, the arguments and their count, and is never freed. `held` lives as long as the builtin."""
-    make = _api("PyCFunction_NewEx", ctypes.py_object, ADDRESS, ctypes.py_object, ctypes.py_object)
-    return make(_definition(code), own, held)  # type: ignore[no-any-return]
+def builtin(code: jit.Code) -> Callable[..., Any]:
+    """`code` gets a null, the arguments and their count. It is never freed."""
+    make = _api("PyCFunction_NewEx", ctypes.py_object, ADDRESS, ADDRESS, ADDRESS)
+    return make(_definition(code), None, None)  # type: ignore[no-any-return]
 
 
 @functools.cache

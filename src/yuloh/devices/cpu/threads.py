@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import array
 import ctypes
 import os
 import struct
@@ -14,11 +15,14 @@ from yuloh.core.pool import aligned
 from yuloh.devices.cpu import host
 from yuloh.devices.cpu.builtins import ADDRESS, BYTES_AT, FIELDS_AT, address_of, builtin, immortal
 
+_BRIEF, _ALONE, _SHARED = range(3)
+
 
 class ThreadPool:
     def __init__(self) -> None:
-        # walk(context, program, span, workspace, *arrays)
-        self.walk = builtin(jit.load(host.targets()["host"], walk_kernel, BYTES_AT, FIELDS_AT, SCRATCH_BYTES))
+        code = jit.load(host.targets()["host"], walk_kernel, BYTES_AT, FIELDS_AT, SCRATCH_BYTES)
+        self.walk, self.walk_address = builtin(code), code.address  # walk(context, program, span, workspace, *arrays)
+        self._standing = immortal(array.array("q", [0, 0, 0]))
         self.forget_workers()
 
     def forget_workers(self) -> None:
@@ -44,6 +48,15 @@ class ThreadPool:
             ]
             for threads in range(self._most + 1)
         ]
+        alone = self._contexts[1][True]
+        brief = struct.pack("8Q", *Context(*struct.unpack("8Q", alone))._replace(release_gil=0, check_signals=0))
+        immortal((brief, self._contexts))
+        self._standing[_BRIEF], self._standing[_ALONE] = id(brief), id(alone)
+        self._standing[_SHARED] = id(alone) if self._default == 1 else 0
+
+    def standing_context(self, is_shared: bool, keeps_gil: bool) -> int:
+        """The address of a word that holds the default context, or 0 until `context` has woken the workers."""
+        return int(self._standing.buffer_info()[0]) + 8 * (_SHARED if is_shared else _BRIEF if keeps_gil else _ALONE)
 
     def context(self, threads: int | None, interruptible: bool) -> bytes:
         """What `walk` needs to run on this thread, with workers up to `threads` in all. Those are woken."""
@@ -63,6 +76,8 @@ class ThreadPool:
             for thread in [thread for thread in self._asleep if thread < threads]:
                 self._asleep.remove(thread)
                 self._alarms[thread - 1].release()
+            if threads >= self._default:
+                self._standing[_SHARED] = id(self._contexts[self._default][True])
 
     def _work(self, code: jit.Code, thread: int, alarm: threading.Lock) -> None:
         work = ctypes.CFUNCTYPE(None, ADDRESS, ADDRESS, ctypes.c_int64, ADDRESS)(code.address)
@@ -71,6 +86,8 @@ class ThreadPool:
             work(board.ctypes.data, None, thread, scratch.ctypes.data)
             with self._lock:
                 self._asleep.add(thread)
+                if thread < self._default:
+                    self._standing[_SHARED] = 0
             alarm.acquire()
 
 
