@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Collection, Sequence
-from heapq import heappop, heappush
+from heapq import heappop, heappush, heapreplace
 
 from yuloh.core import pending, views
 from yuloh.core.partial_gradient import PartialGradient, settled
@@ -92,6 +92,7 @@ def _walk(
 ) -> None:
     waiting: dict[Node, dict[int, Tensor]] = {}
     queue: list[tuple[int, Node]] = []
+    following: Node | None = None  # one that waits outside `queue`, which a chain of ops then never enters
     summed: set[Edge] = set()  # where the gradient that waits is a sum made here, which nothing else can see
     edges: Sequence[Edge | None] = [_current_edge(out) for out, _ in seeds]
     found: Sequence[Tensor | None] = [seed for _, seed in seeds]
@@ -103,17 +104,26 @@ def _walk(
                 node, index = edge
                 if node not in waiting:
                     waiting[node] = {index: grad}
-                    heappush(queue, (-node.serial, node))
+                    if following is None:
+                        following = node
+                    else:
+                        heappush(queue, (-node.serial, node))
                 elif index not in (grads := waiting[node]):
                     grads[index] = grad
-                else:
-                    is_partial = type(grad) is not Tensor and isinstance(grad, PartialGradient)
-                    grads[index] = grad._added_to(grads[index], edge in summed) if is_partial else grads[index] + grad
+                elif type(grad) is not Tensor and isinstance(grad, PartialGradient):
+                    grads[index] = grad._added_to(grads[index], edge in summed)
                     summed.add(edge)
-        if not queue:
-            return
-        node = heappop(queue)[1]
-        grads, edges, needs, found = waiting.pop(node), node.parents, node.needs, ()
+                else:
+                    grads[index] = grads[index] + grad
+        if following is None:
+            if not queue:
+                return
+            node = heappop(queue)[1]
+        elif queue and -queue[0][0] > following.serial:
+            node = heapreplace(queue, (-following.serial, following))[1]
+        else:
+            node = following
+        grads, edges, needs, found, following = waiting.pop(node), node.parents, node.needs, (), None
         if useful is not None or node.hooks is not None or node.keepers is not None:
             if node.hooks is not None and node not in sealed:
                 _run_hooks(node.hooks, grads)

@@ -33,8 +33,12 @@ def looked_up(function: Function) -> Function:
     @functools.wraps(function)
     def wrapper(x: Any = _NOTHING, first: Any = _NOTHING, /, *rest: Any, **kwargs: Any) -> Any:
         try:
-            given = (*first,) if isinstance(first, list) else (type(first), first)
-            key: Any = function, STATE.mode, x._spec, x._storage.place, given
+            if first is _NOTHING:
+                key: Any = function, STATE.mode, x._spec, x._storage.place, _NOTHING
+            elif isinstance(first, list):
+                key = function, STATE.mode, x._spec, x._storage.place, (*first,)
+            else:
+                key = function, STATE.mode, x._spec, x._storage.place, type(first), first
             if rest or kwargs:
                 key += rest
                 for name in kwargs:

@@ -102,7 +102,7 @@ def on_device(op: Op, mode: Mode, device: Any, operands: Sequence[Any], attrs: d
 
 
 def _converting(op: Op, run: Callable[..., Any], operands: Sequence[Any], wanted: list[Any]) -> Callable[..., Any]:
-    """`run`, after promotion. Where a primitive meets the same number again, as a literal, it keeps its tensor."""
+    """`run`, after promotion. Where a primitive meets the same number again, it keeps its tensor."""
     numbers = [position for position, x in enumerate(operands) if not isinstance(x, Tensor)]
     casts = any(isinstance(x, Tensor) and x.dtype is not dtype for x, dtype in zip(operands, wanted))
     if casts or len(numbers) != 1 or op.body is not None:
@@ -113,7 +113,7 @@ def _converting(op: Op, run: Callable[..., Any], operands: Sequence[Any], wanted
         nonlocal last
         number, tensor = last
         tensors = [*given]
-        if tensors[position] is not number:
+        if (new := tensors[position]) is not number and not (type(new) is float and new == number != 0):  # -0.0 == 0.0
             last = number, tensor = given[position], converted(op, given, wanted)[position]
         tensors[position] = tensor
         return run(*tensors)

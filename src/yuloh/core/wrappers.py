@@ -162,7 +162,8 @@ def _taped(form: _Form, given: list[int]) -> list[str]:
         saved += [f"{count + i}, r{i}, {0 if is_new else f'r{i}.owner.version'}, past{i}, "]
     record += ["node = OpNode()", "node.call = call", "node.serial = next(serials)"]
     record += [f"node.parents = ({''.join([f'e{i}, ' if i in given else 'None, ' for i in range(count)])})"]
-    record += [f"node.needs = ({''.join([f'e{i} is not None, ' if i in given else 'False, ' for i in range(count)])})"]
+    needs = "".join([f"e{i} is not None, " if i in given else "False, " for i in range(count)])
+    record += [f"node.needs = {form.present} if {' and '.join([f'e{i}' for i in given]) or 'True'} else ({needs})"]
     record += [f"node.saved = ({''.join(saved)})"]
     for i in range(form.results):
         record += [f"y{i}._node = node", f"y{i}.stop_gradient = False", *[f"y{i}._index = {i}"] * (i > 0)]
@@ -172,8 +173,12 @@ def _taped(form: _Form, given: list[int]) -> list[str]:
 def _marked() -> list[str]:
     return [
         "if owner is not None:",
-        "    if x0._origin is not None and (refresh(x0) or (origin := x0._origin)) is not None:",
-        "        y0._origin = origin[0], origin[1] + steps, origin[2], origin[3]",
-        "    else:",
+        "    origin = x0._origin",
+        "    if origin is not None and (origin[0]._storage is not origin[3] or origin[0]._node is not origin[2]):",
+        "        refresh(x0)",
+        "        origin = x0._origin",
+        "    if origin is None:",
         "        y0._origin = x0, steps, x0._node, s0",
+        "    else:",
+        "        y0._origin = origin[0], origin[1] + steps, origin[2], origin[3]",
     ]

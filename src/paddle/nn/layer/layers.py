@@ -198,8 +198,8 @@ class Layer:
     def __getattr__(self, name: str) -> Any:
         own = self.__dict__
         for kind in _MEMBERS:
-            if name in own.get(kind, ()):
-                return own[kind][name]
+            if kind in own and name in (members := own[kind]):
+                return members[name]
         return object.__getattribute__(self, name)
 
     def __setattr__(self, name: str, value: Any) -> None:

@@ -24,7 +24,10 @@ from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
 MOST_ROWS = 16
 _TASK_PRODUCTS = 1 << 16
 _TASKS = 16
-_WIDEST = 2048  # columns that a task adds up at once
+_STREAMS = 4  # stretches of the depth that are read side by side, which keeps more requests to memory in flight
+_AHEAD_BYTES = 1024
+_MOST_SUMS = 1 << 14  # that a task adds to at once
+_MOST_PARTS = 8  # of the depth
 
 
 class Arguments(NamedTuple):
@@ -38,9 +41,10 @@ class Arguments(NamedTuple):
     right_stride: Any  # along the axis that is not adjacent
     column_block: Any
     column_blocks: Any
-    depth_block: Any
+    depth_block: Any  # rows of each stream
     depth_blocks: Any  # each of which has a result of its own, after that of the one before
-    chunk: Any  # of the depth, which is added up in registers
+    chunk: Any  # rows of each stream that are added up in registers
+    ahead: Any  # elements from what is read to what is prefetched
     batch_table: Any
 
 
@@ -81,43 +85,53 @@ def scaled_rows_kernel(k: Kernel, rows: int, vectors: int, wide: str, stored: st
     task = _Task(k, wide)
     a, lanes = task.a, task.lanes
     right = k.pointer(a.right, stored) + task.batch[1]
+    length = a.depth // _STREAMS
     start = task.part * a.depth_block
-    end = k.min(start + a.depth_block, a.depth)
+    end = k.min(start + a.depth_block, length)
 
-    ahead_row, ahead_column = k.variable(start + a.chunk), k.variable(task.first)
+    def sweep(top: Value, bottom: Value, streams: int, resumes: Value) -> None:
+        """Add in the rows from `top` to `bottom` of each stream."""
 
-    def fetch_ahead(count: int) -> None:
-        """The next chunk, in the order that it lies, which memory serves faster than the order in which it is read."""
-        place, following = right + ahead_row.get() * a.right_stride + ahead_column.get(), ahead_column.get() + count
-        for at in range(0, count, 64 // BYTES[stored]):
-            (place + at).prefetch(1)
-        ahead_row.set(ahead_row.get() + (following >= task.last).to(I64))
-        ahead_column.set(k.select(following >= task.last, task.first, following))
+        def strip(column: Value, count: int, mask: Value | None) -> None:
+            sums = task.zeros(rows, count)
 
-    def strip(top: Value, column: Value, count: int, mask: Value | None) -> None:
-        with k.loop(0, a.rows, rows) as row:
-            (lefts, outs), sums = task.rows_from(row, rows), task.zeros(rows, count)
-            with k.loop(top, k.min(top + a.chunk, end)) as i:
-                line = right + i * a.right_stride + column
-                fetch_ahead(count * lanes)
-                rights = [converted((line + v * lanes).load(lanes, mask), wide) for v in range(count)]
-                _accumulate(sums, [left[i] for left in lefts], rights)
-            places = [
-                (out + column + v * lanes, total) for out, line in zip(outs, sums) for v, total in enumerate(line)
-            ]
-            with k.when(top > start):
+            def add(i: Value, factors: list[list[Value]]) -> None:
+                for stream, each in enumerate(factors):
+                    line = right + (i + length * stream) * a.right_stride + column
+                    for at in range(0, count * lanes, 64 // BYTES[stored]):
+                        (line + a.ahead + at).prefetch(1)
+                    rights = [converted((line + v * lanes).load(lanes, mask), wide) for v in range(count)]
+                    _accumulate(sums, each, rights)
+
+            if rows == 1:
+                add(top, held)
+            else:
+                with k.loop(top, bottom) as i:
+                    add(i, factors_at(i))
+            places = [(out + column + v * lanes, x) for out, line in zip(outs, sums) for v, x in enumerate(line)]
+            with k.when(resumes):
                 for place, total in places:
                     total.set(total.get() + place.load(lanes, mask))
             for place, total in places:
                 place.store(total.get(), mask)
 
-    whole = task.last - (task.last - task.first) % (vectors * lanes)
+        def factors_at(i: Value) -> list[list[Value]]:
+            return [[left[i + length * stream].spread(lanes) for left in lefts] for stream in range(streams)]
+
+        with k.loop(0, a.rows, rows) as row:
+            lefts, outs = task.rows_from(row, rows)
+            held = factors_at(top) if rows == 1 else []
+            whole = task.last - (task.last - task.first) % (vectors * lanes) if streams > 1 else task.first
+            with k.loop(task.first, whole, vectors * lanes) as column:
+                strip(column, vectors, None)
+            for column, mask in k.vectors(whole, task.last, lanes):
+                strip(column, 1, mask)
+
     with k.flushing_subnormals(wide):
         with k.loop(start, end, a.chunk) as top:
-            with k.loop(task.first, whole, vectors * lanes) as column:
-                strip(top, column, vectors, None)
-            for column, mask in k.vectors(whole, task.last, lanes):
-                strip(top, column, 1, mask)
+            sweep(top, k.min(top + a.chunk, end), _STREAMS, top > start)
+        with k.loop(length * _STREAMS, k.select(task.part.eq(0), a.depth, 0)) as top:
+            sweep(top, top + 1, 1, top > 0)
         task.finish()
 
 
@@ -214,7 +228,8 @@ def multiply(schedule: Schedule, left: Matrix, right: Matrix | Levels, out: Matr
     tasks = ceil_div(min(_TASKS, 1 << (batches * rows * depth * columns // _TASK_PRODUCTS).bit_length()), batches)
     tile_rows = min(rows, 4)
     count = 4 if tile_rows * 4 <= target.registers // 2 else 2
-    chunk, depth_block, extra = 4 if rows == 1 else 8 if rows < 4 else 16, depth, list[int]()
+    chunk, depth_block, extra = 1 if rows == 1 else 2 if rows < 4 else 4, depth, list[int]()
+    parts, ahead = 1, 0
     kernel: Generator
     stored: str | Format
     stride: int | None
@@ -224,14 +239,18 @@ def multiply(schedule: Schedule, left: Matrix, right: Matrix | Levels, out: Matr
     elif right.columns.stride == 1 and (columns > 1 or right.rows.stride != 1):
         kernel, stored, stride = scaled_rows_kernel, right.element, right.rows.stride
         # Whole rows are the quickest to read, so the depth is cut first, as long as the parts' results stay small.
-        parts = min(tasks // ceil_div(columns, _WIDEST), 1 << (depth // max(64, 16 * rows)).bit_length())
-        depth_block = even_blocks(depth, ceil_div(depth, max(parts, 1)), 4)
-        width = columns * ceil_div(depth, depth_block) // tasks
-        column_block = even_blocks(columns, min(_WIDEST, max(width, 256)), count * lanes)
+        widest = max(_MOST_SUMS // rows, 2048)
+        parts = min(tasks // ceil_div(columns, widest), _MOST_PARTS, 1 << (depth // max(64, 16 * rows)).bit_length())
+        length = max(depth // _STREAMS, 1)
+        depth_block = even_blocks(length, ceil_div(length, max(parts, 1)), chunk)
+        parts = ceil_div(length, depth_block)
+        column_block = even_blocks(columns, min(widest, max(columns * parts // min(tasks, _MOST_PARTS), 256)), count * lanes)
+        is_one_stream = rows == 1 and column_block >= columns and stride == columns
+        ahead = _AHEAD_BYTES // BYTES[right.element] if is_one_stream else chunk * (stride or 0)
     else:
         kernel, stored, stride, count = inner_products_kernel, right.element, right.columns.stride, min(count, lanes)
         column_block = even_blocks(columns, columns // tasks, count)
-    parts, sums = ceil_div(depth, depth_block), out
+    sums = out
     if parts > 1:
         partial = schedule.temporary((batches, parts, rows, columns), out.view.dtype)
         sums = Matrix(partial, Walk.over(partial, 2), Walk.over(partial, 3), Walk.over(partial, 0))
@@ -240,7 +259,7 @@ def multiply(schedule: Schedule, left: Matrix, right: Matrix | Levels, out: Matr
         schedule.address(right.view),
         schedule.address(sums.view),
         *(rows, depth, columns, left.rows.stride, stride),
-        *(column_block, ceil_div(columns, column_block), depth_block, parts, chunk),
+        *(column_block, ceil_div(columns, column_block), depth_block, parts, chunk, ahead),
         batch_table(schedule, left, right, sums),
     )
     words = [*arguments, *extra, *(epilogue if parts == 1 else no_epilogue)(False)]
