@@ -16,6 +16,7 @@ from yuloh.compiler.narrowing import with_narrow_operands
 from yuloh.compiler.rules import attention, basics, control, cpu, indexing, pooling, positions
 from yuloh.compiler.schedule import Schedule
 from yuloh.compiler.terms import load
+from yuloh.compiler.turning import with_turned_products
 from yuloh.compiler.vector_lowering import VectorLowering
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import array_of
@@ -23,6 +24,7 @@ from yuloh.graph.builder import trace
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.ops.creation import full
 from yuloh.ops.indexing import take_at
+from yuloh.ops.movement import expand
 from yuloh.ops.reduce import sum_to
 
 
@@ -75,6 +77,8 @@ class _RegionLowering(_Lowering):
 
 def has_kernel(node: Node) -> bool:
     """Whether generated code computes the node from its operands. Once sizes are fixed, `sum_to` is a sum."""
+    if node.op is expand:
+        return node.specs[0].dtype in ELEMENTS and 0 not in node.specs[0].shape
     return node.op is sum_to or (bool(node.inputs) and _Lowering.rule_for(node) is not None)
 
 
@@ -83,7 +87,7 @@ def schedule_graph(schedule: Schedule, graph: Graph, views: dict[Var, View]) -> 
 
     Each output is an input itself, or dense in a buffer of its own.
     """
-    low = _Lowering(schedule, with_narrow_operands(graph), dict(views))
+    low = _Lowering(schedule, with_narrow_operands(with_turned_products(graph)), dict(views))
     results = low.results([None] * len(graph.outputs))
     _emit(low, results)
     return results

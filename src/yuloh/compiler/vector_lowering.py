@@ -16,7 +16,7 @@ from yuloh.compiler.kernels.fused import FORMULAS
 from yuloh.compiler.layout import Buffer, View
 from yuloh.compiler.lowering import Lowering
 from yuloh.compiler.schedule import HostStep, Schedule
-from yuloh.compiler.terms import LOAD, NUMBER, Call, Term, where
+from yuloh.compiler.terms import LOAD, NUMBER, Call, Term, load, where
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType
 from yuloh.core.op import Op, primitive
@@ -26,6 +26,7 @@ from yuloh.graph.ir import Graph, Node, Var
 from yuloh.ops import elementwise as ew
 from yuloh.ops import reduce
 
+_LEAST_TURNED = 1 << 16  # elements, from which gathering a transposed operand misses the cache
 _MOST_REPEATED = 6  # operations of an expression that each of its readers computes
 
 
@@ -136,7 +137,23 @@ class VectorLowering(Lowering):
             source = inner.view if inner.is_plain_load else self.stored(term, view.shape)
             self.call("copy", [source], [view], functools.partial(loops.copy, self.schedule, source, view))
             return view
+        if len(parts) == 1 and view.size >= _LEAST_TURNED:
+            parts = (self.with_turned_loads(term, view),)
         return super().put(view, *parts, combine=combine, is_piece=is_piece)
+
+    def with_turned_loads(self, term: Term, view: View) -> Term:
+        """The term, reading copies of those large operands that have another innermost axis than `view`."""
+
+        def change(part: Term) -> Term:
+            if not part.is_plain_load or not part.dtype.is_floating_point or terms.span(part.view) != view.size:
+                return part
+            key = part.view, view.order
+            if key not in self.copies and transpose.suits(self.schedule.target, part.view, view):
+                self.copies[key] = copy = self.temporary(view.shape, part.dtype, view.order)
+                self.call("copy", [part.view], [copy], functools.partial(loops.copy, self.schedule, part.view, copy))
+            return load(self.copies[key]) if key in self.copies else part
+
+        return (terms.rebuilt([term], change) or [term])[0]
 
     def turns(self, term: Term, view: View) -> bool:
         """Whether all the large loads of a term have another innermost axis than `view`."""

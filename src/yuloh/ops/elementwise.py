@@ -321,7 +321,10 @@ sigmoid = transcendental("sigmoid", _sigmoid)
 erf = transcendental("erf", special("erf"))
 sqrt = elementwise("sqrt", np.sqrt, Promote.FLOAT, kind=_EXACT)
 rsqrt = elementwise(
-    "rsqrt", lambda x: np.reciprocal(np.sqrt(x)), Promote.FLOAT, kind=Elementwise(formula=lambda x: 1 / sqrt(x), exact=True)
+    "rsqrt",
+    lambda x: np.reciprocal(np.sqrt(x)),
+    Promote.FLOAT,
+    kind=Elementwise(formula=lambda x: 1 / sqrt(x), exact=True),
 )
 
 

@@ -144,7 +144,17 @@ def graph_of(function: Callable[..., Any], operands: Specs, attrs: Attributes) -
 
 
 def _generate(function: Callable[..., Any], operands: Specs, attrs: Attributes, layouts: tuple[Any, ...]) -> Any:
-    return generate(graph_of(function, operands, attrs), layouts)
+    traced = _trace(function, operands, attrs, is_split_up_on_host)
+    assert traced is not None
+    if isinstance(function, Op):
+        return generate(traced.graph, layouts)
+    from yuloh.compiler.turning import in_column_order
+
+    # The gradient of a transposed matrix goes back through that view, and should then lie as the matrix does.
+    strides = dict(zip([at for at, spec in enumerate(operands) if spec is not None], layouts))
+    computed = [strides.get(at) for at, result in enumerate(traced.results) if isinstance(result, Spec)]
+    turned = [at for at, each in enumerate(computed) if each is not None and len(each) == 2 and each[0] < each[1]]
+    return generate(in_column_order(traced.graph, turned), layouts)
 
 
 def generate(graph: Graph, layouts: tuple[Any, ...]) -> Any:

@@ -244,7 +244,9 @@ def multiply(schedule: Schedule, left: Matrix, right: Matrix | Levels, out: Matr
         length = max(depth // _STREAMS, 1)
         depth_block = even_blocks(length, ceil_div(length, max(parts, 1)), chunk)
         parts = ceil_div(length, depth_block)
-        column_block = even_blocks(columns, min(widest, max(columns * parts // min(tasks, _MOST_PARTS), 256)), count * lanes)
+        column_block = even_blocks(
+            columns, min(widest, max(columns * parts // min(tasks, _MOST_PARTS), 256)), count * lanes
+        )
         is_one_stream = rows == 1 and column_block >= columns and stride == columns
         ahead = _AHEAD_BYTES // BYTES[right.element] if is_one_stream else chunk * (stride or 0)
     else:
