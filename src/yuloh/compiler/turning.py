@@ -19,14 +19,14 @@ turn_products = Pass("turn products")
 def swap_factors(rewriter: Rewriter, node: Node) -> Var | None:
     """transpose(gemm(x, y)) -> gemm(transpose(y), transpose(x)). A constant stays on the right, where it is packed."""
     product = rewriter.sole_producer(node.inputs[0], gemm)
-    if (
-        product is None
-        or node.attrs["perm"] != _SWAP
-        or skip_views(rewriter, product.inputs[1])[0] in rewriter.constants
-    ):
+    if product is None or node.attrs["perm"] != _SWAP or node.inputs[0] in rewriter.memo:
+        return None
+    if skip_views(rewriter, product.inputs[1])[0] in rewriter.constants:
         return None
     x, y = [rewriter.emit(transpose, var, perm=_SWAP) for var in product.inputs]
-    return rewriter.emit(gemm, y, x, result=node.specs[0])
+    swapped = rewriter.emit(gemm, y, x, result=node.specs[0])
+    rewriter.memo[swapped] = True  # so that a second transpose stays a view
+    return swapped
 
 
 def with_turned_products(graph: Graph) -> Graph:

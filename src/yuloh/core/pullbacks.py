@@ -6,6 +6,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from yuloh.core.kernels import COLD, Kernel, compile_call, compile_hot, deferring, define, quietly, warming
 from yuloh.core.spec import Spec
 from yuloh.core.storage import Storage
@@ -14,7 +16,16 @@ from yuloh.core.tensor import Tensor
 if TYPE_CHECKING:
     from yuloh.core.call import PreparedCall
 
+
+def _as_transposed(array: np.ndarray) -> Storage:
+    """The gradient of a transposed view is such a view too, so that it is transposed back with no copy."""
+    owner = Storage(array.T)
+    owner.pinned = True
+    return owner.view(array)
+
+
 _SCOPE = {"new": object.__new__, "quietly": quietly, "compile_hot": compile_hot, "Tensor": Tensor, "Storage": Storage}
+_SCOPE["as_transposed"] = _as_transposed
 _LONGEST = 32  # operands or results; a longer call is not worth compiling a function for
 _COMPUTED = -1
 
@@ -45,14 +56,21 @@ def prepare(call: PreparedCall, saved: Sequence[int], given: Sequence[int], need
     if call.defers and (compiled.compute or compiled.kernel):
         compiled = deferring(described, compiled)
     sources = tuple([_COMPUTED if isinstance(result, Spec) else result for result in compiled.results])
-    make = _maker(tuple(saved), tuple(given), len(specs), len(tensors), sources, compiled.compute is not None)
+    matrices = tuple([at for at in saved if at < len(sources) and compiled.kernel and specs[at].ndim == 2])  # type: ignore[union-attr]
+    make = _maker(tuple(saved), tuple(given), len(specs), len(tensors), sources, compiled.compute is not None, matrices)
     run = make(compiled.compute or compiled.kernel, call.device, (*described, compiled.kernel), *specs)
     return Pullback(run, compiled.kernel)
 
 
 @functools.lru_cache(1024)
 def _maker(
-    saved: tuple[int, ...], given: tuple[int, ...], count: int, width: int, sources: tuple[Any, ...], on_host: bool
+    saved: tuple[int, ...],
+    given: tuple[int, ...],
+    count: int,
+    width: int,
+    sources: tuple[Any, ...],
+    on_host: bool,
+    matrices: tuple[int, ...],
 ) -> Callable[..., Any]:
     """Each of `sources` is None for no gradient, `_COMPUTED`, or the position of the operand that passes through."""
     first_result, lines = len(sources), []
@@ -70,6 +88,8 @@ def _maker(
         lines += [f"r{i} = new(Storage)" for i in computed]
         arrays = ", ".join([f"s{at}.array" for at in present])
         lines += warming(", ".join([f"r{i}.array" for i in computed]), arrays)
+        for i in [i for i in computed if i in matrices]:
+            lines += [f"if s{i}.base is not None and r{i}.array.flags.fnc:", f"    r{i} = as_transposed(r{i}.array)"]
     elif computed:
         storages = ", ".join([f"s{at}" if at in present else "None" for at in range(width)])
         lines.append(f"[{', '.join([f'r{i}' for i in computed])}] = compute([{storages}])")

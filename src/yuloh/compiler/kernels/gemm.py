@@ -256,7 +256,8 @@ def product(
     else:
         element = multiplied_in(schedule, left.view, right.view, depth if may_round else 0)
         # The tile of a constant must not depend on the rows, or each new size would pack it again.
-        tile = choose_tile(schedule.target, BAND if lasting else rows, columns, element)
+        # Nor does that of many rows, which hardly overhang, so that changing sizes compile nothing new.
+        tile = choose_tile(schedule.target, BAND if lasting or rows > 4 * BAND else rows, columns, element)
     width, multiple = tile.width, SPAN // tile.group if isinstance(right, Levels) else 8
     block_bytes = depth_block_of(ceil_div(depth, tile.group), multiple) * BYTES[tile.word]
     column_block = even_blocks(columns, larger(width, _PANEL_BLOCK_BYTES // block_bytes), width)
