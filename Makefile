@@ -40,7 +40,7 @@ test-windows:
 	for cpu in avx2 sse2; do YULOH_CPU=$$cpu tools/platforms/windows $(EMULATED)/windows -m pytest -q -rfEs $(TESTS) || exit; done
 
 test-arm:
-	for cpu in graviton3 cortex-a72; do ARM_CPU=$$cpu tools/platforms/arm $(EMULATED)/arm -m pytest -q -rfEs $(TESTS) || exit; done
+	for cpu in ampere1 cortex-a72; do ARM_CPU=$$cpu tools/platforms/arm $(EMULATED)/arm -m pytest -p host_llvm -q -rfEs $(TESTS) || exit; done
 
 fuzz: $(VENV)/.installed
 	$(BIN)/python tools/fuzz_graphs.py --guard

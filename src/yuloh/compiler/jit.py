@@ -83,8 +83,13 @@ def _machine(target: Target) -> Any:
 def compile_object(target: Target, generator: Generator, parameters: tuple[Any, ...]) -> bytes:
     kernel = Kernel(target)
     generator(kernel, *parameters)
+    return machine_code(target, render(kernel), kernel.is_tight)
+
+
+def machine_code(target: Target, text: str, is_tight: bool) -> bytes:
+    """The object file of a module in LLVM's assembly. A tight one needs few passes."""
     machine = _machine(target)
-    with llvm.parse_assembly(render(kernel)) as module:
+    with llvm.parse_assembly(text) as module:
         module.triple = target.triple
         module.data_layout = str(machine.target_data)
         module.verify()
@@ -92,7 +97,7 @@ def compile_object(target: Target, generator: Generator, parameters: tuple[Any, 
         options = llvm.create_pipeline_tuning_options(speed_level=1)
         options.loop_unrolling = options.loop_vectorization = options.loop_interleaving = False
         passes = llvm.create_pass_builder(machine, options)
-        pipeline = _few_passes() if kernel.is_tight else passes.getModulePassManager()
+        pipeline = _few_passes() if is_tight else passes.getModulePassManager()
         pipeline.run(module, passes)
         return bytes(machine.emit_object(module))
 
