@@ -13,10 +13,11 @@ from paddle.base.places import device_at
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType, as_dtype
 from yuloh.core.op import Op
-from yuloh.core.state import STATE, using
+from yuloh.core.state import STATE, Substitutes, using
 from yuloh.core.tensor import Tensor
 from yuloh.formats.signatures import legacy_signature
 from yuloh.ops import elementwise as ew
+from yuloh.ops.rounding import ROUNDING
 
 # The ops that gain from narrow floats, and those that lose too much by them.
 _NARROW = set("matmul linear attention conv2d conv3d depthwise_conv2d conv2d_transpose conv3d_transpose".split())
@@ -90,17 +91,21 @@ def auto_cast(
     dtype: Any = "float16",
     use_promote: bool = True,
 ) -> Iterator[None]:
-    """Run products, convolutions and the white list in `dtype`, and fragile ops and the black list in float32."""
+    """Run products, convolutions and the white list in `dtype`, and fragile ops and the black list in float32.
+
+    On a CPU no type changes. With bfloat16, large products round their operands if the processor gains by it.
+    """
     level = one_of("auto_cast", "level", level.upper(), ("O0", "OD", "O1", "O2"))
     narrow, white, black = _narrow_type("auto_cast", dtype), _op_names(custom_white_list), _op_names(custom_black_list)
     if white & black:
         raise ValueError(f"auto_cast: {sorted(white & black)} are in both lists")
-    on = enable and level != "O0"
-    policy = (
-        _Policy(narrow, level, frozenset((_NARROW | white) - black), frozenset((_WIDE | black) - white), use_promote)
-        if narrow and on
-        else None
-    )
+    policy: _Policy | Substitutes | None = None
+    if enable and level != "O0":
+        if narrow is not None:
+            lists = frozenset((_NARROW | white) - black), frozenset((_WIDE | black) - white)
+            policy = _Policy(narrow, level, *lists, use_promote)
+        elif as_dtype(dtype) is dtypes.bfloat16 and device_at(None) is None:
+            policy = Substitutes(tuple([pair for pair in ROUNDING.items() if pair[0].name not in black]))
     with using(autocast=policy):
         yield
 
@@ -110,7 +115,7 @@ amp_guard = auto_cast
 
 def amp_state() -> Any:
     """What `auto_cast` is doing in this thread, or None."""
-    return STATE.autocast
+    return STATE.casting
 
 
 class _GlobalState:
@@ -134,11 +139,11 @@ def amp_global_state() -> _GlobalState:
 
 def autocast(device_type: str, dtype: Any = "float16", enabled: bool = True, cache_enabled: bool = True) -> Any:
     """`auto_cast`, with PyTorch's arguments."""
-    return auto_cast(enabled and device_type != "cpu", dtype=dtype)
+    return auto_cast(enabled and (device_type != "cpu" or device_at(None) is None), dtype=dtype)
 
 
 def is_autocast_enabled(device_type: str | None = None) -> bool:
-    return STATE.autocast is not None and device_type != "cpu"
+    return STATE.casting is not None and device_type != "cpu"
 
 
 def get_autocast_dtype(device_type: str | None = None) -> str:

@@ -25,7 +25,7 @@ class Tracer:
 
     @property
     def _policy(self) -> Any:
-        return STATE.autocast
+        return STATE.casting
 
     @property
     def _amp_level(self) -> AmpLevel:

@@ -106,7 +106,7 @@ def _add_product(
     op: str, multiply: Callable[..., Tensor], input: Tensor, x: Tensor, y: Tensor, beta: float, alpha: float
 ) -> Tensor:
     """Narrow floats are rounded once, since the product may overflow them or cancel where the result does not."""
-    is_narrow = x.dtype.is_narrow and x.dtype is y.dtype and STATE.autocast is None
+    is_narrow = x.dtype.is_narrow and x.dtype is y.dtype and STATE.casting is None
     product = multiply(ew.widened(x), ew.widened(y)) if is_narrow else multiply(x, y)
     indexing.check_fits(op, input.dims, product.dims)
     terms = [

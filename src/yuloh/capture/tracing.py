@@ -29,6 +29,7 @@ from yuloh.ops.creation import from_sizes, full
 from yuloh.ops.elementwise import cast
 from yuloh.runtime.executable import Executable
 from yuloh.runtime.on_device import is_split_up
+from yuloh.runtime.planner import is_split_up_on_host
 
 Stamps = Sequence[tuple[Past, int]]  # of each captured tensor, when the forward pass ran
 
@@ -190,7 +191,8 @@ def _reading_less(graph: Graph, saved: list[Var]) -> tuple[Graph, list[Var]]:
 
     A gradient op is handed more than its parts read, and mixed precision narrows a tensor anew for each reader.
     """
-    lowered, first = decompose(graph, is_split_up), len(graph.inputs) - len(saved)
+    lowered = decompose(graph, lambda op: is_split_up(op) and is_split_up_on_host(op))
+    first = len(graph.inputs) - len(saved)
     read = {*[var for node in lowered.nodes for var in node.inputs], *lowered.outputs}
     kept: dict[Any, tuple[Var, Var]] = {}
     same: dict[Var, Var] = {}

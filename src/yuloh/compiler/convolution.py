@@ -240,5 +240,6 @@ def by_weight(schedule: Schedule, x: View, grad: View, out: View, geometry: Geom
     left = Matrix(patches, rows, Walk.over(patches, 0, *pixels), patch_groups)
     right = Matrix(grads, Walk.over(grads, 0, *pixels), Walk.over(grads, 1), grad_groups)
     result = Matrix(outs, out_rows, Walk.over(outs, 0), out_groups)
-    schedule.steps.append(gemm.product(schedule, left, right, result, label=f"conv by weight {window}"))
+    label, may_round = f"conv by weight {window}", patches.strides[1] == 1  # a few planes convert too slowly
+    schedule.steps.append(gemm.product(schedule, left, right, result, label=label, may_round=may_round))
     loops.copy(schedule, turned, out)

@@ -13,6 +13,7 @@ from yuloh.core.op import Op
 from yuloh.core.storage import Storage
 from yuloh.core.strides import Ints, is_dense, merged, order_of, reshaped_strides, slice_range
 from yuloh.ops import movement
+from yuloh.ops.rounding import roundable
 
 
 class Buffer:
@@ -100,6 +101,7 @@ def strided_slice(x: View, *, axes: Ints, starts: Ints, ends: Ints, strides: Int
 # The primitives that are only addressing. These return None where the elements would have to be copied.
 VIEWS: dict[Op, Callable[..., View | None]] = {
     movement.reshape: lambda x, *, shape: x.reshaped(shape),
+    roundable: lambda x: x,
     movement.expand: lambda x, *, shape: x.broadcast(shape),
     movement.transpose: _transpose,
     movement.strided_slice: strided_slice,

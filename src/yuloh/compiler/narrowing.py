@@ -12,6 +12,7 @@ from yuloh.core.spec import Spec
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.graph.rewrite import Pass, Rewriter
 from yuloh.ops import elementwise as ew
+from yuloh.ops.rounding import roundable
 
 NARROW = (dtypes.bfloat16, dtypes.float16, dtypes.int8)
 
@@ -40,6 +41,12 @@ def before_widening(rewriter: Rewriter, var: Var, narrow: Sequence[DType]) -> Va
     if cast is None or var.spec.dtype is not dtypes.float32 or cast.inputs[0].spec.dtype not in narrow:
         return var
     return repeat_views(rewriter, cast.inputs[0], views)
+
+
+def is_roundable(var: Var) -> bool:
+    while var.node is not None and var.node.op in VIEWS and var.node.op is not roundable:
+        var = var.node.inputs[0]
+    return var.node is not None and var.node.op is roundable
 
 
 narrow_operands = Pass("narrow operands")

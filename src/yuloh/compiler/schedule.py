@@ -69,6 +69,7 @@ class Schedule:
         self.derived = derived
         self.evaluate = evaluate
         self.weights = "float32"  # how the products keep constant weights
+        self.rounds = False  # whether the product that is being scheduled may round its operands to bfloat16
         self.scratch = Buffer(SCRATCH_SLOT, 0)
         self.buffers = [self.scratch]
         self.steps: list[Launch | HostStep | Jump] = []

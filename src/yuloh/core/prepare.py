@@ -22,7 +22,7 @@ from yuloh.core.dtypes import as_dtype
 from yuloh.core.kernels import Compiled, compile_call, deferring, is_huge, is_small, numpy_function, run_reference
 from yuloh.core.sizes import is_known
 from yuloh.core.spec import Spec
-from yuloh.core.state import STATE, UNTAPED, Autocast, Interceptor, Mode, using
+from yuloh.core.state import STATE, UNTAPED, Autocast, Interceptor, Mode, Substitutes, using
 from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor
 
@@ -53,6 +53,9 @@ def _prepare(op: Op, mode: Mode, operands: Sequence[Any], attrs: dict[str, Any])
     settings = mode.settings
     if has_sequences(op, operands):
         return _indirect(op, attrs, lambda *given: op(*map(as_operand, given), **attrs))
+    if isinstance(settings.autocast, Substitutes):
+        call = settings.autocast.of(op).prepared(mode.but(autocast=None), operands, attrs)
+        return call if call.is_direct else _indirect(op, attrs, functools.partial(_without_autocast, call))
     if settings.autocast is not None:
         return _under_autocast(op, mode.but(autocast=None), settings.autocast, attrs)
     if settings.interceptors:
@@ -67,15 +70,17 @@ def _prepare(op: Op, mode: Mode, operands: Sequence[Any], attrs: dict[str, Any])
     return call
 
 
+def _without_autocast(call: PreparedCall, *operands: Any) -> Any:
+    with using(autocast=None):
+        return call.run(*operands)
+
+
 def _under_autocast(op: Op, plain: Mode, autocast: Autocast, attrs: dict[str, Any]) -> PreparedCall:
     def run(*operands: Any) -> Any:
         given = autocast(op, operands)
         if outer.inner is None:  # the key settles it, but only the converted operands can name it
             outer.inner = op.prepared(plain, given, attrs)
-        if outer.inner.is_direct:
-            return outer.inner.run(*given)
-        with using(autocast=None):
-            return outer.inner.run(*given)
+        return outer.inner.run(*given) if outer.inner.is_direct else _without_autocast(outer.inner, *given)
 
     outer = _indirect(op, attrs, run)
     return outer
@@ -198,6 +203,8 @@ def recorded(op: Op, operands: Sequence[Any], attrs: dict[str, Any]) -> Any:
     assert recorder is not None
     if autocast is not None:
         with using(autocast=None):
+            if isinstance(autocast, Substitutes):
+                return recorded(autocast.of(op), operands, attrs)
             return recorded(op, autocast(op, operands), attrs)
     if has_sequences(op, operands):
         operands = list(map(as_operand, operands))

@@ -34,6 +34,15 @@ class Recorder(Protocol):
         """Whether to record the parts of the composite `op` instead of `op` itself."""
 
 
+class Substitutes(NamedTuple):
+    """Mixed precision that casts nothing: ops, each with the one that runs in its place."""
+
+    pairs: tuple[tuple[Op, Op], ...]
+
+    def of(self, op: Op) -> Op:
+        return next((other for replaced, other in self.pairs if replaced is op), op)
+
+
 # Mixed precision: returns the operands to use, whose types must follow from the op and the given ones' types.
 # It is off inside the op that it was asked about.
 Autocast = Callable[["Op", Sequence[Any]], Sequence[Any]]
@@ -48,7 +57,7 @@ class Settings(NamedTuple):
     grad_enabled: bool
     records: bool
     defers: bool  # eager ops on the host wait in a recording
-    autocast: Autocast | None
+    autocast: Autocast | Substitutes | None
     packs: bool  # what the tape saves goes through hooks
     interceptors: tuple[Interceptor, ...]
     has_devices: bool
@@ -90,7 +99,7 @@ class State(threading.local):
     grad_enabled = True
     recorder: Recorder | None = None
     defers = False
-    autocast: Autocast | None = None
+    autocast: Autocast | Substitutes | None = None
     # The functions that pack what the tape saves, and unpack it.
     saving: tuple[Callable[[Tensor], Any], Callable[[Any], Any]] | None = None
     interceptors: tuple[Interceptor, ...] = ()
@@ -104,6 +113,11 @@ class State(threading.local):
         own["_refresh"] = refresh = functools.partial(refresh_mode, own)
         _THREADS.add(weakref.ref(refresh, _THREADS.discard))
         refresh()
+
+    @property
+    def casting(self) -> Autocast | None:
+        """The mixed precision that changes types, which is all that a program can see of it."""
+        return None if isinstance(self.autocast, Substitutes) else self.autocast
 
     def __setattr__(self, name: str, value: Any) -> None:
         own = vars(self)

@@ -20,6 +20,7 @@ from yuloh.ops.attention import attend, attend_back
 from yuloh.ops.creation import full, iota
 from yuloh.ops.matmul import gemm
 from yuloh.ops.movement import expand, reshape, transpose
+from yuloh.ops.rounding import roundable
 from yuloh.runtime.specialize import specialize
 
 _LEAST_QUERIES = 8  # one goes to each lane. Fewer are bound by reading the keys, as products of a few rows are
@@ -78,7 +79,7 @@ class _Spelling:
 
     def source(self, var: Var) -> Var:
         """`var` before casts between floats, and moves that change nothing."""
-        while node := self.rewriter.producer(var, ew.cast, reshape, expand):
+        while node := self.rewriter.producer(var, ew.cast, reshape, expand, roundable):
             (x,) = node.inputs
             if x.spec.shape != var.spec.shape or not (x.spec.dtype.is_floating_point or x.spec == var.spec):
                 break

@@ -21,6 +21,7 @@ from yuloh.graph.control_ops import while_
 from yuloh.graph.ir import Graph, Node
 from yuloh.ops.attention import attend, attend_back
 from yuloh.ops.quantize import quantized_gemm
+from yuloh.ops.rounding import roundable
 from yuloh.runtime.attention import with_found_attention, without_small_attention
 from yuloh.runtime.reference import ReferencePlan, numpy_plan
 from yuloh.runtime.specialize import sized_nodes, specialize
@@ -39,7 +40,7 @@ _PLAN_BYTES = 32 << 20
 
 def is_split_up_on_host(op: Op) -> bool:
     """Whether a composite reaches the host's plans as its parts."""
-    return op not in (quantized_gemm, attend, attend_back)
+    return op not in (quantized_gemm, attend, attend_back, roundable)
 
 
 def is_large(node: Node, passes: int = 1) -> bool:

@@ -72,7 +72,7 @@ def _entropies(
         ops.require_same_shape("cross_entropy", x, label)
         logs = log_softmax(ew.widened(x), axis=axis)
         terms = ew.to(label, logs.dtype) * where(ew.isinf(logs) & ew.equal(label, 0), 0, logs)
-        dtype = x.dtype if STATE.autocast is None else logs.dtype
+        dtype = x.dtype if STATE.casting is None else logs.dtype
         return ew.to(ew.exp(logs), dtype), ew.to(0 - reduce.sum(terms, axis=(axis,), keepdim=True), dtype)
     return ops.cross_entropy_with_softmax(
         x,

@@ -30,6 +30,6 @@ def rounded_once(formula: Formula) -> Formula:
         if len(types) != 1 or not (dtype := types.pop()).is_narrow:
             return formula(*args, **kwargs)
         out = formula(*map(wide, args), **{key: wide(value) for key, value in kwargs.items()})
-        return ew.to(out, dtype) if STATE.autocast is None else out
+        return ew.to(out, dtype) if STATE.casting is None else out
 
     return call  # type: ignore[return-value]

@@ -222,7 +222,7 @@ def multiplied_in(schedule: Schedule, left: View, right: View, depth: int) -> st
         return F64
     if elements == {I8}:
         return next((element for element in dots if element != BF16), F32)
-    rounds = schedule.weights == "bfloat16" and depth >= narrow.LEAST_DEPTH
+    rounds = (schedule.rounds or schedule.weights == "bfloat16") and depth >= narrow.LEAST_DEPTH
     return BF16 if BF16 in dots and (rounds or elements <= {BF16, I8}) else F32
 
 

@@ -15,7 +15,7 @@ from yuloh.compiler.kernels.levels import Levels
 from yuloh.compiler.kernels.packing import Matrix
 from yuloh.compiler.layout import View, Walk, channels_last
 from yuloh.compiler.lowering import Rules
-from yuloh.compiler.narrowing import NARROW
+from yuloh.compiler.narrowing import NARROW, is_roundable
 from yuloh.compiler.rules import basics, indexing
 from yuloh.compiler.rules.indexing import COMBINES, Selection
 from yuloh.compiler.schedule import Schedule
@@ -121,6 +121,18 @@ def _multiplies(node: Node) -> bool:
     return result in taken and all(var.spec.dtype in taken for var in node.inputs)
 
 
+def _as_marked(node: Node, launch: Callable[..., None]) -> Callable[..., None]:
+    """`launch`, which rounds if an operand of the product allows it."""
+    rounds = any(map(is_roundable, node.inputs))
+
+    def marked(schedule: Schedule, *operands: Any, **attrs: Any) -> None:
+        schedule.rounds = rounds
+        launch(schedule, *operands, **attrs)
+        schedule.rounds = False
+
+    return marked
+
+
 def _inner_products(low: VectorLowering, node: Node) -> View:
     """With one column a tile would idle most lanes. As a sum, it also fuses with what computes the rows."""
     (x, y), (shape, dtype) = node.inputs, node.specs[0]
@@ -139,7 +151,7 @@ def _product(low: VectorLowering, node: Node, **attrs: Any) -> View:
     order = channels_last(len(shape)) if node.op is conv else tuple(range(len(shape)))
     out, columns = low.temporary(shape, dtype, order), shape[order[-1]]
     matrix = out.restrided((math.prod([shape[axis] for axis in order[:-1]]), columns), (columns, 1))
-    run = functools.partial(_PRODUCTS[node.op], low.schedule, *operands, **attrs)
+    run = functools.partial(_as_marked(node, _PRODUCTS[node.op]), low.schedule, *operands, **attrs)
     low.steps.append(Call(node.op.name, operands, [out], run, matrix=matrix))
     low.products.add(out.buffer)
     return out
@@ -156,13 +168,15 @@ def launched(
 
 @RULES.on(conv_by_input, when=_multiplies, addressed=_ALL)
 def _conv_by_input(low: VectorLowering, node: Node, **attrs: Any) -> View:
-    return launched(low, node, channels_last(node.specs[0].ndim), convolution.by_input, _geometry(**attrs))
+    return launched(
+        low, node, channels_last(node.specs[0].ndim), _as_marked(node, convolution.by_input), _geometry(**attrs)
+    )
 
 
 @RULES.on(conv_by_weight, when=_multiplies, addressed=_ALL)
 def _conv_by_weight(low: VectorLowering, node: Node, **attrs: Any) -> View:
     """In row-major order, as the optimizer will want it."""
-    return launched(low, node, None, convolution.by_weight, _geometry(**attrs))
+    return launched(low, node, None, _as_marked(node, convolution.by_weight), _geometry(**attrs))
 
 
 @RULES.on(rnn.recur, rnn.recur_back, when=lambda node: node.specs[0].dtype is dtypes.float32, addressed=_ALL)
