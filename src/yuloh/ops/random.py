@@ -185,17 +185,18 @@ def multinomial(key: Spec, weights: Spec, *, num_samples: Dim, replacement: bool
 
 @multinomial.kernel
 def _multinomial_numpy(key: np.ndarray, weights: np.ndarray, *, num_samples: int, replacement: bool) -> Any:
-    rows = np.atleast_2d(weights).astype(np.float64)
-    needed = 1 if replacement else num_samples
-    if not (np.isfinite(rows) & (rows >= 0)).all() or ((rows > 0).sum(1) < needed).any():
+    rows, needed = np.atleast_2d(weights), 1 if replacement else num_samples
+    peaks = rows.max(1, initial=0)
+    has_enough = peaks > 0 if needed == 1 else (rows > 0).sum(1) >= needed
+    if not (rows.min(initial=0) >= 0 and np.isfinite(peaks).all() and has_enough.all()):
         raise ValueError(f"multinomial: each row of x must be finite, not negative, and have {needed} positive weights")
     if num_samples > _MOST_IN_TURN and not replacement:
         drawn = np.argsort(stream(key).exponential(size=rows.shape) / rows)[:, :num_samples]
         return drawn.reshape(*weights.shape[:-1], num_samples)
     points = variates.fractions(key, len(rows) * num_samples, np.float64).reshape(len(rows), num_samples)
-    if replacement:
+    if replacement or num_samples == 1:
         return _positions(rows, points).reshape(*weights.shape[:-1], num_samples)
-    drawn = np.empty(points.shape, np.int64)
+    drawn, rows = np.empty(points.shape, np.int64), rows.copy()
     for turn in range(num_samples):
         drawn[:, turn : turn + 1] = found = _positions(rows, points[:, turn : turn + 1])
         np.put_along_axis(rows, found, 0, 1)
@@ -205,9 +206,12 @@ def _multinomial_numpy(key: np.ndarray, weights: np.ndarray, *, num_samples: int
 def _positions(rows: np.ndarray, points: np.ndarray) -> Any:
     """Where each row's running share of its total passes its points."""
     # Row i covers (i, i + 1] of one rising sequence, so that one search serves them all.
-    totals, offsets = rows.cumsum(1), np.arange(len(rows))[:, None]
+    totals, offsets = rows.astype(np.float64, order="C"), np.arange(len(rows))[:, None]
+    np.add.accumulate(totals, 1, out=totals)
+    totals /= totals[:, -1:].copy()
+    totals += offsets
     points = np.maximum(offsets + points, np.nextafter(offsets, np.inf))
-    return np.searchsorted((totals / totals[:, -1:] + offsets).ravel(), points) - offsets * rows.shape[1]
+    return np.searchsorted(totals.ravel(), points) - offsets * rows.shape[1]
 
 
 USES[multinomial] = lambda weights, num_samples, replacement: ("words", numel(weights.dims[:-1]) * num_samples)

@@ -14,6 +14,7 @@ from yuloh.core.sizes import Dim, provably_less, provably_unequal, unknown
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
+from yuloh.ops import ordering
 from yuloh.ops.indexing import take_along_axis
 from yuloh.ops.reduce import reduced_shape
 
@@ -34,23 +35,6 @@ argmax = _position_of_extreme("argmax")
 argmin = _position_of_extreme("argmin")
 
 
-def _ascending(keys: np.ndarray) -> np.ndarray:
-    """A stable argsort of the last axis. NumPy's vectorised sort is several times quicker, but does not keep ties."""
-    if keys.dtype.itemsize == 4 and keys.dtype.kind in "if" and keys.size > 256 and keys.shape[-1] < 1 << 32:
-        bits = keys
-        if keys.dtype.kind == "f":
-            bits = np.where(np.isnan(keys), np.float32("nan"), keys + np.float32(0)).view(np.int32)
-            bits = bits ^ ((bits >> 31) & 0x7FFFFFFF)
-        packed = (bits.astype(np.int64) << 32) | np.arange(keys.shape[-1])
-        packed.sort()
-        return packed & 0xFFFFFFFF
-    return np.argsort(keys, kind="stable")
-
-
-def _order(keys: np.ndarray, descending: bool) -> np.ndarray:
-    return keys.shape[-1] - 1 - _ascending(keys[..., ::-1])[..., ::-1] if descending else _ascending(keys)
-
-
 @primitive(widen=True)
 def sort_order(x: Spec, *, axis: int, descending: bool) -> Spec:
     """The positions that sort `axis`. Ties keep their order, and NaN counts as largest."""
@@ -60,7 +44,7 @@ def sort_order(x: Spec, *, axis: int, descending: bool) -> Spec:
 
 @sort_order.kernel
 def _sort_order_numpy(x: np.ndarray, *, axis: int, descending: bool) -> Any:
-    return np.moveaxis(_order(np.moveaxis(x, axis, -1), descending), -1, axis) if x.ndim else 0
+    return ordering.order(x.swapaxes(axis, -1), descending).swapaxes(axis, -1) if x.ndim else 0
 
 
 @composite(fuse=False)
@@ -81,18 +65,7 @@ def top_order(x: Spec, *, k: Dim, axis: int, largest: bool) -> Spec:
 
 @top_order.kernel
 def _top_order_numpy(x: np.ndarray, *, k: int, axis: int, largest: bool) -> Any:
-    if not x.ndim:
-        return 0
-    keys = np.moveaxis(x, axis, -1)
-    size = keys.shape[-1]
-    if 0 < 4 * k <= size and keys.size > 1024:
-        edge = np.partition(keys, size - k if largest else k - 1)[..., size - k if largest else k - 1, None]
-        chosen = ~(keys < edge) if largest else keys <= edge
-        if (chosen.sum(-1) == k).all():  # otherwise there are ties at the edge, which only the full sort orders
-            places = (np.flatnonzero(chosen) % size).reshape(*keys.shape[:-1], k)
-            order = _order(np.take_along_axis(keys, places, -1), largest)
-            return np.moveaxis(np.take_along_axis(places, order, -1), -1, axis)
-    return np.moveaxis(_order(keys, largest)[..., :k], -1, axis).copy()
+    return np.ascontiguousarray(ordering.first(x.swapaxes(axis, -1), k, largest).swapaxes(axis, -1)) if x.ndim else 0
 
 
 @composite(fuse=False)
@@ -141,7 +114,7 @@ def distinct_rows(x: Spec, *, consecutive: bool) -> list[Spec]:
 def _distinct_rows_numpy(x: np.ndarray, *, consecutive: bool) -> Any:
     order = np.arange(len(x))
     if not consecutive and x.size:
-        order = _ascending(x[:, 0]) if x.shape[1] == 1 else np.lexsort(x.T[::-1])
+        order = ordering.order(x[:, 0]) if x.shape[1] == 1 else np.lexsort(x.T[::-1])
         x = x[order]
     is_new = np.ones(len(x), bool)
     is_new[1:] = (x[1:] != x[:-1]).any(1)
