@@ -54,7 +54,7 @@ def test_a_feed_may_differ_by_last_axes_of_one(declared, fed):
     with paddle.pir_utils.IrGuard():
         out = paddle.static.data("x", declared) * 2
         (found,) = paddle.static.Executor().run(feed={"x": np.ones(fed, "float32")}, fetch_list=[out])
-    assert found.shape == (3, *declared[1:])
+    assert found.shape == tuple(fed)
 
 
 def test_calls_that_were_right_in_paddle_2():

@@ -21,3 +21,16 @@ def test_an_appended_op_is_exported(tmp_path):
 
     paddle.jit.save(row_sums, tmp_path / "model", [paddle.static.InputSpec([None, 2])])
     assert paddle.jit.load(tmp_path / "model")(paddle.ones([3, 2])).tolist() == [2, 2, 2]
+
+
+def test_uniform_random_can_set_a_diagonal():
+    attrs = "shape", [3, 4], "min", 0.0, "max", 1.0, "diag_num", 2, "diag_step", 4, "diag_val", 7.0
+    drawn = _legacy_C_ops.uniform_random(*attrs)
+    assert (drawn == 7).nonzero().tolist() == [[0, 0], [1, 1]] and (drawn < 1).sum() == 10
+
+
+@pytest.mark.parametrize(("after", "wanted"), [(True, 7), (False, 8)])
+def test_the_cores_scale(after, wanted):
+    x = paddle.to_tensor(3.0, stop_gradient=False)
+    out = paddle.base.core.eager.scale(x, 2.0, 1.0, after, after)
+    assert (out.item(), out.stop_gradient) == (wanted, not after)

@@ -32,7 +32,7 @@ UNREAD = {
         sequence_pool(is_test) PyReader(capacity) DataLoader.from_generator(use_multiprocess)
         DataLoader(reader_buffer_size use_buffer_reader) use_pinned_memory(enabled) set_config(config)
         sample_neighbors(perm_buffer) reindex_heter_graph(value_buffer index_buffer)
-        reindex_graph(value_buffer index_buffer) to_static(backend) set_dynamic_shape(variable shape_list)
+        reindex_graph(value_buffer index_buffer) to_static(backend)
         unified(for_sot) sdpa_kernel(set_priority) sdp_kernel(enable_math enable_flash enable_mem_efficient)
         flash_attention_v3_varlen(num_splits pack_gqa sm_margin) multiprocess_reader(use_pipe queue_size)
         append_backward(checkpoints) CompiledProgram.with_data_parallel(loss_name hints) cond(return_names)

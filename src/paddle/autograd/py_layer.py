@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from yuloh.core import tape, views
-from yuloh.core.errors import BackwardError
+from yuloh.core.errors import BackwardError, NoBackwardError
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE, using
 from yuloh.core.storage import Past
@@ -151,7 +151,7 @@ class PyLayer:
     @staticmethod
     def backward(ctx: PyLayerContext, *args: Any) -> Any:
         """From a gradient for each tensor that `forward` returned, return one for each that it took."""
-        raise NotImplementedError("a PyLayer must define backward")
+        raise NoBackwardError("a PyLayer must define backward")
 
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:

@@ -119,6 +119,11 @@ def _blame_non_tensors(function: Callable[..., Any], args: Any, kwargs: Any) -> 
             tensor_list(function.__name__, value)
 
 
+def require_bool(op: str, name: str, value: Any) -> None:
+    if not isinstance(value, (bool, np.bool_)):
+        raise DTypeError(f"{op}: {name} must be True or False, not {value!r}")
+
+
 def require_tensor(op: str, name: str, value: Any) -> None:
     if not isinstance(value, Tensor):
         raise NotTensorError(

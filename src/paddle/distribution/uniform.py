@@ -45,7 +45,8 @@ class Uniform(Distribution):
         return (self.low <= self._value(value)) & (value < self.high)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return ew.where(self._holds(value), -self.entropy(), -math.inf)
+        outside = ew.where(self.high < self.low, math.nan, paddle.full([], -math.inf, self.dtype))
+        return ew.where(self._holds(value), -self.entropy(), outside)
 
     def prob(self, value: Tensor) -> Tensor:
         return ew.where(self._holds(value), 1 / (self.high - self.low), 0)

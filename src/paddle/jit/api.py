@@ -21,12 +21,17 @@ from paddle.static.input_spec import InputSpec
 from yuloh.capture import calls
 from yuloh.capture.recorders import Export
 from yuloh.capture.tracing import Trace
+from yuloh.core import mutation
+from yuloh.core.sizes import unknown
 from yuloh.core.state import using
 from yuloh.core.tensor import Tensor
 from yuloh.formats import files, model, protobuf, records
 from yuloh.graph import nest
 from yuloh.graph.ir import Graph, Var
 from yuloh.graph.tensor_array import TensorArray, as_tensor
+from yuloh.ops import elementwise as ew
+from yuloh.ops.creation import bind_sizes, from_sizes
+from yuloh.ops.movement import reshape
 
 _log = logging.getLogger("paddle.jit")
 _SAVE_OPTIONS = (
@@ -88,7 +93,15 @@ def sot_mode_guard(value: bool) -> Iterator[None]:
 
 
 def set_dynamic_shape(variable: Tensor, shape_list: Sequence[int]) -> None:
-    """A hint that a tensor's size changes in a loop, which tracing finds out by itself."""
+    """In a graph, leave each size of `variable` open that is -1 in `shape_list`. A loop needs no such help here."""
+    if len(shape_list) != variable.ndim:
+        raise ValueError(f"set_dynamic_shape: {list(shape_list)} must have a size for each axis of {variable.spec}")
+    if variable.is_symbolic:
+        opened = {axis: unknown() for axis, size in enumerate(shape_list) if size in (-1, None)}
+        sizes = from_sizes(sizes=tuple(variable.dims[axis] for axis in opened), shape=(len(opened),))
+        bind_sizes(sizes, symbols=tuple(opened.values()))
+        shape = tuple(opened.get(axis, size) for axis, size in enumerate(variable.dims))
+        mutation.rebind(variable, ew.assign(reshape(variable, shape=shape)))
 
 
 def set_verbosity(level: int = 0, also_to_stdout: bool = False) -> None:
@@ -119,7 +132,7 @@ def _arguments(function: StaticFunction, input_spec: Any) -> tuple[function_spec
     specs, names = nest.leaves(known, InputSpec), function_spec.names(function.dygraph_function, known)
     if len(given) < len(specs) and all(x.name in names for x in given):
         by_name = {} if function.input_spec else {x.name: x for x in given}
-        return nest.replace(known, InputSpec, map(by_name.get, names, specs)), [x.name for x in given]
+        return nest.replace(known, InputSpec, map(by_name.get, names, specs)), [x.name for x in given] or None
     if function.input_spec is not None and (
         len(given) != len(specs) or not all(map(function_spec.agree, given, specs))
     ):

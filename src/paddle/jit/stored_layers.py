@@ -52,9 +52,9 @@ def _warpctc(
 ) -> Any:
     if logits_length is None or labels_length is None:
         raise ValueError("warpctc: needs padded sequences, with their lengths")
-    return paddle.nn.functional.ctc_loss(logits, label, logits_length, labels_length, blank, "none", norm_by_times)[
-        :, None
-    ]
+    # In Paddle's op, a label that its frames cannot spell costs nothing.
+    options = blank, "none", norm_by_times, True
+    return paddle.nn.functional.ctc_loss(logits, label, logits_length, labels_length, *options)[:, None]
 
 
 @reads("warprnnt")

@@ -11,7 +11,9 @@ import paddle.jit.stored_linalg
 import paddle.jit.stored_sequences
 from paddle.tensor.indexed import diagonal_mask
 from yuloh.core.tensor import Tensor
+from yuloh.formats import legacy_ops
 from yuloh.formats.dialect import reads
+from yuloh.formats.legacy_ops import Attrs, Slots
 
 _RULES: dict[str, Any] = {
     "addmm": lambda input, x, y, beta, alpha: paddle.addmm(input, x, y, beta, alpha),
@@ -143,10 +145,25 @@ def _print(x: Tensor, first_n: int, message: str, summarize: int, print_phase: s
 
 
 @reads("uniform_inplace")
-def _refilled(x: Tensor, min: float, max: float, seed: int, diag_num: int) -> Tensor:
-    if diag_num:
-        raise NotImplementedError("it also sets a diagonal")
-    return paddle.uniform(x.dims, x.dtype, min, max, seed)
+def _refilled(x: Tensor, min: float, max: float, seed: int, diag_num: int, diag_step: int, diag_val: float) -> Tensor:
+    return _with_diagonal(paddle.uniform(x.dims, x.dtype, min, max, seed), diag_num, diag_step, diag_val)
+
+
+@legacy_ops.rule("uniform_random")
+def _uniform_random(inputs: Slots, attrs: Attrs) -> Slots | None:
+    attrs.update({"dtype": paddle.float32, "seed": 0} | attrs)
+    if not attrs.get("diag_num"):
+        return None
+    (drawn,) = legacy_ops.call("uniform_random", inputs, attrs | {"diag_num": 0})["Out"]
+    return {"Out": [_with_diagonal(drawn, attrs["diag_num"], attrs.get("diag_step", 0), attrs.get("diag_val", 1.0))]}
+
+
+def _with_diagonal(x: Tensor, count: int, step: int, value: float) -> Tensor:
+    """`x` with `value` at the first `count` places of the diagonal that it has in rows of `step` elements."""
+    if not count:
+        return x
+    places = paddle.arange(count) * (step + 1)
+    return paddle.index_fill(x.flatten(), places, 0, value).reshape(x.dims)
 
 
 @reads("class_center_sample")

@@ -106,4 +106,13 @@ def _pad(x: Tensor, lengths: Tensor, inputs: Slots, attrs: Attrs) -> Slots:
     return {"Out": [out], "Length": [lengths], f"Out{LENGTHS}": [None], f"Length{LENGTHS}": [None]}
 
 
-legacy_ops.ON_SEQUENCES.add("crf_decoding")
+@legacy_ops.rule("warpctc")
+def _warpctc(inputs: Slots, attrs: Attrs) -> Slots | None:
+    if inputs.get("LogitsLength") or f"Logits{LENGTHS}" not in inputs:
+        return None
+    operands = [inputs[slot + kind][0] for slot in ("Logits", "Label") for kind in ("", LENGTHS)]
+    loss = paddle.static.nn.sequence_lod.ctc_of_sequences(*operands, attrs.get("blank", 0), attrs.get("norm_by_times"))
+    return {"Loss": [loss], f"Loss{LENGTHS}": [None]}
+
+
+legacy_ops.ON_SEQUENCES.update(("crf_decoding", "warpctc"))

@@ -54,6 +54,7 @@ class Program:
         self._rates: list[Rate] = []
         self._readers: list[Callable[[], dict[str, Any]]] = []  # each adds to the feed of every run
         self._narrowed: dict[Var, DataType] = {}  # by `static.amp`: results whose ops take narrow operands
+        self._lists_inputs = True  # among its operations
         self.random_seed = 0
 
     def global_block(self) -> Block:
@@ -64,10 +65,12 @@ class Program:
     @property
     def blocks(self) -> list[Block]:
         """The global block, then those of branches and loops."""
-        found = [self.global_block()]
-        for block in found:
-            found.extend(inner for op in block.ops for inner in op.blocks())
-        return found
+        if "blocks" not in self._builder.runs:
+            found = [self.global_block()]
+            for block in found:
+                found.extend(inner for op in block.ops for inner in op.blocks())
+            self._builder.runs["blocks"] = found
+        return list(self._builder.runs["blocks"])
 
     def block(self, index: int) -> Block:
         return self.blocks[index]
@@ -105,7 +108,10 @@ class Program:
         graph = Graph(whole.inputs, whole.nodes, list(map(self.variable, listed)), whole.captured).pruned()
         read = {*graph.outputs, *[var for node in graph.nodes for var in node.inputs]}
         graph.inputs = [var for var in graph.inputs if var in read]
-        return Program.from_graph(graph, Scope())
+        pruned = Program.from_graph(graph, Scope())
+        # Paddle 3 finds no inputs for the values of a clone's source, and PaddleDetection's export fails if it does.
+        pruned._lists_inputs = all(getattr(var, "program", self) is self for var in graph.outputs)
+        return pruned
 
     def state_dict(self, mode: str = "all", scope: Scope | None = None) -> dict[str, DenseTensor]:
         """What `scope` holds of the parameters ("param"), the optimizers' state ("opt"), or both."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from paddle.base.framework import EagerParamBase
 from paddle.nn.parameters import blank
+from paddle.pir.legacy import LegacyOperation
 from paddle.utils import unique_name
 from yuloh.core.dtypes import as_dtype
 from yuloh.core.pending import call_site
@@ -38,7 +39,7 @@ class OpOperand(NamedTuple):
         return self.operation
 
 
-class Operation:
+class Operation(LegacyOperation):
     """A node; or a variable that no node makes, shown as the operation that brings it in."""
 
     def __init__(self, program: Any, subject: Node | Var, graph: Graph | None = None) -> None:
@@ -82,10 +83,10 @@ class Operation:
         return {key: _plain(value) for key, value in attrs.items() if key != "regions"}
 
     def has_attr(self, name: str) -> bool:
-        return name in self.attrs()
+        return name in self.attrs() or name in self.all_attrs()
 
     def attr(self, name: str) -> Any:
-        return self.attrs()[name]
+        return (self.all_attrs() | self.attrs())[name]
 
     def num_operands(self) -> int:
         return len(self._inputs)
@@ -120,37 +121,6 @@ class Operation:
 
     def __repr__(self) -> str:
         return "\n".join(_lines(self, {}))
-
-    # The names of programs before PIR.
-
-    def _signature(self) -> Any:
-        from yuloh.formats.signatures import signature  # reads its table on first use
-
-        return signature(self.name().partition(".")[2])
-
-    @property
-    def type(self) -> str:
-        return getattr(self._signature(), "legacy_op", None) or self.name().partition(".")[2]
-
-    def _slot(self, declared: Any, values: list[Any], slot: str) -> list[str]:
-        for position, argument in enumerate(declared):
-            if slot in (argument.name, argument.legacy):
-                return [x.name for x in values[position : None if argument.many else position + 1] if x is not None]
-        raise ValueError(f"{self.type} has no input or output {slot!r}")
-
-    def input(self, slot: str) -> list[str]:
-        return self._slot(getattr(self._signature(), "operands", ()), self.operands_source(), slot)
-
-    def output(self, slot: str) -> list[str]:
-        return self._slot(getattr(self._signature(), "results", ()), self.results(), slot)
-
-    @property
-    def input_arg_names(self) -> list[str]:
-        return [x.name for x in self.operands_source() if x is not None]
-
-    @property
-    def output_arg_names(self) -> list[str]:
-        return [x.name for x in self.results()]
 
 
 def _plain(value: Any) -> Any:
@@ -189,7 +159,8 @@ class Block:
 
     @property
     def ops(self) -> list[Operation]:
-        sources = [] if self._nested else [*self._graph.captured, *self._graph.inputs]
+        inputs = self._graph.inputs if self.program._lists_inputs else []
+        sources = [] if self._nested else [*self._graph.captured, *inputs]
         return [Operation(self.program, subject, self._nested) for subject in [*sources, *self._graph.nodes]]
 
     def __len__(self) -> int:
@@ -211,8 +182,13 @@ class Block:
     def _find(self, name: str) -> Tensor | None:
         if name in self.program._builder.state:
             return self.program._builder.state[name]
-        made = (var for node in self._graph.nodes for var in node.outputs)
-        return value_of(next((var for var in [*self._graph.inputs, *made][::-1] if var.name == name), None))
+        found = self.program._builder.runs.setdefault("names", {})
+        var = found.get((self._graph, name))
+        if var is None or var.name != name:
+            made = (var for node in self._graph.nodes for var in node.outputs)
+            var = next((var for var in [*self._graph.inputs, *made][::-1] if var.name == name), None)
+            found[self._graph, name] = var
+        return value_of(var) if var else next((x for x in self._graph.captured.values() if x.name == name), None)
 
     def has_var(self, name: str) -> bool:
         return self._find(name) is not None

@@ -11,11 +11,11 @@ import numpy as np
 from paddle.pir.operation import Operation
 from yuloh.core.op import Op
 from yuloh.core.pending import call_site
-from yuloh.core.sizes import Sym, is_known, symbols_in
+from yuloh.core.sizes import Shape, Sym, is_known, symbols_in
 from yuloh.core.spec import Spec
 from yuloh.core.state import using
 from yuloh.core.storage import Storage
-from yuloh.core.tensor import Tensor, storage_of
+from yuloh.core.tensor import Tensor, repoint, storage_of
 from yuloh.graph.builder import SIZE_ARITHMETIC, Builder
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.graph.replay import for_inference
@@ -50,7 +50,9 @@ class ProgramBuilder(Builder):
         self.log: list[Write] = []
         self.state: dict[str, Tensor] = {}  # parameters and whatever else lives in a scope
         self.lods: dict[Any, tuple[Tensor, ...]] = {}  # by the symbol that counts rows: the lengths at each level
-        self.runs: dict[Any, Any] = {}  # what the executor has prepared, until the program changes
+        self.runs: dict[
+            Any, Any
+        ] = {}  # what the executor has prepared and lookups have found, until the program changes
         self._role = "forward"
         self.adopt([*self.graph.inputs, *[var for node in self.graph.nodes for var in node.outputs]])
         self.log += [Write(*pair, "forward") for pair in self.graph.writes.items()]
@@ -66,6 +68,16 @@ class ProgramBuilder(Builder):
         vars(storage_of(value)).update(holder=value, site=call_site())
         self.adopt([storage_of(value)])
         return value
+
+    def redeclare(self, value: Tensor, shape: Shape) -> bool:
+        """Give an input another shape. False if `value` is no input, or if an op may have relied on its shape."""
+        var: Any = storage_of(value)
+        if var not in self.graph.inputs or not is_known(*var.spec.shape) or var in self.graph.uses():
+            return False
+        var.spec = Spec(shape, var.spec.dtype)
+        repoint(value, var, var.spec)
+        self.runs.clear()
+        return True
 
     def var(self, tensor: Tensor) -> Var:
         var = super().var(tensor)

@@ -51,6 +51,8 @@ class _Members(Tensor):
     @name.setter
     def name(self, name: str) -> None:
         vars(self._var if hasattr(self._var, "program") else self)["name"] = name
+        if hasattr(self._var, "program"):
+            self._var.program._builder.runs.pop("names", None)
 
     @property
     def persistable(self) -> bool:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import paddle
 from paddle.base.arguments import DTypeLike, ShapeLike, api, in_program, size_of, sizes_of
+from paddle.base.stages import program_recorder
 from paddle.sparse._entries import coordinates_of
 from paddle.sparse.tensor import SparseTensor
 from yuloh.core import dtypes
 from yuloh.core.errors import DTypeError
-from yuloh.core.sizes import numel, provably_unequal
+from yuloh.core.sizes import Shape, is_known, numel, provably_unequal
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement, sparse
@@ -37,6 +39,21 @@ def _values(data: Any, dtype: DTypeLike, place: Any, stop_gradient: bool) -> Ten
     return values
 
 
+def _declare_as(op: str, values: Any, shape: Shape) -> None:
+    """To Paddle, the shape that a Program declares for an input is a hint. Here the other arguments settle it."""
+    recorder = program_recorder()
+    if recorder is None or not isinstance(values, Tensor) or not is_known(*shape):
+        return
+    declared, fits = (
+        list(values.shape),
+        values.ndim == len(shape) and not any(map(provably_unequal, values.dims, shape)),
+    )
+    if not fits and recorder.program._builder.redeclare(values, shape):
+        warnings.warn(
+            f"{op}: the input {values.name!r} is declared as {declared}, but must be fed as {list(shape)}", stacklevel=3
+        )
+
+
 def _extent(positions: Tensor) -> Any:
     return size_of(movement.pad(positions, paddings=((0, 1),), pad_value=-1).max()) + 1
 
@@ -56,8 +73,11 @@ def sparse_coo_tensor(
     [[0, 5], [7, 0]]
     """
     op = "sparse_coo_tensor"
-    indices, values = _integers(op, "indices", indices, 2, place), _values(values, dtype, place, stop_gradient)
+    indices = _integers(op, "indices", indices, 2, place)
     rank, count = indices.dims
+    if shape is not None:
+        _declare_as(op, values, (count, *sizes_of(shape)[rank:]))
+    values = _values(values, dtype, place, stop_gradient)
     if not rank or not values.ndim or provably_unequal(values.dims[0], count):
         raise ValueError(
             f"{op}: values {list(values.dims)} must hold one for each column of indices {list(indices.dims)}"
@@ -89,6 +109,7 @@ def sparse_csr_tensor(
     """
     op = "sparse_csr_tensor"
     crows, cols = _integers(op, "crows", crows, 1, place), _integers(op, "cols", cols, 1, place)
+    _declare_as(op, values, cols.dims)
     values = _values(values, dtype, place, stop_gradient)
     if values.ndim != 1 or provably_unequal(values.dims[0], cols.dims[0]):
         raise ValueError(f"{op}: values {list(values.dims)} must be a vector as long as cols {list(cols.dims)}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -42,6 +43,6 @@ def name_scope(prefix: str | None = None) -> Iterator[None]:
 @contextmanager
 def device_guard(device: str | None = None) -> Iterator[None]:
     """A hint on where to run operations. A whole Program runs on its executor's place."""
-    if device and device.partition(":")[0] not in ("cpu", "gpu", "xpu"):
-        raise ValueError(f"device_guard: the device must be 'cpu', 'gpu' or 'xpu', not {device!r}")
+    if device and not re.fullmatch(r"cpu|[gx]pu(:(\d+|all))?", device):
+        raise ValueError(f"device_guard: the device must be like 'cpu', 'gpu', 'gpu:1' or 'xpu', not {device!r}")
     yield

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import functools
+import math
 import operator
 import warnings
 from collections.abc import Sequence
@@ -18,22 +19,19 @@ from paddle.device import synchronize
 from paddle.pir.core import Program, default_main_program
 from paddle.pir.operation import Operation
 from paddle.pir.scope import Scope, global_scope
+from paddle.static import feeds
 from paddle.static.rewriting import rewritten
 from yuloh.core import random
 from yuloh.core.dtypes import DType, float32
-from yuloh.core.errors import ArgumentError
 from yuloh.core.plugins import storage_on
-from yuloh.core.sizes import provably_unequal
-from yuloh.core.spec import Spec
 from yuloh.core.state import using
 from yuloh.core.storage import Storage
-from yuloh.core.tensor import Tensor, from_array, repoint, storage_of, to_array, wrap
-from yuloh.formats.program import LENGTHS
+from yuloh.core.tensor import Tensor, repoint, storage_of, to_array
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.graph.replay import replay
 from yuloh.graph.tensor_array import TensorArray
 from yuloh.ops import elementwise as ew
-from yuloh.ops.creation import constant
+from yuloh.ops.movement import reshape
 from yuloh.runtime.executable import Executable
 
 _RUNS_KEPT = 32  # for each program
@@ -56,48 +54,6 @@ class CompiledProgram:
     def with_data_parallel(self, loss_name: str | None = None, **hints: Any) -> CompiledProgram:
         """The same program: one run already uses every core."""
         return self
-
-
-def _in_rank(array: np.ndarray, declared: Spec) -> np.ndarray:
-    """As in Paddle, a feed may lack last axes that are declared with the size 1, or have such axes to spare."""
-    shared = min(array.ndim, declared.ndim)
-    is_ones = all(size == 1 for size in (*array.shape[shared:], *declared.shape[shared:]))
-    if not is_ones or any(map(provably_unequal, array.shape, declared.shape)):
-        return array
-    return array.reshape(array.shape[:shared] + declared.shape[shared:])
-
-
-def _fed(var: Var, feed: dict[str, Any]) -> Tensor:
-    """What is fed for an input, in its type."""
-    dtype, value = var.spec.dtype, feed.get(var.name or "")
-    if type(value) is np.ndarray and value.dtype == dtype.numpy and value.flags.c_contiguous:
-        if value.ndim == var.spec.ndim:
-            return wrap(Storage(value), Spec(value.shape, dtype))
-    name, _, level = (var.name or "").partition(LENGTHS)
-    if name not in feed:
-        raise ArgumentError(
-            f"the input {name!r} {var.spec}, defined at {getattr(var, 'site', 'loading')}, is not among {list(feed)}"
-        )
-    if level:
-        levels = feed[name].recursive_sequence_lengths() if isinstance(feed[name], DenseTensor) else []
-        if int(level) >= len(levels) or not feed[name].has_valid_recursive_sequence_lengths():
-            raise ArgumentError(f"the input {name!r} holds sequences; feed it create_lod_tensor(rows, lengths, place)")
-        return from_array(np.array(levels[int(level)], np.int64))
-    with using(recorder=None):
-        array = _in_rank(np.asarray(value), var.spec)
-        if array.dtype.kind == "c" and not dtype.is_complex:
-            if array.imag.any():
-                raise ArgumentError(f"the input {name!r} must be {dtype.label}, but is fed complex numbers")
-            array = array.real
-        if array.dtype.kind == "f" and not dtype.is_inexact and (array % 1).any():
-            raise ArgumentError(f"the input {name!r} must be {dtype.label}, but is fed fractions of type {array.dtype}")
-        if array.dtype.kind in "fiu" and dtype.is_integer and array.size:
-            limits = np.iinfo(dtype.numpy)
-            if not limits.min <= array.min().item() <= array.max().item() <= limits.max:
-                raise ArgumentError(
-                    f"the input {name!r} must be {dtype.label}, but is fed values from {array.min()} to {array.max()}"
-                )
-        return constant(array, dtype)
 
 
 def _narrowed(graph: Graph, types: dict[Var, DType], device: Any) -> Graph:
@@ -135,7 +91,32 @@ class _Run:
 
     def __call__(self, feed: dict[str, Any], device: Any) -> list[Tensor]:
         graph = self.graph
-        inputs = [_fed(var, feed) for var in graph.inputs]
+        inputs = [feeds.fed(var, feed) for var in graph.inputs]
+        for x, var in zip(inputs, graph.inputs):
+            if x.ndim != var.spec.ndim:
+                return self._run_at_other_rank(inputs, device)
+        return self._run(inputs, device)
+
+    @functools.cached_property
+    def _elementwise(self) -> feeds.ElementwisePart:
+        return feeds.ElementwisePart(self.graph)
+
+    def _run_at_other_rank(self, given: list[Tensor], device: Any) -> list[Tensor]:
+        """Paddle runs a program on the shapes that it is fed. Here only its elementwise results follow those."""
+        inputs = [feeds.in_rank(x, var.spec) for x, var in zip(given, self.graph.inputs)]
+        fits = all(x.ndim == var.spec.ndim for x, var in zip(inputs, self.graph.inputs))
+        if not fits and self._elementwise.is_whole:
+            return self._elementwise.run(given)
+        outputs = self._run(inputs, device)
+        for position, shape in self._elementwise.shapes(given).items():
+            # A column and a vector of one length would broadcast to a square, which the program cannot have meant.
+            if math.prod(shape) == outputs[position].spec.size:
+                with using(recorder=None):
+                    outputs[position] = reshape(outputs[position], shape=shape)
+        return outputs
+
+    def _run(self, inputs: list[Tensor], device: Any) -> list[Tensor]:
+        graph = self.graph
         for held, rate in self.rates:
             if held is not None and (value := rate.due()) is not None:
                 storage_of(held).write(Storage(np.full(held.dims, value, held.dtype.numpy)))

@@ -53,6 +53,8 @@ def _from_data(data: Any, dtype: DType | None) -> Tensor:
         data = plugins.device("gpu", plugins.own_gpu()).adopted(data)  # type: ignore[attr-defined]
     if isinstance(data, Tensor):
         return ew.to(ew.detach(data), dtype or data.dtype)
+    if hasattr(data, "_share_data_with") and dtype in (None, data._dtype()):  # as in Paddle, a `DenseTensor` is shared
+        return data._held().detach()
     tensor = creation.constant(data, dtype)
     if dtype is None and tensor.dtype.is_inexact and isinstance(data, (float, builtins.complex, list, tuple)):
         if not isinstance(data, np.generic) and not _starts_with_tensor(data):

@@ -39,8 +39,9 @@ class GradNode:
         return "GradNodeAccumulation" if self._step.is_leaf else f"{self._step.name.title().replace('_', '')}GradNode"
 
     @property
-    def next_functions(self) -> list[GradNode]:
-        return list(map(GradNode, self._step.next_functions))
+    def next_functions(self) -> list[GradNode | None]:
+        """The steps that follow in a backward pass. As in Paddle, None stands where a gradient goes no further."""
+        return [edge and GradNode(edge[0]) for edge in self._step.parents or [None]]
 
 
 def _keep(reference: weakref.ref[Tensor], grad: Tensor) -> None:

@@ -278,7 +278,10 @@ def index_put(x: Tensor, indices: Tensors, value: Tensor, accumulate: bool = Fal
         positions += movement.unbind(indexing.nonzero(index), axis=1) if index.dtype is dtypes.bool_ else [index]
     if not positions:
         return ew.assign(x)
-    return _put("index_put", x, as_operand(value, x.dtype), positions, 0, "add" if accumulate else "assign")
+    value = as_operand(value, x.dtype)
+    if positions[0].dims == (0,):  # as in Paddle, values of any shape go nowhere, and so have a gradient of zeros
+        value = movement.flat(value)[:0].sum(dtype=x.dtype)
+    return _put("index_put", x, value, positions, 0, "add" if accumulate else "assign")
 
 
 @api

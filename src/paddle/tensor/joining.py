@@ -17,7 +17,7 @@ from paddle.base.arguments import (
     write_to,
 )
 from paddle.tensor.manipulation import atleast_1d, atleast_2d, atleast_3d, existing_axis, slice, unsqueeze
-from yuloh.core.errors import ArgumentError
+from yuloh.core.errors import ArgumentError, DTypeError
 from yuloh.core.lookup import looked_up_on_list
 from yuloh.core.sizes import (
     floordiv,
@@ -131,6 +131,8 @@ def split(x: Tensor, num_or_sections: Any, axis: Any = 0, name: Name = None) -> 
     >>> [part.tolist() for part in paddle.split(paddle.arange(3), [1, -1])]
     [[0], [1, 2]]
     """
+    if isinstance(num_or_sections, float):
+        raise DTypeError(f"split: num_or_sections must be an integer or a list of sizes, not {num_or_sections}")
     axis = existing_axis("split", x, axis)
     size = x.dims[axis]
     if isinstance(num_or_sections, (list, tuple)):

@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle.base.arguments import Name, api, export, in_place, named, require_tensor, with_example, write_to
+from paddle.base.arguments import (
+    Name,
+    api,
+    export,
+    in_place,
+    named,
+    require_bool,
+    require_tensor,
+    with_example,
+    write_to,
+)
 from paddle.tensor.ops import binary, unary
 from yuloh.core import dtypes
 from yuloh.core.errors import DTypeError
@@ -51,6 +61,8 @@ def bitwise_not(x: Tensor, out: Tensor | None = None, name: Name = None) -> Tens
 
 
 def _is_one_number(value: Any) -> bool:
+    if isinstance(value, bool):  # `equal_nan`, given in a tolerance's place
+        return False
     return number_dtype(value) is not None or getattr(getattr(value, "spec", value), "size", 0) == 1
 
 
@@ -67,6 +79,7 @@ def isclose(
     require_tensor("isclose", "y", y)
     if any(not _is_one_number(tolerance) for tolerance in (rtol, atol)):
         raise DTypeError(f"isclose: rtol and atol must be numbers, not {rtol!r} and {atol!r}")
+    require_bool("isclose", "equal_nan", equal_nan)
     x, y = (ew.to(z, dtypes.complex128 if z.dtype.is_complex else dtypes.float64) for z in (x, y))
     close = ew.equal(x, y) | (ew.isfinite(y) & (ew.abs(x - y) <= atol + ew.abs(y) * rtol))
     return close | (ew.isnan(x) & ew.isnan(y)) if equal_nan else close

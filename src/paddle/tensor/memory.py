@@ -107,7 +107,7 @@ class Memory(Tensor):
         source = creation.empty([0], self.dtype) if source is None else source
         if not isinstance(source, Tensor) or source.dtype is not self.dtype:
             raise DTypeError(f"set_: source must be a {self.dtype.label} tensor")
-        if shape is not None or offset:
+        if shape is not None or stride or offset:
             shape = source.dims if shape is None else shape
             source = manipulation.as_strided(source, shape, stride or creation.empty(shape, "bool").strides, offset)
         return mutation.rebind(self, alias(source))

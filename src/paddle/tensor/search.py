@@ -5,7 +5,17 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from paddle._lazy import lazy_attributes
-from paddle.base.arguments import DTypeLike, Name, api, one_of, overwrite, require_tensor, size_of, write_to
+from paddle.base.arguments import (
+    DTypeLike,
+    Name,
+    api,
+    one_of,
+    overwrite,
+    require_bool,
+    require_tensor,
+    size_of,
+    write_to,
+)
 from paddle.tensor.reduction import index_dtype
 from yuloh.core import dtypes
 from yuloh.core.errors import ArgumentError
@@ -232,7 +242,7 @@ def bucketize(
 
 def _distinct(op: str, x: Tensor, axis: Any, dtype: DTypeLike, wanted: tuple[bool, bool, bool]) -> Any:
     for want in wanted:
-        one_of(op, "each return_ option", want, (False, True))
+        require_bool(op, "each return_ option", want)  # a number here was meant as `axis`
     x, axis = (movement.flat(x), 0) if axis is None or not x.dims else (x, normalize_axis(op, axis, x.ndim))
     slices = movement.move_axis(x, axis, 0)
     rows = movement.reshape(slices, shape=(slices.dims[0], numel(slices.dims[1:])))

@@ -107,6 +107,7 @@ class _Ranked:
         self.lines = movement.reshape(moved, shape=(sizes.numel(self.shape), self.size))
         self.order = search.sort_order(self.lines, axis=1, descending=False)
         self.count = reduce.sum(ew.equal(self.lines, self.lines), axis=(1,), keepdim=True)
+        self.nan_has_gradient = op == "quantile"  # as in Paddle
         self.spoiled = ew.equal(self.count, 0) if op.startswith("nan") else self.count < self.size
 
     def positions(self, ranks: Tensor) -> Tensor:
@@ -115,7 +116,7 @@ class _Ranked:
 
     def at(self, ranks: Tensor) -> Tensor:
         found = indexing.take_along_axis(self.lines, self.positions(ranks), axis=1)
-        return ew.where(self.spoiled, ew.detach(found), found)
+        return found if self.nan_has_gradient else ew.where(self.spoiled, ew.detach(found), found)
 
 
 def _median(op: str, x: Tensor, axis: Axes, keepdim: bool, mode: str) -> Any:
@@ -169,7 +170,7 @@ def _quantile(op: str, x: Tensor, q: Any, axis: Axes, keepdim: bool, interpolati
         weight = ew.to(rank - ew.floor(rank), low.dtype) if interpolation == "linear" else 0.5
         # The distance between the two may be infinite.
         found = ew.where(ew.isinf(high - low), low * (1 - weight) + high * weight, functions.lerp(low, high, weight))
-        found = ew.to(ew.where(ew.equal(low, high), low, found), dtype)
+        found = ew.to(ew.where(ew.equal(low, high) & ew.isinf(low), low, found), dtype)
     else:
         found = {"lower": low, "higher": high}.get(interpolation, ranked.at(ew.to(ew.rint(rank), dtypes.int64)))
     several = levels.dims if levels.spec.size != 1 else ()
@@ -351,6 +352,8 @@ def cov(
     )
     weights = counts * importance
     total = weights.sum()
+    if (fweights is not None or aweights is not None) and not total.is_symbolic and not total:
+        raise ValueError("cov: the weights add up to zero, so there is no observation")
     centered = x - (x * (weights / total)).sum(1, keepdim=True)
     centered = centered - (centered * (weights / total)).sum(1, keepdim=True)  # less what the mean was rounded by
     freedom = total - (weights * importance).sum() / total if ddof else total

@@ -11,7 +11,7 @@ import numpy as np
 import paddle
 from paddle.base.places import as_place
 from paddle.static.mode import _dygraph_guard
-from yuloh.core import dtypes
+from yuloh.core import dtypes, random
 from yuloh.core.sizes import unknown
 from yuloh.core.spec import Spec
 from yuloh.core.state import using
@@ -164,7 +164,10 @@ def _differences(
         for position, x in enumerate(inputs)
     ]
 
+    drawn = random.DEFAULT.state
+
     def evaluate(arrays: Arrays) -> list[np.ndarray]:
+        random.DEFAULT.state = drawn  # a random function must be the same function on both sides
         outputs = _listed(function(*[constant(x) for x in arrays]))
         return [widen(out.numpy()) for out, weight in zip(outputs, weights) if weight is not None]
 
@@ -191,6 +194,7 @@ def _differences(
                 value = slope(array, index, delta)
                 grad.put(index, value + 1j * slope(array, index, 1j * delta) if array.dtype.kind == "c" else value)
             found.append(grad)
+    random.DEFAULT.state = drawn
     return found, refined
 
 

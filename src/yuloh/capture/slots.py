@@ -16,6 +16,9 @@ ABSENT = object()
 PLAIN = (type(None), bool, int, float, complex, str, bytes, range, slice, types.EllipsisType, np.generic, np.dtype)
 
 
+ON_ONE_PATH = "_on_one_path"  # the attribute that marks an error from a branch, which a call may never take
+
+
 class Unrepeatable(BaseException):
     """A trace met what a graph cannot do again at each call. Users' `except Exception` must let this through."""
 

@@ -10,6 +10,7 @@ from typing import Any
 from yuloh.capture import iterables
 from yuloh.capture.calls import converted, is_symbolic
 from yuloh.capture.places import Attribute, Place, State, Variable, before_changing, before_setting
+from yuloh.capture.slots import ON_ONE_PATH
 from yuloh.core import dtypes
 from yuloh.core.errors import UnknownValueError
 from yuloh.core.sizes import provably_unequal
@@ -136,6 +137,7 @@ def if_(if_true: Block, if_false: Block, condition: Any, places: Sequence[Place]
             state.run(branch, state.first)
         except Exception as error:
             if not _is_own_raise(error):
+                vars(error)[ON_ONE_PATH] = not isinstance(error, UnknownValueError)
                 raise
             # The path ends in a `raise` of the user's, so it fails when it is taken.
             require(as_tensor(False), f"{type(error).__name__}: {error}")

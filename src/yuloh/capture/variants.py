@@ -8,13 +8,14 @@ from typing import Any
 
 from yuloh.capture.guards import Guards
 from yuloh.capture.reads import Reads
-from yuloh.capture.slots import PLAIN, Slot, Unrepeatable, is_data, signature
+from yuloh.capture.slots import ON_ONE_PATH, PLAIN, Slot, Unrepeatable, is_data, signature
 from yuloh.capture.source import LOCK
 from yuloh.capture.tracing import Input, Trace
 from yuloh.capture.watching import Watch
 from yuloh.core import views
 from yuloh.core.tensor import Tensor
 from yuloh.graph import nest
+from yuloh.graph.control_flow import MismatchError
 
 _VARIANTS_KEPT = 8
 _WASTED_BEFORE_WAITING = 4  # traces in a row that served one call at most
@@ -69,6 +70,8 @@ class GuardedTrace(Trace):
                 slot.put(value)
             if held and isinstance(error, Exception):
                 raise Unrepeatable("needs the value of a tensor that changes between calls") from None
+            if isinstance(error, MismatchError) or vars(error).get(ON_ONE_PATH):
+                raise Unrepeatable(f"has a path that cannot be traced ({error})") from None
             raise
         self.returned = self.returned[0]
         self.guards = Guards(watch.reads, watch.inspected, held)

@@ -25,8 +25,9 @@ def backward(seeds: Seeds, *, retain: bool = False, create_graph: bool = False) 
     def deliver(node: Node, grads: dict[int, Tensor]) -> None:
         for index, keeper in (node.keepers or {}).items():
             tensor = keeper()
-            if tensor is not None and index in grads:
-                _accumulate(tensor, grads[index], taken, shared=not node.is_leaf or node.hooks is not None)
+            if tensor is not None and grads:  # as in Paddle, a result whose sibling has a gradient gets zeros
+                grad = grads[index] if index in grads else zeros(tensor._spec)
+                _accumulate(tensor, grad, taken, shared=not node.is_leaf or node.hooks is not None)
 
     with using(grad_enabled=create_graph, autocast=None):
         _walk(seeds, deliver, None, (), retain)

@@ -9,7 +9,7 @@ class DTypeError(TypeError, ValueError, AssertionError):
     """An operand whose data type the op does not take."""
 
 
-class OutOfRangeError(IndexError, ValueError, AssertionError):
+class OutOfRangeError(IndexError, ValueError, AssertionError, RuntimeError):
     """An index or axis past the end."""
 
 
@@ -17,7 +17,11 @@ class BackwardError(RuntimeError, SystemError):
     """A backward pass whose saved tensors are gone or were overwritten."""
 
 
-class UnknownValueError(TypeError, RuntimeError):
+class NoBackwardError(NotImplementedError, OSError):
+    """A backward pass through a `PyLayer` that defines none."""
+
+
+class UnknownValueError(TypeError, NotImplementedError):
     """Python asked for a number that a graph will only know when it runs."""
 
 

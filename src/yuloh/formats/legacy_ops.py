@@ -225,14 +225,8 @@ def _expand_as(inputs: Slots, attrs: Attrs) -> Slots:
     return _out(mv.tile(x, repeat_times=tuple(to // size for size, to in zip(x.dims, target.dims, strict=True))))
 
 
-@rule("one_hot_v2")
-def _one_hot(inputs: Slots, attrs: Attrs) -> None:
-    attrs["num_classes"] = inputs.get("depth_tensor") or attrs["depth"]
-
-
 @rule("one_hot")
 def _one_hot_in_last_axis(inputs: Slots, attrs: Attrs) -> None:
-    _one_hot(inputs, attrs)
     inputs["X"] = [mv.squeeze(inputs["X"][0], axis=(inputs["X"][0].ndim - 1,))]
 
 

@@ -12,6 +12,7 @@ from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops.elementwise import Grads, to, where, widened
+from yuloh.ops.math import real
 from yuloh.ops.movement import reshape
 from yuloh.ops.pool import first_max
 
@@ -82,13 +83,16 @@ def _hardsigmoid_vjp(grad: Tensor, x: Spec, *, slope: float, offset: float, out:
 
 @composite()
 def hardswish(x: Tensor) -> Tensor:
+    if x.dtype.is_complex:  # as in Paddle, the real part chooses the piece
+        return where(real(x) <= -3, 0, where(real(x) >= 3, x, x * (x + 3) / 6))
     wide = _floating("hardswish", x)
     return to(_gated(wide) * (clamp(wide + 3, 0, 6) * (1 / 6)), x.dtype)
 
 
 @hardswish.gradient
 def _hardswish_vjp(grad: Tensor, x: Tensor) -> Grads:
-    return (where(x <= -3, 0, where(x >= 3, grad, grad * (widened(x) * (1 / 3) + 0.5))),)
+    level, slope = (real(x), ew.conj(x)) if x.dtype.is_complex else (x, widened(x))
+    return (where(level <= -3, 0, where(level >= 3, grad, grad * (slope * (1 / 3) + 0.5))),)
 
 
 @composite()

@@ -83,6 +83,8 @@ def searchsorted(sequence: Spec, values: Spec, *, right: bool, dtype: DType) -> 
             f"searchsorted: sorted_sequence {list(sequence.shape)} must have one axis, "
             f"or agree with values {list(values.shape)} on all but the last"
         )
+    if provably_less(int(np.iinfo(dtype.numpy).max), sequence.shape[-1]):
+        raise ArgumentError(f"searchsorted: {dtype.label} cannot hold a position among {sequence.shape[-1]} elements")
     return Spec(values.shape, dtype)
 
 

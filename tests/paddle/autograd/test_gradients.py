@@ -143,3 +143,35 @@ def test_a_py_layer_may_return_a_named_tuple():
 
     x = paddle.ones([], requires_grad=True)
     assert paddle.grad(Both.apply(x).triple, x)[0].item() == 3
+
+
+def test_an_unused_part_that_retains_its_gradient_gets_zeros():
+    used, unused = paddle.ones([3], requires_grad=True).split([1, 2])
+    unused.retain_grads()
+    used.sum().backward()
+    assert unused.grad.tolist() == [0, 0]
+
+
+def test_none_stands_where_a_gradient_goes_no_further():
+    leaf, constant = (paddle.ones([2], requires_grad=True) * paddle.ones([2])).grad_fn.next_functions
+    assert (leaf.name(), leaf.next_functions, constant) == ("GradNodeAccumulation", [None], None)
+
+
+@pytest.mark.parametrize(("data", "wanted"), [([3, 1, 3, 5], [0.5, 0, 0.5, 0]), ([1, float("nan"), 3], [0, 1, 0])])
+def test_the_gradient_of_a_quantile_among_ties_and_nan(data, wanted):
+    x = paddle.to_tensor(data, "float32", stop_gradient=False)
+    paddle.quantile(x, 0.5).backward()
+    assert x.grad.tolist() == wanted
+
+
+def test_values_that_go_nowhere_have_a_gradient_of_zeros():
+    x, values = paddle.ones([3], requires_grad=True), paddle.ones([2, 1], requires_grad=True)
+    paddle.index_put(x, [paddle.zeros([3], "bool")], values).sum().backward()
+    assert (x.grad.tolist(), values.grad.tolist()) == ([1, 1, 1], [[0], [0]])
+
+
+def test_complex_hardswish():
+    x = paddle.to_tensor([-4 + 1j, 3j, 4 + 1j], stop_gradient=False)
+    out = paddle.nn.functional.hardswish(x)
+    out.real().sum().backward()
+    np.testing.assert_allclose([out.numpy(), x.grad.numpy()], [[0, -1.5 + 1.5j, 4 + 1j], [0, 0.5 - 1j, 1]], 1e-6)

@@ -203,3 +203,8 @@ def test_a_scalar_stretch_counts_for_each_element_of_an_event():
 def test_refusals(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+def test_a_uniform_distribution_whose_bounds_cross_has_no_density():
+    found = paddle.distribution.Uniform([0.0, 2.0], [1.0, 1.0]).log_prob(paddle.to_tensor(5.0))
+    np.testing.assert_array_equal(found, [-np.inf, np.nan])

@@ -305,3 +305,36 @@ def test_a_saved_model_trains_up_to_a_pylayer_and_refuses_to_pass_it(tmp_path, s
     by_age[0].stop_gradient = True
     loaded(x).backward()
     assert by_age[1].grad.item() == 1
+
+
+def test_set_dynamic_shape_leaves_a_size_open(tmp_path):
+    def doubled(x):
+        y = x * 2
+        paddle.jit.api.set_dynamic_shape(y, [-1, 3])
+        return y, paddle.to_tensor([isinstance(size, paddle.Tensor) for size in y.shape])
+
+    paddle.jit.save(doubled, tmp_path / "model", [InputSpec([2, 3])])
+    y, is_open = paddle.jit.load(tmp_path / "model")(paddle.ones([2, 3]))
+    assert (y.tolist(), is_open.tolist()) == ([[2] * 3] * 2, [True, False])
+
+
+@pytest.mark.parametrize("full_graph", [False, True])
+def test_more_specs_than_parameters_are_refused(full_graph):
+    function = paddle.jit.to_static(lambda x: x, [InputSpec([1]), InputSpec([1])], full_graph=full_graph)
+    with pytest.raises(ValueError, match="describes 2 arguments"):
+        function(paddle.ones([1]))
+
+
+def test_an_export_as_paddledetection_prunes_its_inputs(tmp_path):
+    spec = [{name: InputSpec([None], name=name) for name in "ab"}]
+    function = paddle.jit.to_static(lambda inputs: inputs["a"] * 2, spec, full_graph=True)
+    program, targets = function.main_program, function.outputs
+
+    def listed(pruned):
+        return [op.attrs()["name"] for op in pruned.global_block().ops if op.name() == "pd_op.data"]
+
+    block = program.clone()._prune(targets).global_block()
+    assert (listed(program._prune(targets)), listed(block.program)) == (["a"], [])
+    assert (block.has_var("a"), block.has_var("b")) == (True, False)
+    paddle.jit.save(function, tmp_path / "model", [{}])
+    assert [x.name for x in paddle.jit.load(tmp_path / "model")._input_spec()] == ["a", "b"]

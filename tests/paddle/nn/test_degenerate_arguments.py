@@ -34,6 +34,20 @@ def test_is_bias_is_read_as_a_truth_value():
 
 IMAGE, ROW = ones(1, 1, 2, 2), ones(1, 1)
 REFUSED = [
+    (ValueError, "does not name the 4 axes", lambda: F.pad(ones(1, 2, 3, 4), [1, 1], "reflect", data_format="NLC")),
+    (ValueError, "one number, or a vector of 2", lambda: F.interpolate(ones(1, 1, 2, 2), paddle.to_tensor([[2, 2]]))),
+    (TypeError, "a number, a sequence or a tensor", lambda: F.interpolate(ones(1, 1, 2, 2), scale_factor=object())),
+    (TypeError, "label must be a Tensor", lambda: F.mse_loss(ones(2), [1.0, 2.0])),
+    (TypeError, "must be True or False, not 0", lambda: paddle.unique(ones(2, 2), 0)),
+    (TypeError, "rtol and atol must be numbers", lambda: paddle.allclose(ones(2), ones(2), True)),
+    (TypeError, "an integer or a list of sizes", lambda: paddle.split(ones(4), 2.5)),
+    (ValueError, "add up to zero", lambda: paddle.linalg.cov(ones(2, 2), aweights=paddle.zeros([2]))),
+    (ValueError, "like 'cpu'", lambda: paddle.static.device_guard("cpu:1").__enter__()),
+    (
+        RuntimeError,
+        "cannot hold a position",
+        lambda: paddle.searchsorted(ones(1).as_strided([2**31], [0]), ones(1), True),
+    ),
     (ZeroDivisionError, "div_value", lambda: nn.AdaptiveLogSoftmaxWithLoss(4, 6, [2], div_value=0)),
     (ZeroDivisionError, "warmup_steps", lambda: lr.NoamDecay(4, 0)),
     (ZeroDivisionError, "divide_factor", lambda: lr.OneCycleLR(1.0, 5, 0)),

@@ -263,3 +263,22 @@ def test_grad_refuses_an_unused_input_unless_it_stops_gradients(main):
     assert paddle.autograd.ir_backward.grad(x * y, (x, y))[1] is None
     with pytest.raises(ValueError, match="allow_unused"):
         paddle.autograd.ir_backward.grad(y * 2, x)
+
+
+def test_the_seed_of_a_startup_program_gives_paddles_weights(main):
+    static.default_startup_program().random_seed = 9
+    kinds = nn.initializer.XavierUniform, nn.initializer.Normal, nn.initializer.TruncatedNormal
+    weights = [static.create_parameter([2, 1], "float32", default_initializer=kind()) for kind in kinds]
+    wanted = [[0.0524, -0.0011], [-0.077, 3.6299], [0.0443, -0.0009]]
+    np.testing.assert_allclose(np.squeeze(started().run(fetch_list=weights)), wanted, atol=1e-4)
+
+
+def test_ctc_of_sequences(main):
+    scores, labels = static.data("scores", [None, 2], lod_level=1), static.data("labels", [None, 1], "int32", 1)
+    loss = paddle.fluid.layers.warpctc(scores, labels)
+    feed = {
+        "scores": paddle.fluid.create_lod_tensor(np.zeros((4, 2), "float32"), [[2, 1, 1]], None),
+        "labels": paddle.fluid.create_lod_tensor(np.ones((4, 1), "int32"), [[1, 1, 2]], None),
+    }
+    # Three of four paths spell the first label, one of two the second, and one frame cannot hold the third.
+    np.testing.assert_allclose(started().run(feed=feed, fetch_list=[loss])[0], -np.log([[0.75], [0.5], [1]]), 1e-6)

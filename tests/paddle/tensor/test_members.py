@@ -108,3 +108,14 @@ def test_a_scalar_serves_where_older_programs_expect_one_element():
     assert paddle.concat([loss, paddle.ones([2])]).tolist() == [2, 1, 1]
     assert paddle.add_n([loss, paddle.ones([1])]).tolist() == [3]
     assert paddle.ones([2, 3, 4]).transpose([1, 0]).shape == [3, 2, 4]
+
+
+def test_set_takes_a_stride_without_a_shape():
+    source = paddle.arange(6.0).reshape([2, 3])
+    assert paddle.empty([0]).set_(source, stride=[1, 1]).tolist() == [[0, 1, 2], [1, 2, 3]]
+
+
+def test_a_tensor_made_of_a_dense_tensor_shares_its_memory():
+    x = paddle.zeros([2])
+    paddle.to_tensor(x.get_tensor())[0] = 5
+    assert x.tolist() == [5, 0]

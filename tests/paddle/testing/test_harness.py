@@ -84,3 +84,16 @@ def test_second_gradients_of_a_function_that_narrows_are_probed_widely():
     testing.check_gradients(lambda x: paddle.tanh(x.astype("float32")), [X], **options)
     with pytest.raises(AssertionError, match="gradient 2"):
         testing.check_gradients(lambda x: wrong_second_gradient(x.astype("float32")), [X], **options)
+
+
+def test_a_random_function_is_differenced_at_one_draw():
+    case = legacy_case(lambda x: x * paddle.rand(x.shape, x.dtype))
+    paddle.seed(1)
+    slopes = op_test.get_numeric_gradient(None, None, case, case.inputs, "X", "Out") * X.size
+    assert ((slopes > 0) & (slopes < 1)).all()
+
+
+def test_the_gradients_of_a_program_with_parameters_are_checked():
+    with utils.static_guard(), paddle.static.program_guard(paddle.static.Program(), paddle.static.Program()):
+        x = paddle.static.data("x", [2, 3], "float32")
+        assert gradient_checker.double_grad_check([x], paddle.nn.Linear(3, 2)(x).tanh(), eps=0.005, atol=1e-3)

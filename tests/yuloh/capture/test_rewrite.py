@@ -284,8 +284,21 @@ def test_what_no_graph_can_hold_is_reported_at_the_line_that_uses_it():
         return x * len(mode)
 
     with pytest.raises(ValueError, match=r"cannot hold `mode`.*'down' and the other 'up'") as caught:
-        ambiguous(paddle.to_tensor(1.0))
+        ambiguous.get_concrete_program(paddle.to_tensor(1.0))
     assert "return x * len(mode)" in [frame.line for frame in traceback.extract_tb(caught.tb)]
+    assert [ambiguous(paddle.to_tensor(x)).item() for x in (1.0, -1.0)] == [4, -2]
+
+
+def test_a_mistake_in_a_branch_raises_only_if_the_branch_is_taken():
+    @paddle.jit.to_static(full_graph=True)
+    def careless(x):
+        if x.sum() < 0:
+            return x @ paddle.ones([7])
+        return x + 1
+
+    assert careless(paddle.ones([2])).tolist() == [2, 2]
+    with pytest.raises(ValueError, match="matmul"):
+        careless(-paddle.ones([2]))
 
 
 def test_a_list_that_grew_under_another_name_cannot_be_read():
@@ -296,7 +309,9 @@ def test_a_list_that_grew_under_another_name_cannot_be_read():
         return same
 
     with pytest.raises(ValueError, match="grew under another name"):
-        paddle.jit.to_static(stale, [paddle.static.InputSpec([None])], full_graph=True)(paddle.ones([2]))
+        paddle.jit.to_static(stale, [paddle.static.InputSpec([None])], full_graph=True).get_concrete_program(
+            paddle.ones([2])
+        )
 
 
 def test_an_endless_iterator_is_refused():

@@ -8,11 +8,13 @@ from typing import Any
 
 from paddle.autograd import grad, no_grad  # noqa: F401
 from paddle.base.framework import in_dynamic_mode
+from paddle.base.stages import program_recorder
 from paddle.device import device_guard
 from paddle.static.mode import _dygraph_guard
 from paddle.tensor.creation import to_tensor
 from paddle.utils import unique_name
 from yuloh.core.tensor import Tensor
+from yuloh.ops.matmul import linear
 
 enabled = in_dynamic_mode
 no_grad_ = no_grad
@@ -29,6 +31,21 @@ def guard(place: Any = None) -> Iterator[None]:
 def param_guard(parameters: Any) -> Iterator[None]:
     """Paddle swaps parameters for a graph's values within it. Here a trace reads them as they are."""
     yield
+
+
+@contextmanager
+def _to_static_mode_guard_(is_to_static: bool = True) -> Iterator[None]:
+    """For tools that read the Program of an eager layer: within it, `linear` is a product and a sum, as in Paddle 2."""
+    recorder = program_recorder()
+    if recorder is None or not is_to_static:
+        yield
+        return
+    before = recorder.expands
+    recorder.expands = lambda op: op is linear or before(op)
+    try:
+        yield
+    finally:
+        recorder.expands = before
 
 
 def switch_to_static_graph(function: Callable[..., Any]) -> Callable[..., Any]:

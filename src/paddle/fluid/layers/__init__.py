@@ -28,7 +28,7 @@ __getattr__ = lazy_attributes(
             pool2d pool3d relu6 resize_bilinear resize_nearest sigmoid_cross_entropy_with_logits smooth_l1 softmax swish
             tanh_shrink
         """,
-        "paddle.fluid.layers.recurrent": "crf_decoding dynamic_gru dynamic_lstm linear_chain_crf",
+        "paddle.fluid.layers.recurrent": "crf_decoding dynamic_gru dynamic_lstm linear_chain_crf warpctc",
         "paddle.fluid.layers.learning_rate_scheduler": """
             cosine_decay exponential_decay inverse_time_decay linear_lr_warmup natural_exp_decay noam_decay
             piecewise_decay polynomial_decay

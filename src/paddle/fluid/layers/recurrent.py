@@ -1,13 +1,13 @@
-"""Recurrent layers over LoD sequences, and the linear-chain CRF."""
+"""Recurrent layers over LoD sequences, and the losses of whole sequences."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from paddle.nn.functional import one_hot
+from paddle.nn.functional import ctc_loss, one_hot
 from paddle.static.nn.common import Maker, layer
 from paddle.static.nn.recurrences import crf_partition, gru, lstm
-from paddle.static.nn.sequence_lod import lengths_of, size_from
+from paddle.static.nn.sequence_lod import ctc_of_sequences, lengths_of, size_from
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import sequence as ops
@@ -110,3 +110,21 @@ def crf_decoding(input: Tensor, param_attr: Any, label: Tensor | None = None, le
     *operands, lengths = _chain("crf_decoding", input, label, length, param_attr)
     tags = ops.crf_decoding(*operands, lengths)
     return tags if length is None else ops.padded(tags.flatten(), lengths, input.dims[1])
+
+
+@layer
+def warpctc(
+    input: Tensor,
+    label: Tensor,
+    blank: int = 0,
+    norm_by_times: bool = False,
+    input_length: Tensor | None = None,
+    label_length: Tensor | None = None,
+) -> Tensor:
+    """The CTC loss of each sequence, [sequences, 1]. With the lengths, `input` is padded: [time, batch, classes]."""
+    if (input_length is None) != (label_length is None):
+        raise ValueError("warpctc: give both input_length and label_length, or neither")
+    if input_length is None or label_length is None:
+        frames, counts = lengths_of("warpctc", input), lengths_of("warpctc", label)
+        return ctc_of_sequences(input, frames, label, counts, blank, norm_by_times)
+    return ctc_loss(input, label, input_length, label_length, blank, "none", norm_by_times, True).unsqueeze(1)

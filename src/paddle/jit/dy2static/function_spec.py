@@ -24,10 +24,27 @@ from yuloh.ops.creation import constant
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 
+def _bound(
+    function: Callable[..., Any], signature: inspect.Signature, args: Sequence[Any], kwargs: dict[str, Any]
+) -> inspect.BoundArguments:
+    try:
+        return signature.bind(*args, **kwargs)
+    except TypeError as error:
+        raise DTypeError(f"the inputs do not fit {getattr(function, '__qualname__', function)}: {error}") from None
+
+
+def require_room(function: Callable[..., Any], specs: Sequence[Any]) -> None:
+    """Raise if there are more specs than `function` has parameters."""
+    parameters = inspect.signature(function).parameters.values()
+    if len(specs) > len(parameters) and all(p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters):
+        name = getattr(function, "__qualname__", function)
+        raise ValueError(f"input_spec describes {len(specs)} arguments, but {name} takes {len(parameters)}")
+
+
 def normalized(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Arguments:
     """The arguments, by position wherever possible, and with tensors for arrays."""
     if kwargs:
-        bound = inspect.signature(function).bind(*args, **kwargs)
+        bound = _bound(function, inspect.signature(function), args, kwargs)
         args, kwargs = bound.args, bound.kwargs
     return nest.map_leaves(lambda x: constant(x) if isinstance(x, np.ndarray) else x, (tuple(args), kwargs))
 
@@ -135,10 +152,7 @@ def to_trace(
     function: Callable[..., Any], arguments: Arguments, run: Callable[..., Any]
 ) -> tuple[Callable[..., Any], list[Input]]:
     """`run` as a function of tensors, and the inputs for the `InputSpec`s, named after the parameters of `function`."""
-    try:
-        inspect.signature(function, follow_wrapped=False).bind(*arguments[0], **arguments[1])
-    except TypeError as error:
-        raise DTypeError(f"the inputs do not fit {getattr(function, '__qualname__', function)}: {error}") from None
+    _bound(function, inspect.signature(function, follow_wrapped=False), *arguments)
     specs = nest.leaves(arguments, InputSpec)
     inputs = [
         Input(open_spec(x.shape, x.dtype), name, x.stop_gradient)

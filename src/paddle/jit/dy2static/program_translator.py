@@ -170,6 +170,8 @@ class StaticFunction:
             return function(*args, **kwargs)
         if STATE.recorder is not None:
             return calls.converted(function)(*args, **kwargs)
+        if self.input_spec is not None and len(self.input_spec) > len(args) + len(kwargs):
+            function_spec.require_room(function, self.input_spec)
         if self.full_graph:
             returned = self._run_whole(args, kwargs)
         else:

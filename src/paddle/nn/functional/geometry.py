@@ -34,7 +34,7 @@ def per_axis(name: str, value: Any, rank: int) -> Shape:
         return (value,) * rank
     sizes = sizes_of(name, value)
     if len(sizes) != rank and (len(sizes) != 1 or isinstance(value, (list, tuple))):
-        raise ValueError(f"{name} must be an integer or {rank} of them, not {value!r}")
+        raise ArgumentError(f"{name} must be an integer or {rank} of them, not {value!r}")
     return sizes * (rank // len(sizes))
 
 

@@ -6,7 +6,7 @@ import math
 import operator
 from typing import Any
 
-from paddle.base.arguments import aliases
+from paddle.base.arguments import aliases, require_tensor
 from paddle.nn.functional.precision import rounded_once
 from yuloh.core import dtypes
 from yuloh.core.errors import ArgumentError
@@ -268,6 +268,9 @@ def kl_div(
 
 def square_error_cost(input: Tensor, label: Tensor) -> Tensor:
     """`(input - label) ** 2`."""
+    if isinstance(input, (list, tuple)) or isinstance(label, (list, tuple)):
+        require_tensor("square_error_cost", "input", input)
+        require_tensor("square_error_cost", "label", label)
     return square(ew.subtract(input, label))
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numbers
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from paddle.nn.functional import pooling
 from paddle.nn.functional.geometry import LAYOUTS, channels_last, per_axis, sizes_of
 from yuloh.core import dtypes
 from yuloh.core.errors import ArgumentError
-from yuloh.core.sizes import Shape, scaled
+from yuloh.core.sizes import Shape, provably_unequal, scaled
 from yuloh.core.tensor import Tensor, array_of
 from yuloh.ops import elementwise as ew
 from yuloh.ops import image, windows
@@ -57,6 +59,8 @@ def pad(
         pairs = pairs[::-1]
     if data_format is not None and data_format.upper() not in sum(LAYOUTS.values(), ()):
         raise ArgumentError(f"pad: data_format {data_format!r} is not a layout such as 'NCHW' or 'NHWC'")
+    if data_format is not None and len(data_format) != x.ndim and (mode != "constant" and len(pairs) < x.ndim):
+        raise ArgumentError(f"pad: data_format {data_format!r} does not name the {x.ndim} axes of x {list(x.dims)}")
     if len(pairs) == x.ndim - 2 and (data_format or "").upper().endswith("C"):
         pairs = (*pairs, (0, 0))
     paddings = ((0, 0),) * (x.ndim - len(pairs)) + pairs
@@ -72,10 +76,10 @@ def zeropad2d(x: Tensor, padding: Any, data_format: str = "NCHW", name: str | No
 
 
 def _scales(scale_factor: Any, rank: int) -> tuple[float, ...]:
-    given = array_of(scale_factor) if isinstance(scale_factor, Tensor) else scale_factor
-    if isinstance(given, (str, set, dict)):
+    given: Any = array_of(scale_factor) if isinstance(scale_factor, Tensor) else scale_factor
+    if not isinstance(given, (numbers.Real, np.ndarray, Sequence)) or isinstance(given, str):
         raise TypeError(f"interpolate: scale_factor must be a number, a sequence or a tensor, not {given!r}")
-    scales = tuple(np.ravel(given).astype(float).tolist())
+    scales = tuple(np.array(given, float).ravel().tolist())
     if len(scales) not in (1, rank) or min(scales) <= 0:
         raise ValueError(f"interpolate: scale_factor {list(scales)} must be one positive number, or {rank}")
     return scales * (rank // len(scales))
@@ -117,6 +121,8 @@ def interpolate(
     if isinstance(scale_factor, Tensor) and scale_factor.is_symbolic:
         sizes = from_sizes(sizes=x.dims[1 if last else 2 :][:rank], shape=(rank,))
         size, scale_factor = ew.cast(sizes * scale_factor, dtype=dtypes.int64), None
+    if isinstance(size, Tensor) and (size.ndim > 1 or (size.ndim and provably_unequal(size.dims[0], rank))):
+        raise ValueError(f"interpolate: size {size.spec} must be one number, or a vector of {rank}")
     scales = () if scale_factor is None else _scales(scale_factor, rank)
     if size is None:
         targets = tuple(map(scaled, x.dims[1 if last else 2 :], scales))

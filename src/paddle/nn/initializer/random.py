@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from paddle.base.stages import program_recorder
 from paddle.nn.initializer.initializer import Initializer, calculate_gain
 from yuloh.core.dtypes import accumulation_dtype
 from yuloh.core.errors import ArgumentError
@@ -14,15 +15,31 @@ from yuloh.ops.matmul import swapped
 from yuloh.ops.movement import reshape
 
 
+def _seed_in_force(own: int) -> int:
+    """As in Paddle, a startup program's `random_seed` is that of each initializer which has none of its own."""
+    recorder = program_recorder()
+    return own or (0 if recorder is None else recorder.program.random_seed)
+
+
 def _uniform(spec: Spec, low: float, high: float, seed: int = 0) -> Tensor:
     return random.draw(
-        random.uniform, seed=seed, shape=spec.shape, min=low, max=high, dtype=accumulation_dtype(spec.dtype)
+        random.uniform,
+        seed=_seed_in_force(seed),
+        shape=spec.shape,
+        min=low,
+        max=high,
+        dtype=accumulation_dtype(spec.dtype),
     )
 
 
 def _normal(spec: Spec, mean: complex, std: float, seed: int = 0) -> Tensor:
     return random.draw(
-        random.gaussian, seed=seed, shape=spec.shape, mean=mean, std=std, dtype=accumulation_dtype(spec.dtype)
+        random.gaussian,
+        seed=_seed_in_force(seed),
+        shape=spec.shape,
+        mean=mean,
+        std=std,
+        dtype=accumulation_dtype(spec.dtype),
     )
 
 
@@ -64,7 +81,11 @@ class TruncatedNormal(Normal):
     def _values(self, spec: Spec) -> Tensor:
         bounds = {"mean": self._mean, "std": self._std_dev, "a": self._a, "b": self._b}
         return random.draw(
-            weights.truncated_gaussian_random, seed=self._seed, shape=spec.shape, dtype=spec.dtype, **bounds
+            weights.truncated_gaussian_random,
+            seed=_seed_in_force(self._seed),
+            shape=spec.shape,
+            dtype=spec.dtype,
+            **bounds,
         )
 
 

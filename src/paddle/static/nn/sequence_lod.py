@@ -10,6 +10,7 @@ from typing import Any
 
 from paddle.nn import functional as F
 from paddle.nn.functional import sequence_mask as sequence_mask
+from paddle.nn.functional.sequence_loss import ctc_loss
 from paddle.static.input import current_builder
 from paddle.static.nn.common import Maker, activated, layer
 from yuloh.core import dtypes, mutation
@@ -198,6 +199,15 @@ def sequence_pad(
 ) -> tuple[Tensor, Tensor]:
     """[sequences, maxlen, ...], and the lengths."""
     return padded_to(x, lengths_of("sequence_pad", x), pad_value, maxlen)
+
+
+def ctc_of_sequences(
+    logits: Tensor, frames: Tensor, labels: Tensor, counts: Tensor, blank: int, norm_by_times: bool
+) -> Tensor:
+    """A column with the loss of each sequence. As in Paddle, a label that its frames cannot spell costs nothing."""
+    scores = ops.padded(logits, frames, size_from(frames.max()), 0).transpose([1, 0, 2])
+    wanted = ops.padded(labels.flatten(), counts, size_from(counts.max()), 0)
+    return ctc_loss(scores, wanted, frames, counts, blank, "none", norm_by_times, zero_infinity=True).unsqueeze(1)
 
 
 def padded_to(x: Tensor, lengths: Tensor, pad_value: Tensor, maxlen: int | None) -> tuple[Tensor, Tensor]:

@@ -10,7 +10,7 @@ import numpy as np
 
 import paddle
 from paddle.testing import checks
-from yuloh.core.tensor import Tensor
+from yuloh.core.tensor import Tensor, from_array, to_array
 from yuloh.graph.replay import replay
 
 
@@ -20,10 +20,15 @@ def _listed(value: Any) -> list[Any]:
 
 def _as_function(x: Any, y: Any, program: Any, x_init: Any) -> tuple[checks.Function, list[np.ndarray]]:
     """The part of the Program that leads from the data `x` to `y`, and arrays to call it on."""
-    xs, builder = _listed(x), (program or paddle.static.default_main_program())._builder
+    program = program or paddle.static.default_main_program()
+    xs, builder = _listed(x), program._builder
     paddle.static.Executor().run(paddle.static.default_startup_program())
     inputs, outputs = ([builder.var(value) for value in values] for values in (xs, _listed(y)))
     graph = dataclasses.replace(builder.graph, inputs=inputs, outputs=outputs, writes={}).pruned()
+    # Each check runs in a scope of its own, so it is given the parameters' values.
+    graph.captured = {
+        var: from_array(to_array(x)) for var, x in program.to_graph(_listed(y), updates=()).captured.items()
+    }
     noise = np.random.default_rng(0)
     arrays = [noise.uniform(0.5, 1.5, x.shape) for x in xs] if x_init is None else _listed(x_init)
 

@@ -10,9 +10,12 @@ import numpy as np
 
 import paddle.jit.stored_ops  # noqa: F401
 from paddle.base.core import VarDesc
+from yuloh.core.dtypes import int64
 from yuloh.core.tensor import Tensor
 from yuloh.formats import legacy_ops
+from yuloh.formats.program import LENGTHS
 from yuloh.formats.signatures import Argument, legacy_signature, signature
+from yuloh.ops.creation import constant
 
 _MISSING: Any = object()
 _NOT_POSITIONAL = ("name", "dtype", "out", "output")
@@ -38,6 +41,10 @@ class LegacyCall:
         self.inputs = getattr(case, "inputs", None) or {}
         self.slots = {slot: entries(slot, value) for slot, value in self.inputs.items()}
         self.arrays = [np.asarray(array) for pairs in self.slots.values() for _, array in pairs]
+        self.lengths = {}  # of each slot's sequences, which only the legacy op can be told
+        if self.op_type in legacy_ops.ON_SEQUENCES:
+            self.lengths = {slot: x[1][-1] for slot, x in self.inputs.items() if isinstance(x, tuple) and x[1]}
+            self.api = None if self.lengths else api
         self.declared = (
             legacy_signature(self.op_type.removesuffix("_v1"))
             or signature(f"{self.op_type}_")
@@ -55,6 +62,7 @@ class LegacyCall:
     def __call__(self, *tensors: Tensor) -> list[Tensor]:
         given = iter(tensors)
         slots = {slot: [next(given) for _ in pairs] for slot, pairs in self.slots.items()}
+        slots |= {slot + LENGTHS: [constant(lengths, int64)] for slot, lengths in self.lengths.items()}
         results = legacy_ops.call(self.op_type, slots, self.attrs) if self.api is None else self._call_api(slots)
         found = {(slot, i): x for slot, xs in results.items() for i, x in enumerate(xs) if isinstance(x, Tensor)}
         self.names = list(found)

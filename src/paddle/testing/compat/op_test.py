@@ -18,6 +18,7 @@ from paddle.testing.compat.legacy_call import LegacyCall
 from paddle.testing.compat.utils import get_places, static_guard
 from yuloh.core.dtypes import as_dtype
 from yuloh.core.errors import UnknownValueError
+from yuloh.formats import legacy_ops
 
 paddle_static_guard = static_guard
 convert_uint16_to_float = widen
@@ -217,14 +218,21 @@ class OpTest(unittest.TestCase):
         call = self._call()
         return checks.run(call, call.arrays, mode, place)
 
+    def _calc_output(self, place: Any, parallel: bool = False) -> tuple[list[np.ndarray], list[str]]:
+        """The results in a Program, and their slots. `parallel` is a hint."""
+        call = self._call()
+        return checks.run(call, call.arrays, "static", place), [slot for slot, _ in call.names]
+
     def check_output_customized(self, checker: Callable[..., Any], custom_place: Any = None, **switches: Any) -> None:
         for place in [*self._get_places(), *[custom_place] * bool(custom_place)]:
             self.check_output_with_place_customized(checker, place, **switches)
 
     def check_output_with_place_customized(self, checker: Callable[..., Any], place: Any, **switches: Any) -> None:
-        """Hand the results of each mode, shortest first, to `checker`."""
+        """Hand the results of each mode, shortest first, to `checker`. `check_pir=False` asks for the legacy op."""
+        is_legacy = switches.get("check_pir") is False and legacy_ops.supports(self.op_type)
+        call = LegacyCall(self, None) if is_legacy else self._call()
         for mode in self._modes(switches):
-            checker(sorted(self.calc_output(place, mode), key=lambda array: array.shape[:1]))
+            checker(sorted(checks.run(call, call.arrays, mode, place), key=lambda array: array.shape[:1]))
 
     def check_grad(self, inputs_to_check: Any, output_names: Any, *args: Any, **kwargs: Any) -> None:
         for place in self._get_places():
