@@ -1,13 +1,16 @@
 """Sharded checkpoints. The results of statements are those that Paddle 3.3.1 gives."""
 
+import gc
 import os
 import pickle
+import weakref
 
 import numpy as np
 import pytest
 
 import paddle
 import paddle.distributed as dist
+from paddle.distributed.flex_checkpoint.aoa.engine import Source, convert
 from paddle.distributed.flex_checkpoint.dcp.full_param import full_param
 from yuloh.formats.files import FormatError
 from yuloh.formats.shard_index import Metadata
@@ -108,3 +111,14 @@ def test_a_malformed_index_is_a_fault_of_the_file(index, tmp_path):
     (tmp_path / "0.metadata").write_bytes(pickle.dumps(index))
     with pytest.raises(FormatError):
         dist.load_merged_state_dict(tmp_path)
+
+
+def test_converted_weights_are_freed_without_a_collection():
+    gc.disable()
+    try:
+        results = convert({"a": Source(lambda: np.ones(3), 1)}, {"aoa_statements": ["a -> b", "b -> c"]})
+        array = weakref.ref(results.pop("c").read())
+        results.clear()
+        assert array() is None
+    finally:
+        gc.enable()

@@ -74,7 +74,8 @@ def convert(
     spent: set[str] = set()
     renamed_to: dict[str, str] = {}
     # The results of one statement are read one after another, so it is enough to remember the last few.
-    evaluate = functools.lru_cache(4)(_evaluate)
+    # A key that held the inputs would make a cycle, and keep the arrays until the next collection.
+    recent: dict[object, list[np.ndarray]] = {}
 
     def blocks(name: str) -> int:
         for _ in range(len(renamed_to)):
@@ -83,9 +84,12 @@ def convert(
                 break
         return (targets or {}).get(name, 1)
 
-    def result(statement: Statement, inputs: tuple[Source, ...], position: int) -> np.ndarray:
+    def result(key: object, statement: Statement, inputs: tuple[Source, ...], position: int) -> np.ndarray:
         count = blocks(bare(statement.right[0])) if "fusion" in statement.options else 1
-        return evaluate(statement, inputs, count)[position]
+        arrays = recent[key] = recent.pop(key, None) or _evaluate(statement, inputs, count)
+        if len(recent) > 4:
+            del recent[next(iter(recent))]
+        return arrays[position]
 
     kept: set[str] = set()
     for general in statements:
@@ -99,8 +103,9 @@ def convert(
             kept.update(name for name in right if name in left and name in sources)
             if len(left) == len(right) == 1 and left != right:
                 renamed_to[left[0]] = right[0]
+            key = object()
             for position, name in enumerate(left if right == ["_"] else right):
                 is_absent = right == ["_"] or None in inputs
-                read = functools.partial(result, statement, inputs, position)
+                read = functools.partial(result, key, statement, inputs, position)
                 values[name] = None if is_absent else Source(read, inputs[0].blocks)
     return {name: x for name, x in values.items() if targets is not None or name not in spent - kept}
