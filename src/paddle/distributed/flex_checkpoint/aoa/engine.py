@@ -86,7 +86,7 @@ def convert(
 
     def result(key: object, statement: Statement, inputs: tuple[Source, ...], position: int) -> np.ndarray:
         count = blocks(bare(statement.right[0])) if "fusion" in statement.options else 1
-        arrays = recent[key] = recent.pop(key, None) or _evaluate(statement, inputs, count)
+        arrays = recent[key] = recent.pop(key, []) or _evaluate(statement, inputs, count)
         if len(recent) > 4:
             del recent[next(iter(recent))]
         return arrays[position]
