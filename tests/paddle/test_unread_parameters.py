@@ -63,7 +63,7 @@ UNREAD = {
         get_rank_to_read_files(rank_to_local_data_files) moe_permute(using_ue8m0_scale)
         LayerHelper.create_variable(attrs)
         LayerHelper.create_variable_for_type_inference(stop_gradient) OpTest.check_grad_with_place(no_grad_set)
-        get_numeric_gradient(place scope) convert_float_to_uint16(data_format)
+        get_numeric_gradient(place scope) convert_float_to_uint16(data_format) rpn_target_assign(anchor_var)
     """,
     "chooses among things of which there is only one": """
         get_autocast_dtype(device_type) default_cuda_generator(device_id) is_float16_supported(place)

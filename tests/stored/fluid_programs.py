@@ -105,6 +105,57 @@ def ssd():
     return feed, [loss, matches, layers.detection_output(*heads, keep_top_k=5)]
 
 
+def proposed():
+    """Two images, the feature maps of two levels, and the proposals that those make together."""
+    image, info = fluid.data("image", [None, 2, 32, 48]), fluid.data("info", [None, 3])
+    maps, found = [layers.pool2d(image, stride, "avg", stride) * 4 for stride in (4, 8)], []
+    for x, stride in zip(maps, (4.0, 8.0)):
+        anchors = layers.anchor_generator(x, [stride * 2, stride * 3], [0.5, 1.0], [1.0] * 4, [stride, stride])
+        scores, moves = layers.sigmoid(layers.conv2d(x, 4, 1)), layers.conv2d(x, 16, 1) * 0.2
+        found.append(layers.generate_proposals(scores, moves, info, *anchors, 30, 6, 0.7, 6.0))
+    rois = layers.collect_fpn_proposals([pair[0] for pair in found], [pair[1] for pair in found], 2, 3, 14)
+    feed = {"image": numbers("image", 2, 2, 32, 48), "info": np.float32([[32, 48, 1], [30, 40, 2]])}
+    return feed, info, maps, (anchors, scores, moves), rois
+
+
+def faster_rcnn():
+    feed, info, maps, _, rois = proposed()
+    levels, places = layers.distribute_fpn_proposals(rois, 2, 3, 3, 14)
+    parts = [layers.roi_align(x, own, 2, 2, scale, 2) for x, own, scale in zip(maps, levels, (0.25, 0.125))]
+    features = layers.lod_reset(layers.gather(layers.concat(parts), places), rois)
+    scores, moves = layers.fc(features, 3, act="softmax"), layers.fc(features, 12)
+    original = rois / layers.sequence_expand(layers.slice(info, [1], [2], [3]), rois)
+    spread = [0.1, 0.1, 0.2, 0.2]
+    boxes = layers.box_coder(original, spread, layers.reshape(moves, [-1, 3, 4]), "decode_center_size", False, axis=1)
+    found = layers.multiclass_nms(layers.box_clip(boxes, info), scores, 0.05, -1, 5, 0.5, False)
+    _, next_stage = layers.box_decoder_and_assign(rois, layers.assign(np.float32(spread)), moves, scores, 4.135)
+    return feed, [rois, found, next_stage, layers.roi_pool(maps[0], rois, 2, 2, 0.25)]
+
+
+def rcnn_targets(use_random=False):
+    feed, info, _, (anchors, scores, moves), rois = proposed()
+    boxes, points = fluid.data("boxes", [None, 4], lod_level=1), fluid.data("points", [None, 2], lod_level=3)
+    kinds, crowds = (fluid.data(name, [None, 1], "int32", lod_level=1) for name in ("kinds", "crowds"))
+    heads = [layers.reshape(layers.transpose(x, [0, 2, 3, 1]), [0, -1, n]) for x, n in ((moves, 4), (scores, 1))]
+    flat = [layers.reshape(x, [-1, 4]) for x in anchors]
+    first = layers.rpn_target_assign(*heads, *flat, boxes, crowds, info, 8, 2.0, use_random=use_random)
+    common = {"fg_thresh": 0.3, "bg_thresh_hi": 0.3, "class_nums": 3, "use_random": use_random}
+    second = layers.generate_proposal_labels(rois, kinds, crowds, boxes, info, 6, 0.5, **common)
+    third = layers.generate_proposal_labels(
+        second[0], kinds, crowds, boxes, info / info, is_cls_agnostic=True, is_cascade_rcnn=True, **common
+    )
+    masks = layers.generate_mask_labels(info, kinds, crowds, points, second[0], second[1], 3, 3)
+    truths = np.float32([[4, 5, 22, 24], [25, 3, 44, 17], [1, 1, 40, 30], [5, 2, 15, 12]])
+    outlines = [[[a, b], [c, b], [c, (b + d) / 2 + 1], [a, d]] for a, b, c, d in truths]
+    feed.update(
+        boxes=sequences(truths, 3, 1),
+        kinds=sequences(np.int32([[1], [2], [1], [2]]), 3, 1),
+        crowds=sequences(np.int32([[0], [0], [1], [0]]), 3, 1),
+        points=fluid.create_lod_tensor(np.float32(outlines).reshape(-1, 2), [[3, 1], [1] * 4, [4] * 4], CPU),
+    )
+    return feed, [*first, *second, *third, *masks]
+
+
 def words():
     ids = fluid.data("words", [None, 1], "int64", lod_level=1)
     return {"words": sequences(np.int64([[1], [4], [2], [0], [3], [3]]), 2, 1, 3)}, layers.embedding(ids, [5, 6])
@@ -133,6 +184,37 @@ def stepped():
     return feed, [layers.sequence_last_step(steps())]
 
 
+def stepped_from_a_state():
+    (feed, x), steps = words(), layers.DynamicRNN()
+    summary = layers.fc(layers.sequence_pool(x, "sum"), 3)
+    doubled = x * 2
+    with steps.block():
+        row, memory = steps.step_input(x), steps.memory(init=summary, need_reorder=True)
+        hidden = layers.fc([row, memory, layers.sequence_pool(steps.static_input(doubled), "average")], 3, act="tanh")
+        steps.update_memory(memory, hidden)
+        steps.output(hidden, row + 1)
+    hidden, rows = steps()
+    return feed, [hidden, rows, layers.sequence_pool(hidden, "max")]
+
+
+def unrolled():
+    x, steps = fluid.data("x", [4, None, 3]), layers.StaticRNN()
+    start = layers.reduce_sum(x, 0)
+    with steps.step():
+        row = steps.step_input(x)
+        memory, total = steps.memory(shape=[-1, 2], batch_ref=row), steps.memory(init=start)
+        hidden, added = layers.fc([row, memory], 2, act="tanh"), total + row
+        steps.update_memory(memory, hidden)
+        steps.update_memory(total, added)
+        steps.output(hidden, added)
+    return {"x": numbers("x", 4, 2, 3)}, steps()
+
+
+def one_sided():
+    feed, outputs = if_else()
+    return {"x": np.abs(feed["x"])}, outputs
+
+
 def tagged():
     feed, x = words()
     cost = layers.linear_chain_crf(x, fluid.default_main_program().global_block().var("words"), "moves")
@@ -147,9 +229,36 @@ def decoded():
     return feed, [layers.crf_decoding(x, fluid.ParamAttr("moves")), layers.sequence_softmax(layers.fc(x, 1)), rows]
 
 
-SEQUENCES = [pooled, recurrent, stepped, tagged, decoded]
-EXPORTED = [pooled, recurrent, decoded, beams, switch]  # whose files for inference are kept too
-PROGRAMS = [cells, beams, switch, if_else, appended_op, entropy, clipped_step, ssd, *SEQUENCES]
+SEQUENCES = [pooled, recurrent, stepped, stepped_from_a_state, tagged, decoded]
+# Those whose files for inference are kept too.
+EXPORTED = [
+    pooled,
+    recurrent,
+    decoded,
+    beams,
+    switch,
+    stepped,
+    stepped_from_a_state,
+    unrolled,
+    if_else,
+    one_sided,
+    faster_rcnn,
+]
+PROGRAMS = [
+    cells,
+    beams,
+    switch,
+    if_else,
+    one_sided,
+    unrolled,
+    appended_op,
+    entropy,
+    clipped_step,
+    ssd,
+    faster_rcnn,
+    rcnn_targets,
+    *SEQUENCES,
+]
 
 
 def prepared(build):

@@ -5,10 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import paddle
+import paddle.jit.stored_boxes
 import paddle.jit.stored_fused
 import paddle.jit.stored_layers
 import paddle.jit.stored_linalg
 import paddle.jit.stored_sequences
+import paddle.jit.stored_steps
 from paddle.tensor.indexed import diagonal_mask
 from yuloh.core.tensor import Tensor
 from yuloh.formats import legacy_ops

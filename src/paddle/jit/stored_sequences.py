@@ -16,7 +16,7 @@ from yuloh.ops import sequence
 Rule = Callable[[Tensor, Tensor, Slots, Attrs], Slots]
 
 
-def _reads(op_type: str, slot: str = "X") -> Callable[[Rule], Rule]:
+def on_sequences(op_type: str, slot: str = "X") -> Callable[[Rule], Rule]:
     """Decorate a function of the rows in `slot`, the lengths of their sequences, and the op's slots and attributes."""
 
     def register(function: Rule) -> Rule:
@@ -32,23 +32,23 @@ def _reads(op_type: str, slot: str = "X") -> Callable[[Rule], Rule]:
     return register
 
 
-@_reads("sequence_pool")
+@on_sequences("sequence_pool")
 def _pool(x: Tensor, lengths: Tensor, inputs: Slots, attrs: Attrs) -> Slots:
     out = paddle.static.nn.sequence_lod.pooled(x, lengths, attrs["pooltype"], attrs.get("pad_value", 0))
     return {"Out": [out], f"Out{LENGTHS}": [None]}
 
 
-@_reads("sequence_softmax")
+@on_sequences("sequence_softmax")
 def _softmax(x: Tensor, lengths: Tensor, inputs: Slots, attrs: Attrs) -> Slots:
     return {"Out": [paddle.static.nn.sequence_lod.softmax_within(x, lengths)]}
 
 
-@_reads("sequence_reverse")
+@on_sequences("sequence_reverse")
 def _reverse(x: Tensor, lengths: Tensor, inputs: Slots, attrs: Attrs) -> Slots:
     return {"Y": [sequence.backwards(x, lengths)]}
 
 
-@_reads("sequence_conv")
+@on_sequences("sequence_conv")
 def _conv(x: Tensor, lengths: Tensor, inputs: Slots, attrs: Attrs) -> Slots:
     if attrs.get("paddingTrainable") or attrs.get("contextStride", 1) != 1:
         raise NotImplementedError("it has trained padding, or a stride")
@@ -56,12 +56,26 @@ def _conv(x: Tensor, lengths: Tensor, inputs: Slots, attrs: Attrs) -> Slots:
     return {"Out": [context.flatten(1) @ inputs["Filter"][0]]}
 
 
+@on_sequences("lod_reset", "Y")
+def _lod_reset(y: Tensor, lengths: Tensor, inputs: Slots, attrs: Attrs) -> Slots:
+    return {"Out": inputs["X"], f"Out{LENGTHS}": [lengths]}
+
+
+@on_sequences("sequence_expand_as", "Y")
+@on_sequences("sequence_expand", "Y")
+def _expand(y: Tensor, lengths: Tensor, inputs: Slots, attrs: Attrs) -> Slots:
+    """Each row of `X`, once for every row of its sequence in `Y`."""
+    if f"X{LENGTHS}" in inputs:
+        raise NotImplementedError("it repeats whole sequences")
+    return {"Out": [inputs["X"][0].index_select(sequence.row_places(lengths, rows=y.dims[0])[0])]}
+
+
 def _start(inputs: Slots, slot: str, lengths: Tensor) -> Tensor:
     weight = inputs["Weight"][0]
     return inputs[slot][0] if inputs.get(slot) else paddle.zeros([lengths.dims[0], weight.dims[0]], weight.dtype)
 
 
-@_reads("gru", "Input")
+@on_sequences("gru", "Input")
 def _gru(x: Tensor, lengths: Tensor, inputs: Slots, attrs: Attrs) -> Slots:
     from paddle.static.nn.recurrences import gru  # which few models need
 
@@ -72,7 +86,7 @@ def _gru(x: Tensor, lengths: Tensor, inputs: Slots, attrs: Attrs) -> Slots:
     }
 
 
-@_reads("lstm", "Input")
+@on_sequences("lstm", "Input")
 def _lstm(x: Tensor, lengths: Tensor, inputs: Slots, attrs: Attrs) -> Slots:
     from paddle.static.nn.recurrences import lstm
 
@@ -100,7 +114,7 @@ def _unpad(inputs: Slots, attrs: Attrs) -> Slots:
     return {"Out": [sequence.packed(x if x.ndim > 2 else x.unsqueeze(2), lengths, rows)], f"Out{LENGTHS}": [lengths]}
 
 
-@_reads("sequence_pad")
+@on_sequences("sequence_pad")
 def _pad(x: Tensor, lengths: Tensor, inputs: Slots, attrs: Attrs) -> Slots:
     out, lengths = paddle.static.nn.sequence_lod.padded_to(x, lengths, inputs["PadValue"][0], attrs["padded_length"])
     return {"Out": [out], "Length": [lengths], f"Out{LENGTHS}": [None], f"Length{LENGTHS}": [None]}

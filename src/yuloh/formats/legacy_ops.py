@@ -28,6 +28,7 @@ _ALIASES = {
     "expand_as": "expand_as_v2",
     "one_hot": "one_hot_v2",
     "crop": "crop_tensor",
+    "rnn_memory_helper": "assign",
     **{f"{kind}_interp": f"{kind}_interp_v2" for kind in ("nearest", "linear", "bilinear", "trilinear", "bicubic")},
 }
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -13,11 +15,11 @@ from yuloh.formats.files import blaming
 from yuloh.formats.program import LENGTHS, Declared, StoredProgram, defined
 from yuloh.graph import control_flow
 from yuloh.graph.control_flow import Undefined
-from yuloh.graph.tensor_array import TensorArray
-from yuloh.ops.movement import reshape
+from yuloh.graph.tensor_array import TensorArray, as_tensor
+from yuloh.ops.movement import flip, reshape
 
 _TENSOR, _ARRAY = 7, 13
-_STRUCTURAL = {"feed", "fetch", "conditional_block", "conditional_block_infer", "while", "select_input"}
+_STRUCTURAL = {"feed", "fetch", "conditional_block", "conditional_block_infer", "while", "recurrent", "select_input"}
 _LENGTHS = f"{LENGTHS}0"  # after a variable's name: the lengths of its sequences
 _NO_VALUE = 1.7711300426541744e27  # what Paddle's tracer puts in a variable that a path leaves unassigned
 
@@ -107,6 +109,8 @@ class LegacyProgram(StoredProgram):
             with blaming(self.label, f"cannot run op {position} of block {index}, {op.type}"):
                 if op.type == "while":
                     self._loop(op, values, training)
+                elif op.type == "recurrent":
+                    self._steps(op, values, training)
                 elif op.type.startswith("conditional_block"):
                     self._branch(op, values, training)
                 elif op.type == "select_input":
@@ -126,15 +130,16 @@ class LegacyProgram(StoredProgram):
         inputs = {slot: [defined(values[name], name) for name in names] for slot, names in slots.items()}
         attrs = op.attrs | {key: [values[name] for name in names] for key, names in op.held.items()}
         lengths = {
-            slot + LENGTHS: [values[names[0] + _LENGTHS]]
+            slot + LENGTHS: [values.get(name + _LENGTHS) for name in names]
             for slot, names in slots.items()
             if names and values.get(names[0] + _LENGTHS) is not None
         }
         outputs = legacy_ops.call(op.type, inputs | lengths, attrs | {"is_test": not training})
         for slot, results in outputs.items():
             # Unless its rule says otherwise, an op's results have the sequences of its first operand that has any.
-            (own,) = outputs.get(slot + LENGTHS) or next(iter(lengths.values()), [None])
-            for name, result in zip(op.outputs.get(slot) or op.outputs.get(slot.lower(), []), results):
+            each = outputs.get(slot + LENGTHS) or next(iter(lengths.values()), [None])[:1]
+            names = op.outputs.get(slot) or op.outputs.get(slot.lower(), [])
+            for name, result, own in zip(names, results, itertools.cycle(each)):
                 # Before 2.5 there were no 0-d tensors, and what is one now had the shape [1].
                 old_scalar = name in self.vectors and isinstance(result, Tensor) and not result.ndim
                 values[name] = reshape(result, shape=(1,)) if old_scalar else result
@@ -161,6 +166,9 @@ class LegacyProgram(StoredProgram):
 
     def _branch(self, op: _Op, values: dict[str, Any], training: bool) -> None:
         condition, state = values[op.inputs["Cond"][0]], self._state(op, values)
+        if not op.attrs.get("is_scalar_condition", True):  # `IfElse` has chosen its rows, of which there may be none
+            values |= self._after(op, values, state, training)
+            return
         values |= control_flow.cond(
             condition, lambda: self._after(op, values, state, training), lambda: state, loose=True
         )
@@ -173,6 +181,27 @@ class LegacyProgram(StoredProgram):
             return after[condition], after
 
         values |= control_flow.loop(values[condition], step, self._state(op, values), loose=True)
+
+    def _steps(self, op: _Op, values: dict[str, Any], training: bool) -> None:
+        """`StaticRNN`: in its block, the name of an input stands for one step of it."""
+        stepped, outputs = op.inputs["inputs"], op.outputs["outputs"]
+        count, is_reversed = values[stepped[0]].dims[0], op.attrs.get("reverse")
+
+        def step(carried: Any) -> tuple[Tensor, Any]:
+            done, memories, history = carried
+            at = count - 1 - done if is_reversed else done
+            inner = values | {name: values[name][at] for name in stepped} | dict(zip(op.attrs["ex_states"], memories))
+            self._run_block(op.attrs["sub_block"], inner, training)
+            history = list(map(copy.copy, history))
+            for array, name in zip(history, outputs):
+                array.append(inner[name])
+            return done + 1 < count, (done + 1, [inner[name] for name in op.attrs["states"]], history)
+
+        first = [values[name] for name in op.inputs["initial_states"]]
+        going, carried = step((as_tensor(0), first, [TensorArray() for _ in outputs]))
+        for name, array in zip(outputs, control_flow.loop(going, step, carried)[2]):
+            steps = reshape(array.data, shape=(count, *array[0].dims))
+            values[name] = flip(steps, axis=(0,)) if is_reversed else steps
 
 
 def _select(mask: Tensor, options: Sequence[Any], first: int = 0) -> Any:

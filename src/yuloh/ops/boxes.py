@@ -208,7 +208,10 @@ def generate_proposals(
     eta: float,
     pixel_offset: bool,
 ) -> list[Spec]:
-    """A region proposal network's best boxes, their scores, and how many each image has."""
+    """A region proposal network's best boxes, their scores, and how many each image has.
+
+    A third column of `im_shape` is the factor by which each image was resized. `min_size` is measured before that.
+    """
     count = unknown()
     return [Spec((count, 4), scores.dtype), Spec((count, 1), scores.dtype), Spec(scores.shape[:1], dtypes.int32)]
 
@@ -216,14 +219,17 @@ def generate_proposals(
 @generate_proposals.kernel
 def _proposals_numpy(scores: Any, deltas: Any, im_shape: Any, anchors: Any, variances: Any, **limits: Any) -> Any:
     edge, found = int(limits["pixel_offset"]), []
-    for score, delta, image in zip(np.moveaxis(scores, 1, -1), np.moveaxis(deltas, 1, -1), im_shape[:, 1::-1]):
+    for score, delta, info in zip(np.moveaxis(scores, 1, -1), np.moveaxis(deltas, 1, -1), im_shape):
+        image, zoom = info[1::-1], info[2] if len(info) == 3 else 1
         order = best_first(score.ravel(), limits["pre_nms_top_n"] or -1)
         anchor, moved = anchors.reshape(-1, 4)[order], delta.reshape(-1, 4)[order] * variances.reshape(-1, 4)[order]
         size = anchor[:, 2:] - anchor[:, :2] + edge
         center = anchor[:, :2] + size / 2 + moved[:, :2] * size
         half = np.exp(np.minimum(moved[:, 2:], math.log(1000 / 16))) * size / 2
         low, high = (np.clip(corner, 0, image - edge) for corner in (center - half, center + half - edge))
-        large = (high - low + edge >= max(limits["min_size"], 1)) & (((low + high + 1) / 2 <= image) | (not edge))
+        large = ((high - low) / zoom + edge >= max(limits["min_size"], 1)) & (
+            ((low + high + 1) / 2 <= image) | (not edge)
+        )
         rows = np.column_stack([low, high, score.ravel()[order]])[large.all(1)]
         if limits["nms_thresh"] > 0:
             most = limits["post_nms_top_n"] if limits["post_nms_top_n"] > 0 else None

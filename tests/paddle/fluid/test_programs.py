@@ -36,7 +36,7 @@ def test_a_program_gives_paddles_results(build):
         check(build, stored.results(program, feed, fetches))
 
 
-@pytest.mark.parametrize("build", [*stored.SEQUENCES, stored.cells, stored.if_else])
+@pytest.mark.parametrize("build", [*stored.SEQUENCES, stored.cells, stored.if_else, stored.faster_rcnn])
 def test_a_saved_program_gives_them_too(build, tmp_path):
     program, feed, fetches = stored.prepared(build)
     fluid.io.save_inference_model(tmp_path, list(feed), fetches, fluid.Executor(), program)
@@ -83,3 +83,18 @@ def test_ssd_learns():
     executor = fluid.ParallelExecutor(False, main_program=program)
     losses = [executor.run(fetches, feed)[0].sum() for _ in range(10)]
     assert losses[-1] < 0.7 * losses[0]
+
+
+def test_a_proposal_network_learns_from_random_samples():
+    def build():
+        feed, (scores, offsets, labels, wanted, weights, *_) = stored.rcnn_targets(use_random=True)
+        loss = fluid.layers.sigmoid_cross_entropy_with_logits(scores, labels.astype("float32")).mean()
+        loss += ((offsets - wanted) * weights).square().mean()
+        fluid.optimizer.Adam(0.05).minimize(loss)
+        return feed, [loss, labels]
+
+    paddle.seed(0)
+    prepared = stored.prepared(build)
+    losses, labels = zip(*[stored.results(*prepared) for _ in range(20)])
+    assert np.mean(losses[-5:]) < np.mean(losses[:2]) * 0.9
+    assert all(len(each) <= 16 and 0 < each.sum() <= 8 for each in labels)

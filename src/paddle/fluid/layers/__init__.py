@@ -20,6 +20,11 @@ __getattr__ = lazy_attributes(
             bipartite_match box_coder detection_output iou_similarity multi_box_head multiclass_nms prior_box roi_align
             ssd_loss target_assign
         """,
+        "paddle.fluid.layers.regions": """
+            anchor_generator box_clip box_decoder_and_assign collect_fpn_proposals distribute_fpn_proposals
+            generate_proposals psroi_pool roi_pool
+        """,
+        "paddle.fluid.layers.targets": "generate_mask_labels generate_proposal_labels rpn_target_assign",
         "paddle.nn.decode": "BeamSearchDecoder Decoder",
         "paddle.vision.ops": "yolo_box",
         "paddle.fluid.layers.nn": """
