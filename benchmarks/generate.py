@@ -116,7 +116,7 @@ def main() -> None:
         rows = []
         for label, python, dtype in contenders:
             options = [f"--{key}={getattr(args, key)}" for key in ("paddle", "clock")]
-            command = [python, __file__, name, f"--child={dtype}", *options]
+            command = [python, "-P", __file__, name, f"--child={dtype}", *options]  # packages look for a `kernels`
             done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
             if done.returncode:
                 sys.exit(done.stderr)
