@@ -18,9 +18,11 @@ from yuloh.compiler.loop_ir import F32, F64
 from yuloh.compiler.schedule import Schedule, ceil_div
 from yuloh.compiler.terms import REDUCE, Term, load
 from yuloh.core.dtypes import DType, float32, float64
+from yuloh.core.spec import Spec
 from yuloh.core.strides import Ints
 from yuloh.ops import reduce
 
+FEW_PLANES = 4
 _WIDEST_DEPTHWISE = 11  # window or stride, since the kernel is unrolled along both
 
 
@@ -95,7 +97,7 @@ def _patches(schedule: Schedule, x: View, sizes: Ints, window: Ints, geometry: G
         ahead = min(max(before, 0), extent)
         pads.append((ahead, extent - ahead - x.shape[axis]))
     # A few planes are read well enough where they lie; many would thrash the cache. Converting needs long runs.
-    stays = x.shape[1] <= 4 and geometry.groups == 1 and element in (F32, F64) and x.dtype is _summed_in(x)
+    stays = x.shape[1] <= FEW_PLANES and geometry.groups == 1 and element in (F32, F64) and x.dtype is _summed_in(x)
     order = x.order if stays else channels_last(len(x.shape))
     if any(map(any, pads)):
         x = loops.padded(schedule, x, pads, 0.0, order)
@@ -112,15 +114,28 @@ def _by_group(view: View, axis: int, groups: int) -> tuple[View, Walk]:
     return view.sliced(axis, 0, size), Walk(((groups, size * view.strides[axis]),))
 
 
-def convolve(schedule: Schedule, x: View, weight: View, out: View, geometry: Geometry, epilogue: Epilogue) -> None:
-    """`out` has adjacent channels, and is dense if there is an epilogue."""
-    rank, groups, window = len(x.shape) - 2, geometry.groups, weight.shape[2:]
-    members = weight.shape[1]
+def _is_depthwise(schedule: Schedule, x: View | Spec, weight: View, out: View | Spec, geometry: Geometry) -> bool:
+    members, window = weight.shape[1], weight.shape[2:]
     shares_vector = members == 1 or (
         members in (2, 4, 8) and members < channel_lanes(schedule, x.shape[1]) and members * window[-1] <= 24
     )
-    is_depthwise = rank == 2 and groups > 1 and x.shape[1] == out.shape[1] and shares_vector
-    if is_depthwise and out.dtype is float32 and max(window[1], geometry.strides[1]) <= _WIDEST_DEPTHWISE:
+    is_depthwise = len(window) == 2 and geometry.groups > 1 and x.shape[1] == out.shape[1] and shares_vector
+    return is_depthwise and out.dtype is float32 and max(window[1], geometry.strides[1]) <= _WIDEST_DEPTHWISE
+
+
+def direct_element(schedule: Schedule, x: Spec, weight: View, out: Spec, geometry: Geometry) -> str | None:
+    """The type in which `convolve` will multiply patches, or None if it will take another way."""
+    if _is_depthwise(schedule, x, weight, out, geometry):
+        return None
+    element = gemm.multiplied_in(schedule, x, weight, weight.size // weight.shape[0])
+    size = _winograd_size(schedule, weight.shape, out.shape, geometry, weight.buffer.is_lasting, element)
+    return element if size is None else None
+
+
+def convolve(schedule: Schedule, x: View, weight: View, out: View, geometry: Geometry, epilogue: Epilogue) -> None:
+    """`out` has adjacent channels."""
+    rank, groups, window = len(x.shape) - 2, geometry.groups, weight.shape[2:]
+    if _is_depthwise(schedule, x, weight, out, geometry):
         x = with_adjacent_channels(schedule, x, float32)
         weight = schedule.derive(_widened(schedule, weight), "depthwise", _with_adjacent_outputs).permuted(1, 0, 2, 3)
         depthwise.launch(schedule, x, weight, out, geometry.strides, geometry.before, geometry.dilations, epilogue)

@@ -105,17 +105,20 @@ def _emit(low: VectorLowering, results: Sequence[View]) -> None:
 
 
 def _reused_output(group: Group, out: View, matrix: View) -> View:
-    """Where a product writes. If only its epilogue reads that, it is the memory of one of the epilogue's results."""
+    """Where a product writes. If only its epilogue reads that, it is the place of one of the epilogue's results.
+
+    An image may be any part of a buffer, such as the inside of a border.
+    """
     read = {view.buffer for view in group.reads}
     for view, *_ in () if group.keeps_result else [x for x in group.stores if x.view.buffer not in read]:
-        if view.buffer.nbytes == matrix.buffer.nbytes and terms.is_same_place(
-            view, matrix._replace(buffer=view.buffer)
-        ):
+        is_image = len(view.shape) > 2
+        if view.dtype is matrix.dtype and (view.strides[-1] == 1 if is_image else view.is_dense(None)):
 
             def move(other: View, place: View = view) -> View:
                 return place if other.buffer is matrix.buffer else other
 
             values = terms.moved([store.terms[0] for store in group.stores], move) or []
             group.set_stores([store._replace(terms=[value]) for store, value in zip(group.stores, values, strict=True)])
-            return out._replace(buffer=view.buffer)
+            last = len(view.shape) - 1
+            return view.permuted(0, last, *range(1, last)) if is_image else view.restrided(out.shape, out.strides)
     return out

@@ -48,7 +48,7 @@ class Group:
         self.domain: Ints
         self.order: Ints
         if isinstance(first, Call):
-            self.domain, self.order = (first.matrix.shape, (0, 1)) if first.matrix else ((), ())
+            self.domain, self.order = (first.matrix.shape, first.matrix.order) if first.matrix else ((), ())
             self.set_stores([])
         else:
             self.domain, self.axes, self.order = first.store.view.shape, first.axes, _order(first.store, first.axes)

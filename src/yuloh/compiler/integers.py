@@ -51,7 +51,7 @@ def as_levels(weight: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray] | 
 
 
 integer_products = Pass("integer products")
-avoid_divisions = Pass("avoid divisions")
+merge_steps = Pass("merge steps")
 
 
 def with_integer_products(graph: Graph, constants: dict[Var, Tensor]) -> tuple[Graph, dict[Var, Tensor]] | None:
@@ -59,7 +59,7 @@ def with_integer_products(graph: Graph, constants: dict[Var, Tensor]) -> tuple[G
     if {ew.rint, ew.floor}.isdisjoint([node.op for node in graph.nodes]):
         return None
     graph, constants, fired = integer_products(graph, constants)
-    return avoid_divisions(graph, constants)[:2] if fired else None
+    return merge_steps(graph, constants)[:2] if fired else None
 
 
 def _number(rewriter: Rewriter, var: Var) -> float | None:
@@ -111,7 +111,9 @@ def _levels(rewriter: Rewriter, var: Var) -> tuple[Var, float] | None:
     """`var` as int8 levels and a step."""
     low, high, is_whole = _range_of(rewriter, var)
     if is_whole and low >= -128 and high <= 127:
-        return rewriter.emit(ew.cast, var, dtype=dtypes.int8), 1.0
+        if (key := (var, dtypes.int8)) not in rewriter.memo:
+            rewriter.memo[key] = rewriter.emit(ew.cast, var, dtype=dtypes.int8)
+        return rewriter.memo[key], 1.0
     match var.node:
         case Node(ew.multiply | ew.divide as op, [x, y]) if (number := _number(rewriter, y)) and x.spec == var.spec:
             found = _levels(rewriter, x)
@@ -152,11 +154,25 @@ def multiply_levels(rewriter: Rewriter, node: Node) -> Var | None:
     return rewriter.emit(ew.multiply, product, rewriter.constant(factors), result=result)
 
 
-@avoid_divisions.rule(ew.divide)
+@merge_steps.rule(ew.divide)
 def multiply_by_reciprocal(rewriter: Rewriter, node: Node) -> Var | None:
     """x / step -> x * (1 / step). Beside an integer product, dividing would take most of the time."""
     (x, y), result = node.inputs, node.specs[0]
     step = _number(rewriter, y) if result.dtype is dtypes.float32 else None
     if step is None or not 1e-20 < abs(step) < 1e20:
         return None
-    return rewriter.emit(ew.multiply, x, rewriter.constant(np.full(y.spec.shape, 1 / step, np.float32)), result=result)
+    factor = rewriter.constant(np.full(y.spec.shape, 1 / step, np.float32))
+    return rewriter.visit(Node(ew.multiply, [x, factor], {}, [result]))[0]
+
+
+@merge_steps.rule(ew.multiply)
+def merge_factors(rewriter: Rewriter, node: Node) -> Var | None:
+    """(x * a) * b -> x * (a * b), for constants by channel. It changes rounding."""
+    inner = rewriter.sole_producer(node.inputs[0], ew.multiply)
+    if inner is None or node.specs[0].dtype is not dtypes.float32 or inner.specs != node.specs:
+        return None
+    a, b = rewriter.value(inner.inputs[1]), rewriter.value(node.inputs[1])
+    if a is None or b is None or (merged := a * b).size > max(a.size, b.size):
+        return None
+    is_moderate = ((merged == 0) | (np.abs(merged) > 1e-20)).all() and (np.abs(merged) < 1e20).all()
+    return rewriter.emit(ew.multiply, inner.inputs[0], rewriter.constant(merged)) if is_moderate else None

@@ -206,32 +206,36 @@ def _note_in_step(schedule: Schedule, group: Group) -> None:
         schedule.in_step.update([(x.view.buffer, output.buffer) for x in read if x.view.buffer not in apart])
 
 
-def _bias_and_bounds(schedule: Schedule, group: Group) -> list[int] | None:
-    """The words for an epilogue that adds a bias to a product where it lies, then perhaps clamps it."""
+def _finishing(schedule: Schedule, group: Group) -> list[int] | None:
+    """The words for an epilogue that takes a product where it lies to `product * scale + bias`, and may clamp that."""
     (out, (term, *_), _), *others = group.stores
-    bounds = {}
+    bounds, columns = {}, {}
     for op in (ew.minimum, ew.maximum):
         if term.op is op and _is_bound(term.operands[1]):
             term, bounds[op] = term.operands[0], term.operands[1].detail
-    if others or term.op is not ew.add or term.dtype is not dtypes.float32:
+    for op in (ew.add, ew.multiply):
+        if term.op is op and (other := term.operands[1]).is_plain_load and other.view.buffer is not out.buffer:
+            *along_rows, step = terms.steps_of(other.view)
+            if step == 1 and not any(along_rows):
+                term, columns[op] = term.operands[0], other.view
+    if others or ew.add not in columns or term.dtype is not dtypes.float32:
         return None
-    product, bias = term.operands
-    if not (product.is_plain_load and bias.is_plain_load and is_same_place(product.view, out)):
-        return None
-    if terms.steps_of(bias.view) != (0, 1) or bias.view.buffer is out.buffer:
+    if not term.is_plain_load or not is_same_place(term.view, out):
         return None
     limits = np.array([bounds.get(ew.maximum, -np.inf), bounds.get(ew.minimum, np.inf)], np.float32)
-    return [IN_REGISTERS, schedule.address(bias.view), *limits.view(np.int32).tolist()]
+    scale = schedule.address(columns[ew.multiply]) if ew.multiply in columns else 0
+    return [IN_REGISTERS, schedule.address(columns[ew.add]), *limits.view(np.int32).tolist(), scale]
 
 
 def epilogue(schedule: Schedule, group: Group, in_registers: bool) -> list[int]:
     """The words by which a product calls its group on a part of its result: an address, then the arguments."""
-    if in_registers and (words := _bias_and_bounds(schedule, group)):
+    if in_registers and (words := _finishing(schedule, group)):
         return words
     encoder = _Encoder(group)
-    loops = list(zip(group.domain, zip(*map(terms.steps_of, encoder.views))))
-    program, words = encoder.encode(schedule, loops)
-    return [schedule.function(fused.epilogue_kernel, program), *words]
+    strides, last = [terms.steps_of(view) for view in encoder.views], len(group.domain) - 1
+    rows = merged(group.domain, strides, range(last)) or [(1, (0,) * len(strides))]
+    program, words = encoder.encode(schedule, [*rows, (group.domain[last], tuple([steps[last] for steps in strides]))])
+    return [schedule.function(fused.epilogue_kernel, program._replace(row_loops=len(rows))), *words]
 
 
 def compute(schedule: Schedule, term: Term, destination: View, axes: Ints = (), order: Ints | None = None) -> None:

@@ -240,4 +240,4 @@ class Call(NamedTuple):
     writes: list[View]
     run: Callable[..., None]
     is_foreign: bool = False  # it runs other ops, or waits for the device
-    matrix: View | None = None  # its result, if it can run an epilogue on the rows of this as it goes
+    matrix: View | None = None  # its result, if it can run an epilogue on rows as it goes. The last axis is a row's

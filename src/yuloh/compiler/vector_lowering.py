@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,7 @@ class VectorLowering(Lowering):
     def __init__(self, schedule: Schedule, graph: Graph, views: dict[Var, View]) -> None:
         self.schedule = schedule
         self.products: set[Buffer] = set()  # the results that an epilogue can finish
+        self.operands: dict[Hashable, View] = {}  # of products, as their kernels read them
         super().__init__(graph, views)
 
     @abc.abstractmethod

@@ -18,6 +18,7 @@ from yuloh.ops import elementwise as ew
 from yuloh.ops.conv import conv, conv_by_input
 from yuloh.ops.matmul import gemm
 
+_LARGEST_SCALED = 1 << 16  # elements of a weight
 _GROWTH = 4096  # elements that folding may add; a large broadcast is cheaper left as addressing
 
 
@@ -67,29 +68,45 @@ def _weight_axis(rewriter: Rewriter, var: Var) -> tuple[int, int] | None:
     return (1, 0) if node.op is conv else (var.spec.ndim - 1, node.inputs[1].spec.ndim - 1)
 
 
+def _without_constant(rewriter: Rewriter, var: Var, op: Op) -> tuple[Var, np.ndarray | None]:
+    """`x` and `c`, if `var` is `op(x, c)` for a constant `c` and has one reader. Otherwise `var` itself, and None."""
+    node = rewriter.sole_producer(var, op)
+    if node is None or node.inputs[1] not in rewriter.constants:
+        return var, None
+    return node.inputs[0], rewriter.value(node.inputs[1])
+
+
 @simplify.rule(ew.add, ew.subtract, ew.multiply)
 def fold_affine(rewriter: Rewriter, node: Node) -> Var | None:
-    """(product(x, w) + b) * s -> product(x, w * s) + b * s, and (product + b) + c -> product + (b + c).
+    """Any constant scales and shifts of product(x, w) -> product(x, w) * s + b, or product(x, w * s) + b.
 
-    It takes in batch norm, and constants that are scalar or per feature. It changes rounding.
+    It takes in batch norm, and constants that are scalar or per feature. It changes rounding. Only a small weight is
+    scaled: that makes a second copy, and beside a large one the multiplication costs nothing.
     """
     x, other = node.inputs[::-1] if node.op is not ew.subtract and node.inputs[0] in rewriter.constants else node.inputs
-    value, bias, spec = rewriter.value(other), None, node.outputs[0].spec
-    if rewriter.sole_producer(x, ew.add) and x.node.inputs[1] in rewriter.constants:
-        x, bias = x.node.inputs[0], rewriter.value(x.node.inputs[1])
-    axes = _weight_axis(rewriter, x)
+    x, bias = _without_constant(rewriter, x, ew.add)
+    x, scale = _without_constant(rewriter, x, ew.multiply)
+    axes, spec = _weight_axis(rewriter, x), node.outputs[0].spec
+    value = None if axes is None else rewriter.value(other)
     if value is None or axes is None or x.spec != spec or not np.isfinite(value).all():
         return None
-    if value.size not in (1, ((1,) * (spec.ndim - value.ndim) + value.shape)[axes[0]]):
-        return None
+    for each in (value, scale):
+        if each is not None and each.size not in (1, ((1,) * (spec.ndim - each.ndim) + each.shape)[axes[0]]):
+            return None
     if node.op is ew.multiply:
-        source, weight = x.node.inputs[0], array_of(rewriter.constants[x.node.inputs[1]])
-        factors = value.reshape([-1 if axis == axes[1] else 1 for axis in range(weight.ndim)])
-        (x,) = rewriter.visit(Node(x.node.op, [source, rewriter.constant(weight * factors)], x.node.attrs, [spec]))
-        bias = None if bias is None else bias * value
+        scale, bias = value if scale is None else scale * value, None if bias is None else bias * value
     else:
         term = -value if node.op is ew.subtract else value
         bias = term if bias is None else bias + term
+    source, weight = x.node.inputs
+    if scale is not None and weight.spec.size <= _LARGEST_SCALED:
+        factors = scale.reshape([-1 if axis == axes[1] else 1 for axis in range(weight.spec.ndim)])
+        scaled = rewriter.constant(array_of(rewriter.constants[weight]) * factors)
+        (x,) = rewriter.visit(Node(x.node.op, [source, scaled], x.node.attrs, [spec]))
+    elif scale is not None:
+        features = (weight.spec.shape[axes[1]], *[1] * (spec.ndim - 1 - axes[0]))
+        factors = np.broadcast_to(scale.ravel(), features[:1]).reshape(features).copy()
+        x = rewriter.emit(ew.multiply, x, rewriter.constant(factors), result=spec)
     return x if bias is None else rewriter.emit(ew.add, x, rewriter.constant(bias), result=spec)
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from yuloh.compiler.kernels import factors
 from yuloh.compiler.kernels.packing import DEPTH_BLOCK, Matrix, Tile
-from yuloh.compiler.loop_ir import BOOL, BYTES, I8, I32, I64, U8, Pointer, Value
+from yuloh.compiler.loop_ir import BOOL, BYTES, I64, Pointer, Value
 
 BAND = 24  # the most rows between calls of the epilogue. A band that is copied has just so many.
 _ROW_WORDS = DEPTH_BLOCK + 16  # a converted row has room for a vector past its end
@@ -20,7 +20,7 @@ COPIED_WORDS = (_ROW_WORDS + 2) * BAND  # a band, then a number of 64 bits for e
 
 def choose_reading(left: Matrix, tile: Tile, is_reused: bool) -> str:
     if left.element != tile.element or left.columns.run % tile.group:
-        return "converted" if left.columns.run >= 8 or tile.element == U8 else "copied"
+        return "converted" if left.columns.run >= 8 else "copied"
     if left.columns.stride == 1:
         return "adjacent"
     return "copied" if left.rows.run >= BAND and is_reused else "table"
@@ -61,7 +61,7 @@ class Reader:
         self.elements = elements
         self.run = run
         self.height = BAND - BAND % tile.rows
-        self.element = factors.left_of(tile.element)
+        self.element = tile.element
         self.copy = Pointer(k.scratch, tile.word)
         self.notes = Pointer((self.copy + _ROW_WORDS * BAND).address, I64)
 
@@ -90,15 +90,11 @@ class Reader:
 
         return read
 
-    def corrections(self, band: Value, row: Value) -> list[Value]:
-        """What each row of a tile must start from, to undo the raising of the right operand's bytes."""
-        return [self.notes[row - band + r].to(I32) * -128 for r in range(self.tile.rows)]
-
     def _convert(self, band: Value, top: Value, depth: Value) -> None:
         k, tile, lanes = self.k, self.tile, self.k.target.lanes
         first, last = top * tile.group, k.min((top + depth) * tile.group, self.elements)
         first_run = first - first % self.run
-        if self.rows.start.element == self.element:
+        if BYTES[self.rows.start.element] == BYTES[self.element]:
             lanes *= tile.group
         count = (k.min(self.height, self.rows.end - band) + tile.rows - 1) // tile.rows * tile.rows
         with k.loop(0, count) as r:
@@ -112,12 +108,6 @@ class Reader:
                     (line + at).store(factors.as_factor((source + shift + at).load(lanes, mask), self.element))
             if tile.group > 1:
                 (line + last).store(k.constant(0, self.element, 64 // BYTES[self.element]))
-            if tile.element == U8:
-                total = k.variable(k.constant(0, I32, tile.lanes))
-                with k.loop(0, depth, tile.lanes) as at:
-                    ones = k.constant(1, U8, 4 * tile.lanes)
-                    total.set(k.dot(total.get(), ones, (words + at).load(tile.lanes).bits(I8)))
-                (self.notes + r).store(k.across(total.get(), Value.__add__).to(I64))
 
     def _copy(self, band: Value, top: Value, depth: Value) -> None:
         k, count, group, offsets = self.k, self.tile.rows, self.tile.group, self.notes

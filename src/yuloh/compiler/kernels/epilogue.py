@@ -8,7 +8,7 @@ from typing import Any
 from yuloh.compiler.loop_ir import F32, I64, Kernel, Pointer, Value, Variable
 
 # Returns the words of the elementwise work that follows a product. It is called just before the step is added.
-# Its flag says whether the kernel can apply a bias and bounds in registers, which the first word then tells it to.
+# Its flag says whether the kernel can apply the `Finisher` in registers, which the first word then tells it to.
 Epilogue = Callable[[bool], list[int]]
 IN_REGISTERS = 1
 
@@ -24,7 +24,7 @@ def call_epilogue(k: Kernel, words: Pointer, *bounds: Any) -> None:
 
 
 class Finisher:
-    """Applies the epilogue that needs no call: a bias, then bounds."""
+    """Applies the epilogue that needs no call: perhaps a scale, then a bias, then bounds."""
 
     def __init__(self, k: Kernel, words: Pointer) -> None:
         self.k = k
@@ -38,5 +38,9 @@ class Finisher:
         k, lanes = self.k, sums[0].slot.type.lanes
         bias = (self.bias + column).load(lanes, mask)
         low, high = [Pointer((self.words + i).address, F32).load().spread(lanes) for i in (2, 3)]
+        with k.when(self.words[4].ne(0)):
+            scale = (k.pointer(self.words[4]) + column).load(lanes, mask)
+            for total in sums:
+                total.set(total.get() * scale)
         for total in sums:
             total.set(k.min(high, k.max(low, total.get() + bias)))

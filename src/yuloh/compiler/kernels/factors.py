@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from yuloh.compiler.halves import converted
 from yuloh.compiler.loop_ir import BF16, BYTES, F32, F64, I8, I16, I32, U8, Type, Value
 
+RAISED = 128  # VNNI multiplies unsigned bytes by signed ones, so this is added to those of the left operand
+
 
 def group_of(element: str) -> int:
     """How many consecutive elements of the depth one word holds."""
@@ -18,14 +20,14 @@ def word_of(element: str) -> str:
     return F64 if element == F64 else F32
 
 
-def left_of(element: str) -> str:
-    """VNNI multiplies unsigned bytes by signed ones, so the right operand's are raised by 128."""
+def right_of(element: str) -> str:
+    """The type of the right operand's factors, where the left one's are `element`."""
     return I8 if element == U8 else element
 
 
 def as_factor(x: Value, element: str) -> Value:
-    if element == U8:
-        return (x ^ -128).bits(U8)
+    if element == U8 and x.type.element == I8:
+        return (x ^ -RAISED).bits(U8)
     if element == BF16 and x.type == Type(F32, 16) and x.kernel.target.has("avx512bf16"):
         return x.kernel.emit("to_bfloat_flushing", Type(BF16, 16), x)
     return converted(x, element)

@@ -33,6 +33,7 @@ from yuloh.compiler.loop_ir import BF16, BYTES, F32, F64, I8, I16, I32, I64, U8,
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
 from yuloh.compiler.target import PACKING_BYTES
 from yuloh.core.dtypes import int64
+from yuloh.core.spec import Spec
 from yuloh.core.traced import larger, smaller
 
 _PANEL_BLOCK_BYTES = 256 << 10  # of the right operand, which should stay in the second-level cache
@@ -79,6 +80,7 @@ def gemm_kernel(k: Kernel, tile: Tile, stored: str, reading: str, weights: str) 
     finisher = Finisher(k, epilogue)
     element = _panel_element(tile, weights)
     own_panels = Pointer((Pointer(k.scratch, tile.word) + COPIED_WORDS).address, element)
+    corrections = Pointer(k.scratch, I32) + (PACKING_BYTES - _PANEL_BLOCK_BYTES) // 4
 
     with k.flushing_subnormals(tile.word), k.loop(0, b.depth, b.depth_block) as top:
         depth = k.min(b.depth_block, b.depth - top)
@@ -91,12 +93,13 @@ def gemm_kernel(k: Kernel, tile: Tile, stored: str, reading: str, weights: str) 
         beside = k.pointer(source, element) + batch[1] + last_column * b.depth_block
         after = k.choose(last_column.eq(b.columns), ready + (b.padded_columns - first_column) * depth, beside)
         ahead = k.variable(k.choose(is_last, after, ready + depth * b.padded_columns).address)
+        if tile.element == U8:
+            _find_corrections(k, tile, panels, depth, last_column - first_column, corrections)
         with k.loop(first_row, last_row, left.height) as band:
             band_end = k.min(band + left.height, last_row)
             left.prepare(band, top, depth)
             with k.loop(band, band_end, tile.rows) as row:
                 read, outs = left.tile_at(band, row, top, depth), results.pointers(row, tile.rows)
-                initial = left.corrections(band, row) if tile.element == U8 else None
                 with k.loop(first_column, last_column, width) as column:
                     for each in outs:
                         for line in range(0, width, 64 // BYTES[tile.word]):
@@ -107,12 +110,26 @@ def gemm_kernel(k: Kernel, tile: Tile, stored: str, reading: str, weights: str) 
                         blocks = (b.depth + b.depth_block - 1) // b.depth_block
                         block = batch[1] // (b.depth * b.padded_columns) * blocks + top // b.depth_block
                         scales = k.pointer(a.scales) + block * b.padded_columns + column
+                    initial = corrections + (column - first_column) if tile.element == U8 else None
                     sums = _multiply(k, tile, read, panel, depth, scales, initial, (ahead, a.pace))
                     ending = finisher, is_last & finisher.is_wanted, batch[4] + column
                     _store(k, sums, [each + column for each in outs], last_column - column, top > 0, ending)
             with k.when(is_last):
                 rows, columns = batch[3], batch[4]
                 call_epilogue(k, epilogue, rows + band, rows + band_end, columns + first_column, columns + last_column)
+
+
+def _find_corrections(k: Kernel, tile: Tile, panels: Pointer, depth: Value, columns: Value, out: Pointer) -> None:
+    """What each column's sums must start from, to undo the raising of the left operand's bytes."""
+    lanes, raised = tile.lanes, k.constant(factors.RAISED, U8, 4 * tile.lanes)
+    with k.loop(0, columns, tile.width) as column:
+        sums = [k.variable(k.constant(0, I32, lanes)) for _ in range(tile.vectors)]
+        with k.loop(0, depth) as i:
+            for v, total in enumerate(sums):
+                words = (panels + column * depth + i * tile.width + v * lanes).load(lanes)
+                total.set(k.dot(total.get(), raised, words.bits(I8)))
+        for v, total in enumerate(sums):
+            (out + column + v * lanes).store(-total.get())
 
 
 def _multiply(
@@ -122,18 +139,19 @@ def _multiply(
     panel: Pointer,
     depth: Value,
     scales: Pointer | None,
-    initial: list[Value] | None,
+    initial: Pointer | None,
     fetching: tuple[Variable, Value],
 ) -> list[list[Variable]]:
     """The sums of one tile, by row and vector. `fetching` holds an address to prefetch, and its pace."""
     lanes, summed = tile.lanes, I32 if tile.element in (I8, U8, I16) else tile.word
-    starts = initial or [k.constant(0, summed)] * tile.rows
-    sums = [[k.variable(start.spread(lanes)) for _ in range(tile.vectors)] for start in starts]
+    zero = k.constant(0, summed, lanes)
+    starts = [zero if initial is None else (initial + v * lanes).load(lanes) for v in range(tile.vectors)]
+    sums = [[k.variable(start) for start in starts] for _ in range(tile.rows)]
 
     def added(total: Value, factor: Value, vector: Value) -> Value:
         if tile.group == 1:
             return k.fma(factor, vector, total)
-        return k.dot(total, vector.bits(tile.element), factor.bits(factors.left_of(tile.element)))
+        return k.dot(total, factor.bits(tile.element), vector.bits(factors.right_of(tile.element)))
 
     def step(i: Value) -> None:
         vectors = [narrow.load(panel + (i * tile.vectors + v) * lanes, lanes) for v in range(tile.vectors)]
@@ -212,15 +230,15 @@ def _batch_offsets(left: Walk, right: Walk | None, out: Walk, width: int) -> np.
     return table
 
 
-def multiplied_in(schedule: Schedule, left: View, right: View, depth: int) -> str:
+def multiplied_in(schedule: Schedule, left: View | Spec, right: View, depth: int) -> str:
     """The narrowest type that the processor multiplies, and that holds both operands or to which they may round.
 
-    `depth` is 0 for a product that must not be rounded.
+    `depth` is 0 for a product that must not be rounded. Unsigned bytes are signed ones that have been raised.
     """
     elements, dots = {ELEMENTS[left.dtype], ELEMENTS[right.dtype]}, schedule.target.dots
     if F64 in elements:
         return F64
-    if elements == {I8}:
+    if elements == {I8} or U8 in elements:
         return next((element for element in dots if element != BF16), F32)
     rounds = (schedule.rounds or schedule.weights == "bfloat16") and depth >= narrow.LEAST_DEPTH
     return BF16 if BF16 in dots and (rounds or elements <= {BF16, I8}) else F32
@@ -273,7 +291,7 @@ def product(
     if isinstance(right, Matrix) and (lasting or (rows > 2 * row_block and depth * columns <= _MOST_PACKED)):
         right = packed(schedule, right, tile)
     blocks = cut(tile, depth, columns, column_block, multiple)
-    assert COPIED_WORDS * BYTES[tile.word] + column_block * block_bytes <= PACKING_BYTES
+    assert COPIED_WORDS * BYTES[tile.word] + column_block * block_bytes <= PACKING_BYTES - _PANEL_BLOCK_BYTES
 
     weights, scales = right[-2:] if isinstance(right, Packed) else ("float32", None)
     reading = bands.choose_reading(left, tile, is_reused=column_block >= 2 * width)

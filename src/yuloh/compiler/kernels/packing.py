@@ -40,7 +40,7 @@ class Matrix(NamedTuple):
 
 
 class Tile(NamedTuple):
-    """`element` is the type in which the right operand is multiplied."""
+    """`element` is the type in which the left operand is multiplied."""
 
     rows: int
     vectors: int
@@ -180,7 +180,7 @@ def cut(tile: Tile, depth: int, columns: int, column_block: int, multiple: int =
 
 def packing_words(schedule: Schedule, right: Matrix | Levels | Packed, tile: Tile, blocks: Blocks) -> list[int]:
     """The arguments by which a kernel gets at the blocks of `right`."""
-    form, arguments = (tile.width, tile.lanes, tile.element), list[int]()
+    form, arguments = (tile.width, tile.lanes, factors.right_of(tile.element)), list[int]()
     if isinstance(right, Packed):
         pack, arguments = 0, [schedule.address(right.view)]
     elif isinstance(right, Levels):

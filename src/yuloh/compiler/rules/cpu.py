@@ -11,9 +11,11 @@ from yuloh.compiler import convolution, loops, recurrence, terms
 from yuloh.compiler.convolution import Geometry
 from yuloh.compiler.kernels import gemm, product, scan, thin, untake
 from yuloh.compiler.kernels.epilogue import Epilogue
+from yuloh.compiler.kernels.factors import RAISED
 from yuloh.compiler.kernels.levels import Levels
 from yuloh.compiler.kernels.packing import Matrix
 from yuloh.compiler.layout import View, Walk, channels_last
+from yuloh.compiler.loop_ir import BF16, U8
 from yuloh.compiler.lowering import Rules
 from yuloh.compiler.narrowing import NARROW, is_roundable
 from yuloh.compiler.rules import basics, indexing
@@ -25,7 +27,7 @@ from yuloh.core import dtypes
 from yuloh.core.dtypes import DType
 from yuloh.core.strides import Ints, dense_strides
 from yuloh.core.variates import LARGEST_MASK
-from yuloh.graph.ir import Node
+from yuloh.graph.ir import Node, Var
 from yuloh.ops import lookup, reduce, rnn
 from yuloh.ops import scan as scans
 from yuloh.ops.conv import conv, conv_by_input, conv_by_weight
@@ -40,6 +42,7 @@ RULES = Rules()
 _ALL = slice(None)
 _CROWD = 128  # terms in one place, beyond which a chain of float32 additions would drift
 _LEAST_SUMMED = 32  # terms, below which adding up a vector's lanes takes most of the time
+_FEW_COLUMNS = 64  # up to which a product converts its left operand only once
 _LEAST_TAKEN = 1 << 14  # elements, below which NumPy is done before a kernel's indices are checked
 
 
@@ -55,14 +58,18 @@ RULES[keep_mask] = basics.RULES[keep_mask]._replace(when=lambda node: node.specs
 
 @RULES.on(pad)
 def _pad(low: VectorLowering, node: Node, *, paddings: Pads, pad_value: float) -> View:
-    """Whatever computes the operand writes it inside the border."""
-    (x,), (shape, dtype) = node.inputs, node.specs[0]
-    term = low.term(x)
-    out = low.temporary(shape, dtype, terms.preferred_order(x.spec.shape, [term]))
-    pieces, inside = loops.border(out, paddings)
+    term, shape = low.term(node.inputs[0]), node.inputs[0].spec.shape
+    return _bordered(low, term, shape, paddings, pad_value, terms.preferred_order(shape, [term]))
+
+
+def _bordered(low: VectorLowering, term: Term, shape: Ints, pads: Pads, value: float, order: Ints) -> View:
+    """Whatever computes the term writes it inside the border."""
+    sizes = tuple([before + size + after for size, (before, after) in zip(shape, pads)])
+    out = low.temporary(sizes, term.dtype, order)
+    pieces, inside = loops.border(out, pads)
     low.put(inside, term, is_piece=True)
     for piece in pieces:
-        low.put(piece, low.number(pad_value, dtype, piece.shape), is_piece=True)
+        low.put(piece, low.number(value, term.dtype, piece.shape), is_piece=True)
     return out
 
 
@@ -141,16 +148,44 @@ def _inner_products(low: VectorLowering, node: Node) -> View:
     return low.reduced(reduce.sum, low.term(x, domain).to(dtype) * load(column).to(dtype), domain, (len(domain) - 1,))
 
 
+def _as_multiplied(low: VectorLowering, x: Var, element: str, pads: Pads, order: Ints) -> View:
+    """A product's left operand as its kernel reads it, so that whatever computes it also converts and pads it."""
+    dtype = {BF16: dtypes.bfloat16, U8: dtypes.uint8}.get(element, x.spec.dtype)
+    if dtype is x.spec.dtype and not any(map(any, pads)):
+        return low.memory(x)
+    if (key := (x, dtype, pads, order)) not in low.operands:
+        zero = RAISED if element == U8 else 0
+        term = low.term(x).to(dtypes.int32) + zero if zero else low.term(x)
+        low.operands[key] = _bordered(low, term.to(dtype), x.spec.shape, pads, zero, order)
+    return low.operands[key]
+
+
+def _left_operand(low: VectorLowering, node: Node, right: View, attrs: dict[str, Any]) -> tuple[View, dict[str, Any]]:
+    """With the attributes that then remain."""
+    x, result = node.inputs[0], node.specs[0]
+    none = ((0, 0),) * x.spec.ndim
+    if node.op is matrix_product and x.spec.shape[-2] > thin.MOST_ROWS and result.shape[-1] > _FEW_COLUMNS:
+        element = gemm.multiplied_in(low.schedule, x.spec, right, x.spec.shape[-1])
+        return _as_multiplied(low, x, element, none, tuple(range(x.spec.ndim))), attrs
+    if node.op is conv and x.spec.shape[1] > convolution.FEW_PLANES and min(map(min, attrs["pads"])) >= 0:
+        if direct := convolution.direct_element(low.schedule, x.spec, right, result, _geometry(**attrs)):
+            view = _as_multiplied(low, x, direct, (*none[:2], *attrs["pads"]), channels_last(x.spec.ndim))
+            return view, attrs | {"pads": none[2:]}
+    return low.memory(x), attrs
+
+
 @RULES.on(*_PRODUCTS, when=_multiplies, addressed=_ALL)
 def _product(low: VectorLowering, node: Node, **attrs: Any) -> View:
     """It can run an epilogue on the rows of its result as it goes."""
     if node.op is matrix_product and node.specs[0].shape[-1] == 1 and node.inputs[0].spec.shape[-1] >= _LEAST_SUMMED:
         if all(var.spec.dtype.is_floating_point for var in node.inputs):
             return _inner_products(low, node)
-    operands, (shape, dtype) = [low.memory(var) for var in node.inputs], node.specs[0]
-    order = channels_last(len(shape)) if node.op is conv else tuple(range(len(shape)))
-    out, columns = low.temporary(shape, dtype, order), shape[order[-1]]
-    matrix = out.restrided((math.prod([shape[axis] for axis in order[:-1]]), columns), (columns, 1))
+    others, (shape, dtype) = [low.memory(var) for var in node.inputs[1:]], node.specs[0]
+    left, attrs = _left_operand(low, node, others[0], attrs)
+    operands, order = [left, *others], channels_last(len(shape)) if node.op is conv else tuple(range(len(shape)))
+    out = low.temporary(shape, dtype, order)
+    flat = out.restrided((math.prod(shape[:-1]), shape[-1]), (shape[-1], 1))
+    matrix = out.permuted(*order) if node.op is conv else flat
     run = functools.partial(_as_marked(node, _PRODUCTS[node.op]), low.schedule, *operands, **attrs)
     low.steps.append(Call(node.op.name, operands, [out], run, matrix=matrix))
     low.products.add(out.buffer)
