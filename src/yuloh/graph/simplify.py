@@ -98,6 +98,7 @@ def fold_affine(rewriter: Rewriter, node: Node) -> Var | None:
     else:
         term = -value if node.op is ew.subtract else value
         bias = term if bias is None else bias + term
+    assert x.node is not None
     source, weight = x.node.inputs
     if scale is not None and weight.spec.size <= _LARGEST_SCALED:
         factors = scale.reshape([-1 if axis == axes[1] else 1 for axis in range(weight.spec.ndim)])

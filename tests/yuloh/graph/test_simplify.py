@@ -48,3 +48,9 @@ def test_a_scale_for_each_row_is_not_taken_for_one_for_each_column():
 
 def test_two_constant_factors_become_one():
     assert ops_left(lambda x, c: c * (ew.tanh(x) * 0.25), (6, 4), (1,)) == ["tanh", "multiply"]
+
+
+@pytest.mark.parametrize("factor", [(300,), (1,)])
+def test_a_large_weight_is_not_copied_to_be_scaled(factor):
+    shapes = (20, 256), (256, 300), (300,), factor
+    assert ops_left(lambda x, w, c, s: ((gemm(x, w) - c) * s + 1) * 3, *shapes) == ["gemm", "multiply", "add"]
