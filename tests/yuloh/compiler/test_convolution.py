@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
-from kernel_checks import check, every_target, generated, scrambled
+from kernel_checks import check, every_dot, every_target, generated, reference, scrambled
 
 from yuloh.devices.cpu import host
 from yuloh.ops import elementwise as ew
 from yuloh.ops import pool
 from yuloh.ops.conv import conv, conv_by_input, conv_by_weight
+from yuloh.ops.movement import concat
 
 
 def check_all(rng, target, x_shape, weight_shape, **geometry):
@@ -155,3 +156,31 @@ def test_winograd_keeps_nan_and_infinity_to_their_windows(channels, side):
         (lambda x, grad: conv_by_weight(x, grad, window=(3, 3), groups=1, **geometry), np.abs(grad)),
     ]:
         assert "winograd" in " ".join(check(function, [x, other], host.targets()["host"]))
+
+
+def chain(x, first, second, third, shift):
+    """Each convolution's result goes inside the next one's border, or into a part of a `concat`."""
+    plain = {"strides": (1, 1), "pads": ((1, 1), (1, 1)), "dilations": (1, 1)}
+    uneven = {"strides": (2, 1), "pads": ((0, 2), (1, 0)), "dilations": (1, 1), "groups": 1}
+    y = ew.maximum(conv(x, first, **plain, groups=x.dims[1] // first.dims[1]) + shift, 0)
+    y = ew.tanh(conv(y, second, **uneven))
+    return conv(concat(conv(y, third, **uneven) + shift, conv(y, third, **uneven) * 2, axis=0), second, **uneven)
+
+
+@pytest.mark.parametrize("members", [1, 12, 24], ids=["depthwise", "grouped", "winograd"])
+def test_padding_and_joining_between_convolutions_copy_nothing(members):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((2, 19, 22, 24), np.float32).transpose(0, 3, 1, 2)
+    shapes = (24, members, 3, 3), (24, 24, 3, 2), (24, 24, 1, 2), (24, 1, 1)
+    weights = [rng.standard_normal(shape, np.float32) / 8 for shape in shapes]
+    labels = check(chain, [x], host.target(), weights)
+    assert "copy (2, 24, 19, 22)" not in labels[5 * (members == 12) :] and "copy (2, 24, 10, 22)" not in labels
+
+
+@every_dot
+def test_a_chain_in_bfloat16(target):
+    rng = np.random.default_rng(1)
+    shapes = (1, 40, 9, 11), (40, 40, 3, 3), (40, 40, 3, 2), (40, 40, 1, 2), (40, 1, 1)
+    x, *weights = [rng.standard_normal(shape, np.float32) / 12 for shape in shapes]
+    ((got,), _), (want,) = generated(chain, [x], target, weights, "bfloat16"), reference(chain, [x, *weights])
+    np.testing.assert_allclose(got, want, atol=0.01 * np.abs(want).max())

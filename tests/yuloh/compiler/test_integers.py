@@ -75,3 +75,15 @@ def test_levels_span_the_whole_of_int8_and_no_more():
     assert steps[0] == pytest.approx(0.1)
     for line in ([-128, 128, 1], [1, np.inf, 0], [1, np.nan, 0]):
         assert as_levels(np.array([line], np.float32), 0) is None
+
+
+@every_dot
+def test_levels_pass_between_layers_of_several_blocks(target):
+    """The second layer is deeper than one block, and its weights have one sign, so that their sums are large."""
+    rng = np.random.default_rng(3)
+    first, second = np.rint(rng.uniform(-2, 2, (180, 8, 3, 3))), np.abs(quantized(rng, 70, 180, 3, 3, axis=0))
+
+    def layers(x, first, second):
+        return conv(rounded(conv(rounded(x), first, **HOW) / 4), second, **HOW)
+
+    check_exact(layers, rng.standard_normal((1, 8, 5, 7), np.float32), [first.astype("float32"), second], target)
