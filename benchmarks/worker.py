@@ -7,6 +7,7 @@ import json
 import os
 import resource
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -89,17 +90,23 @@ def train(lib: Any, network: str, mode: str) -> Step:
     return step
 
 
-def paddle_predictor(paddle: Any, network: str, x: np.ndarray, folder: Path, narrow: bool) -> Step:
+def input_of(network: str) -> np.ndarray:
+    return sample(OCR_SHAPES.get(network) or NETWORKS[network][1])
+
+
+def ocr_program(network: str, folder: Path) -> Path:
+    return next(folder.glob(f"**/ch_PP-OCRv4_{network[4:]}_infer/inference.pdmodel"))
+
+
+def paddle_file(network: str, folder: Path) -> Path:
     if network in OCR_SHAPES:
-        prefix = next(folder.glob(f"**/ch_PP-OCRv4_{network[4:]}_infer/inference.pdmodel")).with_suffix("")
-        program = f"{prefix}.pdmodel"
-    else:
-        model, prefix = NETWORKS[network][0](Models(paddle)), Path("model")
-        model.eval()
-        spec = [paddle.static.InputSpec(x.shape)]
-        paddle.jit.save(paddle.jit.to_static(model, spec, full_graph=True), str(prefix))
-        program = f"{prefix}.json"
-    config = importlib.import_module("paddle.inference").Config(program, f"{prefix}.pdiparams")
+        return ocr_program(network, folder)
+    subprocess.run([sys.executable, "-B", Path(__file__).with_name("exporting.py"), network, "."], check=True)
+    return Path("model.json")
+
+
+def paddle_predictor(paddle: Any, program: Path, x: np.ndarray, narrow: bool) -> Step:
+    config = importlib.import_module("paddle.inference").Config(str(program), str(program.with_suffix(".pdiparams")))
     config.disable_mkldnn() if os.environ.get("BENCH_NO_ONEDNN") else config.enable_mkldnn()
     if narrow:
         config.enable_mkldnn_bfloat16()
@@ -126,11 +133,14 @@ def onnx_file(network: str, x: np.ndarray, folder: Path) -> str:
     return str(path)
 
 
-def infer(library: str, network: str, folder: Path, narrow: bool) -> Step:
-    lib, x = importlib.import_module(library), sample(OCR_SHAPES.get(network) or NETWORKS[network][1])
+def infer(library: str, network: str, folder: Path, mode: str) -> Step:
+    """For int8, `folder` holds what `exporting.py` wrote."""
+    lib, x, narrow = importlib.import_module(library), input_of(network), mode == "bfloat16"
     if library == "paddle":
-        return paddle_predictor(lib, network, x, folder, narrow)
-    path = onnx_file(network, x, folder)
+        return paddle_predictor(
+            lib, folder / "model.json" if mode == "int8" else paddle_file(network, folder), x, narrow
+        )
+    path = str(folder / "model.onnx") if mode == "int8" else onnx_file(network, x, folder)
     if library == "onnxruntime":
         options = lib.SessionOptions()
         options.intra_op_num_threads = THREADS
@@ -144,8 +154,8 @@ def infer(library: str, network: str, folder: Path, narrow: bool) -> Step:
 
 def set_up(library: str, workload: str, folder: Path) -> Step:
     mode, name = workload.split("/")
-    if mode in ("infer", "bfloat16"):
-        return infer(library, name, folder, narrow=mode == "bfloat16")
+    if mode in ("infer", "bfloat16", "int8"):
+        return infer(library, name, folder, mode)
     lib = importlib.import_module(library)
     if workload in LOOPS:
         return LOOPS[workload](lib)

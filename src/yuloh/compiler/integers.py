@@ -12,15 +12,18 @@ import numpy as np
 
 from yuloh.compiler.layout import VIEWS
 from yuloh.core import dtypes
+from yuloh.core.kernels import run_reference
 from yuloh.core.op import Op
 from yuloh.core.tensor import Tensor
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.graph.rewrite import Pass, Rewriter
+from yuloh.graph.simplify import simplify
 from yuloh.ops import elementwise as ew
 from yuloh.ops.conv import conv
 from yuloh.ops.matmul import gemm
 
 _SLACK = 1e-4  # of a step, which is what a few roundings of float32 leave
+_LONGEST_CHAIN = 12  # of ops from stored levels to a weight
 
 
 class _Range(NamedTuple):
@@ -55,11 +58,53 @@ merge_steps = Pass("merge steps")
 
 
 def with_integer_products(graph: Graph, constants: dict[Var, Tensor]) -> tuple[Graph, dict[Var, Tensor]] | None:
-    """The graph with int8 products, and its constants; or None if it has no product of levels."""
+    """The graph, simplified and with int8 products, and its constants; or None if it has no product of levels."""
     if {ew.rint, ew.floor}.isdisjoint([node.op for node in graph.nodes]):
         return None
-    graph, constants, fired = integer_products(graph, constants)
-    return merge_steps(graph, constants)[:2] if fired else None
+    # Stored levels are widened one weight at a time, since all of them as floats would take four times the memory.
+    graph, constants, fired = integer_products(*_simplify_around(graph, constants, _int8_weights(constants)))
+    if not fired:
+        return None
+    products = [node.inputs[1].node for node in graph.nodes if node.op in (gemm, conv)]
+    multiplied = {node.inputs[0] for node in products if node is not None and node.op is ew.cast}
+    return merge_steps(*_simplify_around(graph, constants, _int8_weights(constants) & multiplied))[:2]
+
+
+def _int8_weights(constants: dict[Var, Tensor]) -> set[Var]:
+    return {var for var in constants if var.spec.dtype is dtypes.int8 and var.spec.ndim > 1}
+
+
+def _simplify_around(graph: Graph, constants: dict[Var, Tensor], kept: set[Var]) -> tuple[Graph, dict[Var, Tensor]]:
+    """Nothing is folded from the constants that are `kept`."""
+    graph, found, _ = simplify(graph, {var: x for var, x in constants.items() if var not in kept})
+    return graph, found | {var: x for var, x in graph.captured.items() if var in kept}
+
+
+def _weight_of(rewriter: Rewriter, var: Var, depth: int = _LONGEST_CHAIN) -> tuple[np.ndarray, Var] | None:
+    """The value of a variable that a few ops compute from constants, and the constant that it starts from."""
+    if (value := rewriter.value(var)) is not None:
+        return value, var
+    node = rewriter.producer(var)
+    if node is None or not depth or not (node.op.elementwise or node.op in VIEWS) or any(node.symbols_read()):
+        return None
+    found = [_weight_of(rewriter, x, depth - 1) for x in node.inputs]
+    if not all(found):
+        return None
+    values, sources = zip(*filter(None, found))
+    return run_reference(node.op, values, node.attrs, node.specs)[0], max(sources, key=lambda x: x.spec.size)
+
+
+def _weight_levels(rewriter: Rewriter, values: np.ndarray, source: Var, axis: int) -> tuple[Var, np.ndarray] | None:
+    """A constant of levels, which is `source` if that serves, and their steps."""
+    stored = rewriter.value(source)
+    if stored is not None and stored.dtype == np.int8 and stored.shape == values.shape:
+        others = tuple(each for each in range(values.ndim) if each != axis)
+        peaks = np.maximum(stored.max(others, keepdims=True), -stored.min(others, keepdims=True).astype(np.float32))
+        steps = np.abs(values).max(others, keepdims=True) / np.maximum(peaks, 1)
+        if (np.abs(values - stored * steps) <= _SLACK * steps).all():
+            return source, steps.ravel()
+    found = as_levels(values, axis)
+    return found and (rewriter.constant(found[0]), found[1])
 
 
 def _number(rewriter: Rewriter, var: Var) -> float | None:
@@ -136,14 +181,14 @@ def multiply_levels(rewriter: Rewriter, node: Node) -> Var | None:
     # A depthwise convolution has nothing to add up along its channels.
     if result.dtype is not dtypes.float32 or (node.op is conv and y.spec.shape[1] == 1):
         return None
-    left, values = _levels(rewriter, x), rewriter.value(y)
+    left = _levels(rewriter, x)
     if left is None:
         return None
-    if values is not None and values.size:
-        found = as_levels(values, 0 if node.op is conv else y.spec.ndim - 1)
+    if (stored := _weight_of(rewriter, y)) and stored[0].size:
+        found = _weight_levels(rewriter, *stored, 0 if node.op is conv else y.spec.ndim - 1)
         if found is None:
             return None
-        weight, steps = rewriter.constant(found[0]), found[1]
+        weight, steps = found
     elif right := _levels(rewriter, y):
         weight, steps = right[0], np.array([right[1]])
     else:

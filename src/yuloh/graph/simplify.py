@@ -59,9 +59,12 @@ def drop_copies(rewriter: Rewriter, node: Node) -> Sequence[Var] | None:
 
 
 def _weight_axis(rewriter: Rewriter, var: Var) -> tuple[int, int] | None:
-    """If only one node reads `var`, a product with a constant weight: its axis of features, and the weight's."""
+    """If only one node reads `var`, a product with a stored weight: its axis of features, and the weight's."""
     node = rewriter.sole_producer(var, conv, conv_by_input, gemm)
-    if node is None or node.inputs[1] not in rewriter.constants or not var.spec.dtype.is_floating_point:
+    if node is None or not var.spec.dtype.is_floating_point:
+        return None
+    widening = rewriter.producer(node.inputs[1], ew.cast)
+    if node.inputs[1] not in rewriter.constants and not (widening and widening.inputs[0] in rewriter.graph.captured):
         return None
     if node.op is conv_by_input:
         return (1, 1) if node.attrs["groups"] == 1 else None
@@ -100,7 +103,7 @@ def fold_affine(rewriter: Rewriter, node: Node) -> Var | None:
         bias = term if bias is None else bias + term
     assert x.node is not None
     source, weight = x.node.inputs
-    if scale is not None and weight.spec.size <= _LARGEST_SCALED:
+    if scale is not None and weight in rewriter.constants and weight.spec.size <= _LARGEST_SCALED:
         factors = scale.reshape([-1 if axis == axes[1] else 1 for axis in range(weight.spec.ndim)])
         scaled = rewriter.constant(array_of(rewriter.constants[weight]) * factors)
         (x,) = rewriter.visit(Node(x.node.op, [source, scaled], x.node.attrs, [spec]))

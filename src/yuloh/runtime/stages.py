@@ -138,9 +138,9 @@ class Staged:
         self, graph: Graph, frozen: bool, target: Target | None, weights: str | None, outer: Sequence[Symbol] = ()
     ) -> None:
         constants = {var: x for var, x in graph.captured.items() if frozen and var not in graph.writes}
-        self.graph, constants, _ = simplify(graph, constants)
-        if frozen and (quantized := with_integer_products(self.graph, constants)):
-            self.graph, constants = quantized
+        quantized = with_integer_products(graph, constants) if frozen else None
+        self.graph, constants = quantized or simplify(graph, constants)[:2]
+        if quantized:
             weights = None if weights == "int8" else weights  # what its makers left in floats stays so
         # As in Paddle, a returned shape stays on the host, where reading it makes nobody wait.
         read = {*self.graph.writes.values(), *[var for node in self.graph.nodes for var in node.inputs]}

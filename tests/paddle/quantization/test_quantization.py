@@ -86,7 +86,7 @@ def test_a_converted_model_is_served_on_integers(tmp_path, monkeypatch):
     seen, product = [], gemm.product
     monkeypatch.setattr(gemm, "product", lambda *args, **more: seen.append(args[1].element) or product(*args, **more))
     (served,) = paddle.inference.create_predictor(config).run([x])
-    assert seen == ["i8", "i8"]
+    assert len(seen) == 2 and set(seen) <= {"i8", "u8"}
     np.testing.assert_allclose(served.numpy(), converted(x).numpy(), atol=0.01)
 
 

@@ -3,8 +3,8 @@ import pytest
 from kernel_checks import every_dot, generated, graph_of, reference
 
 from yuloh.compiler.integers import as_levels, with_integer_products
+from yuloh.core import dtypes
 from yuloh.devices.cpu import host
-from yuloh.graph.simplify import simplify
 from yuloh.ops import elementwise as ew
 from yuloh.ops.activation import clamp
 from yuloh.ops.conv import conv
@@ -27,7 +27,7 @@ def quantized(rng, *shape, axis):
 
 def is_found(function, x, *weights):
     graph = graph_of(function, [x], weights)
-    return with_integer_products(*simplify(graph)[:2]) is not None
+    return with_integer_products(graph, graph.captured) is not None
 
 
 def check_exact(function, x, weights, target):
@@ -84,6 +84,24 @@ def test_levels_pass_between_layers_of_several_blocks(target):
     first, second = np.rint(rng.uniform(-2, 2, (180, 8, 3, 3))), np.abs(quantized(rng, 70, 180, 3, 3, axis=0))
 
     def layers(x, first, second):
-        return conv(rounded(conv(rounded(x), first, **HOW) / 4), second, **HOW)
+        return conv(rounded(conv(rounded(x), first, **HOW) / 5), second, **HOW)
 
     check_exact(layers, rng.standard_normal((1, 8, 5, 7), np.float32), [first.astype("float32"), second], target)
+
+
+def test_stored_levels_are_multiplied_where_they_are():
+    """Batch norm follows, and another layer widens its own levels for a float product."""
+    rng = np.random.default_rng(4)
+    x, steps = rng.standard_normal((70, 70), np.float32), rng.uniform(0.5, 2, 70).astype("float32")
+    weights = [*rng.integers(-128, 128, (2, 70, 70), np.int8), steps]
+
+    def layers(x, first, second, steps):
+        first, second = [ew.cast(levels, dtype=dtypes.float32) * steps / 127 for levels in (first, second)]
+        return gemm((gemm(rounded(x), first) - steps) * -steps + 1, second)
+
+    graph = graph_of(layers, [x], weights)
+    rewritten, constants = with_integer_products(graph, graph.captured)
+    assert sum(var in constants for var in graph.captured if var.spec.ndim == 2) == 1
+    assert [node.op.name for node in rewritten.nodes][-4:] == ["gemm", "multiply", "add", "gemm"]
+    ((got,), _), (want,) = generated(layers, [x], host.target(), weights), reference(layers, [x, *weights])
+    np.testing.assert_allclose(got, want, rtol=0, atol=1e-5 * np.abs(want).max())
