@@ -2,6 +2,8 @@
 
 from math import e, inf, nan, pi
 
+import PIL as _PIL
+
 import paddle
 from paddle import autograd, version
 from paddle._lazy import lazy_attributes as _lazy_attributes
@@ -48,6 +50,9 @@ newaxis = None
 half, float, double, cfloat, cdouble = float16, float32, float64, complex64, complex128
 short, int, long = int16, int32, int64
 uint16 = bfloat16  # as which Paddle reads that name everywhere else
+
+# Importing Paddle loads `PIL.Image` and its kin, so packages use them after a bare `import PIL`.
+vars(_PIL).setdefault("__getattr__", _lazy_attributes("PIL"))
 
 __getattr__ = _lazy_attributes(
     __name__,

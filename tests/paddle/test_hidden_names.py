@@ -1,5 +1,8 @@
 """Names outside any `__all__`, which packages use all the same."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -81,3 +84,8 @@ def test_attention_with_masks_that_are_described():
     np.testing.assert_allclose(attend(zeros, zeros, values, masks.LowerTriangularMask()).flatten(), [2, 3, 5], 1e-6)
     blocks = masks.BlockDiagonalMask.from_seqlens([2, 1])
     np.testing.assert_allclose(attend(zeros, zeros, values, blocks).flatten(), [3, 3, 9], 1e-6)
+
+
+def test_pillows_modules_are_there_after_a_bare_import():
+    script = "import sys, paddle, PIL; print('PIL.Image' in sys.modules, PIL.Image.new('L', (2, 1)).size)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False (2, 1)\n"
