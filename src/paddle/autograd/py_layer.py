@@ -117,6 +117,8 @@ class _LayerNode(tape.Node):
         returned = self.layer.backward(context, *map(incoming, self.results))
         groups = returned if isinstance(returned, (list, tuple)) else [returned]
         found = [x for group in groups for x in (group if isinstance(group, (list, tuple)) else [group])]
+        if not any(needs[len(found) :]):  # as in Paddle, the last tensors may be left out if they want no gradient
+            found += [None] * (len(self.operands) - len(found))
         if len(found) != len(self.operands) or not all(x is None or isinstance(x, Tensor) for x in found):
             raise ValueError(
                 f"{self.name}.backward must return a Tensor or None for each of the {len(self.operands)} tensors "

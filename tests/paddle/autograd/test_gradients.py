@@ -175,3 +175,15 @@ def test_complex_hardswish():
     out = paddle.nn.functional.hardswish(x)
     out.real().sum().backward()
     np.testing.assert_allclose([out.numpy(), x.grad.numpy()], [[0, -1.5 + 1.5j, 4 + 1j], [0, 0.5 - 1j, 1]], 1e-6)
+
+
+def test_a_layers_backward_may_leave_out_the_last_constants():
+    class Scaled(paddle.autograd.PyLayer):
+        forward = staticmethod(lambda ctx, x, factor: x * factor)
+        backward = staticmethod(lambda ctx, grad: grad * 3)
+
+    x = paddle.ones([1], requires_grad=True)
+    Scaled.apply(x, paddle.ones([1])).backward()
+    assert x.grad.tolist() == [3]
+    with pytest.raises(ValueError, match="for each of the 2 tensors"):
+        Scaled.apply(x, x * 1).backward()
