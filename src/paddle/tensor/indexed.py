@@ -340,9 +340,7 @@ def repeat_interleave(
             raise ValueError(f"repeat_interleave: repeats {list(repeats.dims)} must be a vector of {size} counts")
         out = indexing.take_at(x, search.repeated_positions(repeats), axis=axis, name="repeat_interleave")
     else:
-        count = size_of(repeats)
-        spread = movement.expand(movement.unsqueeze(x, axis=(axis + 1,)), shape=(*before, size, count, *after))
-        out = movement.reshape(spread, shape=(*before, size * count, *after))
+        out = movement.repeat_slices(x, axis=axis, count=size_of(repeats))
     return out if output_size is None else movement.reshape(out, shape=(*before, output_size, *after))
 
 

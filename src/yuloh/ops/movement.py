@@ -236,6 +236,14 @@ def _unbind_vjp(grads: tuple[Tensor, ...], x: Spec, *, axis: int) -> Grads:
     return (stack(*grads, axis=axis),)
 
 
+@composite(derives=True)
+def repeat_slices(x: Tensor, *, axis: int, count: Dim) -> Tensor:
+    """Each slice along `axis`, `count` times in a row. As one op, it writes them once, in their final order."""
+    before, size, after = x.dims[:axis], x.dims[axis], x.dims[axis + 1 :]
+    spread = expand(unsqueeze(x, axis=(axis + 1,)), shape=(*before, size, count, *after))
+    return reshape(spread, shape=(*before, size * count, *after))
+
+
 @composite()
 def flip(x: Tensor, *, axis: tuple[int, ...]) -> Tensor:
     count = len(axis)
