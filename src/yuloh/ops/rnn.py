@@ -148,6 +148,8 @@ def _recur_vjp(
 def scan(x: Tensor, states: Any, weights: Any, live: Tensor | None, mode: str, reverse: bool) -> tuple[Tensor, ...]:
     """One direction of one layer. Returns the outputs, and the last hidden and cell states."""
     weight_ih, weight_hh, bias_ih, bias_hh = weights
+    if mode != "GRU" and bias_ih is not None and bias_hh is not None:  # one sum then gives both gradients
+        bias_ih, bias_hh = bias_ih + bias_hh, None
     if reverse:
         x, live = flip(x, axis=(0,)), live if live is None else flip(live, axis=(0,))
     hs, cs, _ = recur(

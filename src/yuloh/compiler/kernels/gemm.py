@@ -36,7 +36,8 @@ from yuloh.core.dtypes import int64
 from yuloh.core.spec import Spec
 from yuloh.core.traced import larger, smaller
 
-_PANEL_BLOCK_BYTES = 256 << 10  # of the right operand, which should stay in the second-level cache
+# Of the right operand, which should stay in the second-level cache. Processors with AVX-512 have a larger one.
+_PANEL_BLOCK_BYTES, _WIDE_PANEL_BLOCK_BYTES = 256 << 10, 400 << 10
 _MOST_PACKED = 1 << 23  # elements of a matrix that is packed whole for one call
 _TASK_PRODUCTS = 1 << 19
 _TASKS = 16  # to aim for. It is not the thread count, so that one plan serves any.
@@ -278,7 +279,8 @@ def product(
         tile = choose_tile(schedule.target, BAND if lasting or rows > 4 * BAND else rows, columns, element)
     width, multiple = tile.width, SPAN // tile.group if isinstance(right, Levels) else 8
     block_bytes = depth_block_of(ceil_div(depth, tile.group), multiple) * BYTES[tile.word]
-    column_block = even_blocks(columns, larger(width, _PANEL_BLOCK_BYTES // block_bytes), width)
+    room = _WIDE_PANEL_BLOCK_BYTES if schedule.target.lanes == 16 else _PANEL_BLOCK_BYTES
+    column_block = even_blocks(columns, larger(width, room // block_bytes), width)
     tasks = ceil_div(smaller(_TASKS, batches * rows * depth * columns // _TASK_PRODUCTS), batches) if shared_out else 1
     if rows <= 256:
         column_block = smaller(column_block, even_blocks(columns, larger(64, columns // larger(tasks, 1)), width))
