@@ -197,7 +197,12 @@ class _Nest:
 def _note_in_step(schedule: Schedule, group: Group) -> None:
     """Only a plan's inputs are ever replaced by its results."""
     read = [part for part in group.parts if part.op is LOAD and not part.view.buffer.is_temporary]
-    for output, *_ in group.stores:
+    outputs = [store.view for store in group.stores]
+    if group.call is not None:  # which reads its operands, and writes its result, ahead of its epilogue
+        read = [part for part in read if all(part.view.buffer is not view.buffer for view in group.call.reads)]
+        loaded = {part.view.buffer for part in group.parts if part.op is LOAD}
+        outputs = [view for view in outputs if view.buffer not in loaded]
+    for output in outputs:
         apart = {
             x.view.buffer
             for x in read
@@ -231,6 +236,7 @@ def epilogue(schedule: Schedule, group: Group, in_registers: bool) -> list[int]:
     """The words by which a product calls its group on a part of its result: an address, then the arguments."""
     if in_registers and (words := _finishing(schedule, group)):
         return words
+    _note_in_step(schedule, group)
     encoder = _Encoder(group)
     strides, last = [terms.steps_of(view) for view in encoder.views], len(group.domain) - 1
     rows = merged(group.domain, strides, range(last)) or [(1, (0,) * len(strides))]

@@ -189,7 +189,7 @@ def span(view: View) -> int:
 def preferred_order(shape: Ints, roots: Iterable[Term], views: Sequence[View] = ()) -> Ints:
     """The order in memory of the most bytes, among the views that span the most of `shape`.
 
-    A tie goes against row-major, since a convolution chose it.
+    A tie goes against row-major, since a convolution chose it; but a matrix was only transposed.
     """
     voters = [*views, *[part.view for part in loads(roots)]]
     spans = [span(view) for view in voters]
@@ -198,7 +198,11 @@ def preferred_order(shape: Ints, roots: Iterable[Term], views: Sequence[View] = 
         if count == widest:
             order = view.order
             votes[order] = votes.get(order, 0) + view.dtype.itemsize
-    return max(votes, key=lambda order: (votes[order], order), default=tuple(range(len(shape))))
+    return max(
+        votes,
+        key=lambda order: (votes[order], order if len(order) > 2 else order[::-1]),
+        default=tuple(range(len(shape))),
+    )
 
 
 class Store(NamedTuple):

@@ -167,6 +167,26 @@ def _leads_to_product(rewriter: Rewriter, var: Var) -> bool:
     return _leads_to_product(rewriter, node.inputs[node.op is ew.where])
 
 
+def _distinct_heads(rewriter: Rewriter, var: Var, is_turned: bool) -> Var | None:
+    """The heads of which `var` repeats each several times in a row, as models that share key heads spell it."""
+    if (widening := rewriter.producer(var, ew.cast)) and var.spec.dtype is dtypes.float32:
+        var = widening.inputs[0] if widening.inputs[0].spec.dtype in _HALVES else var
+    if is_turned:
+        turn = rewriter.producer(var, transpose)
+        if turn is None or turn.attrs["perm"] != (0, 1, 3, 2):
+            return None
+        (var,) = turn.inputs
+    shape = var.spec.shape
+    merged = rewriter.producer(var, reshape)
+    repeated = merged and rewriter.producer(merged.inputs[0], expand)
+    if not repeated or len(shape) != 4 or repeated.inputs[0].spec.ndim != 5:
+        return None
+    (batch, heads, one, *rest), whole = repeated.inputs[0].spec.shape, repeated.specs[0].shape
+    if one != 1 or (batch, heads, *rest) != (*whole[:2], *whole[3:]) or (batch, *rest) != (shape[0], *shape[2:]):
+        return None
+    return rewriter.emit(reshape, repeated.inputs[0], shape=(batch, heads, *rest))
+
+
 @find_attention.rule(gemm)
 def fuse_attention(rewriter: Rewriter, node: Node) -> Var | None:
     """softmax(q @ k * scale + mask) @ v -> attend(q, k.T, v, mask). It changes rounding: scores stay in float32."""
@@ -205,5 +225,10 @@ def fuse_attention(rewriter: Rewriter, node: Node) -> Var | None:
         q = rewriter.emit(ew.cast, scaled, dtype=result.dtype)
     joined = functools.reduce(functools.partial(rewriter.emit, ew.add), masks) if masks else None
     attrs: dict[str, Any] = {"scale": scale, "causal": causal, "dropout": 0.0, "spares_blind": spares_blind}
-    mixed = rewriter.emit(attend, q, rewriter.emit(transpose, k, perm=(0, 1, 3, 2)), v, joined, None, **attrs)
+    shared = [_distinct_heads(rewriter, x, is_turned) for x, is_turned in zip(operands[1:], (True, False))]
+    if shared[0] and shared[1] and shared[0].spec.shape[1] == shared[1].spec.shape[1]:
+        k, v = [rewriter.emit(ew.cast, x, dtype=result.dtype) for x in shared]
+    else:
+        k = rewriter.emit(transpose, k, perm=(0, 1, 3, 2))
+    mixed = rewriter.emit(attend, q, k, v, joined, None, **attrs)
     return rewriter.emit(reshape, mixed, shape=result.shape)

@@ -183,11 +183,12 @@ def deferring(function: Callable[..., Any], operands: Specs, attrs: dict[str, An
     return found and eager._replace(compute=None, kernel=RecordedCall(described, eager, *found))
 
 
-def _check_for(function: Callable[..., Any], operands: Specs, attrs: Attributes) -> tuple[Any] | None:
-    from yuloh.runtime.recording.checks import check_for
+def _check_for(function: Callable[..., Any], operands: Specs, attrs: Attributes) -> tuple[Any, bool] | None:
+    from yuloh.runtime.recording.checks import check_for, is_cheap
 
     traced = _trace(function, operands, attrs, is_split_up_on_host)
-    return traced and check_for(traced.graph)
+    found = traced and check_for(traced.graph)
+    return (*found, isinstance(function, Op) and is_cheap(traced.graph)) if traced and found else None
 
 
 def compile_hot(

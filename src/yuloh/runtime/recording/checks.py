@@ -7,16 +7,21 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from yuloh.compiler.fusion import has_kernel
+from yuloh.core import dtypes
 from yuloh.core.kernels import quietly
 from yuloh.core.kinds import Elementwise, Source
 from yuloh.core.op import Op
 from yuloh.core.storage import Storage
 from yuloh.core.traced import deferred
-from yuloh.graph.ir import Graph, Node
+from yuloh.graph.ir import Graph, Node, Var
+from yuloh.graph.rewrite import Pass, Rewriter
+from yuloh.ops import elementwise as ew
 from yuloh.ops import indexing, lookup, loss
-from yuloh.ops.creation import from_sizes
+from yuloh.ops.creation import from_sizes, full
 from yuloh.runtime.reference import numpy_plan
 from yuloh.runtime.specialize import specialize
+
+_MOST_REPEATED = 4  # primitives
 
 
 def _indices(shape: Any, attrs: dict[str, Any], *indices: Any) -> None:
@@ -42,6 +47,13 @@ def _is_safe(node: Node) -> bool:
     return op.is_exact or isinstance(op.kind, Source) or op is from_sizes or op in _CHECKS or has_kernel(node)
 
 
+def is_cheap(graph: Graph) -> bool:
+    """Whether it takes no longer to compute its one result than to read that from memory."""
+    kinds = [node.op.kind for node in graph.nodes]
+    is_light = all(isinstance(kind, Elementwise) and not kind.costly for kind in kinds)
+    return is_light and len(kinds) <= _MOST_REPEATED and len(graph.outputs) == 1
+
+
 def check_for(graph: Graph) -> tuple[Any] | None:
     """None if the call must run at once. Or else a function of its operands' storage that raises its errors, if any."""
     if not all(map(_is_safe, graph.nodes)):
@@ -65,3 +77,25 @@ def _check(compute: Any, positions: list[int], checks: Sequence[tuple[Any, ...]]
     for op, shape, attrs, count in checks:
         _CHECKS[op][1](shape, attrs, *arrays[:count])
         del arrays[:count]
+
+
+drop_checks = Pass("drop checks")
+
+
+@drop_checks.rule(loss.require)
+def pass_required(rewriter: Rewriter, node: Node) -> Var:
+    """A recorded call has been checked, so its plan need not leave native code to do it again."""
+    return rewriter.emit(ew.assign, node.inputs[0])
+
+
+@drop_checks.rule(lookup.checked_ids)
+def pass_ids(rewriter: Rewriter, node: Node) -> Var:
+    ids = rewriter.emit(ew.cast, node.inputs[0], dtype=dtypes.int64)
+    if node.attrs["ignored"] is None:
+        return ids
+    ignored, none = [rewriter.emit(full, shape=(), value=x, dtype=dtypes.int64) for x in (node.attrs["ignored"], -1)]
+    return rewriter.emit(ew.where, rewriter.emit(ew.equal, ids, ignored), none, ids)
+
+
+def without_checks(graph: Graph) -> Graph:
+    return drop_checks(graph).graph if any(node.op in _CHECKS for node in graph.nodes) else graph

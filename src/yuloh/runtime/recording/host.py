@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import logging
 import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
-from weakref import ref
 
 import numpy as np
 
@@ -33,16 +33,23 @@ _MOST_HELD = 32 << 20  # bytes of operands that nothing but the recording keeps 
 class RecordedCall:
     """The kernel of an op or its pullback at fixed specs, which notes the call in the thread's recording.
 
-    `check` raises what the call would raise on account of its operands' values.
+    `check` raises what the call would raise on account of its operands' values. The result of one that
+    `is_cheap` may be computed again rather than kept.
     """
 
     is_view = False
 
-    def __init__(self, described: tuple[Any, ...], eager: Compiled, check: Callable[..., None] | None = None) -> None:
+    def __init__(
+        self,
+        described: tuple[Any, ...],
+        eager: Compiled,
+        check: Callable[..., None] | None = None,
+        is_cheap: bool = False,
+    ) -> None:
         self.function, operands, attrs = described
         self.arguments = operands, tuple(attrs.items())
         self.results = [result for result in eager.results if isinstance(result, Spec)]
-        self.eager, self.check = eager, check
+        self.eager, self.check, self.is_cheap = eager, check, is_cheap
         self.is_huge = is_huge(self.function, operands, self.results)
         # Integers tend to be read soon, as ids and sizes.
         self._is_integral = not any(spec.dtype.is_inexact for spec in self.results)
@@ -66,21 +73,21 @@ class RecordedCall:
         if self.check is not None:
             self.check(*[x for x in operands if x is not None])
         recording = THREAD.on_host or Recording()
-        reads = []
+        reads: Slots = ()
         for x in operands:  # admitting one may flush another thread's recording, so no lock is held yet
             if x is not None:
-                reads.append(x.slot if x.recording is recording else recording.slots.get(x) or recording.admit(x, self))
+                reads += (x.slot if x.recording is recording else recording.slots.get(x) or recording.admit(x, self),)
         results: list[Any] = []
         with recording.lock:
             if recording.is_open:
                 recording.calls.append(self)
-                recording.reads.append((*reads,))
+                recording.reads.append(reads)
                 for spec in self.results:
                     results.append(result := PendingStorage())  # type: ignore[call-arg]
                     result.spec, result.recording, result.slot = spec, recording, recording.count
                     recording.count += 1
                     if viewed is None:
-                        recording.owners[ref(result, recording.forget)] = None
+                        recording.owners.append(result)
                     else:
                         result.base, result.window = viewed
         if not results:  # another thread has flushed it
@@ -113,9 +120,11 @@ class RecordedView(RecordedCall):
         x = operands[0]
         if x.recording is None or x.recording is not THREAD.on_host:
             return self.run(operands)
-        if x.window not in self._windows:
-            self._windows[x.window] = window_after(self.function, self.arguments[1], x)
-        if (window := self._windows[x.window]) is not None:
+        try:
+            window = self._windows[x.window]
+        except KeyError:
+            window = self._windows[x.window] = window_after(self.function, self.arguments[1], x)
+        if window is not None:
             viewed = x.base or x, window
             viewed[0].is_aliased = True
         return _record(self, operands, None, viewed)
@@ -134,8 +143,7 @@ class Recording:
         self.calls: list[RecordedCall] = []
         self.reads: list[Slots] = []
         self.count = 0  # of results, each of which has the next slot
-        self.owners: dict[ref[PendingStorage], None] = {}  # the results that are no views, while they live
-        self.forget = self.owners.pop
+        self.owners: list[PendingStorage] = []  # the results that are no views
         self.operands: list[Storage] = []  # from outside, in the slots from -1 down
         self.slots: dict[Storage, int] = {}
         self.written: dict[Any, int] = {}  # older storage that gets a new value, with its old one's slot
@@ -187,7 +195,13 @@ class Recording:
 
     def _live_bytes(self) -> int:
         """What a flush would now allocate for its results."""
-        return sum([x.spec.size * x.spec.dtype.itemsize for owner in list(self.owners) if (x := owner()) is not None])
+        return sum([x.spec.size * x.spec.dtype.itemsize for x in self._live()])
+
+    def _live(self) -> list[PendingStorage]:
+        """The results that something refers to besides `owners` and the count's own argument."""
+        are_live = list(map((2).__lt__, map(sys.getrefcount, self.owners)))
+        self.owners = list(itertools.compress(self.owners, are_live))
+        return self.owners
 
     def involves(self, owner: Storage) -> bool:
         return not self.is_open or owner.recording is self or owner in self.slots or owner in self._viewed
@@ -257,7 +271,7 @@ class Recording:
             self._is_running = False
 
     def _close(self, reason: str | None) -> None:
-        self._wanted = wanted = [*[x for owner in list(self.owners) if (x := owner()) is not None], *self.written]
+        self._wanted = wanted = [*self._live(), *self.written]
         outputs = tuple([x.slot for x in wanted])
         trace = Trace(tuple(self.calls), tuple(self.reads), outputs, tuple(self.written.values()))
         if LOG.isEnabledFor(logging.DEBUG):

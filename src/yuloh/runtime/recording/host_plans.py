@@ -18,6 +18,7 @@ from yuloh.graph.simplify import eliminate_common_subexpressions
 from yuloh.runtime import eager, native
 from yuloh.runtime.attention import with_found_attention
 from yuloh.runtime.planner import layouts_of
+from yuloh.runtime.recording.checks import without_checks
 from yuloh.runtime.recording.segments import Form, Segment, segments_of
 from yuloh.runtime.recording.trace import Trace, inline
 from yuloh.runtime.templates import Templates
@@ -144,5 +145,5 @@ def _build(form: Form, arguments: tuple[Any, ...], layouts: tuple[Any, ...]) -> 
             values[slot], slot = result, slot + 1
     graph.inputs = [values[slot] for slot in range(form.inputs)]
     graph.outputs = [values[slot] for slot in form.outputs]
-    graph = with_found_attention(eliminate_common_subexpressions(graph).graph)
+    graph = with_found_attention(eliminate_common_subexpressions(without_checks(graph)).graph)
     return eager.generate(graph, layouts)

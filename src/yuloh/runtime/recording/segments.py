@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from yuloh.core.cache import Cache
+from yuloh.core.op import Op
 from yuloh.runtime.recording.trace import Slots, Step, Trace
 
 _SHORTEST, _LONGEST = 24, 512  # calls in a segment
@@ -52,7 +53,7 @@ def segments_of(trace: Trace) -> tuple[list[Any], list[Segment]]:
     """The distinct calls, and the segments that compute the outputs."""
     calls = list(dict.fromkeys(trace.calls))
     numbers = tuple(map(dict(zip(calls, itertools.count())).__getitem__, trace.calls))
-    key = numbers, tuple([(call.function, len(call.results)) for call in calls]), *trace[1:]
+    key = numbers, tuple([(call.function, len(call.results), call.is_cheap) for call in calls]), *trace[1:]
     return calls, _SPLITS.kept(key, lambda: (_split(trace, numbers), len(numbers)))[0]
 
 
@@ -92,15 +93,22 @@ def _period(numbers: Sequence[int], following: list[int], start: int) -> int | N
 
 
 def _split(trace: Trace, numbers: Sequence[int]) -> list[Segment]:
-    """A view costs nothing, so it is taken again in each segment that reads it."""
+    """A view costs nothing, so it is taken again in each segment that reads it. So is a cheap activation."""
     needed, kept = trace.needed(), set(trace.outputs)
+    # That of a gradient stays with the product that may as well compute it transposed.
+    gradients = {slot for step in needed if _is_backward(trace, step) for slot in step.results}
     views = {step.results[0]: step for step in needed if trace.calls[step.position].is_view}
-    views = {slot: step for slot, step in views.items() if slot not in kept}
+    views = {slot: step for slot, step in views.items() if slot not in kept and step.reads[0] not in gradients}
     steps = [step for step in needed if step.results[0] not in views]
+    cuts = _cuts([numbers[step.position] for step in steps])
+    stretches = [steps[start:end] for start, end in itertools.pairwise(cuts)]
+    repeated = views | _recomputed(trace, [_with_sources(stretch, views) for stretch in stretches])
     targets = dict(zip(trace.outputs[::-1], trace.targets[::-1]))
     segments: list[Segment] = []
-    for start, end in reversed(list(itertools.pairwise(_cuts([numbers[step.position] for step in steps])))):
-        own = _with_views(steps[start:end], views)
+    for stretch in reversed(stretches):
+        own = _with_sources([step for step in stretch if step.results[0] not in repeated], repeated)
+        if not own:
+            continue
         made = [slot for step in own for slot in step.results]
         read = dict.fromkeys([slot for step in own for slot in step.reads])
         inputs = tuple(itertools.filterfalse(set(made).__contains__, read))
@@ -123,15 +131,44 @@ def _split(trace: Trace, numbers: Sequence[int]) -> list[Segment]:
     return segments[::-1]
 
 
-def _with_views(steps: Sequence[Step], views: dict[int, Step]) -> list[Step]:
+def _is_backward(trace: Trace, step: Step) -> bool:
+    return not isinstance(trace.calls[step.position].function, Op)
+
+
+def _recomputed(trace: Trace, stretches: Sequence[Sequence[Step]]) -> dict[int, Step]:
+    """The cheap steps whose result would be kept only for the backward pass, which keeps their operands anyway."""
+    makers: dict[int, tuple[int, Step]] = {}
+    last_read: dict[int, int] = {}
+    stored = {*trace.outputs}
+    for number, stretch in enumerate(stretches):
+        has_gradients = any(_is_backward(trace, step) for step in stretch)
+        for step in stretch:
+            for slot in step.reads:
+                last_read[slot] = number
+                if slot in makers and makers[slot][0] != number and not has_gradients:
+                    stored.add(slot)
+            if trace.calls[step.position].is_cheap:
+                makers[step.results[0]] = number, step
+    found: dict[int, Step] = {}
+    written = set(trace.targets)
+    for slot, (number, step) in makers.items():
+        last = last_read.get(slot, number)
+        # An update must not come between. What is recomputed from the recomputed could make long chains.
+        are_there = all(last_read[x] >= last and x not in written and x not in found for x in step.reads)
+        if slot not in stored and last > number and are_there:
+            found[slot] = step
+    return found
+
+
+def _with_sources(steps: Sequence[Step], repeated: dict[int, Step]) -> list[Step]:
+    """The steps, each after those among `repeated` that it reads from."""
     found: dict[int, Step] = {}
     for step in steps:
-        for slot in step.reads:
-            chain = []
-            while slot in views:
-                chain.append(views[slot])
-                slot = views[slot].reads[0]
-            for view in reversed(chain):
-                found.setdefault(view.position, view)
-        found[step.position] = step
+        waiting = [step]
+        while waiting:
+            missing = [repeated[x] for x in waiting[-1].reads if x in repeated and repeated[x].position not in found]
+            if missing:
+                waiting += reversed(missing)
+            else:
+                found.setdefault(waiting[-1].position, waiting.pop())
     return list(found.values())
