@@ -56,3 +56,17 @@ def test_a_saved_model_of_any_length_holds_no_scores(masked, tmp_path):
     assert [event.label for event in events if "317, 317" in event.label or "317x317" in event.label] == [
         "attention 2x317x317x26"
     ]
+
+
+@pytest.mark.parametrize("queries", [1, 61])
+@pytest.mark.parametrize("axis", [1, 2], ids=["in turn", "in a row"])
+def test_key_heads_that_are_repeated_in_a_row_are_not_copied(queries, axis):
+    def function(q, k, v):
+        shape = [2, 3, 2, 61, -1] if axis == 1 else [2, 2, 3, 61, -1]
+        k, v = (x.unsqueeze(axis).expand(shape).flatten(1, 2) for x in (k, v))
+        return F.softmax(scores(q, k)) @ v
+
+    rng = np.random.default_rng(0)
+    shapes = (2, 6, queries, 13), (2, 2, 61, 13), (2, 2, 61, 10)
+    labels = check(function, [rng.standard_normal(shape, np.float32) for shape in shapes], host.target())
+    assert any(label.startswith("copy (2, ") and "61, 1" in label for label in labels) == (axis == 1)

@@ -1,4 +1,5 @@
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from yuloh.core.spec import Spec
 from yuloh.core.tensor import array_of, from_array
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement
+from yuloh.runtime import native
 
 ODD = [0.0, -0.0, 1.0, -1.5, 1e-40, 6e-8, 1.00390631, 65519.0, 3e38, np.inf, -np.inf, np.nan]
 TYPES = [dtypes.float16, dtypes.bfloat16, dtypes.float32, dtypes.float64]
@@ -74,3 +76,25 @@ def test_a_loop_gives_the_same_before_and_after_it_is_hot():
             (sys.getrefcount(array_of(product)), sys.getrefcount(array_of(x)), sys.getrefcount(x.dtype.numpy))
         )
     assert counts[-1] == counts[-100]
+
+
+def test_a_large_call_gives_the_same_as_a_builtin_in_each_layout(monkeypatch):
+    x = np.random.default_rng(0).standard_normal((160, 160), np.float32)
+    straight, runs, run = paddle.to_tensor(x), [], native.NativePlan.run
+    monkeypatch.setattr(native.NativePlan, "run", lambda *given: runs.append(1) or run(*given))
+    for operand, want in ((straight, np.tanh(x)), (straight.T, np.tanh(x.T))):
+        first = ew.tanh(operand).numpy()
+        np.testing.assert_allclose(first, want, atol=1e-6)
+        for _ in range(kernels.WARM):
+            ew.tanh(operand)
+        runs.clear()
+        held = [ew.tanh(operand) for _ in range(20)]
+        assert all(np.array_equal(each.numpy(), first) for each in held) and len(runs) < 20
+        assert len({array_of(each).ctypes.data for each in held}) == 20
+
+
+def test_threads_share_a_builtin():
+    tensors = [paddle.full([200, 200], value) for value in (1.0, 2.0, 3.0, 4.0)]
+    with ThreadPoolExecutor(4) as pool:
+        found = pool.map(lambda x: {(x @ x).sum().item() for _ in range(2 * kernels.WARM)}, tensors)
+    assert list(found) == [{8e6}, {32e6}, {72e6}, {128e6}]

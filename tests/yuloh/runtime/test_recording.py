@@ -285,3 +285,35 @@ def test_a_signal_just_after_an_update_does_not_repeat_it(monkeypatch, saves):
     finally:
         signal.signal(number, before)
     assert (loss.item(), weight.grad[0].item(), weight[0].item(), seen) == (3, 1, -0.5, [-0.5] * saves)
+
+
+def test_an_activation_is_computed_again_for_the_backward_pass(monkeypatch):
+    found, split = [], segments._recomputed
+    monkeypatch.setattr(segments, "_recomputed", lambda *given: found.append(split(*given)) or found[-1])
+    segments._SPLITS.clear()
+    x, weights = tensor(4, 8), [tensor(8, 8, wants=True) for _ in range(40)]
+
+    def loss(x):
+        for weight in weights:
+            x = x + F.gelu(x @ weight) @ weight * 0.01
+        return x.square().sum()
+
+    want = paddle.grad(loss(x), weights)
+    for _ in range(3):
+        for got, each in zip(paddle.grad(static(loss)(x), weights), want):
+            np.testing.assert_allclose(got.numpy(), each.numpy(), rtol=1e-3, atol=1e-4)
+    assert max(map(len, found)) >= 30
+
+
+def test_an_update_in_a_products_epilogue_stays_in_place():
+    x, models = tensor(64, 96), [paddle.nn.Linear(96, 256, bias_attr=False) for _ in range(2)]
+    models[1].set_state_dict(models[0].state_dict())
+    for forward, model in zip((models[0], static(models[1])), models):
+        optimizer, places = paddle.optimizer.Adam(0.01, parameters=model.parameters()), set()
+        for _ in range(5):
+            (forward(x) - 1).square().mean().backward()
+            optimizer.step()
+            optimizer.clear_grad()
+            places.add(storage_of(model.weight).address)
+        assert len(places) == 1
+    np.testing.assert_allclose(models[1].weight.numpy(), models[0].weight.numpy(), atol=1e-4)

@@ -21,7 +21,7 @@ from yuloh.ops.creation import from_sizes, full
 from yuloh.runtime.reference import numpy_plan
 from yuloh.runtime.specialize import specialize
 
-_MOST_REPEATED = 4  # primitives
+_MOST_REPEATED = 16  # primitives
 
 
 def _indices(shape: Any, attrs: dict[str, Any], *indices: Any) -> None:
@@ -48,10 +48,9 @@ def _is_safe(node: Node) -> bool:
 
 
 def is_cheap(graph: Graph) -> bool:
-    """Whether it takes no longer to compute its one result than to read that from memory."""
-    kinds = [node.op.kind for node in graph.nodes]
-    is_light = all(isinstance(kind, Elementwise) and not kind.costly for kind in kinds)
-    return is_light and len(kinds) <= _MOST_REPEATED and len(graph.outputs) == 1
+    """Whether it is one pass over its operands, as an activation function is."""
+    is_one_pass = all(node.op.elementwise or node.op is full for node in graph.nodes)
+    return is_one_pass and len(graph.nodes) <= _MOST_REPEATED and len(graph.outputs) == 1
 
 
 def check_for(graph: Graph) -> tuple[Any] | None:

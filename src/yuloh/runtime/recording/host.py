@@ -27,6 +27,7 @@ from yuloh.runtime.recording.host_plans import LOG, Run
 from yuloh.runtime.recording.trace import Slots, Trace
 
 _LONGEST = 16384  # calls
+_TIDY = 192  # results
 _MOST_HELD = 32 << 20  # bytes of operands that nothing but the recording keeps alive
 
 
@@ -95,8 +96,10 @@ class RecordedCall:
             return self(operands, into)
         if into is not None:
             results = [x if x and recording.redirect(result, x) else result for result, x in zip(results, into)]
-        if recording.reason is not None or recording.count > _LONGEST:
-            recording.flush(recording.reason or "they are so many")
+        if recording.count > recording.due:
+            recording.tidy()
+        if recording.reason is not None:
+            recording.flush(recording.reason)
         return results
 
 
@@ -143,6 +146,7 @@ class Recording:
         self.calls: list[RecordedCall] = []
         self.reads: list[Slots] = []
         self.count = 0  # of results, each of which has the next slot
+        self.due = _TIDY  # the count at which it is tidied
         self.owners: list[PendingStorage] = []  # the results that are no views
         self.operands: list[Storage] = []  # from outside, in the slots from -1 down
         self.slots: dict[Storage, int] = {}
@@ -202,6 +206,13 @@ class Recording:
         are_live = list(map((2).__lt__, map(sys.getrefcount, self.owners)))
         self.owners = list(itertools.compress(self.owners, are_live))
         return self.owners
+
+    def tidy(self) -> None:
+        """Let go of the results that nothing uses, before the garbage collector takes them for long-lived."""
+        with self.lock:
+            self.due = min(self.count + max(_TIDY, len(self._live())), _LONGEST)
+            if self.count > _LONGEST:
+                self.reason = "they are so many"
 
     def involves(self, owner: Storage) -> bool:
         return not self.is_open or owner.recording is self or owner in self.slots or owner in self._viewed

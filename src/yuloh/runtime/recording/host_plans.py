@@ -59,15 +59,25 @@ class Run:
 
     def finish(self) -> None:
         """After an interruption it may be called again, unless it `is_writing`."""
+        numbers, form = None, None
         while self._left:
             segment = self._left[-1]
-            calls = tuple(map(self._calls.__getitem__, segment.calls))
+            if segment.calls != numbers:  # as a rule it is the same layer again
+                numbers, calls = segment.calls, tuple(map(self._calls.__getitem__, segment.calls))
+                form = None
+            if segment.form is not form:
+                form = segment.form
+                seen = SEEN.kept((form, calls), _Seen)
             operands = list(map(self.values.__getitem__, segment.inputs))
-            plan = self._plan(segment.form, calls, [x.array for x in operands]) if len(segment.form.steps) > 1 else None
+            arrays = [x.array for x in operands]
+            plan = self._plan(form, calls, seen, arrays) if len(form.steps) > 1 else None
             if self._payoff is not None:
-                self._payoff.note(len(segment.form.steps), plan is not None)
-            with contextlib.nullcontext() if segment.targets is None else _ctrl_c_postponed():
-                self.is_writing = segment.targets is not None
+                self._payoff.note(len(form.steps), plan is not None)
+            if segment.targets is None:
+                self._run(segment, plan, calls, operands)
+                continue
+            with _ctrl_c_postponed():
+                self.is_writing = True
                 self._run(segment, plan, calls, operands)
                 self.is_writing = False
 
@@ -84,8 +94,8 @@ class Run:
         for slot in segment.dying:
             values[slot] = None
 
-    def _plan(self, form: Form, calls: tuple[Any, ...], arrays: list[Any]) -> native.NativePlan | None:
-        seen, strides = SEEN.kept((form, calls), _Seen), tuple([array.strides for array in arrays])
+    def _plan(self, form: Form, calls: tuple[Any, ...], seen: _Seen, arrays: list[Any]) -> native.NativePlan | None:
+        strides = tuple([array.strides for array in arrays])
         if strides in seen.plans:
             return seen.plans[strides]
         insists = any(call.is_huge for call in calls)

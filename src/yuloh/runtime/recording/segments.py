@@ -150,12 +150,13 @@ def _recomputed(trace: Trace, stretches: Sequence[Sequence[Step]]) -> dict[int, 
             if trace.calls[step.position].is_cheap:
                 makers[step.results[0]] = number, step
     found: dict[int, Step] = {}
-    written = set(trace.targets)
+    written, chained = set(trace.targets), set[int]()  # what is recomputed from the recomputed ends a chain
     for slot, (number, step) in makers.items():
         last = last_read.get(slot, number)
-        # An update must not come between. What is recomputed from the recomputed could make long chains.
-        are_there = all(last_read[x] >= last and x not in written and x not in found for x in step.reads)
+        are_there = all(last_read[x] >= last and x not in written and x not in chained for x in step.reads)
         if slot not in stored and last > number and are_there:
+            if not found.keys().isdisjoint(step.reads):
+                chained.add(slot)
             found[slot] = step
     return found
 
