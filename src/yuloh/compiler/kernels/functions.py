@@ -70,12 +70,18 @@ def _halvings(x: Value) -> tuple[Value, Value]:
     return shifted - rounder, shifted.bits(_FORMATS[x.type.element].integer) - _bits_of(rounder, x)
 
 
-def _reduced_exp(x: Value) -> tuple[Value, Value]:
-    """`m` and `n` such that exp(x) is (1 + m) * 2**n."""
-    k, (high, low), (steps, n) = x.kernel, _FORMATS[x.type.element].ln2, _halvings(x)
+def _excess(x: Value, steps: Value) -> Value:
+    """exp(x) / 2**steps - 1, where that is small."""
+    k, (high, low) = x.kernel, _FORMATS[x.type.element].ln2
     r = k.fma(steps, -low, k.fma(steps, -high, x))
     tail = polynomial(r, _fit(_exp_tail, 4, -0.347, 0.347) if _is_single(x) else _EXP_TAIL)
-    return k.fma(tail, r * r, r), n
+    return k.fma(tail, r * r, r)
+
+
+def _reduced_exp(x: Value) -> tuple[Value, Value]:
+    """`m` and `n` such that exp(x) is (1 + m) * 2**n."""
+    steps, n = _halvings(x)
+    return _excess(x, steps), n
 
 
 def _power_of_two(n: Value) -> Value:
@@ -107,8 +113,11 @@ def exp(x: Value) -> Value:
 
 def _moderate_exp(x: Value) -> Value:
     """For arguments whose power of two fits in an exponent."""
-    excess, n = _reduced_exp(x)
-    return (excess + 1.0) * _power_of_two(n)
+    k, (integer, width, bias, *_) = x.kernel, _FORMATS[x.type.element]
+    rounder = 1.5 * 2**width + bias  # as in `_halvings`, but the low bits are then that exponent
+    shifted = k.fma(x, 1 / math.log(2), rounder)
+    power = (shifted.bits(integer) << width).bits(x.type.element)
+    return k.fma(_excess(x, shifted - rounder), power, power)
 
 
 def decay(x: Value) -> Value:

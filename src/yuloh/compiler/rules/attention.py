@@ -52,14 +52,14 @@ def _order(low: VectorLowering, var: Var) -> Ints:
 @RULES.on(attend, addressed=slice(None))
 def _attend(low: VectorLowering, node: Node, **attrs: Any) -> View:
     x, out = _operands(low, node), low.temporary(*node.specs[0], _order(low, node.outputs[0]))
-    low.call("attention", x, [out], functools.partial(Tiling(low.schedule, x, **attrs).forward, out))
+    low.call("attention", x, [out], functools.partial(Tiling(low.schedule, x, True, **attrs).forward, out))
     return out
 
 
 @RULES.on(attend_back, addressed=slice(None))
 def _attend_back(low: VectorLowering, node: Node, **attrs: Any) -> list[View]:
     x, grad = _operands(low, node), _rows(low, node.inputs[5])
-    tiling, (batch, heads, *_) = Tiling(low.schedule, x, **attrs), x.q.shape
+    tiling, (batch, heads, *_) = Tiling(low.schedule, x, False, **attrs), x.q.shape
     by_q, wide = low.temporary(*node.specs[0], _order(low, node.outputs[0])), dtypes.accumulation_dtype(x.q.dtype)
     sums = [low.temporary((batch, heads, tiling.parts, tiling.padded_keys, tiling.form.pitch), wide) for _ in range(2)]
     low.call("attention backward", [*x, grad], [by_q, *sums], functools.partial(tiling.backward, grad, by_q, *sums))
