@@ -100,6 +100,10 @@ def gemm_kernel(k: Kernel, tile: Tile, stored: str, reading: str, weights: str) 
             band_end = k.min(band + left.height, last_row)
             left.prepare(band, top, depth)
             with k.loop(band, band_end, tile.rows) as row:
+                if reading == "adjacent":  # the hardware follows a row only once it has missed its first lines
+                    for each in lefts.pointers(row + tile.rows, tile.rows):
+                        for line in (0, 64):
+                            (Pointer((Pointer(each.address, tile.word) + top).address, I8) + line).prefetch(1)
                 read, outs = left.tile_at(band, row, top, depth), results.pointers(row, tile.rows)
                 with k.loop(first_column, last_column, width) as column:
                     for each in outs:
