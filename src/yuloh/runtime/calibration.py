@@ -29,8 +29,6 @@ _PRODUCTS = (conv2d, conv3d, matmul)
 _TOP = 127
 _PROBES = 2  # samples that the whole model runs on again, for each product
 _MOVED = 0.75  # how much of the spread between channels moves from the input to the weight
-_DAMPING = 0.01  # of the mean variance, so that a few samples do not pass for a law
-_MOST_ROWS = 1 << 14  # of one sample, that count toward a covariance
 _LEAST_DEPTH = 32  # a shallower product gains little, and suffers most
 
 
@@ -53,43 +51,6 @@ class _Rounding(NamedTuple):
         scaled = x * _constant(1 / self.step)
         shifted = scaled - _constant(self.center / self.step) if self.center.any() else scaled
         return ew.minimum(ew.maximum(ew.rint(shifted), -_TOP), _TOP)  # type: ignore[no-any-return]
-
-
-class _Spread:
-    """The range of each channel of an input, and how the channels vary together."""
-
-    def __init__(self, channels: int) -> None:
-        self.low, self.high = np.full(channels, np.inf), np.full(channels, -np.inf)
-        self.count, self.sums, self.products = 0, np.zeros(channels), np.zeros((channels, channels))
-
-    def add(self, array: np.ndarray, axis: int) -> None:
-        rows = np.moveaxis(array, axis, -1).reshape(-1, array.shape[axis])
-        if not np.isfinite(rows).all():
-            raise ValueError("on these samples the model computes values that are not finite, which no level can stand for")
-        self.low, self.high = np.minimum(rows.min(0), self.low), np.maximum(rows.max(0), self.high)
-        some = rows[:: -(-len(rows) // _MOST_ROWS) | 1].astype(np.float64)
-        self.count += len(some)
-        self.sums += some.sum(0)
-        self.products += some.T @ some
-
-    @property
-    def covariance(self) -> np.ndarray:
-        return (self.products - np.outer(self.sums, self.sums / self.count)) / self.count
-
-
-def _rounded_in_turn(rows: np.ndarray, covariance: np.ndarray) -> np.ndarray:
-    """The weights of one input channel after another, each making up for what rounding took from those before.
-
-    This is GPTQ (Frantar et al., 2023). `covariance` is that of the input's levels.
-    """
-    damping = max(_DAMPING * covariance.diagonal().mean(), 1)
-    factor = np.linalg.cholesky((covariance + damping * np.eye(len(rows)))[::-1, ::-1])[::-1, ::-1]
-    shares = np.ascontiguousarray((factor / factor.diagonal()).T, np.float32)
-    levels, lost = np.empty(rows.shape, np.float32), np.empty(rows.shape, np.float32)
-    for i, row in enumerate(rows):
-        levels[i] = np.rint(row + shares[i, :i] @ lost[:i]).clip(-_TOP, _TOP)
-        lost[i] = row - levels[i]
-    return levels
 
 
 def _constant(array: np.ndarray) -> Tensor:
@@ -117,15 +78,11 @@ class _Product:
         )  # the sums of the error and the result, and of their squares
         self.count = 0
 
-    def fit(self, rounding: _Rounding, spread: _Spread) -> None:
+    def fit(self, rounding: _Rounding) -> None:
         scaled = self.weight * np.expand_dims(rounding.step.ravel(), _others(self.weight.ndim, self.inputs_axis))
         peaks = np.abs(scaled).max(_others(scaled.ndim, self.outputs_axis), keepdims=True)
         self.steps = np.where(peaks > 1e-30, peaks / _TOP, 1)
-        steps = rounding.step.ravel()
-        rows = np.moveaxis(scaled / self.steps, self.inputs_axis, 0)
-        levels = _rounded_in_turn(rows.reshape(len(rows), -1), spread.covariance / np.outer(steps, steps))
-        self.levels = np.ascontiguousarray(np.moveaxis(levels.reshape(rows.shape), 0, self.inputs_axis), np.int8)
-        self.rounding = rounding
+        self.levels, self.rounding = np.rint(scaled / self.steps).astype(np.int8), rounding
 
     def of_levels(self, levels: Tensor) -> Tensor:
         """The product, but for a constant in each channel."""
@@ -195,18 +152,18 @@ def quantized(graph: Graph, samples: Samples, tolerance: float) -> tuple[Graph, 
     """The graph, whose weights must be constant, with rounding in each product that errs within `tolerance`."""
     graph = decompose(graph, lambda op: op is linear)
     products = list(_products(graph))
-    inputs, spreads = _each_input(graph, products, samples), dict[tuple[Var, int], _Spread]()
-    readers = {each.source: each for each in products}
+    inputs, ranges = _each_input(graph, products, samples), dict[tuple[Var, int], tuple[np.ndarray, np.ndarray]]()
     for each, x in inputs():
-        if each is readers[each.source]:
-            if each.source not in spreads:
-                spreads[each.source] = _Spread(x.dims[each.axis])
-            spreads[each.source].add(array_of(x), each.axis)
-    for source, spread in spreads.items():
+        array, (low, high) = array_of(x), ranges.get(each.source, (np.inf, -np.inf))
+        axes = _others(array.ndim, each.axis)
+        ranges[each.source] = np.minimum(array.min(axes), low), np.maximum(array.max(axes), high)
+    if not all(np.isfinite(bounds).all() for bounds in ranges.values()):
+        raise ValueError("on these samples the model computes values that are not finite, which no level can stand for")
+    for source, bounds in ranges.items():
         sharing = [each for each in products if each.source == source]
-        rounding = _rounding(sharing, spread.low, spread.high)
+        rounding = _rounding(sharing, *bounds)
         for each in sharing:
-            each.fit(rounding, spread)
+            each.fit(rounding)
     for each, x in inputs():
         each.compare(x)
     with using(grad_enabled=False):
