@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import ctypes
+import mmap
 import sys
 import weakref
 from collections.abc import Callable
@@ -22,6 +24,16 @@ _LEAST_TRIMMED = 16 << 20
 def aligned(nbytes: int) -> np.ndarray:
     raw = np.empty(nbytes + ALIGNMENT, np.uint8)
     return raw[-raw.ctypes.data % ALIGNMENT :][:nbytes]
+
+
+def _mapped(nbytes: int) -> np.ndarray:
+    """Aligned memory that goes back to the system when it is freed. glibc would keep it in each thread's own heap."""
+    if sys.platform != "linux" or nbytes > _HUGE:
+        return aligned(nbytes)
+    pages = mmap.mmap(-1, nbytes, mmap.MAP_PRIVATE)
+    with contextlib.suppress(OSError):  # a kernel without huge pages
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(pages, np.uint8)
 
 
 def _trim() -> None:
@@ -132,7 +144,7 @@ class Pool:
         self._free(nbytes)  # what ran op by op until now left these
         if nbytes > _LEAST_TRIMMED:
             _trim()
-        return aligned(_size_class(nbytes))
+        return _mapped(_size_class(nbytes))
 
     def release(self) -> int:
         """Give all idle memory back to the system, and return how many bytes that was."""
