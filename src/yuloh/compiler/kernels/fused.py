@@ -107,8 +107,8 @@ def epilogue_kernel(k: Kernel, program: Program) -> None:
     top, bottom, left, right = [k.parameter() for _ in range(4)]
     emitter = _Emitter(k, program, k.index(0))
     # Whole rows that follow each other in every operand are one long row, with no partial vector at the end of each.
-    is_one_row = left.eq(0)
-    for row_stride, stride in emitter.strides:
+    is_one_row = left.eq(0) & (program.row_loops == 1)
+    for *_, row_stride, stride in emitter.strides:
         is_one_row &= row_stride.eq(stride * right)
     length = k.select(is_one_row, right * (bottom - top), right)
     emitter.region(top, k.select(is_one_row, k.min(top + 1, bottom), bottom), left, length)
