@@ -384,7 +384,15 @@ class Tiling:
     """How a call is cut up. The backward pass leaves each head `parts` sums of the keys' and values' gradients."""
 
     def __init__(
-        self, schedule: Schedule, x: Operands, is_forward: bool, *, scale: float, causal: bool, dropout: float, spares_blind: bool
+        self,
+        schedule: Schedule,
+        x: Operands,
+        is_forward: bool,
+        *,
+        scale: float,
+        causal: bool,
+        dropout: float,
+        spares_blind: bool,
     ) -> None:
         self.schedule, self.x, self.causal, self.dropout = schedule, x, causal, dropout
         batch, heads, queries, size = x.q.shape
@@ -395,7 +403,10 @@ class Tiling:
         mask = x.mask and ELEMENTS[x.mask.dtype]
         # Each block reads all the keys, so a wide one saves that, unless it overhangs the queries.
         is_long = is_forward and not causal and x.mask is None and batch * heads * queries >= 4 * _TASKS * _WIDEST
-        widest = min(_MOST_VECTORS * tile.lanes, (2 * _WIDEST if is_long and features <= 128 else _WIDEST) * 4 // BYTES[tile.element])
+        widest = min(
+            _MOST_VECTORS * tile.lanes,
+            (2 * _WIDEST if is_long and features <= 128 else _WIDEST) * 4 // BYTES[tile.element],
+        )
         widths = range(tile.width, widest + 1, tile.width)
         width = min(widths, key=lambda width: ceil_div(smaller(queries, 1 << 10), width) * (width + _BLOCK_COST))
         self.form = Form(tile, width // tile.lanes, ceil_div(features, step) * step, stored, mask, x.key is not None)
