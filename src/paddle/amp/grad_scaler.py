@@ -96,7 +96,7 @@ class GradScaler:
                 mutation.store(grad, ew.to(ew.widened(grad) / self._scale, grad.dtype))
             # One value is read, so the device is waited for once.
             flags = [ew.isfinite(grad).all() for grad in grads]
-            self._finite[optimizer] = bool(functools.reduce(ew.logical_and, flags, True))
+            self._finite[optimizer] = bool(not flags or functools.reduce(ew.logical_and, flags))
 
     def step(self, optimizer: Any) -> None:
         """Take the optimizer's step, unless a gradient is not finite."""

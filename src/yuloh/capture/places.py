@@ -65,7 +65,7 @@ class Variable(Place):
 
 def _reasons() -> dict[Any, Any]:
     """Why each variable was left unbound, for the error that a later read of it raises."""
-    return vars(outermost(STATE.recorder)).setdefault("unbound", {})
+    return vars(outermost(STATE.recorder)).setdefault("unbound", {})  # type: ignore[no-any-return]
 
 
 class Attribute(Place):

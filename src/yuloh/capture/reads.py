@@ -266,7 +266,7 @@ def _is_rearranged(entry: tuple[Any, list[Any]]) -> bool:
 
 def _state_of(generator: Any) -> dict[str, Any]:
     is_legacy = isinstance(generator, np.random.RandomState)
-    return generator.get_state(legacy=False) if is_legacy else generator.bit_generator.state
+    return generator.get_state(legacy=False) if is_legacy else generator.bit_generator.state  # type: ignore[no-any-return]
 
 
 def _flat(state: Any) -> Any:

@@ -97,7 +97,7 @@ class _Finder(ast.NodeVisitor):
     def visit_If(self, node: ast.If | ast.IfExp) -> None:
         self._under(node, re.search(r"hasattr\(|TYPE_CHECKING", ast.unparse(node.test)) is not None)
 
-    visit_IfExp = visit_If  # type: ignore[assignment]
+    visit_IfExp = visit_If
 
 
 def uses_in(source: str | bytes) -> list[Use]:

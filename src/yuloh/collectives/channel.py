@@ -5,7 +5,7 @@ from __future__ import annotations
 import socket
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from yuloh.collectives.communicator import Communicator, Pending
 from yuloh.core import plugins
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor, array_of, from_array
+
+if TYPE_CHECKING:
+    from yuloh.collectives.nccl import Link
 
 
 def has_nccl(device: Any) -> bool:
@@ -55,29 +58,29 @@ class Channel:
 
     def __init__(self, host: Communicator, is_host_only: bool = False) -> None:
         self.host, self.rank, self.size, self.is_host_only = host, host.rank, host.size, is_host_only
-        self._links: dict[Any, Any] = {}  # by device
-        self._pairs: dict[tuple[Any, int], Any] = {}  # by device and peer: the link there, and the link back
+        self._links: dict[Any, Link | None] = {}  # by device
+        self._pairs: dict[tuple[Any, int], tuple[Link | None, Link | None]] = {}  # by device and peer: there, and back
 
     def _may_link(self, device: Any) -> bool:
         return has_nccl(device) and not self.is_host_only and self.size > 1
 
-    def _connected(self, ranks: Communicator, device: Any) -> Any:
+    def _connected(self, ranks: Communicator, device: Any) -> Link | None:
         if (name := _nccl_id(ranks, device)) is None:
             return None
         from yuloh.collectives.nccl import Link
 
         return Link(device, name, ranks)
 
-    def link(self, device: Any) -> Any:
+    def link(self, device: Any) -> Link | None:
         """NCCL's communicator for tensors on `device`, or None if they go through the host."""
         if self._may_link(device) and device not in self._links:
             self._links[device] = self._connected(self.host, device)
         return self._links.get(device)
 
-    def _direct(self, x: Tensor, reduction: str | None = None) -> Any:
+    def _direct(self, x: Tensor, reduction: str | None = None) -> Link | None:
         """What takes the tensor as it is, if anything does."""
         if self.size == 1:
-            return self.host  # which only indexes
+            return cast("Link", self.host)  # which only indexes
         link = self.link(x._storage.device)
         return link if link and (reduction is None or link.reduces(x.dtype, reduction)) else None
 
@@ -135,7 +138,7 @@ class Channel:
                     link.open(source)
                 self._pairs[device, peer] = links[pair.rank], links[1 - pair.rank]
 
-    def _pair(self, device: Any, peer: int) -> Any:
+    def _pair(self, device: Any, peer: int) -> tuple[Link | None, Link | None]:
         self.meet([(device, peer)])
         return self._pairs.get((device, peer), (None, None))
 

@@ -40,7 +40,7 @@ def as_levels(weight: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray] | 
 
     def fits(values: np.ndarray, step: np.ndarray) -> np.ndarray:
         levels = values / step
-        return (np.abs(levels - np.rint(levels).clip(-128, 127)) < _SLACK).all(1)
+        return (np.abs(levels - np.rint(levels).clip(-128, 127)) < _SLACK).all(1)  # type: ignore[no-any-return]
 
     with np.errstate(all="ignore"):
         for top in range(128, 0, -1):  # the level of a line's peak

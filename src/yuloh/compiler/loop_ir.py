@@ -117,16 +117,16 @@ class Pointer:
         self.element = element
         self.stored = I8 if element == BOOL else element
 
-    def __add__(self, offset: Any) -> Pointer:
+    def __add__(self, offset: Value | int) -> Pointer:
         if isinstance(offset, int) and offset == 0:
             return self
         k = self.kernel
         return Pointer(k.emit("offset", Type(POINTER), self.address, k.index(offset), detail=self.stored), self.element)
 
-    def __sub__(self, offset: Any) -> Pointer:
+    def __sub__(self, offset: Value | int) -> Pointer:
         return self + -offset
 
-    def __getitem__(self, offset: Any) -> Value:
+    def __getitem__(self, offset: Value | int) -> Value:
         return (self + offset).load()
 
     def load(self, lanes: int = 1, mask: Value | None = None, stride: Value | None = None) -> Value:
@@ -210,7 +210,7 @@ class Kernel:
     def arguments(self, layout: type[Arguments]) -> Arguments:
         """The next arguments, as the named tuple that the launcher filled with integers."""
         named: Any = layout
-        return named._make(self.word() for _ in named._fields)
+        return named._make(self.word() for _ in named._fields)  # type: ignore[no-any-return]
 
     def rest(self) -> Pointer:
         """Where the arguments not read so far begin."""

@@ -161,7 +161,7 @@ class _Nest:
     def block(self) -> int:
         """How much of the outermost reduced loop makes one block."""
         inside = math.prod([size for size, _ in self.reduced[1:]])
-        return larger(1, (fused.LONGEST_ROW if self.reduces_lanes else _ROW_BLOCK) // inside)
+        return larger(1, (fused.LONGEST_ROW if self.reduces_lanes else _ROW_BLOCK) // inside)  # type: ignore[no-any-return]
 
     def split(self, partials: int) -> int:
         """Add an outermost loop over blocks, each with its own row of the last so many outputs, and count them."""

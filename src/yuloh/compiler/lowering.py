@@ -124,7 +124,7 @@ class Lowering(abc.ABC):
         """Whether a value with several readers, made of these parts, would move more bytes if each computed it."""
         views = {part.view for part in found if part.op is LOAD}
         traffic = sum([terms.span(view) * view.dtype.itemsize for view in views])
-        return 4 * traffic > 5 * var.spec.size * var.spec.dtype.itemsize
+        return bool(4 * traffic > 5 * var.spec.size * var.spec.dtype.itemsize)
 
     def is_trivial(self, term: Term) -> bool:
         """Whether it may as well be computed again for each element that it is broadcast to."""

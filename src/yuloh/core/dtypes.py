@@ -34,7 +34,7 @@ class DType:
         """The dtype of the arrays that hold such elements."""
         if self.is_native:
             return np.dtype(self.label)
-        return np.dtype(getattr(importlib.import_module("ml_dtypes"), self.label))
+        return np.dtype(getattr(importlib.import_module("ml_dtypes"), self.label))  # type: ignore[no-any-return]
 
     @property
     def exchanged(self) -> np.dtype[Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeVar, overload
 
 from yuloh.core import prepare, tape
 from yuloh.core.call import CALLS, PreparedCall
@@ -19,12 +19,19 @@ from yuloh.core.state import STATE, Mode, using
 from yuloh.core.tensor import Tensor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+if TYPE_CHECKING:
+    import typing_extensions
+
+    Results = typing_extensions.TypeVar("Results", covariant=True, default=Any)
+else:
+    Results = TypeVar("Results")
+Returned = TypeVar("Returned")
 
 _REGISTERING = fork_safe_lock()
 _recent = CALLS.recent
 
 
-class Op:
+class Op(Generic[Results]):
     """An operation on tensors. Operands are positional, and may be None; attributes are hashable keywords.
 
     A primitive has a shape rule and a NumPy kernel; a composite has a body that calls other ops. Options:
@@ -122,11 +129,11 @@ class Op:
         """The gradient as a function like the body of `grad`, but with None for each operand that gets none."""
         return tape.pullback_of(self)
 
-    def __call__(self, *operands: Any, **attrs: Any) -> Any:
+    def __call__(self, *operands: Any, **attrs: Any) -> Results:
         mode = STATE.mode
         if mode.diverts:
-            return mode.divert(self, operands, attrs)
-        return self.prepared(mode, operands, attrs).run(*operands)
+            return mode.divert(self, operands, attrs)  # type: ignore[no-any-return]
+        return self.prepared(mode, operands, attrs).run(*operands)  # type: ignore[no-any-return]
 
     def prepared(self, mode: Mode, operands: Sequence[Any], attrs: dict[str, Any]) -> PreparedCall:
         """The eager call for operands like these."""
@@ -155,12 +162,19 @@ class Op:
         raise NotImplementedError(f"{self.name} only has a meaning inside a graph")
 
 
-def primitive(name: str | None = None, **options: Any) -> Callable[[Callable[..., Any]], Op]:
+class _FromRule(Protocol):
+    @overload
+    def __call__(self, rule: Callable[..., Spec], /) -> Op[Tensor]: ...
+    @overload
+    def __call__(self, rule: Callable[..., Sequence[Spec]], /) -> Op[Any]: ...
+
+
+def primitive(name: str | None = None, **options: Any) -> _FromRule:
     """Decorate a shape rule, which takes a `Spec` for each operand, validates, and returns one `Spec` or a list."""
     return lambda rule: Op(name or rule.__name__, rule=rule, **options)
 
 
-def composite(name: str | None = None, **options: Any) -> Callable[[Callable[..., Any]], Op]:
+def composite(name: str | None = None, **options: Any) -> Callable[[Callable[..., Returned]], Op[Returned]]:
     """Decorate a function of other ops. It must accept symbolic sizes, and take random keys as operands."""
     return lambda body: Op(name or body.__name__, body=body, **options)
 

@@ -31,9 +31,9 @@ class _WhenNeeded:
 class PendingStorage(Storage):
     """Reading `array` flushes the recording, in which the value has a `slot`."""
 
-    __init__ = object.__init__  # type: ignore[assignment]
+    __init__ = object.__init__
 
-    array = _WhenNeeded()  # type: ignore[assignment]
+    array = _WhenNeeded()
     spec: Spec
     slot: int
     window: Window | None = None  # of a view, in the row-major form of its base
@@ -48,5 +48,5 @@ class PendingStorage(Storage):
         return recording.copy_of(self) if recording and self.recording is recording else Storage(self.array.copy())
 
     def settle(self, array: np.ndarray) -> None:
-        self.array = array  # type: ignore[assignment]
+        self.array = array
         self.__class__, self.recording = Storage, None  # type: ignore[assignment]

@@ -108,7 +108,7 @@ def __getattr__(name: str) -> Device | None:
     if name != "current":
         raise AttributeError(name)
     make_current(None if cuda_problem() else device("gpu", own_gpu()))
-    return globals()["current"]
+    return globals()["current"]  # type: ignore[no-any-return]
 
 
 def own_gpu() -> int:
@@ -122,7 +122,7 @@ def cuda_problem() -> str | None:
     missing = [name for name in ("cupy", "nvmath") if importlib.util.find_spec(name) is None]
     if missing:
         return f"{' and '.join(missing)} must be installed for that; install yuloh with its `cuda` extra"
-    return pkgutil.resolve_name("yuloh.devices.cuda.driver:problem")(own_gpu())
+    return pkgutil.resolve_name("yuloh.devices.cuda.driver:problem")(own_gpu())  # type: ignore[no-any-return]
 
 
 @functools.cache

@@ -53,7 +53,7 @@ def words(key: np.ndarray, start: int, count: int) -> np.ndarray:
     """Some of the 64-bit words that a key stands for. They must not be written to."""
     seed, position = key.tolist()
     if position < IN_ORDER:
-        return np.random.PCG64([seed, position]).advance(start).random_raw(count)  # type: ignore[no-any-return]
+        return np.random.PCG64([seed, position]).advance(start).random_raw(count)
     return twister.words(twister.Seed(seed, position < OWN_SEED), position % IN_ORDER + start, count)
 
 

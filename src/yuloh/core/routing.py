@@ -31,7 +31,7 @@ _warned: set[tuple[str, str]] = set()
 def device_of(name: str, tensors: Sequence[Tensor]) -> Device | None:
     """A 0-d tensor on the host, like one that has no place yet, joins the others. As in Paddle, any joins a GPU's."""
     if len(found := {x._storage.device for x in tensors}) == 1:
-        return found.pop()
+        return found.pop()  # type: ignore[no-any-return]
     found = {x._storage.device for x in tensors if not x._storage.unplaced and (x.ndim or x._storage.device)}
     if len(found) == 2 and None in found and any(each and each.kind == "gpu" for each in found):
         found.remove(None)

@@ -112,7 +112,7 @@ class Reads:
 class OpNode(Node):
     """One call of an op. It saves storage, not tensors, so later changes to a tensor's history do not reach it."""
 
-    __init__ = object.__init__  # type: ignore[assignment]
+    __init__ = object.__init__
 
     call: PreparedCall
     # For each tensor: its position among the operands then the results, its storage, its version and its `Past`.
@@ -206,7 +206,7 @@ def record(call: PreparedCall, operands: Sequence[Any], outputs: Sequence[Tensor
         position += 1
     if not connected:
         return
-    node = OpNode()  # type: ignore[call-arg]
+    node = OpNode()
     node.set_parents(parents)
     node.serial = next(SERIALS)
     node.call = call

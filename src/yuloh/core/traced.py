@@ -43,7 +43,7 @@ class Trace:
         if found is None:
             found = self._known[expression] = Traced(self, f"v{len(self.lines)}", value, least)
             self.lines.append(Line(found.name, expression, reads))
-        return found  # type: ignore[no-any-return]
+        return found
 
     def guard(self, expression: str, reads: tuple[str, ...]) -> None:
         if expression not in self._known:
@@ -83,7 +83,7 @@ class Traced:
         return np.array(self.pinned(), dtype)
 
     def __bool__(self) -> bool:
-        return bool(self != 0)
+        return bool(operator.ne(self, 0))
 
     def __hash__(self) -> int:
         """A lookup that hits compares it. One that misses has at least ruled out the usual constants."""
@@ -121,7 +121,7 @@ class Traced:
         return self._unary("round({})", round(self.value))
 
     def __divmod__(self, other: Any) -> Any:
-        return self // other, self % other  # type: ignore[operator]
+        return self // other, self % other
 
     def __rdivmod__(self, other: Any) -> Any:
         return other // self, other % self
@@ -155,7 +155,7 @@ def _least(symbol: str, x: Any, low: int | None, y: Any, other_low: int | None) 
     if symbol == "*" and low >= 0 and other_low >= 0:
         return low * other_low
     if symbol in ("//", "%") and low >= 0 and other_low > 0:
-        return low // y if symbol == "//" and type(y) is int else 0  # type: ignore[no-any-return]
+        return low // y if symbol == "//" and type(y) is int else 0
     return None
 
 

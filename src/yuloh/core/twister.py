@@ -140,7 +140,7 @@ def _stretch_at(seed: Seed, start: int) -> _Stretch:
         for each in reversed(tuple(known)):
             if each.seed == seed and each.start <= start:
                 if start < each.start + len(each.words) + DEGREE:
-                    return each
+                    return each  # type: ignore[no-any-return]
                 nearest = each if nearest is None or each.start > nearest.start else nearest
     end, state = (0, _first_state(seed)) if nearest is None else (nearest.start + len(nearest.words), nearest.state)
     if start - end > _FARTHEST_WALK:

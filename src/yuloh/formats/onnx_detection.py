@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,13 +13,16 @@ from yuloh.core.sizes import minimum, unknown
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.formats.export import Ref
-from yuloh.formats.onnx_ops import Results, Writer, writes
+from yuloh.formats.onnx_ops import Results, writes
 from yuloh.ops import elementwise as ew
 from yuloh.ops import indexing, reduce, search
 from yuloh.ops import movement as mv
 from yuloh.ops.creation import filled, full, iota
 from yuloh.ops.lookup import take
 from yuloh.ops.scan import cumsum
+
+if TYPE_CHECKING:
+    from yuloh.formats.onnx_writer import OnnxWriter as Writer
 
 RULES: dict[str, Callable[..., Any]] = {}
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,7 +22,9 @@ from yuloh.ops import movement as mv
 from yuloh.ops.creation import full, iota
 from yuloh.ops.movement import Pads
 
-Writer = Any  # an `OnnxWriter`, which imports this module
+if TYPE_CHECKING:
+    from yuloh.formats.onnx_writer import OnnxWriter as Writer
+
 Results = Sequence[Spec]
 RULES: dict[str, Callable[..., Any]] = {}
 
@@ -110,6 +112,7 @@ def _logic(w: Writer, name: str, results: Results, *inputs: Ref) -> Any:
 def _steps(w: Writer, x: Ref, scale: Ref, axis: int) -> tuple[list[Any], dict[str, int]]:
     """The operands and the attributes that say what one level of 8 bits is worth."""
     shape = () if scale.spec.size == 1 else (scale.spec.size,)
+    step: np.ndarray | Ref
     if (stored := w.arrays.get(scale.id)) is not None:  # runtimes fuse only around constants
         step = np.array(np.maximum(stored.astype(np.float32), 1e-30).reshape(shape) / 127, np.float32)
     else:
@@ -130,6 +133,7 @@ def _quantize(w: Writer, name: str, results: Results, x: Ref, scale: Ref, *, qua
 
 @writes("dequantize_linear")
 def _dequantize(w: Writer, name: str, results: Results, x: Ref, scale: Ref, *, quant_axis: int, bit_length: int) -> Any:
+    levels: np.ndarray | Ref | None
     levels, stored = x if x.spec.dtype is dtypes.int8 else w.levels.get(x.id), w.arrays.get(x.id)
     if levels is None and stored is not None and np.array_equal(stored, stored.clip(-128, 127).round()):
         levels = stored.astype(np.int8)

@@ -87,7 +87,7 @@ def _interpolate(
         image = x.dims[1:-1] if data_format.endswith("C") else x.dims[2:]
         scaled = ew.to(from_sizes(sizes=image, shape=(len(image),)) * scale_tensor, dtypes.int64)
         targets, scale = (-1, -1, *[maximum(size, 0) for size in sizes(scaled)])[-3:], ()
-    return OPS[op](
+    return OPS[op](  # type: ignore[no-any-return]
         x,
         data_format=data_format,
         **dict(zip(("out_d", "out_h", "out_w"), targets, strict=True)),
@@ -162,7 +162,7 @@ def _affine_channel(x: Tensor, scale: Tensor, bias: Tensor, data_layout: str) ->
 
 @reads("shuffle_channel")
 def _shuffle_channel(x: Tensor, group: int) -> Tensor:
-    return OPS["channel_shuffle"](x, groups=group, data_format="NCHW")
+    return OPS["channel_shuffle"](x, groups=group, data_format="NCHW")  # type: ignore[no-any-return]
 
 
 @reads("norm")

@@ -11,7 +11,7 @@ import numpy as np
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType
 from yuloh.core.registry import OPS
-from yuloh.core.sizes import Shape, Sym, floordiv, is_known, maximum, numel
+from yuloh.core.sizes import Shape, Sym, floordiv, is_known, is_negative, maximum, numel
 from yuloh.core.spec import normalize_axes, normalize_axis
 from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
@@ -150,7 +150,7 @@ def clip(x: Tensor, min: Any, max: Any) -> Tensor:
             value = np.clip(value, np.iinfo(x.dtype.numpy).min, np.iinfo(x.dtype.numpy).max).item()
         return filled((), value, x.dtype)
 
-    return OPS["clip"](x, bound(min), bound(max))
+    return OPS["clip"](x, bound(min), bound(max))  # type: ignore[no-any-return]
 
 
 @reads("add_n")
@@ -160,7 +160,7 @@ def _add_n(inputs: list[Tensor]) -> Tensor:
 
 @reads("max", "min", "amax", "amin", "mean", "any", "all")
 def reduced(op: str, x: Tensor, axis: Shape, keepdim: bool) -> Tensor:
-    return OPS[op](x, axis=normalize_axes(op, axis, x.ndim), keepdim=keepdim)
+    return OPS[op](x, axis=normalize_axes(op, axis, x.ndim), keepdim=keepdim)  # type: ignore[no-any-return]
 
 
 @reads("prod", "logsumexp")
@@ -267,7 +267,7 @@ def _expand(x: Tensor, shape: Shape) -> Tensor:
     # A size read from a tensor may turn out to be -1, which keeps the axis.
     return mv.expand(
         x,
-        shape=tuple(old if new == -1 else maximum(new, 0) + mv.is_negative(new) * old for old, new in zip(own, shape)),
+        shape=tuple(old if new == -1 else maximum(new, 0) + is_negative(new) * old for old, new in zip(own, shape)),
     )
 
 
@@ -284,7 +284,7 @@ def _stack(x: list[Tensor], axis: int) -> Tensor:
 @reads("concat")
 def _concat(x: list[Tensor], axis: int) -> Tensor:
     kept = [part for part in x if part.dims != (0,)] or x
-    return direct("concat", {"x": kept, "axis": axis})
+    return direct("concat", {"x": kept, "axis": axis})  # type: ignore[no-any-return]
 
 
 @reads("split")
@@ -307,7 +307,7 @@ def _unstack(x: Tensor, axis: int, num: int) -> list[Tensor]:
 
 @reads("reverse")
 def _reverse(x: Tensor, axis: Shape) -> Tensor:
-    return direct("flip", {"x": x, "axis": axis})
+    return direct("flip", {"x": x, "axis": axis})  # type: ignore[no-any-return]
 
 
 @reads("roll")
@@ -324,7 +324,7 @@ def _pad(x: Tensor, paddings: Shape, pad_value: float) -> Tensor:
 def _bounds(x: Tensor, axes: Shape, starts: Shape, ends: Shape, strides: Shape, dropped: Shape) -> dict[str, Shape]:
     """An axis that is dropped holds one position, and the end that is stored for position -1 is 0."""
     ends = tuple(
-        start + 1 + mv.is_negative(start) * x.dims[axis]
+        start + 1 + is_negative(start) * x.dims[axis]
         if axis in dropped and not (is_known(start) and start >= 0)
         else end
         for axis, start, end in zip(axes, starts, ends, strict=True)
@@ -466,7 +466,7 @@ def _array_length(x: TensorArray) -> Tensor:
 
 @reads("array_read")
 def _array_read(array: TensorArray, i: Any) -> Tensor:
-    return array[i]
+    return array[i]  # type: ignore[no-any-return]
 
 
 @reads("array_write_")

@@ -48,7 +48,7 @@ def _linear_quantization(
     is_plain_rounding = op == "dequantize_linear" or round_type == 0
     if (qmin, qmax + 1) == (-(1 << bit_length - 1), 1 << bit_length - 1) and is_plain_rounding:
         flat = mv.reshape(scale, shape=(scale._spec.size,))
-        return getattr(quantize, op)(x, flat, quant_axis=quant_axis, bit_length=bit_length)
+        return getattr(quantize, op)(x, flat, quant_axis=quant_axis, bit_length=bit_length)  # type: ignore[no-any-return]
     step = _step(x, scale, quant_axis, qmax)
     if op == "dequantize_linear":
         return ew.to(x, step.dtype) * step

@@ -123,9 +123,9 @@ class PirProgram(StoredProgram):
 
         match op.name:
             case "1.if":
-                return control_flow.cond(operands[0], lambda: run(0), lambda: run(1), loose=True)
+                return control_flow.cond(operands[0], lambda: run(0), lambda: run(1), loose=True)  # type: ignore[no-any-return]
             case "1.while":
-                return control_flow.loop(operands[0], step, operands[1:], loose=True)
+                return control_flow.loop(operands[0], step, operands[1:], loose=True)  # type: ignore[no-any-return]
             case "1.pylayer":
                 outputs, inputs = (run(0), operands) if op.blocks else (operands[:1], operands[1:])
                 inputs, layer = [x for x in inputs if isinstance(x, Tensor)], op.attrs.get("name", "of this model")
@@ -136,7 +136,7 @@ class PirProgram(StoredProgram):
             case "0.combine":
                 return [operands]
             case "0.split":
-                return operands[0]
+                return operands[0]  # type: ignore[no-any-return]
             case "0.slice":
                 return [operands[0][op.attrs["index"]]]
             case "1.slice_array_dense":

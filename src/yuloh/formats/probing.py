@@ -35,7 +35,7 @@ def _probed_pir(document: dict[str, Any]) -> tuple[bytes, list[Probe]]:
         listed = [{"N": key, "AT": attr} for key, attr in attrs.items()]
         made = {"%": unused + len(ops), "TT": result["TT"]}
         ops.append({"#": name, "A": listed, "I": [{"%": value}], "O": [made], "OA": []})
-        return made["%"]
+        return made["%"]  # type: ignore[no-any-return]
 
     for position, op in enumerate(block["ops"]):
         name = op["#"].partition(".")[2]

@@ -89,4 +89,4 @@ def write_properties(values: dict[str, Any]) -> bytes:
         if len(kinds) != 1 or (kind := kinds.pop()) not in codes:
             raise ValueError(f"the property {name} must be a number, a string or a list of one of these, not {value!r}")
         written.entries.add(name=name, type=codes[kind], **{kind: value + 0 if isinstance(value, bool) else value})
-    return written.SerializeToString()
+    return written.SerializeToString()  # type: ignore[no-any-return]

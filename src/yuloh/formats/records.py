@@ -15,7 +15,7 @@ from yuloh.formats.files import Reader
 
 
 def _number(reader: Reader, code: str) -> int:
-    return struct.unpack(code, reader.read(struct.calcsize(code)))[0]
+    return struct.unpack(code, reader.read(struct.calcsize(code)))[0]  # type: ignore[no-any-return]
 
 
 def read_record(reader: Reader) -> Tensor:

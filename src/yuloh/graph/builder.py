@@ -133,7 +133,7 @@ class Builder:
         if not parts or any(part is None for part in parts):
             return None
         if op in (ew.cast, ew.assign, ew.detach, mv.squeeze, mv.unsqueeze, mv.flatten):
-            return parts[0].reshape(shape)
+            return parts[0].reshape(shape)  # type: ignore[no-any-return]
         if op is ew.scale and attrs["scale"] % 1 == attrs["bias"] % 1 == 0:
             factor, bias = int(attrs["scale"]), int(attrs["bias"])
             return np.array(parts[0] * factor + bias * (1 if attrs["bias_after_scale"] else factor), object)
@@ -143,7 +143,7 @@ class Builder:
         if op in SIZE_ARITHMETIC and not (op in (ew.floor_divide, ew.remainder) and 0 in parts[1].flat):
             return np.array(SIZE_ARITHMETIC[op](*parts), object)
         if op in _MOVES and is_known(*[size for value in attrs.values() for size in np.ravel(value)]):
-            return op.numpy(*parts, **attrs)
+            return op.numpy(*parts, **attrs)  # type: ignore[no-any-return]
         return np.stack(parts, attrs["axis"]) if op is mv.stack else None
 
 

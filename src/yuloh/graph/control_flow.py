@@ -276,4 +276,4 @@ def while_loop(test: Callable[..., Any], body: Callable[..., Any], values: Seque
             raise ValueError(f"while_loop: the body returns {len(state)} values for {len(values)} loop variables")
         return test(*state), state
 
-    return loop(test(*values), step, list(values))
+    return loop(test(*values), step, list(values))  # type: ignore[no-any-return]

@@ -59,7 +59,7 @@ class TensorArray:
         return 0 if self.shapes is EMPTY else self.shapes.dims[0]
 
     def __len__(self) -> int:
-        return self.length.__index__()
+        return self.length.__index__()  # type: ignore[no-any-return]
 
     def __iter__(self) -> Any:
         if not is_known(self.length):
@@ -139,7 +139,7 @@ class TensorArray:
         at = self._position(index)
         taken, before, after = self[at], self._part(None, at), self._part(at + 1, None)
         self.hold(concat(before.data, after.data, axis=0), concat(before.shapes, after.shapes, axis=0), self.like)
-        return taken
+        return taken  # type: ignore[no-any-return]
 
     def stack(self, axis: int) -> Tensor:
         shape = self._shape(self._position(0))

@@ -254,4 +254,4 @@ def maxout(x: Tensor, *, groups: int, axis: int) -> Tensor:
 
 @composite(kind=EACH_TOKEN)
 def gated_silu(x: Tensor, y: Tensor) -> Tensor:
-    return silu(x) * y  # type: ignore[no-any-return]
+    return silu(x) * y

@@ -59,7 +59,7 @@ def _at(tap: Ints) -> Any:
 
 
 def _tap(weight: np.ndarray, tap: Ints, groups: int) -> np.ndarray:
-    return weight[_at(tap)].reshape(groups, weight.shape[0] // groups, weight.shape[1])
+    return weight[_at(tap)].reshape(groups, weight.shape[0] // groups, weight.shape[1])  # type: ignore[no-any-return]
 
 
 @conv.kernel
@@ -118,7 +118,7 @@ def _check_weight(name: str, weight: Tensor, rank: int) -> None:
         raise ValueError(f"{name}: the weight of shape {list(weight.dims)} must have {rank + 2} axes")
 
 
-def _convolution(name: str, rank: int) -> Op:
+def _convolution(name: str, rank: int) -> Op[Tensor]:
     def body(
         x: Tensor,
         filter: Tensor,
@@ -141,7 +141,7 @@ def _convolution(name: str, rank: int) -> Op:
     return Op(name, body=body, promote=Promote.COMMON)
 
 
-def _transposed(name: str, rank: int) -> Op:
+def _transposed(name: str, rank: int) -> Op[Tensor]:
     def body(
         x: Tensor,
         filter: Tensor,

@@ -114,7 +114,7 @@ def converted(x: Tensor, dtype: DType) -> Tensor:
     if x.dtype is dtype:
         return x
     if x._storage.symbolic:
-        return OPS["cast"](x, dtype=dtype)
+        return OPS["cast"](x, dtype=dtype)  # type: ignore[no-any-return]
     return from_array(quietly().run(OPS["cast"].numpy, x._storage.array, dtype=dtype))
 
 

@@ -44,7 +44,7 @@ def elementwise(
     kinds: str = "biufc",
     result: Callable[[DType], DType] = lambda dtype: dtype,
     kind: Elementwise = _PLAIN,
-) -> Op:
+) -> Op[Tensor]:
     """A primitive that broadcasts its operands and applies `kernel` to each element."""
 
     def rule(*operands: Spec, **attrs: Any) -> Spec:
@@ -57,7 +57,7 @@ def elementwise(
     return op
 
 
-def predicate(name: str, kernel: Callable[..., Any], kinds: str = "biufc", kind: Elementwise = _EXACT) -> Op:
+def predicate(name: str, kernel: Callable[..., Any], kinds: str = "biufc", kind: Elementwise = _EXACT) -> Op[Tensor]:
     return elementwise(name, kernel, kinds=kinds, result=lambda dtype: dtypes.bool_, kind=kind)
 
 
@@ -255,7 +255,7 @@ def _sign(x: np.ndarray) -> Any:
     return np.where(x == 0, 0, x / np.abs(x)) if x.dtype.kind == "c" else np.sign(x)
 
 
-def _rounding(name: str, function: Callable[..., Any]) -> Op:
+def _rounding(name: str, function: Callable[..., Any]) -> Op[Tensor]:
     op = elementwise(name, lambda x: function(x) if x.dtype.kind in "fc" else x, kinds="biufc")
     op.gradient(_flat_vjp)
     return op
@@ -300,7 +300,7 @@ def _log1p(x: np.ndarray) -> Any:
 
 def transcendental(
     name: str, kernel: Callable[..., Any], formula: Callable[..., Tensor] | None = None, kinds: str = "biufc"
-) -> Op:
+) -> Op[Tensor]:
     return elementwise(name, kernel, Promote.FLOAT, kinds, kind=Elementwise(costly=True, formula=formula))
 
 

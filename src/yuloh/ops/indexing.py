@@ -126,7 +126,7 @@ def _added_rows(x: np.ndarray, rows: np.ndarray, positions: np.ndarray, size: in
     ones = (np.ones(len(rows), rows.dtype), positions, np.arange(len(rows) + 1))
     out = (importlib.import_module("scipy.sparse").csc_matrix(ones, (size, len(rows))) @ rows).reshape(x.shape)
     out += x
-    return out
+    return out  # type: ignore[no-any-return]
 
 
 @put_at.kernel

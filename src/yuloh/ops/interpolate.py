@@ -94,7 +94,7 @@ def resize(x: Tensor, targets: Shape, scales: Shape, kind: str, align: str, anti
     return ew.to(out, x.dtype)
 
 
-def _interpolation(name: str, kind: str) -> Op:
+def _interpolation(name: str, kind: str) -> Op[Tensor]:
     def body(
         x: Tensor,
         *,

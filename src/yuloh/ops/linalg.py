@@ -332,7 +332,7 @@ def _svd_vjp(grads: tuple[Tensor, ...], x: Spec, *, out: tuple[Tensor, ...], ful
 
 @primitive(widen=True)
 def svdvals(x: Spec) -> Spec:
-    return svd.infer(x, full_matrices=False)[1]
+    return svd.infer(x, full_matrices=False)[1]  # type: ignore[no-any-return]
 
 
 svdvals.kernel(lambda x: _lapack("svdvals", np.linalg.svd, x, compute_uv=False))

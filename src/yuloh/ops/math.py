@@ -21,7 +21,9 @@ from yuloh.ops.elementwise import Grads, Needs, conjugated, elementwise, special
 Unary = Callable[[Tensor], Tensor]
 
 
-def _smooth(name: str, kernel: Callable[..., Any], slope: Unary, kinds: str = "fc", formula: Unary | None = None) -> Op:
+def _smooth(
+    name: str, kernel: Callable[..., Any], slope: Unary, kinds: str = "fc", formula: Unary | None = None
+) -> Op[Tensor]:
     """A function of one variable, given with its derivative."""
     op = ew.transcendental(name, kernel, formula, kinds)
 
@@ -40,7 +42,7 @@ def _over(numerator: Tensor, x: Tensor, limit: float) -> Tensor:
 
 def xlogy(x: Any, y: Tensor) -> Tensor:
     """`x * log(y)`, which is 0 where both are."""
-    return x * ew.log(ew.where(ew.equal(x, 0) & ew.equal(y, 0), 1, y))
+    return x * ew.log(ew.where(ew.equal(x, 0) & ew.equal(y, 0), 1, y))  # type: ignore[no-any-return]
 
 
 def _in_float64(slope: Unary) -> Unary:

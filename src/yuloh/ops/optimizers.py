@@ -43,7 +43,7 @@ def _end(param: Tensor, master: Tensor | None, weight: Tensor, *state: tuple[Ten
 
 
 def _blend(old: Tensor, new: Tensor, keep: Any) -> Tensor:
-    return widened(old) * keep + new * (1 - keep)
+    return widened(old) * keep + new * (1 - keep)  # type: ignore[no-any-return]
 
 
 @composite()

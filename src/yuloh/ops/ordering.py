@@ -69,4 +69,4 @@ def first(keys: np.ndarray, k: int, descending: bool) -> np.ndarray:
     ranked = order(lines[rows, places], descending)
     ranked = ranked[np.argsort(rows[ranked], kind="stable")]
     starts = np.searchsorted(rows, np.arange(len(lines)))
-    return places[ranked[starts[:, None] + np.arange(k)]].reshape(*keys.shape[:-1], k)
+    return places[ranked[starts[:, None] + np.arange(k)]].reshape(*keys.shape[:-1], k)  # type: ignore[no-any-return]

@@ -166,7 +166,7 @@ def _slide(x: Tensor, kind: str, window: Shape, strides: Ints, pads: Pads, ceil_
     sizes = x.dims[2:]
     grown = grown_pads(sizes, window, strides, pads, ceil_mode)
     geometry: dict[str, Any] = {"window": window, "strides": strides}
-    out = (max_pool if kind == "max" else sum_pool)(x, pads=grown, **geometry)
+    out: Tensor = (max_pool if kind == "max" else sum_pool)(x, pads=grown, **geometry)
     # A window may lie wholly in the padding, or with `ceil_mode` beyond it. It gives 0.
     reaches = [
         (before, far if is_known(far) else after + (step - 1) * ceil_mode)
@@ -176,7 +176,7 @@ def _slide(x: Tensor, kind: str, window: Shape, strides: Ints, pads: Pads, ceil_
     if kind == "max" and is_filled:
         return out
     if kind != "max" and grown == (((0, 0),) * len(pads) if exclusive else pads):
-        return out / numel(window)
+        return out / numel(window)  # type: ignore[no-any-return]
     counted = full(shape=(1, 1, *sizes), value=1, dtype=x.dtype)
     if kind != "max" and not exclusive:
         counted = pad(counted, paddings=((0, 0), (0, 0), *pads), pad_value=1)
@@ -253,7 +253,7 @@ def _adapt(x: Tensor, kind: str, targets: Shape) -> Tensor:
     return x
 
 
-def _pooling(name: str, rank: int) -> Op:
+def _pooling(name: str, rank: int) -> Op[Tensor]:
     def body(
         x: Tensor,
         *,

@@ -117,7 +117,7 @@ def _quantized_gemm_numpy(x: np.ndarray, packed: np.ndarray, scales: np.ndarray,
     for shape, perm in _unpacking_moves(depth, columns, bits, True):
         levels = levels.reshape(shape).transpose(perm)
     weight = levels.reshape(groups, depth // groups, columns) * scales.astype(wide)[:, None]
-    return x.astype(summed) @ weight.reshape(depth, columns).astype(x.dtype).astype(summed)
+    return x.astype(summed) @ weight.reshape(depth, columns).astype(x.dtype).astype(summed)  # type: ignore[no-any-return]
 
 
 def _as_rows(x: Tensor) -> Tensor:

@@ -124,7 +124,7 @@ randperm.kernel(lambda key, n, dtype: variates.permutation(key, n))
 USES[randperm] = lambda n, dtype: ("words", n // 2)
 
 
-def _sampler(name: str, result: Callable[[DType], DType]) -> Op:
+def _sampler(name: str, result: Callable[[DType], DType]) -> Op[Tensor]:
     """One draw of NumPy's distribution `name` for each element of its broadcast parameters."""
 
     def rule(key: Spec, *parameters: Spec) -> Spec:

@@ -40,7 +40,7 @@ def _reduction(
     identity: float,
     result: Callable[[DType], DType] = lambda dtype: dtype,
     kinds: str = "biufc",
-) -> Op:
+) -> Op[Tensor]:
     ufunc = combine.numpy
     assert isinstance(ufunc, np.ufunc)
 

@@ -28,7 +28,7 @@ _SAVED = {"LSTM": 4, "GRU": 4, "RNN_TANH": 1, "RNN_RELU": 1}
 
 
 def _sigmoid(x: np.ndarray) -> np.ndarray:
-    return np.tanh(x * 0.5) * 0.5 + 0.5
+    return np.tanh(x * 0.5) * 0.5 + 0.5  # type: ignore[no-any-return]
 
 
 @primitive()
@@ -121,7 +121,7 @@ def recur_pull(
     by_hs: Tensor, by_cs: Tensor, drive: Tensor, bias: Tensor | None, *saved: Any, mode: str
 ) -> tuple[Tensor, ...]:
     """`recur_back`, given also what the gates came from, which its own gradient needs."""
-    return recur_back(by_hs, by_cs, *saved, mode=mode)
+    return recur_back(by_hs, by_cs, *saved, mode=mode)  # type: ignore[no-any-return]
 
 
 def _pull_in_steps(by_hs: Tensor, by_cs: Tensor, drive: Tensor, bias: Any, *saved: Any, mode: str) -> list[Tensor]:

@@ -37,7 +37,7 @@ def _images(name: str, x: Tensor, boxes: Tensor, boxes_num: Tensor | None, *grid
         return full(shape=boxes.dims[:1], value=0, dtype=dtypes.int64)
     if provably_unequal(numel(boxes_num.dims), x.dims[0]):
         raise ValueError(f"{name}: boxes_num {list(boxes_num.dims)} must count the boxes of {x.dims[0]} images")
-    return row_places(ew.to(reshape(boxes_num, shape=x.dims[:1]), dtypes.int64), rows=boxes.dims[0])[0]
+    return row_places(ew.to(reshape(boxes_num, shape=x.dims[:1]), dtypes.int64), rows=boxes.dims[0])[0]  # type: ignore[no-any-return]
 
 
 def _within(edges: Tensor, size: Any) -> Tensor:
@@ -54,7 +54,7 @@ def cell_peaks(x: Spec, images: Spec, top: Spec, bottom: Spec, left: Spec, right
 def _cell_peaks_numpy(x: np.ndarray, images: np.ndarray, *edges: np.ndarray) -> np.ndarray:
     def pixels(start: np.ndarray, end: np.ndarray) -> np.ndarray:
         """A row for each cell, in which a short cell repeats its last pixel."""
-        return np.minimum(start[:, None] + np.arange(max((end - start).max(), 1)), end[:, None] - 1).clip(0)
+        return np.minimum(start[:, None] + np.arange(max((end - start).max(), 1)), end[:, None] - 1).clip(0)  # type: ignore[no-any-return]
 
     out = np.empty((len(images), x.shape[1], edges[0].shape[1], edges[2].shape[1]), np.int64)
     for peaks, image, top, bottom, left, right in zip(out, images, *edges):

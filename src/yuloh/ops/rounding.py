@@ -34,7 +34,7 @@ def _rounding(op: Op) -> Op:
     def body(x: Tensor, y: Tensor, *rest: Tensor | None, **attrs: Any) -> Tensor:
         if x.dtype is dtypes.float32:
             x, y = roundable(x), roundable(y)
-        return op(x, y, *rest, **attrs)
+        return op(x, y, *rest, **attrs)  # type: ignore[no-any-return]
 
     return Op(f"rounding_{op.name}", body=body, kind=op.kind, promote=op.promote, derives=True)
 

@@ -19,7 +19,7 @@ from yuloh.ops.indexing import take_along_axis
 from yuloh.ops.reduce import reduced_shape
 
 
-def _position_of_extreme(name: str) -> Op:
+def _position_of_extreme(name: str) -> Op[Tensor]:
     def rule(x: Spec, *, axis: int, keepdims: bool, dtype: DType) -> Spec:
         ew.require_kinds(name, x.dtype, "biuf")
         if x.ndim and x.shape[axis] == 0:

@@ -108,7 +108,7 @@ def _crf_decoding_numpy(emission: np.ndarray, transition: np.ndarray, label: Any
     scores[steps, owners] = emission
     path = _best_paths(scores, length, transition[0], transition[2:], transition[1])[1]
     tags = path[steps, owners][:, None]
-    return tags if label is None else tags == label.reshape(tags.shape)
+    return tags if label is None else tags == label.reshape(tags.shape)  # type: ignore[no-any-return]
 
 
 @primitive()

@@ -218,7 +218,7 @@ def getitem(x: Tensor, index: Any) -> Tensor:
         call = SEVERAL
     if call is not None and call is not SEVERAL:
         return call.run(x)  # type: ignore[no-any-return]
-    return _getitem(x, index) if call is SEVERAL or not is_plain([parts]) else learn(key, (x,), _getitem, x, index)  # type: ignore[no-any-return]
+    return _getitem(x, index) if call is SEVERAL or not is_plain([parts]) else learn(key, (x,), _getitem, x, index)
 
 
 def _getitem(x: Tensor, index: Any) -> Tensor:

@@ -57,7 +57,7 @@ def _is_tiled(node: Node) -> bool:
     if node.attrs["dropout"] and math.prod(q.shape[:3]) * k.shape[2] <= LARGEST_MASK:  # which is drawn in order
         return False
     fits = q.shape[3] <= _MOST_FEATURES and 0 < v.shape[3] <= _MOST_FEATURES and node.attrs["dropout"] < 1
-    return fits and q.shape[2] >= _LEAST_QUERIES and q.size * k.shape[2] >= _LEAST_PRODUCTS
+    return bool(fits and q.shape[2] >= _LEAST_QUERIES and q.size * k.shape[2] >= _LEAST_PRODUCTS)
 
 
 @split_attention.rule(attend, attend_back)

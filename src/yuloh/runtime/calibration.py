@@ -50,7 +50,7 @@ class _Rounding(NamedTuple):
     def levels(self, x: Tensor) -> Tensor:
         scaled = x * _constant(1 / self.step)
         shifted = scaled - _constant(self.center / self.step) if self.center.any() else scaled
-        return ew.minimum(ew.maximum(ew.rint(shifted), -_TOP), _TOP)  # type: ignore[no-any-return]
+        return ew.minimum(ew.maximum(ew.rint(shifted), -_TOP), _TOP)
 
 
 def _constant(array: np.ndarray) -> Tensor:
@@ -100,7 +100,7 @@ class _Product:
     @property
     def bias(self) -> np.ndarray:
         """What the centers add, and the mean of the rounding's error."""
-        return (self.moments[0] / self.count).reshape(-1, *self.trailing)
+        return (self.moments[0] / self.count).reshape(-1, *self.trailing)  # type: ignore[no-any-return]
 
     @property
     def error(self) -> float:

@@ -93,10 +93,10 @@ def scaled_dot_product_attention(
     [1, 3, 2, 4]
     """
     if query.ndim == 3:
-        batched = (unsqueeze(x, axis=(0,)) for x in (query, key, value))
+        query, key, value = (unsqueeze(x, axis=(0,)) for x in (query, key, value))
         return scaled_dot_product_attention(
-            *batched, attn_mask, dropout_p, is_causal, training, backend, scale, enable_gqa
-        )[0]  # type: ignore[call-arg]
+            query, key, value, attn_mask, dropout_p, is_causal, training, backend, scale, enable_gqa
+        )[0]
     if not enable_gqa and provably_unequal(query.dims[2], key.dims[2]):
         raise ValueError(f"attention: without enable_gqa, {query.spec} and {key.spec} need as many heads")
     rate = dropout_p * bool(training)
@@ -320,7 +320,7 @@ def flashmask_attention(
         behind, ahead = (window_size, window_size) if isinstance(window_size, int) else window_size
         allowed = allowed & (lead >= -behind) & (lead <= ahead)
     if startend_row_indices is not None:
-        edges = unsqueeze(for_heads(startend_row_indices, query.dims[2]), axis=(2,)).unbind(-1)
+        edges: list[Any] = unsqueeze(for_heads(startend_row_indices, query.dims[2]), axis=(2,)).unbind(-1)
         if len(edges) not in ((1, 2) if causal else (2, 4)):
             raise ValueError(
                 f"flashmask_attention: {startend_row_indices.spec} must end in 1 or 2 if causal, else 2 or 4"

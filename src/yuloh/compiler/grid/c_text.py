@@ -150,7 +150,7 @@ class _Renderer:
         self, opcode: str, element: str, operands: tuple[Value, ...], names: list[str], detail: object
     ) -> str:
         if opcode in ("buffer", "word"):
-            return getattr(self.dialect, opcode).format(detail)
+            return getattr(self.dialect, opcode).format(detail)  # type: ignore[no-any-return]
         if opcode in _UNSIGNED and element not in (F32, F64):
             unsigned = "u64" if element == I64 else "u32"
             return f"({unsigned}){names[0]} {_UNSIGNED[opcode]} ({unsigned}){names[1]}"

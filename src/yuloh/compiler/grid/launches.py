@@ -8,8 +8,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from yuloh.compiler import terms
-from yuloh.compiler.grid.kernel import THREADS, Access, Output, Program, Step, Tiling
+from yuloh.compiler.grid.kernel import Access, Output, Program, Step, Tiling
 from yuloh.compiler.grid.routines import Routine
+from yuloh.compiler.grid.threads import THREADS
 from yuloh.compiler.grouping import Group
 from yuloh.compiler.layout import Buffer, View
 from yuloh.compiler.terms import CHECK, INDEX, LOAD, NUMBER, REDUCE, Term

@@ -130,7 +130,7 @@ class ThreadLowering(Lowering):
     def rearranged(self, array: np.ndarray, axes: Ints) -> np.ndarray:
         if (id(array), axes) not in self.derived:
             self.derived[id(array), axes] = array, np.ascontiguousarray(array.transpose(axes))
-        return self.derived[id(array), axes][1]
+        return self.derived[id(array), axes][1]  # type: ignore[no-any-return]
 
     def memory(self, var: Var, order: Ints | None = None) -> View:
         if var in self.graph.captured:

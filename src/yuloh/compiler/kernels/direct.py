@@ -61,7 +61,7 @@ class Direct:
 
     def _pixel(self, image: Value, row: Value, column: Value) -> Pointer:
         x = self.x
-        return self.k.pointer(x.address) + image * x.image_stride + row * x.row_stride + column * x.pixel_stride
+        return self.k.pointer(x.address) + image * x.image_stride + row * x.row_stride + column * x.pixel_stride  # type: ignore[no-any-return]
 
     def output(self, image: Value, row: Value, column: Value, channel: Value) -> Value:
         """One output pixel, for a vector of channels."""

@@ -306,9 +306,9 @@ class _Emitter:
         repeats, mask = self.program.accesses[access].pattern == REPEATED, column and column[1]
         if shift is not None and shift.type.lanes > 1:
             lanes = 0 if repeats else self.k.iota(self.lanes) * (1 if stride is None else stride)
-            return pointer.gather(shift + lanes, mask)
+            return pointer.gather(shift + lanes, mask)  # type: ignore[no-any-return]
         pointer = pointer if shift is None else pointer + shift
-        return pointer.load() if repeats else pointer.load(self.lanes, mask, stride)
+        return pointer.load() if repeats else pointer.load(self.lanes, mask, stride)  # type: ignore[no-any-return]
 
     def store(self, outputs: Iterable[Output], starts: Starts, values: Values, column: Column | None) -> None:
         # Every load comes before every store, so an output may take the place of an input.

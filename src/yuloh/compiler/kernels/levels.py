@@ -52,7 +52,7 @@ class Arguments(NamedTuple):
 def column_start(k: Kernel, a: Arguments, format: Format, column: Value) -> Pointer:
     """A column's first words. Those of each later span lie `SPAN` words on."""
     count = format.per_word
-    return k.pointer(a.packed, I16) + column // count * a.depth + column % count * (SPAN // count)
+    return k.pointer(a.packed, I16) + column // count * a.depth + column % count * (SPAN // count)  # type: ignore[no-any-return]
 
 
 def decoded(words: Value, format: Format) -> list[Value]:

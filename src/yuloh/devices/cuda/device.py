@@ -103,7 +103,7 @@ class CUDADevice(GridDevice):
 
     def free_and_total_bytes(self) -> tuple[int, int]:
         self.enter()
-        return runtime.memGetInfo()
+        return runtime.memGetInfo()  # type: ignore[no-any-return]
 
     def pinned(self, array: np.ndarray) -> np.ndarray:
         """A copy in host memory that the GPU reads at its full speed."""
@@ -190,7 +190,7 @@ class CUDADevice(GridDevice):
 
     @property
     def cudnn_version(self) -> int | None:
-        return self._dnn and self._dnn.version
+        return self._dnn and self._dnn.version  # type: ignore[no-any-return]
 
     def multiplies(self, dtype: DType) -> bool:
         return dtype.label in blas.TYPES and (dtype is not dtypes.bfloat16 or self.architecture >= 80)
@@ -205,7 +205,7 @@ class CUDADevice(GridDevice):
     def conv(
         self, op: Op, a: View, b: View, out: View, geometry: dict[str, Any], work: Callable[[int], View]
     ) -> Call | None:
-        return self._dnn.conv(op, [a, b, out], geometry, work, plugins.TF32["conv"])
+        return self._dnn.conv(op, [a, b, out], geometry, work, plugins.TF32["conv"])  # type: ignore[no-any-return]
 
     def attention(self, views: AttentionViews, scale: float, causal: bool, work: Callable[[int], View]) -> Call | None:
         return self._dnn.attention(views, scale, causal, work) if self.architecture >= 80 and self._dnn else None
@@ -248,7 +248,7 @@ class CUDADevice(GridDevice):
             is_dlpack = hasattr(array, "__dlpack__") or not hasattr(array, "__cuda_array_interface__")
             array = cp.from_dlpack(array) if is_dlpack else cp.asarray(array)
         if array.device.id != self.index:
-            return plugins.device(self.kind, array.device.id).adopted(array, view)  # type: ignore[attr-defined]
+            return plugins.device(self.kind, array.device.id).adopted(array, view)  # type: ignore[no-any-return, attr-defined]
         spec = Spec(array.shape, dtypes.as_dtype(array.dtype))
         if not array.size:
             return wrap(DeviceStorage.empty(self, spec), spec)

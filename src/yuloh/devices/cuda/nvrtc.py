@@ -23,6 +23,6 @@ def _compile(source: str, options: list[bytes]) -> bytes:
             raise RuntimeError(f"NVRTC could not compile a kernel: {log.decode().strip()}")
         code = b" " * nvrtc.nvrtcGetCUBINSize(program)[1]
         nvrtc.nvrtcGetCUBIN(program, code)
-        return code
+        return code  # type: ignore[no-any-return]
     finally:
         nvrtc.nvrtcDestroyProgram(program)

@@ -71,7 +71,7 @@ class Plan:
         key = (self.device, array.ctypes.data, array.nbytes)
         if key not in derived:
             derived[key] = array, self.device.uploaded(array)
-        return derived[key][1]
+        return derived[key][1]  # type: ignore[no-any-return]
 
     def run(self, operands: Sequence[Any], addresses: list[int] | None = None) -> list[Storage]:
         device = self.device

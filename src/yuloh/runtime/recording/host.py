@@ -84,7 +84,7 @@ class RecordedCall:
                 recording.calls.append(self)
                 recording.reads.append(reads)
                 for spec in self.results:
-                    results.append(result := PendingStorage())  # type: ignore[call-arg]
+                    results.append(result := PendingStorage())
                     result.spec, result.recording, result.slot = spec, recording, recording.count
                     recording.count += 1
                     if viewed is None:
@@ -314,7 +314,7 @@ class Recording:
 
 
 def _described(x: Any) -> Sequence[Any]:
-    return x.spec if type(x) is PendingStorage else (x.array.shape, as_dtype(x.array.dtype))  # type: ignore[no-any-return]
+    return x.spec if type(x) is PendingStorage else (x.array.shape, as_dtype(x.array.dtype))
 
 
 def _leave_to_parent() -> None:
