@@ -118,8 +118,12 @@ class Pool:
         """Free the idle blocks that an allocation of this size would otherwise come on top of."""
         idle = self.idle_bytes
         # The allocator can put a huge array where the idle blocks lay only if they all go.
-        allowed = 0 if nbytes > _HUGE and 2 * nbytes > idle else self._peak_bytes * 5 // 4 + self._slack_bytes
+        clears = nbytes > _HUGE and 2 * nbytes > idle
+        allowed = 0 if clears else self._peak_bytes * 5 // 4 + self._slack_bytes
         self._free(idle - min(_MOST_IDLE_BYTES, allowed - (self._total_bytes - idle) - nbytes))
+        if clears and idle > _LEAST_TRIMMED:
+            self.workspaces.clear()
+            _trim()
 
     def _free(self, nbytes: int) -> None:
         for size, leases in list(self._idle.items()):
