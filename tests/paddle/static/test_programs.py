@@ -282,3 +282,10 @@ def test_ctc_of_sequences(main):
     }
     # Three of four paths spell the first label, one of two the second, and one frame cannot hold the third.
     np.testing.assert_allclose(started().run(feed=feed, fetch_list=[loss])[0], -np.log([[0.75], [0.5], [1]]), 1e-6)
+
+
+def test_an_input_that_a_loop_increments_has_a_gradient(main):
+    x = static.data("x", [1])
+    x.stop_gradient = False
+    _, y = static.nn.while_loop(lambda i, y: i < 4, lambda i, y: (paddle.increment(i), i * i), [x, paddle.zeros([1])])
+    assert started().run(feed={"x": [1.0]}, fetch_list=[y, static.gradients(y, x)]) == [16, 8]

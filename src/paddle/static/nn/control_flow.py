@@ -104,6 +104,11 @@ def _content(value: Any) -> Any:
     return storage_of(value) if isinstance(value, Tensor) else None
 
 
+def _is_trained_input(value: Any) -> bool:
+    """Such a value goes on standing for what was fed, so that its gradient can be asked for."""
+    return isinstance(value, Tensor) and value.is_symbolic and value.is_leaf and not value.stop_gradient
+
+
 def while_loop(
     cond: Callable[..., Tensor],
     body: Callable[..., Any],
@@ -146,7 +151,7 @@ def while_loop(
     # As in eager mode, a loop variable that the body changes in place is changed for the caller too.
     results = control_flow.while_loop(test, watched, loop_vars)
     for position in changed:
-        if type(loop_vars[position]) is type(results[position]):
+        if type(loop_vars[position]) is type(results[position]) and not _is_trained_input(loop_vars[position]):
             put_in(loop_vars[position], results[position])
             results[position] = loop_vars[position]
     return results
