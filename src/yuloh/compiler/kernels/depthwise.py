@@ -15,14 +15,16 @@ from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
 from yuloh.core.strides import Ints
 
 _PIXELS = 8
+_BAND = 4
 _TASK_PRODUCTS = 1 << 16
 _EPILOGUE_ELEMENTS = 2048
 
 
 class Arguments(NamedTuple):
     channels: Any
-    rows: Any  # over the whole batch
-    rows_per_task: Any
+    band: Any  # rows, which share their input while it is in the first-level cache
+    bands: Any  # over the whole batch
+    bands_per_task: Any
     span: Any  # pixels between calls of the epilogue
     row_step: Any
     row_gap: Any
@@ -37,16 +39,17 @@ def depthwise_kernel(k: Kernel, lanes: int, taps: int, step: int, gap: int, memb
     epilogue = k.rest()
     finisher = Finisher(k, epilogue)
     source, weights, destination = k.pointer(x.address), k.pointer(weight.address), k.pointer(out.address)
+    lead = (a.band - 1) * a.row_step
     reach = sorted({pixel * step + tap * gap for pixel in range(_PIXELS) for tap in range(taps)})
 
-    def run(image: Value, y: Value, first: Value, at_edge: bool) -> None:
+    def run(image: Value, top: Value, bottom: Value, first: Value, at_edge: bool) -> None:
         start = first * step - a.left
         columns = {j: k.max(0, k.min(start + j, x.width - 1)) if at_edge else start + j for j in reach}
         inside = {j: columns[j].eq(start + j) for j in reach} if at_edge else {}
-        origin = y * a.row_step - a.top
-        first_tap = (k.max(-origin, 0) + a.row_gap - 1) // a.row_gap
-        last_tap = k.min((k.max(x.height - origin, 0) + a.row_gap - 1) // a.row_gap, weight.height)
-        with k.overlapping(a.channels, lanes) as channel:
+        with k.overlapping(a.channels, lanes) as channel, k.loop(top, bottom) as y:
+            origin = y * a.row_step - a.top
+            first_tap = (k.max(-origin, 0) + a.row_gap - 1) // a.row_gap
+            last_tap = k.min((k.max(x.height - origin, 0) + a.row_gap - 1) // a.row_gap, weight.height)
             sums = [k.variable(k.constant(0.0, F32, lanes)) for _ in range(_PIXELS)]
             with k.loop(first_tap, last_tap) as i:
                 line = source + image * x.image_stride + (origin + i * a.row_gap) * x.row_stride + channel
@@ -67,8 +70,8 @@ def depthwise_kernel(k: Kernel, lanes: int, taps: int, step: int, gap: int, memb
             with k.when(finisher.is_wanted):
                 finisher.apply(sums, channel)
             line = destination + image * out.image_stride + y * out.row_stride
-            # The reads above follow no pattern that the hardware sees, so fetch what the next row adds, in order.
-            ahead = source + image * x.image_stride + (origin + weight.height * a.row_gap) * x.row_stride
+            # The reads above follow no pattern that the hardware sees, so fetch what the next band adds, in order.
+            ahead = source + image * x.image_stride + (origin + weight.height * a.row_gap + lead) * x.row_stride
             ahead += start * x.pixel_stride + channel * (_PIXELS * step)
             for at in range(0, _PIXELS * step * lanes, 16):
                 (ahead + at).prefetch()
@@ -81,18 +84,20 @@ def depthwise_kernel(k: Kernel, lanes: int, taps: int, step: int, gap: int, memb
                 column = k.min(first + pixel, out.width - 1) if at_edge else first + pixel
                 (line + column * out.pixel_stride).store(sums[pixel].get())
 
-    first_row = task * a.rows_per_task
-    with k.flushing_subnormals(), k.loop(first_row, k.min(first_row + a.rows_per_task, a.rows)) as row:
-        image, y = row // out.height, row % out.height
+    first_band, down = task * a.bands_per_task, (out.height + a.band - 1) // a.band
+    with k.flushing_subnormals(), k.loop(first_band, k.min(first_band + a.bands_per_task, a.bands)) as band:
+        image, top = band // down, band % down * a.band
+        bottom = k.min(top + a.band, out.height)
         with k.loop(0, out.width, a.span) as begin:
             end = k.min(begin + a.span, out.width)
             with k.loop(begin, end, _PIXELS) as first:
                 start = first * step - a.left
                 with k.when((start >= 0) & (start + reach[-1] < x.width) & (first + _PIXELS <= out.width)):
-                    run(image, y, first, False)
+                    run(image, top, bottom, first, False)
                 with k.otherwise():
-                    run(image, y, first, True)
-            call_epilogue(k, epilogue, row * out.width + begin, row * out.width + end, 0, a.channels)
+                    run(image, top, bottom, first, True)
+            with k.loop(image * out.height + top, image * out.height + bottom) as row:
+                call_epilogue(k, epilogue, row * out.width + begin, row * out.width + end, 0, a.channels)
 
 
 def launch(
@@ -107,12 +112,13 @@ def launch(
 ) -> None:
     """`weight` is [members of a group, channels, height, width]. In all three views the channels are adjacent."""
     batch, channels, height, width = out.shape
-    rows = batch * height
-    per_task = even_blocks(rows, _TASK_PRODUCTS // (width * weight.size))
+    band = even_blocks(height, _BAND if batch * height >= 6 * _BAND else 1)
+    bands = batch * ceil_div(height, band)
+    per_task = even_blocks(bands, _TASK_PRODUCTS // (band * width * weight.size))
     span = max(1, _EPILOGUE_ELEMENTS // (channels * _PIXELS)) * _PIXELS
     images = [word for view in (x, weight, out) for word in Image.of(schedule, view)]
-    words = [*images, channels, rows, per_task, span, strides[0], dilations[0], *before, *epilogue(True)]
+    words = [*images, channels, band, bands, per_task, span, strides[0], dilations[0], *before, *epilogue(True)]
     lanes = channel_lanes(schedule, channels)
     function = schedule.function(depthwise_kernel, lanes, weight.shape[3], strides[1], dilations[1], weight.shape[0])
     label = f"depthwise {out.shape} {weight.shape[2:]} {strides}"
-    schedule.steps.append(Launch(label, function, words, ceil_div(rows, per_task)))
+    schedule.steps.append(Launch(label, function, words, ceil_div(bands, per_task)))
