@@ -16,6 +16,7 @@ from yuloh.core.strides import Ints
 
 _TASK_ELEMENTS = 1 << 16
 _TASK_CHANNELS = 64
+_CHAINS = 4
 
 
 class Arguments(NamedTuple):
@@ -51,12 +52,20 @@ def pool_kernel(k: Kernel, kind: str) -> None:
         source, out = [_pixels(k, image, row // pooled.height) for image in (wide, pooled)]
         y = row % pooled.height
         with k.loop(0, pooled.width) as x:
-            for channel, mask in k.vectors(0, a.channels, lanes):
-                total = k.variable(k.constant(-math.inf if kind == "max" else 0.0, F32, lanes))
+
+            def pool(channel: Value, count: int, mask: Value | None) -> None:
+                total = k.variable(k.constant(-math.inf if kind == "max" else 0.0, F32, count))
                 with _window(k, a, wide, y, x) as (i, j):
-                    value = source(i, j, channel).load(lanes, mask)
+                    value = source(i, j, channel).load(count, mask)
                     total.set(maximum(value, total.get()) if kind == "max" else total.get() + value)
                 out(y, x, channel).store(total.get(), mask)
+
+            # Each step waits for the one before, so several vectors go together.
+            whole = a.channels & -_CHAINS * lanes
+            with k.loop(0, whole, _CHAINS * lanes) as channel:
+                pool(channel, _CHAINS * lanes, None)
+            for channel, mask in k.vectors(whole, a.channels, lanes):
+                pool(channel, lanes, mask)
 
 
 def unpool_kernel(k: Kernel, kind: str) -> None:

@@ -122,6 +122,9 @@ def transform_kernel(k: Kernel, lanes: int, matrix: Transform, to_points: bool) 
             tile_places = [[pixel + channel for pixel in line] for line in pixels]
             sources, sinks = (tile_places, places) if to_points else (places, tile_places)
             apply = _to_points if to_points else _from_points
+            # What the next tile adds. The hardware does not follow so many rows at once.
+            for i, j in itertools.product(range(side), range(2 * to_points, side)):
+                (corner + x.row_stride * i + x.pixel_stride * (a.step + j) + channel).prefetch()
             halfway = [apply(k, matrix, [place.load(lanes) for place in line]) for line in sources]
             corners = []
             for j, line in enumerate(zip(*halfway)):
