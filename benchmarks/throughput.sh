@@ -20,6 +20,6 @@ for setting in "2 1" "1 2"; do
             --requests "${REQUESTS:-200}"
     done
     kill $server
-    wait $server || true
+    wait $server 2>/dev/null || true
     server=
 done
