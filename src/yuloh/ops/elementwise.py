@@ -89,7 +89,7 @@ def _cast_numpy(x: np.ndarray, *, dtype: DType) -> np.ndarray:
     if _SATURATES and dtype.kind in "iu" and x.dtype.kind not in "biu" and dtype.label not in ("uint32", "uint64"):
         wide: Any = np.int64 if dtype.itemsize == 8 else np.int32
         x, least = x if x.itemsize > 2 else x.astype(np.float32), float(np.iinfo(wide).min)
-        x = np.where(abs(x) < -least, x, least).astype(wide)
+        x = np.where(np.abs(x) < -least, x, least).astype(wide)
     return x.astype(dtype.numpy)
 
 

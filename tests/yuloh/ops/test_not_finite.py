@@ -6,6 +6,9 @@ from scipy.special import softmax
 
 import paddle
 from paddle.nn import functional as F
+from yuloh.core.shapes_only import SHAPES_ONLY
+from yuloh.core.state import using
+from yuloh.ops import elementwise as ew
 
 INF = np.inf
 SIZES = pytest.mark.parametrize("size", [2, 9001])
@@ -123,3 +126,11 @@ def test_pooling_by_powers_that_overflow(power, scale, size):
     out = F.lp_pool1d(x, power, 4)
     np.testing.assert_allclose(out, wanted[..., 0] * scale, 1e-5)
     np.testing.assert_allclose(paddle.grad(out, x)[0].flatten(), ((small / wanted) ** (power - 1)).ravel(), atol=1e-4)
+
+
+def test_a_processor_that_saturates_casts_in_numpy_alone(monkeypatch):
+    """As when a constant is folded."""
+    monkeypatch.setattr(ew, "_SATURATES", True)
+    with using(recorder=SHAPES_ONLY):
+        found = ew.cast.numpy(np.array([np.nan, 1e30, -2.5], np.float32), dtype=paddle.int32)
+    assert found.tolist() == [-(2**31), -(2**31), -2]
