@@ -38,6 +38,7 @@ QUOTIENT = Intrinsic("quotient")  # of integers that are not negative
 TOP_BITS = Intrinsic("top_bits")  # so many, of an int64
 DRAW = Intrinsic("draw", costly=True)  # `core.random.draw`
 SCRAMBLE = Intrinsic("scramble", costly=True)  # `core.random.scramble`
+AS_FACTOR = Intrinsic("as_factor")  # a cast to bfloat16 that may flush subnormal numbers, as a product will
 AT_LEAST, AT_MOST = Intrinsic("at_least"), Intrinsic("at_most")  # `maximum` and `minimum`, whose first is no NaN
 
 Operator = Op | Intrinsic

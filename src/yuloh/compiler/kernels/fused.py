@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 from yuloh.compiler import formulas
 from yuloh.compiler.formulas import ELEMENTS, Formulas
 from yuloh.compiler.halves import computed_in, converted, widened
-from yuloh.compiler.kernels import functions, trigonometry
-from yuloh.compiler.loop_ir import F64, I8, I64, U8, Kernel, Pointer, Value
-from yuloh.compiler.terms import INDEX, LOAD, NUMBER, REDUCE, Operator, is_costly
+from yuloh.compiler.kernels import factors, functions, trigonometry
+from yuloh.compiler.loop_ir import BF16, F64, I8, I64, U8, Kernel, Pointer, Value
+from yuloh.compiler.terms import AS_FACTOR, INDEX, LOAD, NUMBER, REDUCE, Operator, is_costly
 from yuloh.core.op import Op
 from yuloh.ops import elementwise as ew
 from yuloh.ops import math as rarer
@@ -24,6 +24,7 @@ FORMULAS = Formulas(
     frozenset(dtype for dtype, element in ELEMENTS.items() if element not in (I8, U8)),
     {
         **formulas.FLOATS,
+        AS_FACTOR: lambda x: factors.as_factor(x, BF16),
         ew.exp: functions.exp,
         ew.expm1: functions.expm1,
         ew.log: functions.log,

@@ -156,7 +156,9 @@ def _as_multiplied(low: VectorLowering, x: Var, element: str, pads: Pads, order:
     if (key := (x, dtype, pads, order)) not in low.operands:
         zero = RAISED if element == U8 else 0
         term = low.term(x).to(dtypes.int32) + zero if zero else low.term(x)
-        low.operands[key] = _bordered(low, term.to(dtype), x.spec.shape, pads, zero, order)
+        rounds = element == BF16 and term.dtype is dtypes.float32
+        term = Term(terms.AS_FACTOR, dtype, (term,)) if rounds else term.to(dtype)
+        low.operands[key] = _bordered(low, term, x.spec.shape, pads, zero, order)
     return low.operands[key]
 
 
