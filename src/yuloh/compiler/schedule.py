@@ -14,6 +14,7 @@ from yuloh.compiler.loop_ir import SCRATCH_SLOT, SLOT_SHIFT
 from yuloh.compiler.target import Target
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType
+from yuloh.core.pool import ALIGNMENT, mapped
 from yuloh.core.spec import Spec
 from yuloh.core.storage import Storage
 from yuloh.core.strides import Ints, dense_strides
@@ -21,6 +22,8 @@ from yuloh.core.traced import deferred, larger, pin
 from yuloh.graph.ir import Node
 
 _SMALL = 4096  # elements
+_SLAB = "slab"  # the key, among what is derived, of memory for more
+_SLAB_BYTES, _LEAST_SHARED = 16 << 20, 64 << 10
 
 
 class Launch(NamedTuple):
@@ -158,8 +161,20 @@ class Schedule:
             built = build(side, source._replace(buffer=side.constant(source.buffer.contents).buffer))
             if not side.steps:
                 return built._replace(buffer=source.buffer)
-            self.derived[key] = finish(self.evaluate(side, built))
+            self.derived[key] = self._on_huge_pages(finish(self.evaluate(side, built)))
         return self.constant(self.derived[key], lasting=True)
+
+    def _on_huge_pages(self, array: np.ndarray) -> np.ndarray:
+        """Each run streams all of a graph's weights, so those that are too small for huge pages share some."""
+        if not _LEAST_SHARED <= array.nbytes <= _SLAB_BYTES // 4 or not array.flags.c_contiguous:
+            return array
+        slab = self.derived.pop(_SLAB, None)  # so that no other thread takes the same part
+        if slab is None or len(slab) < array.nbytes:
+            slab = mapped(_SLAB_BYTES)
+        kept = np.ndarray(array.shape, array.dtype, slab)
+        kept[...] = array
+        self.derived[_SLAB] = slab[ceil_div(array.nbytes, ALIGNMENT) * ALIGNMENT :]
+        return kept
 
 
 def word_of(view: View) -> int:

@@ -26,7 +26,7 @@ def aligned(nbytes: int) -> np.ndarray:
     return raw[-raw.ctypes.data % ALIGNMENT :][:nbytes]
 
 
-def _mapped(nbytes: int) -> np.ndarray:
+def mapped(nbytes: int) -> np.ndarray:
     """Aligned memory that goes back to the system when it is freed. glibc would keep it in each thread's own heap."""
     if sys.platform != "linux" or nbytes > _HUGE:
         return aligned(nbytes)
@@ -148,7 +148,7 @@ class Pool:
         self._free(nbytes)  # what ran op by op until now left these
         if nbytes > _LEAST_TRIMMED:
             _trim()
-        return _mapped(_size_class(nbytes))
+        return mapped(_size_class(nbytes))
 
     def release(self) -> int:
         """Give all idle memory back to the system, and return how many bytes that was."""
