@@ -71,6 +71,7 @@ class _RegionLowering(_Lowering):
                 for x in [x for x in live if x in self.terms]:
                     if any(part.view.buffer is self.views[var].buffer for part in terms.loads([self.terms[x]])):
                         self.memory(x)
+                self.copies.clear()  # which are known by their source's place
                 return self.views[var]
         return super().overwritable(var, node)
 
