@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _SMALL = 1 << 10
 HUGE = 64 << 20  # bytes
 HOT = 2048  # runs, after which a small call is worth loading a kernel for
-WARM = 80  # runs, after which one that has a kernel is worth a builtin: more than a model has layers, at one length
+WARM = 10  # runs of one that has a kernel, whose Python has by then cost as much as making a builtin
 _ROOMY = 16 << 20  # bytes of results, for which NumPy's allocation should not come on top of the pool's idle blocks
 
 

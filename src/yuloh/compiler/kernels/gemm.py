@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from yuloh.compiler.formulas import ELEMENTS
-from yuloh.compiler.kernels import bands, factors, narrow
+from yuloh.compiler.kernels import bands, factors, lookahead, narrow
 from yuloh.compiler.kernels.bands import BAND, COPIED_WORDS
 from yuloh.compiler.kernels.epilogue import Epilogue, Finisher, call_epilogue, no_epilogue
 from yuloh.compiler.kernels.levels import SPAN, Levels
@@ -56,7 +56,6 @@ class Arguments(NamedTuple):
     left_run: Any  # how many of them in a row are adjacent
     out_row_table: Any
     out_row_stride: Any
-    pace: Any  # bytes of the next block to prefetch in each two steps along the depth. More at once would stall
     scales: Any  # of int8 weights
     batch_table: Any
 
@@ -67,7 +66,8 @@ def _panel_element(tile: Tile, weights: str) -> str:
 
 def gemm_kernel(k: Kernel, tile: Tile, stored: str, reading: str, weights: str) -> None:
     """`stored` is the left operand's element, and `reading` one of the ways that `bands` has to read it."""
-    task, (b, source), a, epilogue = k.task(), read_blocks(k), k.arguments(Arguments), k.rest()
+    task, (b, source), a = k.task(), read_blocks(k), k.arguments(Arguments)
+    course, epilogue = k.arguments(lookahead.Course), k.rest()
     assert k.scratch is not None
     k.is_tight = True
     width = tile.width
@@ -83,17 +83,25 @@ def gemm_kernel(k: Kernel, tile: Tile, stored: str, reading: str, weights: str) 
     own_panels = Pointer((Pointer(k.scratch, tile.word) + COPIED_WORDS).address, element)
     corrections = Pointer(k.scratch, I32) + (PACKING_BYTES - _PANEL_BLOCK_BYTES) // 4
 
+    descends = lookahead.is_descending(k, task, last_column.eq(b.columns) & (first_column > 0) & a.row_blocks.eq(1))
+    next_column = k.select(descends, first_column - b.column_block, last_column)
+
     with k.flushing_subnormals(tile.word), k.loop(0, b.depth, b.depth_block) as top:
         depth = k.min(b.depth_block, b.depth - top)
         with k.when(b.pack.ne(0)):
             k.call(b.pack, k.words + PACKING_AT, own_panels, batch[1], top, top + depth, first_column, last_column)
         ready = k.pointer(source, element) + batch[1] + top * b.padded_columns + first_column * depth
         panels = k.choose(b.pack.ne(0), own_panels, ready)
-        # Packed weights come from far memory, so each tile fetches its share of the block that follows this one.
         is_last = (top + depth).eq(b.depth)
-        beside = k.pointer(source, element) + batch[1] + last_column * b.depth_block
-        after = k.choose(last_column.eq(b.columns), ready + (b.padded_columns - first_column) * depth, beside)
-        ahead = k.variable(k.choose(is_last, after, ready + depth * b.padded_columns).address)
+        whole = k.pointer(source, element) + batch[1]
+        beside = k.choose(
+            next_column.eq(b.columns), whole + b.depth * b.padded_columns, whole + next_column * b.depth_block
+        )
+        in_panels = k.choose(is_last, beside, ready + depth * b.padded_columns)
+        raw = k.select(
+            is_last, next_column * course.per_column, first_column * course.per_column + (top + depth) * course.per_word
+        )
+        ahead = lookahead.Cursor(k, k.choose(b.pack.ne(0), k.pointer(source, I8) + raw, in_panels), course)
         if tile.element == U8:
             _find_corrections(k, tile, panels, depth, last_column - first_column, corrections)
         with k.loop(first_row, last_row, left.height) as band:
@@ -116,7 +124,7 @@ def gemm_kernel(k: Kernel, tile: Tile, stored: str, reading: str, weights: str) 
                         block = batch[1] // (b.depth * b.padded_columns) * blocks + top // b.depth_block
                         scales = k.pointer(a.scales) + block * b.padded_columns + column
                     initial = corrections + (column - first_column) if tile.element == U8 else None
-                    sums = _multiply(k, tile, read, panel, depth, scales, initial, (ahead, a.pace))
+                    sums = _multiply(k, tile, read, panel, depth, scales, initial, ahead)
                     ending = finisher, is_last & finisher.is_wanted, batch[4] + column
                     _store(k, sums, [each + column for each in outs], last_column - column, top > 0, ending)
             with k.when(is_last):
@@ -145,9 +153,9 @@ def _multiply(
     depth: Value,
     scales: Pointer | None,
     initial: Pointer | None,
-    fetching: tuple[Variable, Value],
+    ahead: lookahead.Cursor,
 ) -> list[list[Variable]]:
-    """The sums of one tile, by row and vector. `fetching` holds an address to prefetch, and its pace."""
+    """The sums of one tile, by row and vector."""
     lanes, summed = tile.lanes, I32 if tile.element in (I8, U8, I16) else tile.word
     zero = k.constant(0, summed, lanes)
     starts = [zero if initial is None else (initial + v * lanes).load(lanes) for v in range(tile.vectors)]
@@ -167,9 +175,7 @@ def _multiply(
 
     paired = depth & -2
     with k.loop(0, paired, 2) as i:
-        ahead, pace = Pointer(fetching[0].get(), I8), fetching[1]
-        ahead.prefetch()
-        fetching[0].set((ahead + pace).address)
+        ahead.advance()
         step(i)
         step(i + 1)
     with k.when(paired < depth):
@@ -305,9 +311,17 @@ def product(
         tile = _trimmed(tile, rows)
         row_block = ceil_div(row_block, tile.rows) * tile.rows
 
-    pace = 0
+    course = lookahead.Course(0)
+    pairs = ceil_div(row_block, tile.rows) * ceil_div(column_block, width) * ceil_div(blocks.depth_block, 2)
     if isinstance(right, Packed):
-        pace = smaller(64, ceil_div(2 * width * BYTES[_panel_element(tile, weights)], ceil_div(row_block, tile.rows)))
+        course = lookahead.course(column_block * blocks.depth_block * BYTES[_panel_element(tile, weights)], pairs)
+    elif isinstance(right, Matrix) and rows <= row_block and batches == 1 and right.rows.stride is not None:
+        size, deep = BYTES[right.element], blocks.depth_block * tile.group
+        down, across = right.rows.stride * size, (right.columns.stride or 0) * size
+        runs, run, stride = (deep, column_block, down) if across == size else (column_block, deep, across)
+        if size in (down, across):
+            run = run * size + 48  # it need not start a cache line
+            course = lookahead.course(runs * (run + 16), pairs, run, stride, down * tile.group, across)
 
     def by_row(walk: Walk) -> tuple[int, int]:
         return (schedule.table(walk), 0) if walk.stride is None else (0, walk.stride)
@@ -323,13 +337,12 @@ def product(
         depth,
         left.columns.run,
         *by_row(out.rows),
-        pace,
         0 if scales is None else schedule.address(scales),
         batch_table(schedule, left, right, out),
     )
     return Launch(
         f"{label} {batches}x{rows}x{depth}x{columns}",
         schedule.function(gemm_kernel, tile, left.element, reading, weights),
-        [*packing_words(schedule, right, tile, blocks), *arguments, *epilogue(tile.word == F32)],
+        [*packing_words(schedule, right, tile, blocks), *arguments, *course, *epilogue(tile.word == F32)],
         batches * blocks.column_blocks * arguments.row_blocks,
     )
