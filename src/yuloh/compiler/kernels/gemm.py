@@ -40,6 +40,7 @@ from yuloh.core.traced import larger, smaller
 _PANEL_BLOCK_BYTES, _WIDE_PANEL_BLOCK_BYTES = 256 << 10, 400 << 10
 _MOST_PACKED = 1 << 23  # elements of a matrix that is packed whole for one call
 _TASK_PRODUCTS = 1 << 19
+_LEAST_TRIMMED = 1 << 13  # elements of a constant, from which a few rows repay a lower tile
 _TASKS = 16  # to aim for. It is not the thread count, so that one plan serves any.
 
 
@@ -307,7 +308,8 @@ def product(
 
     weights, scales = right[-2:] if isinstance(right, Packed) else ("float32", None)
     reading = bands.choose_reading(left, tile, is_reused=column_block >= 2 * width)
-    if reading != "copied" and depth * columns >= _TASK_PRODUCTS // 4:
+    is_repeated = lasting and rows < tile.rows and depth * columns >= _LEAST_TRIMMED  # as in a decoder's loop
+    if reading != "copied" and (is_repeated or depth * columns >= _TASK_PRODUCTS // 4):
         tile = _trimmed(tile, rows)
         row_block = ceil_div(row_block, tile.rows) * tile.rows
 
