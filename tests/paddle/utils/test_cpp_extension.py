@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,8 @@ from paddle.static import InputSpec
 from paddle.utils import cpp_extension
 from yuloh.ops import custom
 
-pytestmark = pytest.mark.skipif(not shutil.which("cl" if os.name == "nt" else "c++"), reason="needs a C++ compiler")
+COMPILER = "cl" if os.name == "nt" else (os.environ.get("CXX") or sysconfig.get_config_var("CXX")).split()[0]
+pytestmark = pytest.mark.skipif(not shutil.which(COMPILER), reason=f"needs the C++ compiler {COMPILER}")
 
 QUICKLY = [] if os.name == "nt" else ["-O0", "-g0"]
 X = np.linspace(-1, 2, 6, dtype=np.float32).reshape(2, 3)
