@@ -175,3 +175,12 @@ def test_batched_csr_copies_and_prints():
 )
 def test_refusals(call, error, words):
     check_refusal(call, error, words)
+
+
+def test_pooling_a_full_image_has_the_bits_of_the_dense_gradient():
+    x = paddle.to_tensor(normal(2, 6, 7, 9, 3), "float32", stop_gradient=False)
+    outputs = (
+        F.max_pool3d(x.to_sparse_coo(4), 3, 1).to_dense(),
+        paddle.nn.functional.max_pool3d(x, 3, 1, data_format="NDHWC"),
+    )
+    np.testing.assert_array_equal(*[paddle.grad(out, x, out.detach())[0] for out in outputs])

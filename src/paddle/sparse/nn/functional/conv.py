@@ -169,7 +169,8 @@ def max_pool3d(
     shape = (x.dims[0], *output_sizes("max_pool3d", x.dims[1:-1], window, strides, pads, (1, 1, 1)))
     pairs = _reach(x, shape, window, strides, pads, (1, 1, 1))
     indices, targets = _outputs(x, shape, pairs)
-    seen = take(x._values, movement.concat(*[entries for entries, _ in pairs], axis=0))
+    # Taken tap by tap, so that the gradient adds up as the dense layer's does.
+    seen = movement.concat(*[take(x._values, entries) for entries, _ in pairs], axis=0)
     blank = creation.filled(Spec((indices.dims[1], x.dims[-1]), x.dtype), 0)
     at = targets[:, None], indexing.positions_along(seen.dims, 1)
     values = indexing.scatter_reduce(blank, seen, *at, combine="max", include_self=False, name="max_pool3d")
