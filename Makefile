@@ -46,6 +46,7 @@ fuzz: $(VENV)/.installed
 	$(BIN)/python tools/fuzz_graphs.py --guard
 	$(BIN)/python tools/fuzz_state.py --recorded
 	$(BIN)/python tools/fuzz_sizes.py
+	$(BIN)/python tools/stress_builtins.py
 
 # UPSTREAM is the test/ folder of a checkout of Paddle; docs/coverage.md names the commit.
 coverage: $(VENV)/.installed

@@ -34,7 +34,7 @@ from yuloh.runtime.templates import Templates
 
 SIZES = [1, 2, 3, 4, 5, 8, 16, 17, 24, 64, 130, 600]
 MOST_ELEMENTS = 60_000
-BATCH = 250  # graphs in one process, which a crash ends and which never frees a kernel
+BATCH = 250  # graphs in one process, which a crash ends
 
 
 class Step(NamedTuple):
@@ -131,6 +131,8 @@ class Graph:
             return Step(name, function, (first, second)[: 1 + binary], name not in SMOOTH)
         if len(shape) > 2 and rng.random() < 0.15:
             return self.draw_window(first)
+        if rng.random() < 0.2:
+            return self.draw_layer(first)
         axis, keep = rng.randrange(len(shape)), rng.random() < 0.7
         size, order = shape[axis], rng.sample(range(len(shape)), len(shape))
         axes = sorted(order[: rng.randint(1, len(shape))])
@@ -169,6 +171,49 @@ class Graph:
         }
         name, function = rng.choice([*moves.items(), *sums.items()])
         return Step(f"{name}(axis={axis}, axes={axes})", function, (first,), name in moves)
+
+    def draw_layer(self, operand: int) -> Step:
+        """A part of a language model, on the rows of the last axis. Small whole numbers keep narrow products exact."""
+        rng, width = self.rng, self.values[operand].shape[-1]
+        numbers, columns = np.random.default_rng(rng.getrandbits(32)), rng.choice([4, 16, 24, 132, 600])
+        depth, half, bits = -(-width // 64) * 64, rng.choice(["bfloat16", "float16"]), rng.choice([4, 8])
+        heads, shared, causal, passes = rng.choice([1, 2, 4]), rng.random() < 0.5, rng.random() < 0.5, rng.randint(0, 3)
+        levels = numbers.integers(-3, 4, (min(depth, 640), columns)).astype("float32")
+        table = numbers.standard_normal([columns, min(width, 640)]) / 8
+
+        def whole(x: Any) -> Any:
+            return F.pad(
+                x.detach().clip(-4, 4).round().reshape([-1, width]), [0, 0, 0, depth - width], pad_from_left_axis=True
+            )
+
+        def narrow(x: Any) -> Any:
+            return (whole(x).astype(half) @ paddle.to_tensor(levels).astype(half)).astype(x.dtype) / 64
+
+        stored = np.concatenate(
+            [np.full((1, columns), 2 ** (bits - 1) - 1, "float32"), levels[1:]]
+        )  # so the scale is 1
+        packed, scales = paddle.nn.quant.weight_quantize(paddle.to_tensor(stored), f"weight_only_int{bits}")
+
+        def quantized(x: Any) -> Any:
+            y = paddle.nn.quant.weight_only_linear(whole(x).astype("float32"), packed, None, scales, f"int{bits}")
+            return y.astype(x.dtype) / 512
+
+        def tied(x: Any) -> Any:
+            weight = paddle.to_tensor(table, x.dtype) * x.mean().cos()
+            return (x @ weight.T).tanh() @ weight
+
+        def attention(x: Any) -> Any:
+            q = x.tanh().reshape([1, -1, heads, width])[:, :130]
+            k = q[:, :, :1] if shared else q
+            return F.scaled_dot_product_attention(q, k * 0.5, k + 1, is_causal=causal)
+
+        def loop(x: Any) -> Any:
+            start = [paddle.zeros([], "int64"), x.detach()]
+            return paddle.static.nn.while_loop(lambda i, y: i < passes, lambda i, y: [i + 1, y * 0.5 + 1], start)[1] + x
+
+        function = rng.choice([tied, attention, loop, *[narrow, quantized] * self.exact[operand]])
+        name = f"{function.__name__}({columns=}, {half=}, {bits=}, {heads=}, {shared=}, {causal=}, {passes=})"
+        return Step(name, function, (operand,), function in (narrow, quantized, loop))
 
     def draw_window(self, operand: int) -> Step:
         """A convolution or a pooling of the last three axes."""
