@@ -29,4 +29,5 @@ nav:
   - adding-an-op.md
   - cpp-ops.md
   - testing.md
+  - tour.md
   - architecture.md

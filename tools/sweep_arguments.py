@@ -4,8 +4,8 @@ python tools/sweep_arguments.py [--unclear] [--generated] [PATTERN ...]
 
 Each call must return or raise, within the caps on time and memory. It starts from a call that works: that of the
 docstring's example, one written out in working_calls.py, or else a guess. What it returns is then used: a result
-differentiated, a layer called, an optimizer stepped. Functions that touch files or the network, or start a job, are
-left out.
+differentiated, a layer called, an optimizer stepped. Saving, training and serving go through working_jobs.py, in a
+scratch folder. What touches the network, or starts processes, is left out.
 """
 
 import argparse
@@ -16,13 +16,16 @@ import importlib
 import inspect
 import io
 import multiprocessing
+import os
 import resource
 import signal
 import sys
+import tempfile
 import traceback
 import warnings
 
 import numpy as np
+import working_jobs
 from working_calls import differentiable, guesses, on_sequences, starts, uses
 
 import paddle
@@ -38,7 +41,7 @@ NAMESPACES = """
 LEFT_OUT = {"MmapStorage", "read_file"}
 # Any name will do, and as many iterations, layers or processes as are asked for.
 UNBOUNDED = """
-    name niter power_iters max_step_num loop_vars num_layers num_encoder_layers num_decoder_layers num_workers
+    name niter power_iters max_step_num loop_vars num_iters num_layers num_encoder_layers num_decoder_layers num_workers
 """.split()
 SECONDS, MEMORY = 2, 2 << 30  # of processor time, so that a busy machine does not count
 ODD = [None, -1, 0, -(2**40), 2**31, 2**40, 2**70, 1.5, np.nan, "x", [], [-7, 0], [2**40] * 2, [[1], 2], object()]
@@ -102,7 +105,8 @@ def attempt(function, parameters, values):
     return "returned", ""
 
 
-def sweep(path, function, pipe):
+def sweep(path, function, pipe, folder):
+    os.chdir(folder)
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
     signal.signal(signal.SIGPROF, interrupt)
     warnings.simplefilter("ignore")
@@ -122,10 +126,10 @@ def sweep(path, function, pipe):
             pipe.send(attempt(function, parameters, start | {p.name: value}))
 
 
-def outcomes(path, function):
+def outcomes(path, function, folder):
     """Each outcome, with its arguments. The calls run in a process of their own, so that a crash is seen."""
     ours, theirs = multiprocessing.Pipe(duplex=False)
-    child = multiprocessing.get_context("fork").Process(target=sweep, args=(path, function, theirs))
+    child = multiprocessing.get_context("fork").Process(target=sweep, args=(path, function, theirs, folder))
     child.start()
     theirs.close()
     trying = ""
@@ -143,6 +147,7 @@ def outcomes(path, function):
 
 
 def public_callables():
+    yield from ((f"jobs.{name}", getattr(working_jobs, name)) for name in working_jobs.__all__)
     for namespace in NAMESPACES:
         owner = paddle.Tensor if namespace == "Tensor" else importlib.import_module(f"paddle.{namespace}")
         own = [name for name, value in vars(owner).items() if name[0] != "_" or name.endswith("__")]
@@ -172,7 +177,9 @@ def main():
     for path, function in [*public_callables()]:
         if any(fnmatch.fnmatch(path, pattern) for pattern in args.patterns) and function not in seen:
             seen.add(function)
-            for kind, text in outcomes(path, function):
+            with tempfile.TemporaryDirectory() as folder:
+                found = list(outcomes(path, function, folder))
+            for kind, text in found:
                 counts[kind] += 1
                 if kind in ("crash", "hang", "broken") or (kind in ("unclear", "unstarted") and args.unclear):
                     print(f"{kind:10}{path}  {text}"[:200], flush=True)

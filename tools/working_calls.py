@@ -81,7 +81,9 @@ WRITTEN_OUT: dict[str, Callable[[], list[Any]]] = {
 
 def starts(path: str, function: Any, parameters: Sequence[inspect.Parameter]) -> Iterator[dict[str, Any]]:
     """Arguments that may work, the likeliest first."""
-    if path in WRITTEN_OUT:
+    if path.startswith("jobs."):
+        yield {}
+    elif path in WRITTEN_OUT:
         yield {p.name: value for p, value in zip(parameters, WRITTEN_OUT[path]())}
     else:
         yield from from_example(function)

@@ -17,6 +17,7 @@ from yuloh.compiler.loop_ir import Kernel
 from yuloh.compiler.target import Target
 from yuloh.core.cache import Cache
 from yuloh.core.locks import fork_safe_lock
+from yuloh.graph import inspection
 
 Generator = Callable[..., None]
 
@@ -80,6 +81,19 @@ def _machine(target: Target) -> Any:
     return family.create_target_machine(target.cpu, target.features, opt=2, reloc=reloc, codemodel=model, jit=True)
 
 
+class _Text:
+    """A stage that LLVM checks by itself, and that is only written out if a listener prints it."""
+
+    def __init__(self, write: Callable[[], str]) -> None:
+        self._write = write
+
+    def __str__(self) -> str:
+        return self._write()
+
+    def verify(self) -> None:
+        pass
+
+
 def compile_object(target: Target, generator: Generator, parameters: tuple[Any, ...]) -> bytes:
     kernel = Kernel(target)
     generator(kernel, *parameters)
@@ -93,12 +107,14 @@ def machine_code(target: Target, text: str, is_tight: bool) -> bytes:
         module.triple = target.triple
         module.data_layout = str(machine.target_data)
         module.verify()
+        inspection.finished("emit", _Text(lambda: text))
         # The kernels are already vectorised and unrolled as they should be.
         options = llvm.create_pipeline_tuning_options(speed_level=1)
         options.loop_unrolling = options.loop_vectorization = options.loop_interleaving = False
         passes = llvm.create_pass_builder(machine, options)
         pipeline = _few_passes() if is_tight else passes.getModulePassManager()
         pipeline.run(module, passes)
+        inspection.finished("machine code", _Text(lambda: machine.emit_assembly(module.clone())))
         return bytes(machine.emit_object(module))
 
 

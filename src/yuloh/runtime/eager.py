@@ -15,6 +15,7 @@ from yuloh.core.state import using
 from yuloh.core.storage import Into, Storage
 from yuloh.core.tensor import Tensor
 from yuloh.core.traced import is_traced
+from yuloh.graph import inspection
 from yuloh.graph.builder import Builder
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.ops.elementwise import assign
@@ -161,6 +162,7 @@ def generate(graph: Graph, layouts: tuple[Any, ...]) -> Any:
     """The native plan of a graph of known sizes, whose captured tensors are constant."""
     from yuloh.runtime import native
 
+    inspection.finished("trace", graph)
     graph = without_small_attention(graph)
     for position, var in enumerate(graph.outputs):
         if var.node is None:  # a result is new, even if it equals an operand
