@@ -130,6 +130,8 @@ class ModelCheckpoint(Callback):
 
     def __init__(self, save_freq: int = 1, save_dir: Any = None) -> None:
         super().__init__()
+        if not save_freq:
+            raise ValueError("ModelCheckpoint: save_freq must be at least 1; leave save_dir out to save nothing")
         self.save_freq, self.save_dir = save_freq, save_dir
 
     def _save(self, name: str) -> None:

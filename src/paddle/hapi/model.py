@@ -299,6 +299,8 @@ class Model:
         """
         if train_data is None or (num_iters is not None and num_iters < 1) or accumulate_grad_batches < 1:
             raise ArgumentError("fit: needs train_data, and num_iters and accumulate_grad_batches must be positive")
+        if eval_data is not None and not eval_freq:
+            raise ArgumentError("fit: eval_freq must be at least 1; leave eval_data out to skip evaluation")
         sizes = _listed(batch_size)
         loader = self._loader(train_data, sizes[0], num_workers, shuffle, drop_last)
         eval_loader, steps = self._loader(eval_data, sizes[-1], num_workers), _length(loader)
