@@ -16,7 +16,6 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from worker import ocr_program
 
-import paddle
 from paddle import inference
 from yuloh import cli
 
@@ -27,6 +26,12 @@ def load(program: Path) -> inference.Predictor:
     config = inference.Config(str(program), str(program.with_suffix(".pdiparams")))
     config.set_cpu_math_library_num_threads(1)
     return inference.create_predictor(config)
+
+
+def predicted(predictor: inference.Predictor, x: np.ndarray) -> np.ndarray:
+    predictor.get_input_handle(predictor.get_input_names()[0]).copy_from_cpu(x)
+    predictor.run()
+    return predictor.get_output_handle(predictor.get_output_names()[0]).copy_to_cpu()
 
 
 def drawn(rng: np.random.Generator, width: int, height: int) -> tuple[Image.Image, list[str], list[tuple[int, ...]]]:
@@ -55,7 +60,7 @@ def batch_of(crops: list[Image.Image]) -> np.ndarray:
 
 
 def recognized(predictor: inference.Predictor, batch: np.ndarray, alphabet: list[str]) -> list[str]:
-    choices = predictor.run([paddle.to_tensor(batch)])[0].numpy().argmax(-1)
+    choices = predicted(predictor, batch).argmax(-1)
     return ["".join(alphabet[choice] for choice, _ in itertools.groupby(row)).strip() for row in choices]
 
 
@@ -86,7 +91,7 @@ def threads(args: argparse.Namespace, alphabet: list[str]) -> None:
     def read(number: int) -> tuple[list[str], list[str]]:
         """What is read on a page, and what was drawn. Each band of rows that holds text is a line."""
         page, lines, _ = drawn(np.random.default_rng(number), *sizes[number % len(sizes)])
-        text = detector.run([paddle.to_tensor(planes(page)[None])])[0].numpy()[0, 0] > 0.3
+        text = predicted(detector, planes(page)[None])[0, 0] > 0.3
         crops = []
         for top, bottom in np.flatnonzero(np.diff(text.any(1), prepend=False, append=False)).reshape(-1, 2):
             left, right = np.flatnonzero(text[top:bottom].any(0))[[0, -1]]

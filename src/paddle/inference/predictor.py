@@ -18,6 +18,7 @@ from yuloh.core import plugins
 from yuloh.core import tensor as core
 from yuloh.core.pool import POOL
 from yuloh.core.state import using
+from yuloh.core.strides import dense_strides
 from yuloh.formats.model import Model
 from yuloh.formats.program import LENGTHS, Declared
 from yuloh.runtime.executable import Executable
@@ -30,6 +31,16 @@ class _Slot(threading.local):
     value: core.Tensor | None = None
     shape: tuple[int, ...] | None = None  # what `reshape` announced
     lod: list[list[int]] = []
+
+
+def _pooled_copy(array: np.ndarray) -> np.ndarray:
+    """In row-major order, and in memory that `try_shrink_memory` can give back."""
+    if array.dtype.hasobject:
+        return np.array(array, order="C")
+    strides = tuple([step * array.itemsize for step in dense_strides(array.shape)])
+    copied = POOL.array(array.nbytes, array.shape, array.dtype, strides)
+    copied[...] = array
+    return copied
 
 
 class Tensor:
@@ -55,7 +66,7 @@ class Tensor:
     def copy_from_cpu(self, data: np.ndarray) -> None:
         if not isinstance(data, np.ndarray):
             raise TypeError(f"copy_from_cpu takes a NumPy array, not {type(data).__name__}")
-        self._slot.value, self._slot.shape = core.from_array(np.array(data, order="C")), None
+        self._slot.value, self._slot.shape = core.from_array(_pooled_copy(data)), None
 
     def share_external_data(self, data: core.Tensor) -> None:
         """Use a tensor's memory, with no copy."""
@@ -64,7 +75,8 @@ class Tensor:
         self._slot.value, self._slot.shape = data, None
 
     def copy_to_cpu(self) -> np.ndarray:
-        return core.to_array(self._value())
+        value = self._value()
+        return _pooled_copy(core.array_of(value)).view(value.dtype.exchanged)
 
     def reshape(self, shape: Sequence[int]) -> None:
         """Announce the next shape. `copy_from_cpu` takes that of its array, so this call is not needed."""

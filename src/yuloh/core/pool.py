@@ -7,6 +7,7 @@ import contextlib
 import ctypes
 import mmap
 import sys
+import threading
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +18,7 @@ ALIGNMENT = 64
 SMALLEST_POOLED = 32 << 10
 _MOST_IDLE_BYTES = 1 << 30
 _HUGE = 128 << 20
+_LEAST_MAPPED = 256 << 10
 _LEAST_SLACK = 4 << 20
 _LEAST_TRIMMED = 16 << 20
 
@@ -26,14 +28,20 @@ def aligned(nbytes: int) -> np.ndarray:
     return raw[-raw.ctypes.data % ALIGNMENT :][:nbytes]
 
 
-def mapped(nbytes: int) -> np.ndarray:
-    """Aligned memory that goes back to the system when it is freed. glibc would keep it in each thread's own heap."""
-    if sys.platform != "linux" or nbytes > _HUGE:
-        return aligned(nbytes)
+def _pages(nbytes: int) -> mmap.mmap | None:
+    """Memory that goes back to the system when it is freed, where glibc would keep it in each thread's own heap."""
+    if sys.platform != "linux" or not _LEAST_MAPPED <= nbytes <= _HUGE:
+        return None
     pages = mmap.mmap(-1, nbytes, mmap.MAP_PRIVATE)
     with contextlib.suppress(OSError):  # a kernel without huge pages
         pages.madvise(mmap.MADV_HUGEPAGE)
-    return np.frombuffer(pages, np.uint8)
+    return pages
+
+
+def mapped(nbytes: int) -> np.ndarray:
+    """Aligned memory, on pages of its own where that matters."""
+    pages = _pages(nbytes)
+    return aligned(nbytes) if pages is None else np.frombuffer(pages, np.uint8)
 
 
 def _trim() -> None:
@@ -109,7 +117,8 @@ class Pool:
         if size in self._freed_sizes:
             self._slack_bytes = min(self._slack_bytes + size, self._peak_bytes // 4 + _LEAST_SLACK)
         self.make_room(size)
-        block = _Block(size + ALIGNMENT, np.uint8)
+        is_main = threading.current_thread() is threading.main_thread()  # whose heap `_trim` does reach
+        block = _Block(size + ALIGNMENT, np.uint8, None if is_main else _pages(size + ALIGNMENT))
         block.start, block.give_back = -block.ctypes.data % ALIGNMENT, self._idle[size].append
         self._total_bytes += size
         return block
