@@ -98,3 +98,9 @@ def test_a_bfloat16_loss_is_reported_as_its_value():
     model, x = paddle.Model(paddle.nn.Identity()), paddle.ones([1, 1], "bfloat16")
     model.prepare(loss=paddle.nn.MSELoss())
     assert model.eval_batch([x * 3], [x]) == [4]
+
+
+@pytest.mark.parametrize("name", ["eval_freq", "save_freq"])
+def test_a_frequency_of_zero_is_refused_before_training(name):
+    with pytest.raises(ValueError, match=f"{name} must be at least 1"):
+        build(0.1).fit(DATA, DATA, verbose=0, **{name: 0})

@@ -42,3 +42,8 @@ def test_a_reshape_that_is_found_again_aliases_only_where_it_can():
         flat = source.reshape([-1])
         base.add_(paddle.ones([3, 3]))
         assert np.array_equal(flat.numpy(), base.numpy().ravel()) == aliases
+
+
+def test_the_first_argument_is_part_of_the_key():
+    x = paddle.ones([2, 3])
+    assert [x.reshape(shape).shape for shape in ((3, 2), (1, 6), (3, 2))] == [[3, 2], [1, 6], [3, 2]]

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 import paddle
+from yuloh.core.state import STATE
+from yuloh.ops.creation import full
 from yuloh.ops.lookup import untake
 
 
@@ -30,3 +32,14 @@ def test_a_tensor_for_a_number_is_read_on_each_call(size):
     for value in range(12):
         slope.set_value(np.array(value, "float32"))
         assert paddle.nn.functional.leaky_relu(x, slope).numpy()[0] == -value
+
+
+def test_attributes_that_are_equal_but_of_other_types_get_their_own_calls():
+    calls = [
+        full.prepared(STATE.mode, (), {"shape": (), "value": value, "dtype": paddle.float32}) for value in (1, 1.0)
+    ]
+    assert [type(call.attrs["value"]) for call in calls] == [int, float]
+
+
+def test_the_sign_of_a_zero_operand_counts():
+    assert [bool(np.signbit((paddle.ones([3]) * zero).numpy()[0])) for zero in (0.0, -0.0, 0.0)] == [False, True, False]

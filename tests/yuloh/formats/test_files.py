@@ -1,13 +1,17 @@
 import contextlib
 import io
 import itertools
+import json
 import os
 import subprocess
 import sys
+import threading
 
+import numpy as np
 import pytest
 
-from yuloh.formats import files
+import paddle
+from yuloh.formats import background, files, records
 
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and modes")
 
@@ -129,3 +133,26 @@ def test_a_stream_may_fill_a_buffer_in_parts():
 
     files.Reader(Slow(b"abcde"), "slow").fill(buffer := bytearray(5))
     assert buffer == b"abcde"
+
+
+def test_a_record_is_row_major_however_its_tensor_lies():
+    values, stream = np.arange(6, dtype="float32").reshape(2, 3), io.BytesIO()
+    records.write_records(stream, [paddle.to_tensor(values).T])
+    assert stream.getvalue().endswith(values.T.tobytes())
+
+
+def test_safetensors_that_overlap_are_refused(tmp_path):
+    header = json.dumps(
+        {name: {"dtype": "F32", "shape": [2], "data_offsets": [at, at + 8]} for name, at in (("a", 0), ("b", 4))}
+    )
+    (tmp_path / "a.safetensors").write_bytes(len(header).to_bytes(8, "little") + header.encode() + bytes(12))
+    with pytest.raises(ValueError, match="the bytes 4 to 12 cannot be those of b"):
+        paddle.load(str(tmp_path / "a.safetensors"))
+
+
+def test_a_read_waits_for_a_save_in_the_background(tmp_path):
+    path, release = tmp_path / "late", threading.Event()
+    background.submit(lambda: release.wait() and path.write_bytes(b"done"), str(path))
+    threading.Timer(0.2, release.set).start()
+    with files.reading(path, "text") as reader:
+        assert reader.read(4) == b"done"

@@ -6,6 +6,7 @@ import logging
 import signal
 import threading
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,8 +19,10 @@ from yuloh.core import deferral, kernels, pending
 from yuloh.core.call import CALLS
 from yuloh.core.state import STATE
 from yuloh.core.tensor import storage_of
+from yuloh.ops import elementwise as ew
 from yuloh.runtime import timeline
 from yuloh.runtime.recording import host, host_plans, segments
+from yuloh.runtime.recording.trace import Step, Trace
 
 
 def static(function):
@@ -317,3 +320,17 @@ def test_an_update_in_a_products_epilogue_stays_in_place():
             places.add(storage_of(model.weight).address)
         assert len(places) == 1
     np.testing.assert_allclose(models[1].weight.numpy(), models[0].weight.numpy(), atol=1e-4)
+
+
+def test_an_ignored_label_stays_ignored_in_a_plan():
+    scores, labels = tensor(6, 5), paddle.to_tensor([0, 1, 2, 2, 4, 3])
+    want = -special.log_softmax(scores.numpy() * 2, 1)[[0, 1, 4, 5], [0, 1, 4, 3]].mean()
+    loss = static(lambda: F.cross_entropy(scores * 2, labels, ignore_index=2) + 0)
+    np.testing.assert_allclose([loss().item() for _ in range(4)], want, rtol=1e-5)
+
+
+def test_nothing_is_computed_again_from_what_has_been_overwritten():
+    forward, backward = [SimpleNamespace(function=each, is_cheap=each is ew.add) for each in (ew.add, ew.add.pullback)]
+    steps = [[Step(0, (-1,), range(1))], [Step(1, (0, -1), range(1, 2))]]
+    found = [segments._recomputed(Trace((forward, backward), (), (1,), written), steps) for written in ((), (-1,))]
+    assert list(map(list, found)) == [[0], []]

@@ -65,3 +65,17 @@ def test_a_result_that_is_a_constant_of_a_changing_size():
     zeros = paddle.jit.to_static(lambda x: paddle.full(x.shape, 3.0).clone(), full_graph=False)
     for rows in range(30, 45):
         assert zeros(paddle.ones([rows, 50])).numpy().tolist() == [[3.0] * 50] * rows
+
+
+@pytest.mark.parametrize("columns", [lambda rows: 24, lambda rows: rows], ids=["fixed", "equal"])
+def test_a_size_that_was_fixed_or_equal_to_another_may_change(columns):
+    templates = Templates(1 << 20)
+    for sizes in [*[(rows, columns(rows)) for rows in range(32, 128, 8)], (128, 48)]:
+        assert templates.outcome(None, planner, *sizes) == planner(*sizes)
+
+
+def test_zeros_of_two_signs_get_their_own_templates():
+    templates = Templates(1 << 20)
+    for zero in (0.0, -0.0):
+        for rows in range(2, 12):
+            assert repr(templates.outcome(None, lambda *given: given, rows, zero)) == repr((rows, zero))
