@@ -228,7 +228,10 @@ class NativePlan:
     @property
     def sole_stretch(self) -> tuple[bytes, bytes] | None:
         """The program and the span for `walk`, if no step needs Python."""
-        return (self._bytes, self.parts[0].span) if [*map(type, self.parts)] == [_Stretch] else None  # type: ignore[union-attr]
+        match self.parts:
+            case [_Stretch(span=span, faults=())]:
+                return self._bytes, span
+        return None
 
     def run(
         self, arrays: Sequence[np.ndarray], targets: Sequence[Any] | None = None, threads: int | None = None
