@@ -172,7 +172,7 @@ def _multiply(
         for row, element in zip(sums, read(i)):
             factor = element.load().spread(lanes)
             for total, vector in zip(row, vectors):
-                total.set(added(total.get(), factor, vector))
+                total.set(k.settled(added(total.get(), factor, vector)))
 
     paired = depth & -2
     with k.loop(0, paired, 2) as i:
