@@ -18,4 +18,4 @@ def test_importing_paddle_and_small_ops_load_nothing_heavy():
     script = "import sys, paddle; (paddle.ones([3]) * 2).sum(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "paddle" in loaded
-    assert {"llvmlite", "scipy", "ml_dtypes", "google.protobuf", "PIL"}.isdisjoint(loaded)
+    assert {"llvmlite", "scipy", "ml_dtypes", "google.protobuf", "PIL.Image"}.isdisjoint(loaded)

@@ -10,7 +10,7 @@ import numpy as np
 
 from yuloh.core import dtypes
 from yuloh.core.cache import Cache
-from yuloh.core.kinds import Elementwise, Product, Reduction
+from yuloh.core.kinds import Elementwise, Product
 from yuloh.core.op import Op
 from yuloh.core.sizes import Dim, Symbol
 from yuloh.core.spec import Spec
@@ -65,8 +65,6 @@ def passes_in_numpy(graph: Graph) -> int:
     for node in graph.nodes:
         if any(var is not None and var.spec.dtype.is_narrow for var in (*node.inputs, *node.outputs)):
             total += 0 if node.op.view else _MOST_PASSES
-        elif isinstance(node.op.kind, Reduction):  # which takes microseconds to start
-            total += _MOST_PASSES
         elif not node.op.view:
             total += _COSTLY_PASSES if isinstance(node.op.kind, Elementwise) and node.op.kind.costly else 1
     return min(total, _MOST_PASSES)
