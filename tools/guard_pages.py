@@ -13,6 +13,7 @@ from unittest import mock
 
 import numpy as np
 
+from yuloh.devices.arena import Lifetime
 from yuloh.runtime import native
 
 
@@ -50,7 +51,7 @@ def guard_pages(at_end: bool) -> Iterator[None]:
         """Each temporary becomes an argument of its own, after the constants."""
         twin = copy.copy(plan)
         twin.program, twin.constants = plan.program[:], [_copied(array, at_end) for array in plan.constants]
-        for temporary in plan.temporaries:
+        for temporary in map(Lifetime._make, plan.temporaries):
             twin.constants.append(_guarded(temporary.nbytes, at_end))
             twin.program[1 + 2 * temporary.slot] = len(arrays) + len(plan.fresh) + len(twin.constants)
             twin.program[2 + 2 * temporary.slot] = 0

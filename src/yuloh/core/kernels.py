@@ -76,7 +76,7 @@ COLD = f"due, hot = {HOT} if described[3] is None else {WARM}, None"
 
 
 def warming(targets: str, arrays: str, is_quiet: bool = False) -> list[str]:
-    """Source that assigns what `compute` gives. Its closure must hold `described`, and begin with `COLD`."""
+    """Source that assigns what `compute` gives. It reads `described`, and its closure must begin with `COLD`."""
     return [
         "nonlocal due, hot",
         "if hot is None:",

@@ -104,5 +104,7 @@ def _maker(
     body = "\n        ".join([*lines, f"return ({', '.join(returned)},)"])
     parameters = ", ".join([f"spec{at}" for at in range(count)])
     head = f"def make(compute, device, described, {parameters}):\n    {COLD}"
-    source = f"{head}\n    def run(saved, grads):\n        {body}\n    return run"
+    names = ["compute", "device", "described", *[f"spec{at}" for at in range(count) if f"spec{at}" in body]]
+    settled = ", ".join([f"{name}={name}" for name in names])  # as in `wrappers`
+    source = f"{head}\n    def run(saved, grads, {settled}):\n        {body}\n    return run"
     return define(source, _SCOPE)["make"]  # type: ignore[no-any-return]

@@ -95,7 +95,9 @@ def _forward_maker(fields: tuple[Any, ...]) -> Callable[..., Any]:
     if form.marks:
         lines += _marked()
     lines.append(f"return {_listed('y{}', made) if form.many else 'y0'}")
-    function = _function("run", _listed("x{}", range(len(form.present))), lines)
+    # As defaults these are one object for the garbage collector to visit, where a closure has one for each.
+    settled = f"call=call, compute=compute, steps=steps, described=described, {_listed('spec{0}=spec{0}', made)}"
+    function = _function("run", _listed("x{}", range(len(form.present))) + settled, lines)
     source = _function(
         "make",
         f"call, compute, steps, described, {_listed('spec{}', made)}",

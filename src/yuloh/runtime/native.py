@@ -205,13 +205,8 @@ class NativePlan:
         code: tuple[jit.Code, ...],
         constant_bytes: int,
     ) -> None:
-        self.parts, self.temporaries, self.constants, self.fresh, self.returned = (
-            parts,
-            temporaries,
-            constants,
-            fresh,
-            returned,
-        )
+        self.parts, self.constants, self.fresh, self.returned = parts, constants, fresh, returned
+        self.temporaries = tuple(map(tuple, temporaries))  # the garbage collector passes over plain tuples
         self._code = code  # which lives as long as a plan holds it
         self.program = words = typed.array("q", program)
         self.workspace_bytes = start = SCRATCH_BYTES + (8 * program[0] + ALIGNMENT - 1 & -ALIGNMENT)
