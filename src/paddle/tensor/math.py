@@ -22,7 +22,7 @@ from yuloh.core.promotion import number_dtype
 from yuloh.core.sizes import Sym, is_known, unknown
 from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor
-from yuloh.ops import creation, indexing, linalg, movement, reduce, search
+from yuloh.ops import bessel, creation, indexing, linalg, movement, reduce, search
 from yuloh.ops import elementwise as ew
 from yuloh.ops import math as functions
 from yuloh.ops.operators import with_number
@@ -181,10 +181,10 @@ erfinv = unary(functions.erfinv, "The inverse of `erf`.", "[0.5] -> [0.476...]")
 lgamma = unary(functions.lgamma, "The logarithm of the gamma function's magnitude.", "[3.0] -> [0.693...]")
 gammaln = unary(functions.lgamma, "The logarithm of the gamma function's magnitude.", "[3.0] -> [0.693...]", "gammaln")
 digamma = unary(functions.digamma, "The derivative of `lgamma`.", "[3.0] -> [0.922...]")
-i0 = unary(functions.i0, "The modified Bessel function of the first kind and order 0.", "[0.0, 1.0] -> [1.0, 1.266...]")
-i0e = unary(functions.i0e, "`i0(x) * exp(-abs(x))`.", "[0.0, 1.0] -> [1.0, 0.465...]")
-i1 = unary(functions.i1, "The modified Bessel function of the first kind and order 1.", "[0.0, 1.0] -> [0.0, 0.565...]")
-i1e = unary(functions.i1e, "`i1(x) * exp(-abs(x))`.", "[0.0, 1.0] -> [0.0, 0.207...]")
+i0 = unary(bessel.i0, "The modified Bessel function of the first kind and order 0.", "[0.0, 1.0] -> [1.0, 1.266...]")
+i0e = unary(bessel.i0e, "`i0(x) * exp(-abs(x))`.", "[0.0, 1.0] -> [1.0, 0.465...]")
+i1 = unary(bessel.i1, "The modified Bessel function of the first kind and order 1.", "[0.0, 1.0] -> [0.0, 0.565...]")
+i1e = unary(bessel.i1e, "`i1(x) * exp(-abs(x))`.", "[0.0, 1.0] -> [0.0, 0.207...]")
 sinc = unary(functions.sinc, "`sin(pi * x) / (pi * x)`, and 1 at 0.", "[0.0, 0.5] -> [1.0, 0.636...]")
 deg2rad = unary(lambda x: _floats(x) * (math.pi / 180), "Degrees as radians.", "[180.0] -> [3.141...]", "deg2rad")
 rad2deg = unary(lambda x: _floats(x) * (180 / math.pi), "Radians as degrees.", "[1.0] -> [57.295...]", "rad2deg")

@@ -11,9 +11,8 @@ from paddle.base.places import placed
 from paddle.framework.dtype import dtype_or_default
 from yuloh.core import dtypes
 from yuloh.core.tensor import Tensor
-from yuloh.ops import creation
+from yuloh.ops import bessel, creation
 from yuloh.ops import elementwise as ew
-from yuloh.ops import math as functions
 
 
 def _sampled(shape: Callable[[Tensor], Tensor], length: int, periodic: bool, dtype: DTypeLike, *place: Any) -> Tensor:
@@ -91,6 +90,6 @@ def kaiser_window(
     def shape(x: Tensor) -> Tensor:
         peak = creation.filled(x, abs(beta))
         height = ew.sqrt(ew.maximum(1 - x * x, 0)) * peak
-        return functions.i0e(height) / functions.i0e(peak) * ew.exp(height - peak)
+        return bessel.i0e(height) / bessel.i0e(peak) * ew.exp(height - peak)
 
     return _sampled(shape, window_length, periodic, dtype, device, requires_grad, pin_memory)

@@ -34,20 +34,15 @@ def _smooth(
     return op
 
 
-def _over(numerator: Tensor, x: Tensor, limit: float) -> Tensor:
-    """`numerator / x`, which tends to `limit` at 0."""
+def quotient(numerator: Tensor, x: Tensor, *, at_zero: float) -> Tensor:
+    """`numerator / x`, which tends to `at_zero` at 0."""
     is_zero = ew.equal(x, 0)
-    return ew.where(is_zero, limit, numerator / ew.where(is_zero, 1, x))
+    return ew.where(is_zero, at_zero, numerator / ew.where(is_zero, 1, x))
 
 
 def xlogy(x: Any, y: Tensor) -> Tensor:
     """`x * log(y)`, which is 0 where both are."""
     return x * ew.log(ew.where(ew.equal(x, 0) & ew.equal(y, 0), 1, y))  # type: ignore[no-any-return]
-
-
-def _in_float64(slope: Unary) -> Unary:
-    """For a slope that is the small difference of large terms."""
-    return lambda x: slope(ew.to(x, dtypes.float64))
 
 
 def _asinh_slope(x: Tensor) -> Tensor:
@@ -137,12 +132,6 @@ log10 = _smooth("log10", np.log10, lambda x: 1 / (x * math.log(10)), formula=lam
 erfinv: Op = _smooth("erfinv", special("erfinv"), lambda x: ew.exp(erfinv(x) ** 2) * (math.pi**0.5 / 2), "f")
 lgamma = _smooth("lgamma", special("gammaln"), lambda x: digamma(x), "f")
 digamma: Op = _smooth("digamma", special("digamma"), lambda x: polygamma(x, n=1), "f")
-i0: Op = _smooth("i0", special("i0"), lambda x: i1(x), "f")
-i1: Op = _smooth("i1", special("i1"), lambda x: i0(x) - _over(i1(x), x, 0.5), "f")
-i0e: Op = _smooth("i0e", special("i0e"), _in_float64(lambda x: i1e(x) - ew.sign(x) * i0e(x)), "f")
-i1e: Op = _smooth(
-    "i1e", special("i1e"), _in_float64(lambda x: i0e(x) - ew.sign(x) * i1e(x) - _over(i1e(x), x, 0.5)), "f"
-)
 polygamma: Op = elementwise("polygamma", lambda x, n: special("polygamma")(n, x), Promote.FLOAT, "f")
 gammaincc = elementwise("gammaincc", _incomplete_gamma("gammaincc"), Promote.FLOAT, "f")
 gammainc = elementwise("gammainc", _incomplete_gamma("gammainc"), Promote.FLOAT, "f")
@@ -180,8 +169,8 @@ def _gammaincc_vjp(grad: Tensor, x: Tensor, y: Tensor) -> Grads:
 def _atan2_vjp(grad: Tensor, x: Tensor, y: Tensor) -> Grads:
     x, y = ew.widened(x), ew.widened(y)
     radius = hypot(x, y)
-    scaled = _over(grad, radius, 0)
-    return scaled * _over(y, radius, 0), -scaled * _over(x, radius, 0)
+    scaled = quotient(grad, radius, at_zero=0)
+    return scaled * quotient(y, radius, at_zero=0), -scaled * quotient(x, radius, at_zero=0)
 
 
 def _join(real: np.ndarray, imag: np.ndarray) -> np.ndarray:
@@ -307,7 +296,7 @@ hypot: Op = ew.transcendental("hypot", np.hypot, _hypot, "f")
 
 @hypot.gradient
 def _hypot_vjp(grad: Tensor, x: Tensor, y: Tensor, *, out: Tensor) -> Grads:
-    return grad * _over(x, out, 0), grad * _over(y, out, 0)
+    return grad * quotient(x, out, at_zero=0), grad * quotient(y, out, at_zero=0)
 
 
 @composite(promote=Promote.FLOAT)

@@ -80,6 +80,8 @@ CASES = [
         for name, f in WHOLE.items()
     ],
     *[Case(f"{n}-complex", getattr(paddle, n), [normal(3, dtype="complex128")], want=f) for n, f in COMPLEX.items()],
+    Case("i0-infinite", paddle.i0, [ODD[1:3]], want=np.abs, order=0),
+    Case("i1-infinite", paddle.i1, [ODD[1:3]], want=np.copy, order=0),
     Case("exp-0d", paddle.exp, [normal()], want=np.exp),
     Case("add-empty", paddle.add, [normal(0, 3), normal(3)], want=np.add),
     Case("sin-half", paddle.sin, [normal(4, dtype="float16")], want=np.sin, order=0),
