@@ -7,27 +7,16 @@ theme:
   highlightjs: false
 hooks:
   - tools/manual.py
-# The hook adds "Differences" and "API reference", and any page that is not listed here.
+validation:
+  omitted_files: warn
+  anchors: warn
+# The hook writes differences.md, and adds the API reference.
 nav:
   - index.md
-  - moving.md
-  - platforms.md
-  - ecosystem.md
-  - tensors.md
-  - training.md
-  - distributed.md
-  - static-graphs.md
-  - capture.md
-  - files.md
-  - serving.md
-  - language-models.md
-  - devices.md
-  - performance.md
-  - command.md
-  - coverage.md
-  - reliability.md
-  - adding-an-op.md
-  - cpp-ops.md
-  - testing.md
-  - tour.md
-  - architecture.md
+  - Move from Paddle: [moving.md, ecosystem.md, differences.md, tensors.md, static-graphs.md, platforms.md]
+  - Read documents: [ocr.md]
+  - Serve: [serving.md, files.md, command.md]
+  - Run a language model: [language-models.md]
+  - Train: [training.md, capture.md, devices.md, distributed.md, libraries.md, sparse.md, distributions.md]
+  - Extend: [adding-an-op.md, cpp-ops.md, testing.md, tour.md, architecture.md]
+  - Measurements: [performance.md, coverage.md, reliability.md]

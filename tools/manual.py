@@ -85,15 +85,13 @@ def reference(namespace):
 
 
 def on_config(config):
-    listed = [name for name in config.nav if isinstance(name, str)]
-    others = sorted(page.name for page in Path(config.docs_dir).glob("*.md") if page.name not in listed)
-    at = listed.index("distributed.md") + 1
-    pages = [*listed[:2], "differences.md", *listed[2:at], *others, *listed[at:]]
-    config.nav = [*pages, {"API reference": [f"reference/{namespace}.md" for namespace in NAMESPACES]}]
+    config.nav.append({"API reference": [f"reference/{namespace}.md" for namespace in NAMESPACES]})
 
 
 def on_files(files, config):
-    pages = [Path(config.docs_dir, name) for name in config.nav if isinstance(name, str) and name != "differences.md"]
+    sections = [names for entry in config.nav if isinstance(entry, dict) for names in entry.values()]
+    listed = [Path(config.docs_dir, name) for names in sections for name in names]
+    pages = [page for page in listed if page.exists()]
     files.append(File.generated(config, "differences.md", content=differences(pages)))
     for namespace in NAMESPACES:
         files.append(File.generated(config, f"reference/{namespace}.md", content=reference(namespace)))

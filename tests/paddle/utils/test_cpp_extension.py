@@ -3,11 +3,11 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 import numpy as np
 import pytest
+from cpp_compiler import COMPILER
 
 import paddle
 from paddle import testing
@@ -15,7 +15,6 @@ from paddle.static import InputSpec
 from paddle.utils import cpp_extension
 from yuloh.ops import custom
 
-COMPILER = "cl" if os.name == "nt" else (os.environ.get("CXX") or sysconfig.get_config_var("CXX")).split()[0]
 pytestmark = pytest.mark.skipif(not shutil.which(COMPILER), reason=f"needs the C++ compiler {COMPILER}")
 
 QUICKLY = [] if os.name == "nt" else ["-O0", "-g0"]
