@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import array as typed
 import contextlib
 import copy
 import ctypes
@@ -13,7 +14,6 @@ from unittest import mock
 
 import numpy as np
 
-from yuloh.devices.arena import Lifetime
 from yuloh.runtime import native
 
 
@@ -50,12 +50,11 @@ def guard_pages(at_end: bool) -> Iterator[None]:
     def guarded_run(plan: Any, arrays: Any, targets: Any = None, threads: Any = None) -> Any:
         """Each temporary becomes an argument of its own, after the constants."""
         twin = copy.copy(plan)
-        twin.program, twin.constants = plan.program[:], [_copied(array, at_end) for array in plan.constants]
-        for temporary in map(Lifetime._make, plan.temporaries):
-            twin.constants.append(_guarded(temporary.nbytes, at_end))
-            twin.program[1 + 2 * temporary.slot] = len(arrays) + len(plan.fresh) + len(twin.constants)
-            twin.program[2 + 2 * temporary.slot] = 0
-        twin._bytes = twin.program.tobytes()
+        words, twin.constants = typed.array("q", plan.program), [_copied(array, at_end) for array in plan.constants]
+        for _, _, nbytes, slot in plan.temporaries:
+            twin.constants.append(_guarded(nbytes, at_end))
+            words[1 + 2 * slot], words[2 + 2 * slot] = len(arrays) + len(plan.fresh) + len(twin.constants), 0
+        twin.program = words.tobytes()
         return run(twin, [_copied(array, at_end) for array in arrays], None, 1)
 
     def result(nbytes: int, shape: Any, dtype: Any, strides: Any) -> np.ndarray:

@@ -3,37 +3,33 @@
 from __future__ import annotations
 
 import bisect
-import heapq
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from yuloh.core.pool import ALIGNMENT
 
+# A temporary: the first and last steps that use it, its bytes and its slot. The garbage collector skips plain tuples.
+Lifetime = tuple[int, int, int, int]
 
-class Lifetime(NamedTuple):
-    """A temporary, and the first and last steps that use it."""
 
-    first: int
-    last: int
-    nbytes: int
-    slot: int
+def _earliest_then_largest(buffer: Lifetime) -> tuple[int, int]:
+    return buffer[0], -buffer[2]
 
 
 def lay_out(buffers: Sequence[Lifetime], alignment: int = ALIGNMENT) -> tuple[dict[int, int], int]:
     """The offset of each buffer by slot, and the size of the block. Each takes the tightest gap of its moment."""
     offsets: dict[int, int] = {}
-    live: list[tuple[int, int]] = []  # start and end, in order
-    deaths: list[tuple[int, tuple[int, int]]] = []
+    live: list[tuple[int, int, int]] = []  # start, end and last step, in order
     total = 0
-    for buffer in sorted(buffers, key=lambda buffer: (buffer.first, -buffer.nbytes)):
-        while deaths and deaths[0][0] < buffer.first:
-            live.remove(heapq.heappop(deaths)[1])
-        size = -(-buffer.nbytes // alignment) * alignment
-        ends = [0, *[end for _, end in live]]
-        gaps = [(start - end, end) for end, (start, _) in zip(ends, live) if start - end >= size]
-        start = min(gaps)[1] if gaps else ends[-1]
-        bisect.insort(live, (start, start + size))
-        heapq.heappush(deaths, (buffer.last, (start, start + size)))
-        offsets[buffer.slot] = start
+    for first, last, nbytes, slot in sorted(buffers, key=_earliest_then_largest):
+        size = -(-nbytes // alignment) * alignment
+        before, live, top, tightest, place = live, [], 0, total + 1, None
+        for other in before:
+            if other[2] >= first:
+                if size <= other[0] - top < tightest:
+                    tightest, place = other[0] - top, top
+                live.append(other)
+                top = other[1]
+        offsets[slot] = start = top if place is None else place
+        bisect.insort(live, (start, start + size, last))
         total = max(total, start + size)
     return offsets, total

@@ -36,7 +36,8 @@ def full(*, shape: Shape, value: Any, dtype: DType) -> Spec:
 
 @full.kernel
 def _full_numpy(*, shape: Shape, value: Any, dtype: DType) -> np.ndarray:
-    return np.full(shape, np.array(value).astype(dtype.numpy))
+    number = np.array(value).astype(dtype.numpy)
+    return np.full(shape, number) if shape else number
 
 
 def filled(like: Tensor | Spec, value: Any) -> Tensor:

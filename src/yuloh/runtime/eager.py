@@ -137,16 +137,15 @@ class GeneratedKernel:
         return plan
 
 
-def graph_of(function: Callable[..., Any], operands: Specs, attrs: Attributes) -> Graph:
+def trace_of(function: Callable[..., Any], operands: Specs, attrs: Attributes) -> _Traced:
     """Of a call that has been compiled."""
     traced = _trace(function, operands, attrs, is_split_up_on_host)
     assert traced is not None
-    return traced.graph
+    return traced
 
 
 def _generate(function: Callable[..., Any], operands: Specs, attrs: Attributes, layouts: tuple[Any, ...]) -> Any:
-    traced = _trace(function, operands, attrs, is_split_up_on_host)
-    assert traced is not None
+    traced = trace_of(function, operands, attrs)
     if isinstance(function, Op):
         return generate(traced.graph, layouts)
     from yuloh.compiler.turning import in_column_order

@@ -137,8 +137,9 @@ def plan_of(schedule: Schedule, inputs: Sequence[View], outputs: Sequence[View])
     return deferred(
         NativePlan,
         program,
+        tuple([step.tasks for step in launches]),
         _parts(schedule.steps),
-        tuple([Lifetime(b.first, b.last, b.nbytes, b.slot) for b in used if b.is_temporary]),
+        tuple([(b.first, b.last, b.nbytes, b.slot) for b in used if b.is_temporary]),
         tuple([buffer.contents for buffer in constants]),
         tuple(fresh),
         tuple([arguments[view.buffer.slot] - 1 for view in outputs]),
@@ -197,6 +198,7 @@ class NativePlan:
     def __init__(
         self,
         program: list[int],
+        tasks: tuple[int, ...],
         parts: tuple[_Part, ...],
         temporaries: tuple[Lifetime, ...],
         constants: tuple[np.ndarray, ...],
@@ -206,26 +208,25 @@ class NativePlan:
         constant_bytes: int,
     ) -> None:
         self.parts, self.constants, self.fresh, self.returned = parts, constants, fresh, returned
-        self.temporaries = tuple(map(tuple, temporaries))  # the garbage collector passes over plain tuples
+        self.temporaries = temporaries
         self._code = code  # which lives as long as a plan holds it
-        self.program = words = typed.array("q", program)
+        words = typed.array("q", program)
         self.workspace_bytes = start = SCRATCH_BYTES + (8 * program[0] + ALIGNMENT - 1 & -ALIGNMENT)
         if temporaries:
             offsets, arena_bytes = lay_out(temporaries)
             self.workspace_bytes += arena_bytes
             for slot, offset in offsets.items():
                 words[2 + 2 * slot] = start + offset
-        self._bytes = words.tobytes()
-        tasks = program[3 + 2 * program[0] :: 3][: sum([len(x.labels) for x in parts if isinstance(x, _Stretch)])]
+        self.program = words.tobytes()
         self.is_shared = max(tasks, default=0) > 1
-        self.nbytes = constant_bytes + 24 * len(program) + 2048
+        self.nbytes = constant_bytes + 16 * len(program) + 2048
 
     @property
     def sole_stretch(self) -> tuple[bytes, bytes] | None:
         """The program and the span for `walk`, if no step needs Python."""
         match self.parts:
             case [_Stretch(span=span, faults=())]:
-                return self._bytes, span
+                return self.program, span
         return None
 
     def run(
@@ -248,7 +249,7 @@ class NativePlan:
             part: Any = self.parts[position]
             position += 1
             if type(part) is _Stretch and not timeline.LISTENERS:
-                THREADS.walk(context, self._bytes, part[0], workspace, *arguments)
+                THREADS.walk(context, self.program, part[0], workspace, *arguments)
                 if part.faults:
                     self._raise_fault(part, [workspace, *arguments])
             elif type(part) is _Jump:
@@ -280,11 +281,11 @@ class NativePlan:
             timeline.timed(part.op.name, "numpy", self._run_in_numpy, part, arguments)
             return
         if part.has_jumps:
-            timeline.timed("kernels with jumps", "kernel", THREADS.walk, context, self._bytes, part.span, *arguments)
+            timeline.timed("kernels with jumps", "kernel", THREADS.walk, context, self.program, part.span, *arguments)
             self._raise_fault(part, arguments)
             return
         for step, label in enumerate(part.labels, part.first):
-            timeline.timed(label, "kernel", THREADS.walk, context, self._bytes, _span(step, step + 1), *arguments)
+            timeline.timed(label, "kernel", THREADS.walk, context, self.program, _span(step, step + 1), *arguments)
 
     def _raise_fault(self, part: _Stretch, arguments: list[np.ndarray]) -> None:
         """If the stretch that has just run was left by a check."""
@@ -301,7 +302,7 @@ class NativePlan:
     def _array(self, x: _Operand, arguments: list[np.ndarray]) -> np.ndarray:
         if 0 in x.shape:
             return np.empty(x.shape, x.dtype)
-        number, offset = self.program[1 + 2 * x.slot : 3 + 2 * x.slot]
+        number, offset = struct.unpack_from("2q", self.program, 8 + 16 * x.slot)
         return np.asarray(_Window(x, arguments[number].ctypes.data + offset)).view(x.dtype)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from yuloh.core.sizes import Dim, Sym, Symbol, substitute
 from yuloh.core.spec import Spec, results_of
 from yuloh.core.storage import Storage
 from yuloh.core.tensor import array_of, wrap
-from yuloh.core.traced import deferred, is_traced, pin
+from yuloh.core.traced import deferred, pin
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.graph.regions import Region, Subgraph
 from yuloh.graph.replay import bind_inputs
@@ -33,8 +34,12 @@ def sized_nodes(graph: Graph) -> set[Node]:
     return {node for node in graph.nodes if any(node.symbols_read())}
 
 
-def _row_major(arrays: list[np.ndarray], position: int) -> np.ndarray:
-    return np.asarray(arrays[position], order="C")
+def _folded(op: Op, arrays: list[Any], attrs: dict[str, Any], results: Sequence[Spec]) -> Any:
+    """The one result, or a list of several, in row-major order. A template repeats this for each new size."""
+    if op.staged and len(results) == 1:
+        return np.asarray(op.numpy(*arrays, **attrs), order="C")
+    found = [np.asarray(array, order="C") for array in run_reference(op, arrays, attrs, results)]
+    return found[0] if len(found) == 1 else found
 
 
 class _Specializer:
@@ -106,15 +111,11 @@ class _Specializer:
         is_constant = all(var is None or var in captured for var in inputs)
         if is_constant and is_foldable(op, attrs) and not widens_weight(op, inputs, results):
             if all(spec.size <= _LARGEST_FOLDED for spec in (*results, *[var.spec for var in inputs if var])):
-                arrays = deferred(
-                    run_reference, op, [var and array_of(captured[var]) for var in inputs], attrs, results
-                )
+                found = deferred(_folded, op, [var and array_of(captured[var]) for var in inputs], attrs, results)
                 constants = [Var(spec) for spec in results]
                 for position, var in enumerate(constants):
-                    captured[var] = wrap(
-                        Storage(deferred(_row_major, arrays, position) if is_traced(arrays) else arrays[position]),
-                        var.spec,
-                    )
+                    array = found if len(results) == 1 else deferred(operator.getitem, found, position)
+                    captured[var] = wrap(Storage(array), var.spec)
                 return constants
         self.graph.nodes.append(Node(op, inputs, attrs, results))
         return self.graph.nodes[-1].outputs

@@ -18,7 +18,7 @@ from yuloh.core import random
 from yuloh.core.device_memory import Array, DeviceStorage
 from yuloh.core.spec import Spec
 from yuloh.core.storage import Storage
-from yuloh.devices.arena import Lifetime, lay_out
+from yuloh.devices.arena import lay_out
 from yuloh.devices.grid.memory import Memory
 from yuloh.devices.grid.replay import Replayer
 
@@ -52,7 +52,7 @@ class Plan:
         used = [buffer for buffer in schedule.buffers if buffer.first >= 0]
         for buffer in used if self.is_recorded else ():
             buffer.last += _SLACK
-        temporaries = [Lifetime(x.first, x.last, x.nbytes, x.slot) for x in used if x.is_temporary and x not in places]
+        temporaries = [(x.first, x.last, x.nbytes, x.slot) for x in used if x.is_temporary and x not in places]
         offsets, self.arena_bytes = lay_out(temporaries, _ALIGNMENT)
         self.offsets = list(offsets.items())
         self.may_fault = schedule.faults in used

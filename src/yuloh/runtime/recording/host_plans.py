@@ -144,7 +144,7 @@ def _call_by_call(form: Form, calls: Sequence[Any], values: list[Any], into: Int
 
 def _build(form: Form, arguments: tuple[Any, ...], layouts: tuple[Any, ...]) -> Any:
     LOG.debug("%s: planning %d ops", call_site(True), len(form.steps))
-    callees = [eager.graph_of(function, *each) for function, each in zip(form.functions, arguments)]
+    callees = [eager.trace_of(function, *each).graph for function, each in zip(form.functions, arguments)]
     graph, values = Graph(), dict[int, Var]()
     slot = form.inputs
     for number, reads in form.steps:
