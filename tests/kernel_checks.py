@@ -65,7 +65,8 @@ def generated(function, arrays, target, constants=(), weights="float32"):
     executable = Executable(graph_of(function, arrays, constants), frozen=True, target=target, weights=weights)
     results = [array_of(x) for x in executable.run([from_array(array) for array in arrays])]
     plans = [plan for stage in executable._on_host.stages for plan, _ in stage.planners[None].plans.values()]
-    return results, [label for plan in plans for part in plan.parts for label in getattr(part, "labels", [None])]
+    steps = [(plan, step) for plan in plans for part in plan.parts for step in getattr(part, "steps", [None])]
+    return results, [None if step is None else plan.labels[step] for plan, step in steps]
 
 
 def check(function, arrays, target, constants=(), tolerance=2e-5):

@@ -36,7 +36,7 @@ FAULTS = [
     ("runtime/templates.py", "repr(value) if isinstance(value, _NUMBERS) else value", "value", f"{RUNTIME}templates.py"),
     ("runtime/entry.py", "ANY_STRIDE if size == 1", "ANY_STRIDE if size <= 4", f"{RUNTIME}entry.py"),
     ("runtime/native.py", "position in result.replaceable and", "position is not None and", f"{RUNTIME}eager.py {RUNTIME}updates.py {RUNTIME}recording.py"),
-    ("devices/arena.py", "deaths[0][0] < buffer.first", "deaths[0][0] <= buffer.first", f"{COMPILER}test_fusion.py"),
+    ("devices/arena.py", "other[2] >= first", "other[2] > first", f"{COMPILER}test_fusion.py"),
     ("runtime/recording/segments.py", " and x not in written", "", f"{RUNTIME}recording.py"),
     ("runtime/recording/checks.py", 'if node.attrs["ignored"] is None:', "if True:", f"{RUNTIME}recording.py"),
     # Fusion

@@ -64,26 +64,31 @@ def deferring(call: tuple[Any, ...], compiled: Compiled) -> Compiled:
     return _runtime("deferring")(*call, compiled) or compiled
 
 
-def compile_hot(call: tuple[Any, ...], compute: Callable[..., Any], *arrays: np.ndarray) -> Callable[..., Any] | None:
-    """What takes the place of `compute` once it is hot. `call` is a function, its specs, attributes and kernel."""
-    if not getattr(sys, "_is_gil_enabled", lambda: True)():
-        return None
-    return _runtime("compile_hot")(*call, lambda *arrays: quietly().run(compute, *arrays), *arrays)  # type: ignore[no-any-return]
+class Warming:
+    """Counts the runs of a call's `compute` on the host. After many, `hot` may hold a builtin to use instead."""
+
+    __slots__ = ("attrs", "due", "function", "hot", "kernel", "operands")
+
+    def __init__(self, function: Any, operands: tuple[Spec | None, ...], attrs: dict[str, Any], kernel: Any) -> None:
+        self.function, self.operands, self.attrs, self.kernel = function, operands, attrs, kernel
+        self.due = HOT if kernel is None else WARM
+        self.hot: Callable[..., Any] | None = None
+
+    def compile(self, compute: Callable[..., Any], *arrays: np.ndarray) -> None:
+        if getattr(sys, "_is_gil_enabled", lambda: True)():
+            call = self.function, self.operands, self.attrs, self.kernel
+            self.hot = _runtime("compile_hot")(*call, lambda *arrays: quietly().run(compute, *arrays), *arrays)
 
 
-# The closure in which `warming` counts.
-COLD = f"due, hot = {HOT} if described[3] is None else {WARM}, None"
-
-
-def warming(targets: str, arrays: str, is_quiet: bool = False) -> list[str]:
-    """Source that assigns what `compute` gives. It reads `described`, and its closure must begin with `COLD`."""
+def computing(targets: str, arrays: str, is_quiet: bool = False) -> list[str]:
+    """Source that assigns what `compute` gives, and counts in a `Warming` that is named `warming`."""
     return [
-        "nonlocal due, hot",
+        "hot = warming.hot",
         "if hot is None:",
         f"    {targets} = {'compute(' if is_quiet else 'quietly().run(compute, '}{arrays})",
-        "    due -= 1",
+        "    warming.due = due = warming.due - 1",
         "    if due == 0:",
-        f"        hot = compile_hot(described, compute, {arrays})",
+        f"        warming.compile(compute, {arrays})",
         "else:",
         f"    {targets} = hot({arrays})",
     ]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from yuloh.core.kernels import COLD, Kernel, compile_call, compile_hot, deferring, define, quietly, warming
+from yuloh.core.kernels import Kernel, Warming, compile_call, computing, deferring, define, quietly
 from yuloh.core.spec import Spec
 from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor
@@ -24,7 +24,7 @@ def _as_transposed(array: np.ndarray) -> Storage:
     return owner.view(array)
 
 
-_SCOPE = {"new": object.__new__, "quietly": quietly, "compile_hot": compile_hot, "Tensor": Tensor, "Storage": Storage}
+_SCOPE = {"new": object.__new__, "quietly": quietly, "Tensor": Tensor, "Storage": Storage}
 _SCOPE["as_transposed"] = _as_transposed
 _LONGEST = 32  # operands or results; a longer call is not worth compiling a function for
 _COMPUTED = -1
@@ -58,7 +58,7 @@ def prepare(call: PreparedCall, saved: Sequence[int], given: Sequence[int], need
     sources = tuple([_COMPUTED if isinstance(result, Spec) else result for result in compiled.results])
     matrices = tuple([at for at in saved if at < len(sources) and compiled.kernel and specs[at].ndim == 2])  # type: ignore[union-attr]
     make = _maker(tuple(saved), tuple(given), len(specs), len(tensors), sources, compiled.compute is not None, matrices)
-    run = make(compiled.compute or compiled.kernel, call.device, (*described, compiled.kernel), *specs)
+    run = make(compiled.compute or compiled.kernel, call.device, Warming(*described, compiled.kernel), *specs)
     return Pullback(run, compiled.kernel)
 
 
@@ -87,7 +87,7 @@ def _maker(
     if computed and on_host:
         lines += [f"r{i} = new(Storage)" for i in computed]
         arrays = ", ".join([f"s{at}.array" for at in present])
-        lines += warming(", ".join([f"r{i}.array" for i in computed]), arrays)
+        lines += computing(", ".join([f"r{i}.array" for i in computed]), arrays)
         for i in [i for i in computed if i in matrices]:
             lines += [f"if s{i}.base is not None and r{i}.array.flags.fnc:", f"    r{i} = as_transposed(r{i}.array)"]
     elif computed:
@@ -103,8 +103,8 @@ def _maker(
             returned.append(f"y{i}")
     body = "\n        ".join([*lines, f"return ({', '.join(returned)},)"])
     parameters = ", ".join([f"spec{at}" for at in range(count)])
-    head = f"def make(compute, device, described, {parameters}):\n    {COLD}"
-    names = ["compute", "device", "described", *[f"spec{at}" for at in range(count) if f"spec{at}" in body]]
+    head = f"def make(compute, device, warming, {parameters}):"
+    names = ["compute", "device", "warming", *[f"spec{at}" for at in range(count) if f"spec{at}" in body]]
     settled = ", ".join([f"{name}={name}" for name in names])  # as in `wrappers`
     source = f"{head}\n    def run(saved, grads, {settled}):\n        {body}\n    return run"
     return define(source, _SCOPE)["make"]  # type: ignore[no-any-return]

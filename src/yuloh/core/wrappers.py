@@ -14,7 +14,7 @@ import numpy as np
 
 from yuloh.core import tape, views
 from yuloh.core.call import PreparedCall, wants_gradient
-from yuloh.core.kernels import COLD, compile_hot, define, quietly, warming
+from yuloh.core.kernels import Warming, computing, define, quietly
 from yuloh.core.storage import Past, Storage
 from yuloh.core.tensor import Tensor
 
@@ -22,7 +22,6 @@ _LONGEST = 16  # operands or results; a longer call is not worth compiling a fun
 _SCOPE = {
     "new": object.__new__,
     "quietly": quietly,
-    "compile_hot": compile_hot,
     "Past": Past,
     "Tensor": Tensor,
     "Storage": Storage,
@@ -59,8 +58,8 @@ def forward(call: PreparedCall, compute: Callable[..., Any] | None, tapes: bool)
     kernel = compute is not None, op.staged is not None, op.view, op.is_always_view
     form = present, len(call.results), call.many, *kernel, marks, saves
     steps = ((op, tuple(call.attrs.items()), None),) if op.view else ()
-    described = op, call.operands, call.attrs, call.kernel
-    return _forward_maker(form)(call, compute or call.kernel, steps, described, *call.results)  # type: ignore[no-any-return]
+    warming = None if op.view or compute is None else Warming(op, call.operands, call.attrs, call.kernel)
+    return _forward_maker(form)(call, compute or call.kernel, steps, warming, *call.results)  # type: ignore[no-any-return]
 
 
 def _general(call: PreparedCall, compute: Callable[..., Any] | None, *operands: Any) -> Any:
@@ -96,12 +95,12 @@ def _forward_maker(fields: tuple[Any, ...]) -> Callable[..., Any]:
         lines += _marked()
     lines.append(f"return {_listed('y{}', made) if form.many else 'y0'}")
     # As defaults these are one object for the garbage collector to visit, where a closure has one for each.
-    settled = f"call=call, compute=compute, steps=steps, described=described, {_listed('spec{0}=spec{0}', made)}"
+    settled = f"call=call, compute=compute, steps=steps, warming=warming, {_listed('spec{0}=spec{0}', made)}"
     function = _function("run", _listed("x{}", range(len(form.present))) + settled, lines)
     source = _function(
         "make",
-        f"call, compute, steps, described, {_listed('spec{}', made)}",
-        [COLD, *function, "return run"],
+        f"call, compute, steps, warming, {_listed('spec{}', made)}",
+        [*function, "return run"],
     )
     return define("\n".join(source), _SCOPE)["make"]  # type: ignore[no-any-return]
 
@@ -120,7 +119,10 @@ def _listed(pattern: str, numbers: Any) -> str:
 
 def _on_host(given: list[int], results: int, is_quiet: bool) -> list[str]:
     targets = "r0.array" if results == 1 else _listed("r{}.array", range(results))
-    return [*[f"r{i} = new(Storage)" for i in range(results)], *warming(targets, _listed("s{}.array", given), is_quiet)]
+    return [
+        *[f"r{i} = new(Storage)" for i in range(results)],
+        *computing(targets, _listed("s{}.array", given), is_quiet),
+    ]
 
 
 def _viewed(is_always_view: bool) -> list[str]:

@@ -39,14 +39,13 @@ def compile_call(function: Callable[..., Any], operands: Specs, attrs: dict[str,
     """`function` is an op or its pullback."""
     if device is not None:
         return _on_device(function, operands, attrs, device) if device._plans else None
-    listed = tuple(attrs.items())
-    found = TEMPLATES.outcome(_analyse, _analyse, function, operands, listed)
+    found = TEMPLATES.outcome(_analyse, _analyse, function, operands, tuple(attrs.items()))
     if found is None:
         return None
     results, many, compute, is_generated = found
     if not is_generated:
         return Compiled(results, many, compute)
-    kernel = GeneratedKernel(function, operands, listed)
+    kernel = GeneratedKernel(function, operands, attrs)
     return Compiled(results, many, kernel.compute, kernel)
 
 
@@ -107,8 +106,8 @@ def _is_borrowed(var: Var) -> bool:
 class GeneratedKernel:
     """A large call on the host. It has a plan for each layout of its operands."""
 
-    def __init__(self, function: Callable[..., Any], operands: Specs, attrs: Attributes) -> None:
-        self._call = function, operands, attrs
+    def __init__(self, function: Callable[..., Any], operands: Specs, attrs: dict[str, Any]) -> None:
+        self._function, self._operands, self._attrs = function, operands, attrs
         self.plans: dict[tuple[Any, ...], NativePlan] = {}
 
     @property
@@ -129,7 +128,8 @@ class GeneratedKernel:
         return self.plan_for(arrays).run_on(storages, arrays, into, None)
 
     def _plan(self, key: tuple[Any, ...], arrays: Any) -> NativePlan:
-        plan: NativePlan = TEMPLATES.outcome(_generate, _generate, *self._call, layouts_of(arrays))
+        call = self._function, self._operands, tuple(self._attrs.items())
+        plan: NativePlan = TEMPLATES.outcome(_generate, _generate, *call, layouts_of(arrays))
         if len(self.plans) >= _MOST_LAYOUTS:
             self.plans.clear()
         self.plans[key] = plan

@@ -53,9 +53,8 @@ def as_builtin(
         words.append(array.ndim)
         words += [ANY_STRIDE if size == 1 else stride for size, stride in zip(array.shape, array.strides)]
         total += array.nbytes
-    for result in plan.fresh:
-        nbytes, shape, dtype, strides = result.allocation
-        held.append(allocate := functools.partial(POOL.array, *result.allocation))
+    for nbytes, shape, dtype, strides in plan.allocations:
+        held.append(allocate := functools.partial(POOL.array, nbytes, shape, dtype, strides))
         words += [0 if nbytes < SMALLEST_POOLED else id(allocate), len(shape), id(dtype), *shape, *strides]
         total += nbytes
     context = THREADS.standing_context(plan.is_shared, keeps_gil=total < _BRIEF)

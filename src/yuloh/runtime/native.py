@@ -75,8 +75,7 @@ class _Stretch(NamedTuple):
     """Launches in a row. `span` holds the number of the first, and of the one after the last."""
 
     span: bytes
-    first: int
-    labels: tuple[str, ...]
+    steps: range
     has_jumps: bool
     faults: tuple[tuple[int, _NumPyStep], ...]  # where each check jumps if it fails, and the step that raises
 
@@ -109,22 +108,24 @@ _Part = _Stretch | _NumPyStep | _Jump
 
 
 class _Result(NamedTuple):
-    """A new array: its place among the outputs, how to allocate it, and the inputs that it may overwrite."""
+    """A new array: its place among the outputs, and the inputs that it may overwrite."""
 
     position: int
-    allocation: tuple[int, Ints, np.dtype[Any], Ints]
     replaceable: frozenset[int]
+
+
+Allocation = tuple[int, Ints, np.dtype[Any], Ints]  # the arguments of `Pool.array`
 
 
 def plan_of(schedule: Schedule, inputs: Sequence[View], outputs: Sequence[View]) -> Any:
     """A run's arguments are its workspace, its inputs, its new results, then the constants."""
     arguments = {view.buffer.slot: number for number, view in enumerate(inputs, 1)}
-    fresh: list[_Result] = []
+    fresh, allocations = list[_Result](), list[Allocation]()
     for position, view in enumerate(outputs):
         if view.buffer.slot not in arguments:
             arguments[view.buffer.slot] = len(inputs) + len(fresh) + 1
-            allocation = view.buffer.nbytes, view.shape, view.dtype.numpy, _operand(view).strides
-            fresh.append(_Result(position, allocation, _replaceable(schedule, inputs, view)))
+            allocations.append((view.buffer.nbytes, view.shape, view.dtype.numpy, _operand(view).strides))
+            fresh.append(_Result(position, _replaceable(schedule, inputs, view)))
     used = [buffer for buffer in schedule.buffers if buffer.first >= 0 and buffer.slot not in arguments]
     constants = [buffer for buffer in used if buffer.contents is not None]
     arguments |= {buffer.slot: number for number, buffer in enumerate(constants, len(inputs) + len(fresh) + 1)}
@@ -138,10 +139,12 @@ def plan_of(schedule: Schedule, inputs: Sequence[View], outputs: Sequence[View])
         NativePlan,
         program,
         tuple([step.tasks for step in launches]),
+        tuple([step.label for step in launches]),
         _parts(schedule.steps),
         tuple([(b.first, b.last, b.nbytes, b.slot) for b in used if b.is_temporary]),
         tuple([buffer.contents for buffer in constants]),
         tuple(fresh),
+        tuple(allocations),
         tuple([arguments[view.buffer.slot] - 1 for view in outputs]),
         tuple(schedule.code),
         sum([buffer.nbytes for buffer in constants if not buffer.is_lasting]),
@@ -161,9 +164,9 @@ def _parts(steps: Sequence[Launch | HostStep | Jump]) -> tuple[_Part, ...]:
                 parts.append(_Jump(condition, when, starts.index(start + distance)))
             case _:
                 run: list[Any] = list(steps[start:end])
-                labels, has_jumps = tuple([step.label for step in run]), any(step.function == JUMP for step in run)
+                has_jumps = any(step.function == JUMP for step in run)
                 faults = tuple([(at + LEAVE, _numpy_step(x.fault)) for at, x in enumerate(run, done) if x.fault])
-                parts.append(_Stretch(_span(done, done + len(run)), done, labels, has_jumps, faults))
+                parts.append(_Stretch(_span(done, done + len(run)), range(done, done + len(run)), has_jumps, faults))
                 done += len(run)
     return tuple(parts)
 
@@ -193,22 +196,25 @@ class NativePlan:
     """A table of kernel launches for one graph, at fixed sizes. Immutable, so threads may share it.
 
     `program` is what `walk_kernel` reads. The workspace holds a scratch area, the slots' addresses, then the arena.
+    What varies with sizes is in plain tuples, which the garbage collector skips; a template's plans share the rest.
     """
 
     def __init__(
         self,
         program: list[int],
         tasks: tuple[int, ...],
+        labels: tuple[str, ...],
         parts: tuple[_Part, ...],
         temporaries: tuple[Lifetime, ...],
         constants: tuple[np.ndarray, ...],
         fresh: tuple[_Result, ...],
+        allocations: tuple[Allocation, ...],
         returned: tuple[int, ...],
         code: tuple[jit.Code, ...],
         constant_bytes: int,
     ) -> None:
         self.parts, self.constants, self.fresh, self.returned = parts, constants, fresh, returned
-        self.temporaries = temporaries
+        self.labels, self.temporaries, self.allocations = labels, temporaries, allocations
         self._code = code  # which lives as long as a plan holds it
         words = typed.array("q", program)
         self.workspace_bytes = start = SCRATCH_BYTES + (8 * program[0] + ALIGNMENT - 1 & -ALIGNMENT)
@@ -235,10 +241,10 @@ class NativePlan:
         """The outputs. `targets` may hold, for each of `fresh`, an array to use instead of a new one."""
         arguments = [*arrays]
         if targets is None:
-            for result in self.fresh:
-                arguments.append(POOL.array(*result[1]))
+            for allocation in self.allocations:
+                arguments.append(POOL.array(*allocation))
         else:
-            arguments += [POOL.array(*result[1]) if x is None else x for result, x in zip(self.fresh, targets)]
+            arguments += [POOL.array(*each) if x is None else x for each, x in zip(self.allocations, targets)]
         arguments += self.constants
         # Ctrl-C must not leave a tensor half overwritten.
         interruptible = targets is None or all(x is None for x in targets)
@@ -284,8 +290,10 @@ class NativePlan:
             timeline.timed("kernels with jumps", "kernel", THREADS.walk, context, self.program, part.span, *arguments)
             self._raise_fault(part, arguments)
             return
-        for step, label in enumerate(part.labels, part.first):
-            timeline.timed(label, "kernel", THREADS.walk, context, self.program, _span(step, step + 1), *arguments)
+        for step in part.steps:
+            timeline.timed(
+                self.labels[step], "kernel", THREADS.walk, context, self.program, _span(step, step + 1), *arguments
+            )
 
     def _raise_fault(self, part: _Stretch, arguments: list[np.ndarray]) -> None:
         """If the stretch that has just run was left by a check."""

@@ -20,7 +20,9 @@ pytestmark = pytest.mark.skipif(not getattr(sys, "_is_gil_enabled", lambda: True
 
 def hot(op, arrays, **attrs):
     specs = tuple(Spec(array.shape, dtypes.as_dtype(array.dtype)) for array in arrays)
-    return kernels.compile_hot((op, specs, attrs, None), lambda *arrays: "by NumPy", *arrays)
+    warming = kernels.Warming(op, specs, attrs, None)
+    warming.compile(lambda *arrays: "by NumPy", *arrays)
+    return warming.hot
 
 
 def odd(dtype):
