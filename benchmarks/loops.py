@@ -23,7 +23,10 @@ def learner(nets: Networks, model: Any, **options: Any) -> Callable[[Any], float
     def learn(loss: Any) -> float:
         loss.backward()
         optimizer.step()
-        optimizer.zero_grad() if nets.is_torch else optimizer.clear_grad()
+        if nets.is_torch:
+            optimizer.zero_grad()
+        else:
+            optimizer.clear_grad()
         return float(loss.detach())
 
     return learn
@@ -120,7 +123,10 @@ def recommender(lib: Any) -> Step:
         loss = lib.nn.functional.cross_entropy(model(ids), labels)
         loss.backward()
         optimizer.step()
-        optimizer.zero_grad() if nets.is_torch else optimizer.clear_grad()
+        if nets.is_torch:
+            optimizer.zero_grad()
+        else:
+            optimizer.clear_grad()
         return float(loss.detach())
 
     return step

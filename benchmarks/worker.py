@@ -107,7 +107,10 @@ def paddle_file(network: str, folder: Path) -> Path:
 
 def paddle_predictor(paddle: Any, program: Path, x: np.ndarray, narrow: bool) -> Step:
     config = importlib.import_module("paddle.inference").Config(str(program), str(program.with_suffix(".pdiparams")))
-    config.disable_mkldnn() if os.environ.get("BENCH_NO_ONEDNN") else config.enable_mkldnn()
+    if os.environ.get("BENCH_NO_ONEDNN"):
+        config.disable_mkldnn()
+    else:
+        config.enable_mkldnn()
     if narrow:
         config.enable_mkldnn_bfloat16()
     config.set_cpu_math_library_num_threads(THREADS)

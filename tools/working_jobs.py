@@ -77,7 +77,10 @@ def feed(key="x", shape=(4, 2), x=X, lod=None, runs=None):
     handle.copy_from_cpu(x.numpy() if isinstance(x, paddle.Tensor) else x)
     if lod is not None:
         handle.set_lod(lod)
-    served.run() if runs is None else served.run(runs)
+    if runs is None:
+        served.run()
+    else:
+        served.run(runs)
     served.get_output_handle(served.get_output_names()[0]).copy_to_cpu()
 
 

@@ -45,7 +45,7 @@ def sources() -> dict[str, str]:
             with suppress(SyntaxError):
                 source = _source(block)
                 if source:
-                    found[row.path + f"#{number}" * (number > 1)] = source
+                    found[f"{row.path}#{number}" if number > 1 else row.path] = source
     return found
 
 

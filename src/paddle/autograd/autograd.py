@@ -93,6 +93,7 @@ def hessian(ys: Tensor, xs: Any, batch_axis: int | None = None) -> Any:
     """The second derivatives of a scalar, or of one for each item of a batch, by each pair of `xs`."""
     is_batched = one_of("hessian", "batch_axis", batch_axis, (None, 0)) == 0
     if ys.shape[is_batched:].numel() != 1:
-        raise ValueError(f"hessian: ys {list(ys.dims)} must hold one number{' for each item' * is_batched}")
+        wanted = "one number for each item" if is_batched else "one number"
+        raise ValueError(f"hessian: ys {list(ys.dims)} must hold {wanted}")
     slopes = [_gradient(ys, x) for x in xs] if isinstance(xs, (list, tuple)) else _gradient(ys, xs)
     return _each(Hessian, slopes, xs, is_batched)

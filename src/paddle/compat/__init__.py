@@ -140,7 +140,7 @@ def split(tensor: Tensor, split_size_or_sections: Any, dim: int = 0) -> tuple[Te
         raise ArgumentError(f"split: cannot cut {list(tensor.dims)} into parts of size {split_size_or_sections}")
     if not listed:
         count, rest = divmod(int(tensor.dims[normalize_axis("split", dim, tensor.ndim)]), sizes[0])
-        sizes = sizes * count + (rest,) * (rest > 0 or not count)
+        sizes = sizes * count + ((rest,) if rest > 0 or not count else ())
     return tuple(paddle.split(tensor, sizes, dim))
 
 

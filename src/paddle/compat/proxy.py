@@ -89,7 +89,10 @@ def disable_torch_proxy() -> None:
 def use_torch_proxy_guard(*, enable: bool = True, scope: Modules = None, silent: bool = False) -> Iterator[None]:
     """`enable_compat`, or else `disable_compat`, for a block."""
     before = builtins.__import__
-    enable_torch_proxy(scope=scope) if enable else disable_torch_proxy()
+    if enable:
+        enable_torch_proxy(scope=scope)
+    else:
+        disable_torch_proxy()
     try:
         yield
     finally:

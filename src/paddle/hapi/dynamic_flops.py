@@ -52,9 +52,11 @@ def flops(net: nn.Layer, input_size: Any, custom_ops: Any = None, print_detail: 
             custom[type(layer)](layer, inputs, output)
             operations = int(layer.total_ops.item() if isinstance(layer.total_ops, Tensor) else layer.total_ops)
             del layer.total_ops
+        elif rule is None:
+            operations = 0
+            uncounted.update([type(layer).__name__])
         else:
-            operations = 0 if rule is None else rule(layer, inputs[0], output)
-            uncounted.update([type(layer).__name__] * (rule is None))
+            operations = rule(layer, inputs[0], output)
         params = sum(param.spec.size for param in layer.parameters())
         rows.append((layer.full_name(), shapes_of(inputs), shapes_of(output), params, operations))
 

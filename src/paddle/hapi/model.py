@@ -155,7 +155,10 @@ class Model:
     def _forward(self, mode: str, inputs: Any) -> list[Tensor]:
         self.mode, inputs = mode, _tensors(inputs)
         self._seen_inputs = [InputSpec([None, *x.dims[1:]][: x.ndim], x.dtype) for x in inputs]
-        self.network.train() if mode == "train" else self.network.eval()
+        if mode == "train":
+            self.network.train()
+        else:
+            self.network.eval()
         with paddle.amp.auto_cast(**self._casting) if self._casting else contextlib.nullcontext():
             return _listed((self._parallel if self._parallel and mode == "train" else self.network)(*inputs))
 
@@ -185,7 +188,10 @@ class Model:
         total = functools.reduce(paddle.add, [loss.sum() for loss in losses])
         (total if self._scaler is None else self._scaler.scale(total)).backward()
         if update:
-            self._optimizer.step() if self._scaler is None else self._scaler.minimize(self._optimizer, total)
+            if self._scaler is None:
+                self._optimizer.step()
+            else:
+                self._scaler.minimize(self._optimizer, total)
             self._optimizer.clear_grad()
         with paddle.no_grad():
             return self._results(losses, fields)
@@ -219,7 +225,8 @@ class Model:
         return DataLoader(data, batch_sampler=sampler, num_workers=num_workers)
 
     def _metric_names(self) -> list[str]:
-        return ["loss"] * (self._loss is not None) + [x for metric in self._metrics for x in _listed(metric.name())]
+        names = [x for metric in self._metrics for x in _listed(metric.name())]
+        return names if self._loss is None else ["loss", *names]
 
     def _split(self, fields: list[Any], labelled: bool) -> tuple[list[Any], list[Any]]:
         if self._inputs is not None:

@@ -83,7 +83,7 @@ def summary(net: Layer, input_size: Any = None, dtypes: Any = None, input: Any =
         rows.append((name, shapes_of(inputs), shapes_of(outputs), f"{_size(own):,}"))
 
     layers = [layer for layer in net.sublayers() if not isinstance(layer, (Sequential, LayerList))]
-    with watching(net, layers + [net] * bool(net._parameters or not layers), note):
+    with watching(net, [*layers, net] if net._parameters or not layers else layers, note):
         if input is None:
             made = _examples(input_size, itertools.cycle(dtypes if isinstance(dtypes, (list, tuple)) else [dtypes]))
             inputs = made if isinstance(made, list) else [made]

@@ -172,7 +172,10 @@ class ProgramBuilder(Builder):
         except BaseException:
             for table, length in zip(tables, lengths):
                 while len(table) > length:
-                    table.pop() if isinstance(table, list) else table.popitem()
+                    if isinstance(table, list):
+                        table.pop()
+                    else:
+                        table.popitem()
             self.keep_writes(lambda write: write.target in graph.captured)
             raise
 

@@ -131,5 +131,6 @@ def _guess_shape(crows: Tensor, cols: Tensor) -> tuple[int, ...]:
         if len(offsets) % count == 0:
             matrices = offsets.reshape(count, -1)
             if not matrices[:, 0].any() and (matrices[:, 1:] >= matrices[:, :-1]).all():
-                return (count,) * (count > 1) + (matrices.shape[1] - 1, _extent(cols))
+                matrix = (matrices.shape[1] - 1, _extent(cols))
+    return (count, *matrix) if count > 1 else matrix
     raise ValueError("sparse_csr_tensor: crows must rise from 0 for each matrix")

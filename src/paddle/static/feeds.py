@@ -18,7 +18,7 @@ from yuloh.core.storage import Storage
 from yuloh.core.tensor import Tensor, from_array, wrap
 from yuloh.formats.program import LENGTHS
 from yuloh.graph.ir import Graph, Var
-from yuloh.graph.replay import decompose
+from yuloh.graph.replay import call_node, decompose
 from yuloh.ops.creation import constant
 from yuloh.ops.movement import reshape
 
@@ -91,11 +91,11 @@ class ElementwisePart:
         self.graph = Graph(whole.inputs, nodes, outputs, whole.captured).pruned()
 
     def run(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+        """Unlike `replay`, this takes inputs of other ranks than the graph declares."""
         values: dict[Any, Any] = {None: None, **self.graph.captured, **dict(zip(self.graph.inputs, inputs))}
         with using(recorder=None, grad_enabled=False, autocast=None):
             for node in self.graph.nodes:
-                results = node.op(*[values[var] for var in node.inputs], **node.attrs)
-                values.update(zip(node.outputs, [results] if isinstance(results, Tensor) else results))
+                call_node(node, values, node.attrs)
         return [values[var] for var in self.graph.outputs]
 
     def shapes(self, inputs: Sequence[Tensor]) -> dict[int, Shape]:

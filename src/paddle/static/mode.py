@@ -43,4 +43,7 @@ def _dygraph_guard(tracer: Any) -> Iterator[None]:
 
 def _switch_mode(eager: bool) -> None:
     if eager != in_dynamic_mode():
-        disable_static() if eager else enable_static()
+        if eager:
+            disable_static()
+        else:
+            enable_static()

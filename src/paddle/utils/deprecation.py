@@ -10,8 +10,12 @@ def deprecated(update_to: str = "", since: str = "", reason: str = "", level: in
     """A decorator that notes it in the docstring. At `level` 1 each call also warns, and at 2 it raises."""
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        note = f"{function.__module__}.{function.__name__} is deprecated" + f" since {since}" * bool(since) + "."
-        note += f" Use {update_to} instead." * bool(update_to) + f" {reason}" * bool(reason)
+        note = f"{function.__module__}.{function.__name__} is deprecated"
+        note += f" since {since}." if since else "."
+        if update_to:
+            note += f" Use {update_to} instead."
+        if reason:
+            note += f" {reason}"
         function.__doc__ = f"Warning: {note}\n\n{function.__doc__ or ''}"
 
         @functools.wraps(function)

@@ -78,7 +78,9 @@ def _parameters(tensors: Iterable[tuple[str, Tensor]], lists_all: bool) -> tuple
     size = sum(x._spec.size * x.dtype.itemsize for _, x in weights)
     shown = listed[: None if lists_all else _LARGEST]
     title = f"Parameters: {count:,} in {len(weights):,} tensors, {size / 1e6:.1f} MB"
-    lines = table(title + "; the largest" * (len(shown) < len(weights)), [list(x.values()) for x in shown])
+    if len(shown) < len(weights):
+        title += "; the largest"
+    lines = table(title, [list(x.values()) for x in shown])
     return {"parameters": listed, "parameter_count": count, "parameter_bytes": size}, lines
 
 
@@ -115,6 +117,13 @@ def refuse_overwriting(paths: Iterable[str], sources: Sequence[Path]) -> None:
         raise ValueError(f"{clashing[0]} is part of the model being converted; choose another name or folder")
 
 
+def save_model(contents: dict[str, Any]) -> tuple[dict[str, int], list[str]]:
+    """Write the files. Returns the size of each, and the lines that report them."""
+    files.save(contents)
+    sizes = {path: Path(path).stat().st_size for path, content in contents.items() if content is not None}
+    return sizes, table("Wrote", [(path, size, "bytes") for path, size in sizes.items()])
+
+
 def convert(options: Namespace) -> Report:
     target = Path(options.output)
     if target.suffix not in (".onnx", ".json"):
@@ -130,6 +139,5 @@ def convert(options: Namespace) -> Report:
     else:
         written = model_files(model.trace().pruned(), target.with_suffix(""), model.program.outputs)
     refuse_overwriting(written, sources)
-    files.save(written)
-    sizes = {path: Path(path).stat().st_size for path, content in written.items() if content is not None}
-    return Report({"files": sizes}, table("Wrote", [(path, size, "bytes") for path, size in sizes.items()]))
+    sizes, lines = save_model(written)
+    return Report({"files": sizes}, lines)

@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from yuloh.cli.models import model_paths, refuse_overwriting
+from yuloh.cli.models import model_paths, refuse_overwriting, save_model
 from yuloh.cli.report import Report, table
 from yuloh.cli.running import by_name, read_input
 from yuloh.core.tensor import Tensor, array_of, from_array
-from yuloh.formats import files
 from yuloh.formats.model import Model, model_files, read_model
 from yuloh.runtime.calibration import quantized
 from yuloh.runtime.executable import Executable
@@ -65,9 +64,7 @@ def quantize(options: Namespace) -> Report:
         {"name": name, **_differences([(a[position], b[position]) for a, b in zip(wanted, found)])}
         for position, name in enumerate(model.program.outputs)
     ]
-    written = model_files(graph.pruned(), target.with_suffix(""), model.program.outputs)
-    files.save(written)
-    sizes = {path: Path(path).stat().st_size for path, content in written.items() if content is not None}
+    sizes, wrote = save_model(model_files(graph.pruned(), target.with_suffix(""), model.program.outputs))
 
     def share(value: float | None) -> str:
         return "-" if value is None else f"{value:.2%}"
@@ -79,7 +76,7 @@ def quantize(options: Namespace) -> Report:
         *table(
             "Outputs: error, same argmax", [(x["name"], share(x["error"]), share(x["same_argmax"])) for x in outputs]
         ),
-        *table("Wrote", [(path, size, "bytes") for path, size in sizes.items()]),
+        *wrote,
     ]
     products = [x._asdict() | {"error": x.error if np.isfinite(x.error) else None} for x in layers]
     return Report({"products": products, "outputs": outputs, "files": sizes}, lines)

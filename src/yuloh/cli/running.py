@@ -82,7 +82,8 @@ def _profile(predictor: Any, inputs: list[Tensor], runs: int) -> tuple[list[dict
     spans = collections.defaultdict(list)
     for event in events:
         if event.kind != "op":
-            spans[event.label + " (NumPy)" * (event.kind == "numpy")].append((event.end - event.start) / 1e6)
+            label = f"{event.label} (NumPy)" if event.kind == "numpy" else event.label
+            spans[label].append((event.end - event.start) / 1e6)
     rows = [{"kernel": name, "calls": len(x) // runs, "ms": sum(x) / runs} for name, x in spans.items()]
     rows.sort(key=lambda row: -row["ms"])  # type: ignore[operator]
     total = sum(map(sum, spans.values())) / runs

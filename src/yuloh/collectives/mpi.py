@@ -52,7 +52,10 @@ class _Request(Pending):
             waited = time.monotonic() - start
             if waited > self._owner.timeout:
                 raise TimeoutError(self._owner.overdue(self._call))
-            _rest() if waited < _SPIN_SECONDS else time.sleep(1e-4)
+            if waited < _SPIN_SECONDS:
+                _rest()
+            else:
+                time.sleep(1e-4)
 
 
 def _raw(array: np.ndarray) -> np.ndarray:

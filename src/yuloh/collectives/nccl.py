@@ -214,7 +214,10 @@ class Link:
         if is_orderly:
             self._stream.synchronize()
         self._unfinished = []
-        self._comm.destroy() if is_orderly else self._comm.abort()
+        if is_orderly:
+            self._comm.destroy()
+        else:
+            self._comm.abort()
 
 
 def _watch() -> None:

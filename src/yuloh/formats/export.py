@@ -38,6 +38,24 @@ class Ref(NamedTuple):
         return self.spec.ndim
 
 
+Results = Sequence[Spec]
+Rule = Callable[..., Any]
+
+
+class Rules(dict[str, Rule]):
+    """How a format writes ops, by their names. Each is called as `rule(writer, name, results, *inputs, **attrs)`.
+
+    A rule that returns None leaves its op to be written as its parts.
+    """
+
+    def on(self, *names: str) -> Callable[[Rule], Rule]:
+        def register(rule: Rule) -> Rule:
+            self.update(dict.fromkeys(names, rule))
+            return rule
+
+        return register
+
+
 class ExportError(NotImplementedError):
     pass
 
@@ -147,7 +165,9 @@ class Exporter:
             terms = [self._size(Sym({atoms: n}) if atoms else n) for atoms, n in size.terms.items()]
             return reduce(lambda a, b: self.apply(ew.add, a, b), terms)
         if factor != 1 or len(atoms) > 1:
-            factors = [self._size(Sym({(atom,): 1})) for atom in atoms] + [self._size(factor)] * (factor != 1)
+            factors = [self._size(Sym({(atom,): 1})) for atom in atoms]
+            if factor != 1:
+                factors.append(self._size(factor))
             return reduce(lambda a, b: self.apply(ew.multiply, a, b), factors)
         (atom,) = atoms
         if isinstance(atom, Symbol):

@@ -147,14 +147,20 @@ def _replace_together(staged: Mapping[Path, Path], removed: Sequence[Path]) -> N
     changing = [path for path in targets if path in aside or changes(path)]
     if not aside and (len(changing) < 2 or not any(map(os.path.lexists, changing))):
         for target in targets:
-            os.replace(staged[target], target) if target in staged else target.unlink(missing_ok=True)
+            if target in staged:
+                os.replace(staged[target], target)
+            else:
+                target.unlink(missing_ok=True)
         return
     try:
         for target in changing:
             if target not in aside and not os.path.lexists(target):
                 _previous(target).touch()
         for target in reversed(changing):
-            target.unlink(missing_ok=True) if _previous(target).exists() else os.replace(target, _previous(target))
+            if _previous(target).exists():
+                target.unlink(missing_ok=True)
+            else:
+                os.replace(target, _previous(target))
         for target, draft in staged.items():
             os.replace(draft, target)
     except BaseException:
@@ -169,7 +175,10 @@ def _go_back(targets: Sequence[Path]) -> None:
         target.unlink(missing_ok=True)
     for target in targets:
         previous = _previous(target)
-        os.replace(previous, target) if previous.stat().st_size else previous.unlink()
+        if previous.stat().st_size:
+            os.replace(previous, target)
+        else:
+            previous.unlink()
 
 
 def save(files: Mapping[Any, Content | None]) -> None:

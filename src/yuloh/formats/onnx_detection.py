@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,8 +11,7 @@ from yuloh.core import dtypes
 from yuloh.core.sizes import minimum, unknown
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
-from yuloh.formats.export import Ref
-from yuloh.formats.onnx_ops import Results, writes
+from yuloh.formats.export import Ref, Results, Rules
 from yuloh.ops import elementwise as ew
 from yuloh.ops import indexing, reduce, search
 from yuloh.ops import movement as mv
@@ -24,7 +22,7 @@ from yuloh.ops.scan import cumsum
 if TYPE_CHECKING:
     from yuloh.formats.onnx_writer import OnnxWriter as Writer
 
-RULES: dict[str, Callable[..., Any]] = {}
+RULES = Rules()
 
 
 def _owners(counts: Tensor, total: Any) -> Tensor:
@@ -33,11 +31,11 @@ def _owners(counts: Tensor, total: Any) -> Tensor:
     return reduce.sum(indexing.positions_along((total, 1), 0) >= ends, axis=(1,), keepdim=False)
 
 
-@writes("roi_align", rules=RULES)
+@RULES.on("roi_align")
 def _roi_align(w: Writer, name: str, results: Results, x: Ref, boxes: Ref, counts: Ref | None, **grid: Any) -> Ref:
-    def images(*counts: Tensor) -> Tensor:
+    def images(counts: Tensor | None) -> Tensor:
         count = boxes.spec.shape[0]
-        return _owners(counts[0], count) if counts else full(shape=(count,), value=0, dtype=dtypes.int64)
+        return full(shape=(count,), value=0, dtype=dtypes.int64) if counts is None else _owners(counts, count)
 
     w.opset = max(w.opset, 16)
     return w.node(
@@ -45,7 +43,7 @@ def _roi_align(w: Writer, name: str, results: Results, x: Ref, boxes: Ref, count
         results[0],
         x,
         boxes,
-        *w.inline(images, *[counts] * bool(counts)),
+        *w.inline(images, counts),
         output_height=grid["pooled_height"],
         output_width=grid["pooled_width"],
         sampling_ratio=max(grid["sampling_ratio"], 0),
@@ -54,7 +52,7 @@ def _roi_align(w: Writer, name: str, results: Results, x: Ref, boxes: Ref, count
     )
 
 
-@writes("nms", rules=RULES)
+@RULES.on("nms")
 def _nms(w: Writer, name: str, results: Results, boxes: Ref, *, threshold: float) -> Any:
     count = boxes.spec.shape[0]
     (scores,) = w.inline(lambda: mv.reshape(count - iota(size=count, dtype=dtypes.float32), shape=(1, 1, count)))
@@ -64,7 +62,7 @@ def _nms(w: Writer, name: str, results: Results, boxes: Ref, *, threshold: float
     return w.node("Gather", results[0], rows, np.array(2, np.int64), axis=1)
 
 
-@writes("multiclass_nms3", rules=RULES)
+@RULES.on("multiclass_nms3")
 def _multiclass_nms(w: Writer, name: str, results: Results, boxes: Ref, scores: Ref, counts: Any, **limits: Any) -> Any:
     if scores.ndim != 3 or limits["nms_eta"] != 1:
         return None

@@ -1,9 +1,9 @@
-"""The engine's ops as ONNX ops. A rule that returns None leaves its op to be written as its parts."""
+"""The engine's ops as ONNX ops."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from yuloh.core.dtypes import DType
 from yuloh.core.sizes import Shape, is_known, numel, unknown
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
-from yuloh.formats.export import Ref, reshape_target
+from yuloh.formats.export import Ref, Results, Rules, reshape_target
 from yuloh.formats.lowering import put_rows
 from yuloh.graph.regions import Region
 from yuloh.ops import elementwise as ew
@@ -25,8 +25,7 @@ from yuloh.ops.movement import Pads
 if TYPE_CHECKING:
     from yuloh.formats.onnx_writer import OnnxWriter as Writer
 
-Results = Sequence[Spec]
-RULES: dict[str, Callable[..., Any]] = {}
+RULES = Rules()
 
 _PREDICATES = {
     "equal": "Equal",
@@ -59,16 +58,6 @@ _SAME = {
 _LOGIC = {f"{kind}_{name}": name.title() for kind in ("logical", "bitwise") for name in ("and", "or", "xor", "not")}
 
 
-def writes(
-    *names: str, rules: dict[str, Callable[..., Any]] = RULES
-) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    def register(rule: Callable[..., Any]) -> Callable[..., Any]:
-        rules.update(dict.fromkeys(names, rule))
-        return rule
-
-    return register
-
-
 def _ints(*values: int) -> np.ndarray:
     return np.array(values, np.int64)
 
@@ -86,7 +75,7 @@ def _numeric(w: Writer, x: Ref) -> Ref:
     return w.cast(x, dtypes.int32) if x.spec.dtype.itemsize < 4 and not x.spec.dtype.is_inexact else x
 
 
-@writes(*_SAME)
+@RULES.on(*_SAME)
 def _same(w: Writer, name: str, results: Results, *inputs: Ref) -> Any:
     (result,) = results
     if not inputs[0].spec.dtype.is_inexact:
@@ -99,7 +88,7 @@ def _same(w: Writer, name: str, results: Results, *inputs: Ref) -> Any:
     return w.cast(w.node(_SAME[name], _as(result, dtype), *wide), result.dtype)
 
 
-@writes(*_LOGIC)
+@RULES.on(*_LOGIC)
 def _logic(w: Writer, name: str, results: Results, *inputs: Ref) -> Any:
     if results[0].dtype is dtypes.bool_:
         return w.node(_LOGIC[name], results[0], *[w.cast(x, dtypes.bool_) for x in inputs])
@@ -120,7 +109,7 @@ def _steps(w: Writer, x: Ref, scale: Ref, axis: int) -> tuple[list[Any], dict[st
     return [step, np.zeros(shape, np.int8)], {"axis": axis % x.ndim} if shape else {}
 
 
-@writes("quantize_linear")
+@RULES.on("quantize_linear")
 def _quantize(w: Writer, name: str, results: Results, x: Ref, scale: Ref, *, quant_axis: int, bit_length: int) -> Any:
     if bit_length != 8 or x.spec.dtype is not dtypes.float32:
         return None
@@ -131,7 +120,7 @@ def _quantize(w: Writer, name: str, results: Results, x: Ref, scale: Ref, *, qua
     return widened
 
 
-@writes("dequantize_linear")
+@RULES.on("dequantize_linear")
 def _dequantize(w: Writer, name: str, results: Results, x: Ref, scale: Ref, *, quant_axis: int, bit_length: int) -> Any:
     levels: np.ndarray | Ref | None
     levels, stored = x if x.spec.dtype is dtypes.int8 else w.levels.get(x.id), w.arrays.get(x.id)
@@ -143,18 +132,18 @@ def _dequantize(w: Writer, name: str, results: Results, x: Ref, scale: Ref, *, q
     return w.node("DequantizeLinear", results[0], levels, *operands, **attrs)
 
 
-@writes("cast")
+@RULES.on("cast")
 def _cast(w: Writer, name: str, results: Results, x: Ref, *, dtype: DType) -> Ref:
     return w.node("Cast", results[0], x, to=w.element_type(dtype))
 
 
-@writes("where")
+@RULES.on("where")
 def _where(w: Writer, name: str, results: Results, condition: Ref, x: Ref, y: Ref) -> Ref:
     x, y = _numeric(w, x), _numeric(w, y)
     return w.cast(w.node("Where", _as(results[0], x.spec.dtype), condition, x, y), results[0].dtype)
 
 
-@writes("remainder")
+@RULES.on("remainder")
 def _remainder(w: Writer, name: str, results: Results, x: Ref, y: Ref) -> Any:
     def with_sign_of_divisor(rest: Tensor, y: Tensor) -> Tensor:
         return ew.where(ew.sign(rest) * ew.sign(y) < 0, rest + y, rest)
@@ -164,7 +153,7 @@ def _remainder(w: Writer, name: str, results: Results, x: Ref, y: Ref) -> Any:
     return w.inline(with_sign_of_divisor, w.node("Mod", results[0], x, y, fmod=1), y)
 
 
-@writes("floor_divide")
+@RULES.on("floor_divide")
 def _floor_divide(w: Writer, name: str, results: Results, x: Ref, y: Ref) -> Any:
     def floored(a: Tensor, b: Tensor) -> Tensor:
         """`a / b` may round up to an integer, as 1 / 0.1 does."""
@@ -176,7 +165,7 @@ def _floor_divide(w: Writer, name: str, results: Results, x: Ref, y: Ref) -> Any
     return w.node("Div", results[0], w.inline(lambda a, b: a - a % b, x, y)[0], y)  # which is exact, so cannot round
 
 
-@writes("full")
+@RULES.on("full")
 def _full(w: Writer, name: str, results: Results, *, shape: Shape, value: Any, dtype: DType) -> Ref:
     return (
         w.node("Expand", results[0], _scalar(value, dtype), w.sizes(shape))
@@ -185,26 +174,26 @@ def _full(w: Writer, name: str, results: Results, *, shape: Shape, value: Any, d
     )
 
 
-@writes("from_sizes")
+@RULES.on("from_sizes")
 def _from_sizes(w: Writer, name: str, results: Results, *, sizes: Shape, shape: Shape) -> Ref:
     return w.apply(mv.reshape, w.sizes(sizes), shape=shape)
 
 
-@writes("iota")
+@RULES.on("iota")
 def _iota(w: Writer, name: str, results: Results, *, size: Any, dtype: DType) -> Ref:
     end = w.apply(mv.reshape, w.sizes((size,)), shape=())
     start, step = _scalar(0, dtypes.int64), _scalar(1, dtypes.int64)
     return w.cast(w.node("Range", _as(results[0], dtypes.int64), start, end, step), dtype)
 
 
-@writes("uniform", "gaussian")
+@RULES.on("uniform", "gaussian")
 def _random(w: Writer, name: str, results: Results, key: Ref, *, shape: Shape, dtype: DType, **law: float) -> Ref:
     like, names = w.apply(full, shape=shape, value=0, dtype=dtype), {"min": "low", "max": "high", "std": "scale"}
     op_type = "RandomUniformLike" if name == "uniform" else "RandomNormalLike"
     return w.node(op_type, results[0], like, **{names.get(key, key): float(value) for key, value in law.items()})
 
 
-@writes("reshape")
+@RULES.on("reshape")
 def _reshape(w: Writer, name: str, results: Results, x: Ref, *, shape: Shape) -> Ref:
     if x.spec.shape == shape:
         return x
@@ -212,25 +201,25 @@ def _reshape(w: Writer, name: str, results: Results, x: Ref, *, shape: Shape) ->
     return w.node("Reshape", results[0], x, w.sizes(target), **({} if -1 in target else {"allowzero": 1}))
 
 
-@writes("squeeze", "unsqueeze")
+@RULES.on("squeeze", "unsqueeze")
 def _squeeze(w: Writer, name: str, results: Results, x: Ref, *, axis: Shape) -> Any:
     plain = axis and list(axis) == sorted(set(axis))
     return w.node(name.title(), results[0], x, _ints(*axis)) if plain and (x.ndim or name == "unsqueeze") else None
 
 
-@writes("transpose")
+@RULES.on("transpose")
 def _transpose(w: Writer, name: str, results: Results, x: Ref, *, perm: Shape) -> Ref:
     return w.node("Transpose", results[0], x, perm=perm) if perm else x
 
 
-@writes("strided_slice")
+@RULES.on("strided_slice")
 def _slice(
     w: Writer, name: str, results: Results, x: Ref, *, axes: Shape, starts: Shape, ends: Shape, strides: Shape
 ) -> Ref:
     return w.node("Slice", results[0], x, *map(w.sizes, (starts, ends, axes, strides))) if axes else x
 
 
-@writes("set_slice")
+@RULES.on("set_slice")
 def _set_slice(w: Writer, name: str, results: Results, x: Ref, values: Ref, **bounds: Shape) -> Any:
     def scattered(x: Tensor, values: Tensor) -> Tensor:
         size = x._spec.size
@@ -241,12 +230,12 @@ def _set_slice(w: Writer, name: str, results: Results, x: Ref, values: Ref, **bo
     return w.inline(scattered, x, values)
 
 
-@writes("expand")
+@RULES.on("expand")
 def _expand(w: Writer, name: str, results: Results, x: Ref, *, shape: Shape) -> Ref:
     return w.node("Expand", results[0], x, w.sizes(shape))
 
 
-@writes("concat")
+@RULES.on("concat")
 def _concat(w: Writer, name: str, results: Results, *inputs: Ref, axis: int) -> Ref:
     return w.node("Concat", results[0], *inputs, axis=axis)
 
@@ -256,37 +245,38 @@ def _ends(pads: Pads) -> Shape:
     return tuple(pair[side] for side in (0, 1) for pair in pads)
 
 
-@writes("pad")
+@RULES.on("pad")
 def _pad(w: Writer, name: str, results: Results, x: Ref, *, paddings: Pads, pad_value: float) -> Ref:
     return w.node("Pad", results[0], x, w.sizes(_ends(paddings)), _scalar(pad_value, x.spec.dtype))
 
 
-@writes("take")
+@RULES.on("take")
 def _take(w: Writer, name: str, results: Results, x: Ref, index: Ref, *, axis: int) -> Ref:
     return w.node("Gather", results[0], x, w.cast(index, dtypes.int64), axis=axis)
 
 
-@writes("take_at")
+@RULES.on("take_at")
 def _take_at(w: Writer, op: str, results: Results, x: Ref, *indices: Ref, axis: int, name: str) -> Any:
     return _take(w, op, results, x, *indices, axis=axis) if len(indices) == 1 else None
 
 
-@writes("put_at")
+@RULES.on("put_at")
 def _put_at(w: Writer, op: str, results: Results, *inputs: Ref, axis: int, combine: str, name: str) -> Any:
     options = {} if combine == "assign" else {"reduction": combine[:3]}
-    w.opset = max(w.opset, 18 if combine in ("max", "min") else 16 * bool(options))
+    if options:
+        w.opset = max(w.opset, 18 if combine in ("max", "min") else 16)
     table, index, rows = w.inline(lambda x, values, *indices: put_rows(x, values, indices, axis), *inputs)
     put = w.node("ScatterND", table.spec, table, index, rows, **options)
     return w.inline(lambda x: mv.reshape(mv.move_axis(x, 0, axis), shape=results[0].shape), put)
 
 
-@writes("nonzero")
+@RULES.on("nonzero")
 def _nonzero(w: Writer, name: str, results: Results, x: Ref) -> Ref:
     columns = w.node("NonZero", Spec(results[0].shape[::-1], dtypes.int64), x)
     return w.node("Transpose", results[0], columns, perm=(1, 0))
 
 
-@writes("sum", "prod", "max", "min", "mean")
+@RULES.on("sum", "prod", "max", "min", "mean")
 def _reduce(w: Writer, name: str, results: Results, x: Ref, *, axis: Shape, keepdim: bool) -> Any:
     if name == "mean" and not x.spec.dtype.is_inexact:
         return None
@@ -297,14 +287,14 @@ def _reduce(w: Writer, name: str, results: Results, x: Ref, *, axis: Shape, keep
     return w.cast(x, results[0].dtype)
 
 
-@writes("any", "all")
+@RULES.on("any", "all")
 def _any(w: Writer, name: str, results: Results, x: Ref, **along: Any) -> Any:
     if name == "any":
         return w.inline(lambda x: reduce.sum(ew.to(x, dtypes.bool_), **along) > 0, x)
     return w.inline(lambda x: ew.logical_not(reduce.any_(ew.logical_not(x), **along)), x)
 
 
-@writes("argmax", "argmin")
+@RULES.on("argmax", "argmin")
 def _argmax(w: Writer, name: str, results: Results, x: Ref, *, axis: int, keepdims: bool, dtype: DType) -> Ref:
     found = w.node(
         f"Arg{name[3:].title()}", _as(results[0], dtypes.int64), _numeric(w, x), axis=axis, keepdims=keepdims
@@ -312,49 +302,49 @@ def _argmax(w: Writer, name: str, results: Results, x: Ref, *, axis: int, keepdi
     return w.cast(found, dtype)
 
 
-@writes("topk", "argsort")
+@RULES.on("topk", "argsort")
 def _topk(w: Writer, name: str, results: Results, x: Ref, *, axis: int, **order: Any) -> Any:
     count = w.sizes((results[0].shape[axis],))
     return w.nodes_of("TopK", [x, count], results, axis=axis, largest=order.get("largest", order.get("descending")))
 
 
-@writes("distinct_rows")
+@RULES.on("distinct_rows")
 def _distinct_rows(w: Writer, name: str, results: Results, x: Ref, *, consecutive: bool) -> Any:
     rows = Spec((*results[0].shape, x.spec.shape[1]), x.spec.dtype)
     return None if consecutive else w.nodes_of("Unique", [x], [rows, *results], axis=0)[1:]
 
 
-@writes("cumsum")
+@RULES.on("cumsum")
 def _cumsum(w: Writer, name: str, results: Results, x: Ref, *, axis: int, exclusive: bool, reverse: bool) -> Ref:
     return w.node("CumSum", results[0], x, _scalar(axis, dtypes.int64), exclusive=exclusive, reverse=reverse)
 
 
-@writes("softmax", "log_softmax")
+@RULES.on("softmax", "log_softmax")
 def _softmax(w: Writer, name: str, results: Results, x: Ref, *, axis: int) -> Any:
     return w.node(name.title().replace("_", ""), results[0], x, axis=axis) if x.ndim else None
 
 
-@writes("hardsigmoid")
+@RULES.on("hardsigmoid")
 def _hardsigmoid(w: Writer, name: str, results: Results, x: Ref, *, slope: float, offset: float) -> Ref:
     return w.node("HardSigmoid", results[0], x, alpha=float(slope), beta=float(offset))
 
 
-@writes("leaky_relu")
+@RULES.on("leaky_relu")
 def _leaky_relu(w: Writer, name: str, results: Results, x: Ref, *, negative_slope: float) -> Ref:
     return w.node("LeakyRelu", results[0], x, alpha=float(negative_slope))
 
 
-@writes("relu6")
+@RULES.on("relu6")
 def _relu6(w: Writer, name: str, results: Results, x: Ref) -> Ref:
     return w.node("Clip", results[0], x, _scalar(0, x.spec.dtype), _scalar(6, x.spec.dtype))
 
 
-@writes("dropout")
+@RULES.on("dropout")
 def _dropout(w: Writer, name: str, results: Results, x: Ref, key: Any, *, p: float, mode: str, **modes: Any) -> Any:
     return [x] if mode == "upscale_in_train" else w.inline(lambda x: x * (1 - p), x)
 
 
-@writes("batch_norm")
+@RULES.on("batch_norm")
 def _batch_norm(
     w: Writer, name: str, results: Results, x: Ref, mean: Ref, variance: Ref, *affine: Any, **attrs: Any
 ) -> Any:
@@ -370,14 +360,13 @@ def _batch_norm(
     return w.inline(lambda x: mv.move_axis(x, 1, -1), out) if last else [out]
 
 
-@writes("layer_norm")
+@RULES.on("layer_norm")
 def _layer_norm(w: Writer, name: str, results: Results, x: Ref, scale: Any, bias: Any, **attrs: Any) -> Any:
     axis = attrs["begin_norm_axis"]
     if w.opset < 17 or not scale or axis != x.ndim - 1 or scale.spec.dtype is not x.spec.dtype:
         return None
-    return [
-        w.node("LayerNormalization", results[0], x, scale, *[bias] * bool(bias), axis=axis, epsilon=attrs["epsilon"])
-    ]
+    operands = (x, scale, bias) if bias else (x, scale)
+    return [w.node("LayerNormalization", results[0], *operands, axis=axis, epsilon=attrs["epsilon"])]
 
 
 def _padded(w: Writer, x: Ref, pads: Pads, value: float, window: Shape = ()) -> tuple[Ref, Shape]:
@@ -388,7 +377,7 @@ def _padded(w: Writer, x: Ref, pads: Pads, value: float, window: Shape = ()) -> 
     return w.apply(mv.pad, x, paddings=((0, 0), (0, 0), *pads), pad_value=value), (0,) * len(widths)
 
 
-@writes("conv")
+@RULES.on("conv")
 def _conv(
     w: Writer, name: str, results: Results, x: Ref, weight: Ref, *, pads: Pads, groups: int, **steps: Shape
 ) -> Ref:
@@ -396,7 +385,7 @@ def _conv(
     return w.node("Conv", results[0], x, weight, pads=widths, group=groups, **steps)
 
 
-@writes("conv_by_input")
+@RULES.on("conv_by_input")
 def _conv_transpose(
     w: Writer,
     name: str,
@@ -417,7 +406,7 @@ def _conv_transpose(
     return w.node("ConvTranspose", results[0], x, weight, pads=_ends(pads), output_padding=extra, group=groups, **steps)
 
 
-@writes("pool2d", "pool3d")
+@RULES.on("pool2d", "pool3d")
 def _pool(w: Writer, name: str, results: Results, x: Ref, **attrs: Any) -> Any:
     """The common cases, whose parts would pad by a computed width when the image's size is unknown."""
     window, strides, kind = attrs["kernel_size"], attrs["strides"], attrs["pooling_type"]
@@ -435,7 +424,7 @@ def _pool(w: Writer, name: str, results: Results, x: Ref, **attrs: Any) -> Any:
     return w.node(op_type, results[0], x, kernel_shape=window, strides=strides, pads=_ends(pads), **options)
 
 
-@writes("max_pool", "sum_pool")
+@RULES.on("max_pool", "sum_pool")
 def _slide(w: Writer, name: str, results: Results, x: Ref, *, window: Shape, strides: Shape, pads: Pads) -> Any:
     if not is_known(*window):
         return None
@@ -460,7 +449,7 @@ def _before_first_pixel(x: Tensor, shape: Shape) -> Tensor:
     return x
 
 
-@writes("nearest_interp", "linear_interp", "bilinear_interp", "trilinear_interp", "bicubic_interp")
+@RULES.on("nearest_interp", "linear_interp", "bilinear_interp", "trilinear_interp", "bicubic_interp")
 def _resize(w: Writer, name: str, results: Results, x: Ref, *, data_format: str, scale: Shape, **attrs: Any) -> Any:
     mode = {"nearest_interp": "nearest", "bicubic_interp": "cubic"}.get(name, "linear")
     centered = mode == "cubic" or (mode == "linear" and attrs["align_mode"] == 0)
@@ -492,7 +481,7 @@ def _resize(w: Writer, name: str, results: Results, x: Ref, *, data_format: str,
 _GATES = {"LSTM": (0, 3, 1, 2), "GRU": (1, 0, 2), "RNN_TANH": (0,), "RNN_RELU": (0,)}
 
 
-@writes("rnn")
+@RULES.on("rnn")
 def _rnn(w: Writer, name: str, results: Results, x: Ref, lengths: Any, key: Any, *tensors: Any, **attrs: Any) -> Any:
     mode, size, ways, count = attrs["mode"], attrs["hidden_size"], 1 + attrs["is_bidirec"], len(results) - 1
     cells = ways * attrs["num_layers"]
@@ -523,7 +512,7 @@ def _rnn(w: Writer, name: str, results: Results, x: Ref, lengths: Any, key: Any,
     return [x, *[w.apply(mv.concat, *parts, axis=0) for parts in zip(*finals)]]
 
 
-@writes("if")
+@RULES.on("if")
 def _if(w: Writer, name: str, results: Results, condition: Ref, *inputs: Ref, regions: Sequence[Region]) -> Any:
     split = len(regions[0].graph.inputs)
     if not results:
@@ -533,7 +522,7 @@ def _if(w: Writer, name: str, results: Results, condition: Ref, *inputs: Ref, re
     return w.nodes_of("If", [condition], results, then_branch=first, else_branch=second)
 
 
-@writes("while")
+@RULES.on("while")
 def _while(w: Writer, name: str, results: Results, condition: Ref, *inputs: Ref, regions: Sequence[Region]) -> Any:
     specs = regions[0].carried_specs
 
@@ -547,7 +536,7 @@ def _while(w: Writer, name: str, results: Results, condition: Ref, *inputs: Ref,
     )
 
 
-@writes("assert")
+@RULES.on("assert")
 def _assert(w: Writer, name: str, results: Results, condition: Ref, *, message: str) -> list[Ref]:
     """ONNX has no way to fail."""
     return []

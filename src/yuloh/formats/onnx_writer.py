@@ -181,11 +181,8 @@ def onnx_files(
     for name, array in outside.items():
         tensor = model.graph.initializer.add(name=name, data_type=types[name], dims=array.shape)
         tensor.data_location = tensor.EXTERNAL
-        for key, value in {
-            "location": f"{os.path.basename(path)}.data",
-            "offset": offset,
-            "length": array.nbytes,
-        }.items():
+        where = {"location": f"{os.path.basename(path)}.data", "offset": offset, "length": array.nbytes}
+        for key, value in where.items():
             tensor.external_data.add(key=key, value=str(value))
         offset += array.nbytes + -array.nbytes % _PAGE
     weights = functools.partial(_write_arrays, list(outside.values())) if outside else None

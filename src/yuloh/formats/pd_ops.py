@@ -27,7 +27,7 @@ from yuloh.ops.matmul import linear, matmul, swapped
 # Making tensors.
 
 
-@reads("full", "full_with_tensor")
+@reads("full", "full_", "full_with_tensor")
 def filled(shape: Shape, value: Any, dtype: DType) -> Tensor:
     value = number(value)
     if isinstance(value, (Tensor, Sym)):
@@ -55,11 +55,6 @@ def _zeros_like(op: str, x: Tensor, dtype: DType | None) -> Tensor:
 @reads("fill")
 def _fill(x: Tensor, value: Any) -> Tensor:
     return filled(x.dims, value, x.dtype)
-
-
-@reads("full_")
-def _full_in_place(shape: Shape, value: Any, dtype: DType) -> Tensor:
-    return filled(shape, value, dtype)
 
 
 @reads("full_batch_size_like")

@@ -18,7 +18,6 @@ from yuloh.graph.control_flow import Undefined
 from yuloh.graph.tensor_array import TensorArray, as_tensor
 from yuloh.ops.movement import flip, reshape
 
-_TENSOR, _ARRAY = 7, 13
 _STRUCTURAL = {"feed", "fetch", "conditional_block", "conditional_block_infer", "while", "recurrent", "select_input"}
 _LENGTHS = f"{LENGTHS}0"  # after a variable's name: the lengths of its sequences
 _NO_VALUE = 1.7711300426541744e27  # what Paddle's tracer puts in a variable that a path leaves unassigned
@@ -86,7 +85,7 @@ class LegacyProgram(StoredProgram):
             raise ValueError("it has no outputs, so it is truncated or was not saved for inference")
         self.inputs = [_declared(self.vars[0][op.outputs["Out"][0]]) for op in feeds]
         self.outputs = [op.inputs["X"][0] for op in fetches]
-        every = [var for table in self.vars for var in table.values() if var.type.kind == _TENSOR]
+        every = [var for table in self.vars for var in table.values() if var.type.kind == protobuf.DENSE_KIND]
         self.weights = {var.name: _declared(var) for var in every if var.persistable}
         self.vectors = {var.name for var in every if list(var.type.tensor.desc.dims) == [1]}
         self.op_counts = Counter(op.type for ops in self.blocks for op in ops)
@@ -104,7 +103,9 @@ class LegacyProgram(StoredProgram):
             return [defined(values[name], name) for name in self.outputs]
 
     def _run_block(self, index: int, values: dict[str, Any], training: bool) -> None:
-        values.update({name: TensorArray() for name, var in self.vars[index].items() if var.type.kind == _ARRAY})
+        values.update(
+            {name: TensorArray() for name, var in self.vars[index].items() if var.type.kind == protobuf.ARRAY_KIND}
+        )
         for position, op in enumerate(self.blocks[index]):
             with blaming(self.label, f"cannot run op {position} of block {index}, {op.type}"):
                 if op.type == "while":

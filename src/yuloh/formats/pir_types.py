@@ -11,6 +11,7 @@ from yuloh.core.sizes import is_known
 from yuloh.core.spec import Spec
 
 VERSION = 4  # of the format, as Paddle 3.3 writes it
+UNUSED = Spec((), dtypes.float32)  # declared for a result that only Paddle computes
 _TYPES = {
     "0.t_bool": dtypes.bool_,
     "0.t_ui8": dtypes.uint8,

@@ -6,9 +6,9 @@ import json
 from typing import Any, NamedTuple
 
 from yuloh.formats.pir_types import write_attribute
-from yuloh.formats.protobuf import message
+from yuloh.formats.protobuf import ATTRIBUTE_FIELDS, DENSE_KIND, message
 
-_DENSE, _INT = 7, 0  # the codes of a variable's kind, and of an attribute's type
+_INT = ATTRIBUTE_FIELDS.index("int32")
 
 
 class Probe(NamedTuple):
@@ -39,7 +39,8 @@ def _probed_pir(document: dict[str, Any]) -> tuple[bytes, list[Probe]]:
 
     for position, op in enumerate(block["ops"]):
         name = op["#"].partition(".")[2]
-        ops += [op] * (name != "fetch")
+        if name != "fetch":
+            ops.append(op)
         for result in () if name in ("", "data", "feed", "fetch", "full", "full_int_array") else op["O"]:
             if result["%"] in read and result["TT"]["#"].endswith("t_dtensor"):
                 copy = add("1.assign", result["%"], result)  # since a later op may write in place
@@ -53,7 +54,7 @@ def _probed_pir(document: dict[str, Any]) -> tuple[bytes, list[Probe]]:
 def _probed_legacy(program: Any) -> tuple[bytes, list[Probe]]:
     block, ops, probes = program.blocks[0], [], list[Probe]()
     read = {name for each in program.blocks for op in each.ops for slot in op.inputs for name in slot.vars}
-    dense = {var.name: var for var in block.vars if var.type.kind == _DENSE and not var.persistable}
+    dense = {var.name: var for var in block.vars if var.type.kind == DENSE_KIND and not var.persistable}
     holder = next(op.outputs[0].vars[0] for op in block.ops if op.type == "fetch")
 
     def new_op(kind: str, source: str, target: str, **more: Any) -> Any:
@@ -62,7 +63,8 @@ def _probed_legacy(program: Any) -> tuple[bytes, list[Probe]]:
 
     fetches = []
     for position, op in enumerate(block.ops):
-        ops += [op] * (op.type != "fetch")
+        if op.type != "fetch":
+            ops.append(op)
         written = [name for slot in op.outputs for name in slot.vars if name in read and name in dense]
         for name in () if op.type in ("feed", "fetch", "conditional_block") else written:
             copy = block.vars.add(name=f"probe_{len(probes)}", type=dense[name].type).name

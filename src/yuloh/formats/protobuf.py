@@ -24,6 +24,7 @@ DTYPES = {
     33: dtypes.float8_e5m2,
 }
 DTYPE_CODES = {dtype: code for code, dtype in DTYPES.items()}
+DENSE_KIND, ARRAY_KIND = 7, 13  # of a variable: a tensor, or an array of them
 
 # The field that holds an attribute's value, by the attribute's type.
 ATTRIBUTE_FIELDS = (
@@ -82,10 +83,11 @@ def message(name: str) -> Any:
 
 def write_properties(values: dict[str, Any]) -> bytes:
     """The `.meta` file of a model, from which Paddle's C++ runtime reads numbers, strings and lists of one of these."""
-    codes, written = {"float": 1, "int": 2, "str": 3, "floats": 6, "ints": 7, "strs": 8}, message("Properties")()
+    codes = {"float": 1, "int": 2, "str": 3, "floats": 6, "ints": 7, "strs": 8}
+    written = message("Properties")()
     for name, value in values.items():
-        is_list = isinstance(value, (list, tuple))
-        kinds = {type(x).__name__.replace("bool", "int") + "s" * is_list for x in (value if is_list else [value])}
+        items, plural = (value, "s") if isinstance(value, (list, tuple)) else ([value], "")
+        kinds = {type(x).__name__.replace("bool", "int") + plural for x in items}
         if len(kinds) != 1 or (kind := kinds.pop()) not in codes:
             raise ValueError(f"the property {name} must be a number, a string or a list of one of these, not {value!r}")
         written.entries.add(name=name, type=codes[kind], **{kind: value + 0 if isinstance(value, bool) else value})

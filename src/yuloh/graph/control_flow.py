@@ -176,9 +176,7 @@ def _frozen(value: Any, builder: RegionBuilder) -> Any:
     """`value`, safe from the undoing of the region's writes to the outer objects in it."""
     if id(value) in builder.written:
         return builder.holds(value)
-    items = nest.children(value) or {}
-    frozen = {key: _frozen(item, builder) for key, item in items.items()}
-    return value if all(frozen[key] is item for key, item in items.items()) else nest.refilled(value, frozen)
+    return nest.map_children(lambda item: _frozen(item, builder), value)
 
 
 class _Carried:

@@ -34,6 +34,13 @@ def refilled(container: Any, items: dict[Any, Any]) -> Any:
     return filled
 
 
+def map_children(function: Callable[[Any], Any], value: Any) -> Any:
+    """`value` with `function` applied to what it holds. If that changes nothing, it is the same object."""
+    items = children(value) or {}
+    changed = {key: function(item) for key, item in items.items()}
+    return value if all(changed[key] is item for key, item in items.items()) else refilled(value, changed)
+
+
 def map_leaves(function: Callable[[Any], Any], nest: Any) -> Any:
     items = children(nest)
     if items is None:

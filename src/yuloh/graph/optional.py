@@ -36,22 +36,16 @@ def is_none(value: Any) -> Any:
     return getattr(anchor[0], "none_if", {}).get(anchor[1], False)
 
 
-def _mapped(function: Any, value: Any) -> Any:
-    items = nest.children(value) or {}
-    changed = {key: function(item) for key, item in items.items()}
-    return value if all(changed[key] is item for key, item in items.items()) else nest.refilled(value, changed)
-
-
 def wrapped(value: Any) -> Any:
     """A nest, with an `Optional` for each part that may be None."""
-    flag, inner = is_none(value), _mapped(wrapped, value)
+    flag, inner = is_none(value), nest.map_children(wrapped, value)
     return Optional(inner, flag) if isinstance(flag, Tensor) else inner
 
 
 def unwrapped(value: Any) -> Any:
     """The inverse of `wrapped`."""
     if not isinstance(value, Optional):
-        return _mapped(unwrapped, value)
+        return nest.map_children(unwrapped, value)
     inner = unwrapped(value.value)
     if isinstance(value.is_none, Tensor) and (anchor := _anchor(inner)) is not None:
         vars(anchor[0]).setdefault("none_if", {})[anchor[1]] = value.is_none

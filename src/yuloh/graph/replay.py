@@ -44,16 +44,20 @@ def bind_inputs(inputs: Sequence[Var], specs: Sequence[Spec], given: Bound | Non
     return bound
 
 
+def call_node(node: Node, values: dict[Any, Any], attrs: dict[str, Any]) -> None:
+    """Call the node's op on the values of its inputs, and note its results, whatever their shapes."""
+    returned = node.op(*[values[var] for var in node.inputs], **attrs)
+    values.update(zip(node.outputs, [returned] if isinstance(returned, Tensor) else returned, strict=True))
+
+
 def run_node(node: Node, values: dict[Any, Any], bound: Bound) -> None:
-    """Call the node's op, and note its results and the sizes that they show."""
-    operands = [values[var] for var in node.inputs]
+    """Call the node's op with the sizes in `bound`, and note its results and the sizes that they show."""
     if node.op is bind_sizes:
-        bind(bound, node.attrs["symbols"], mutation.read_sizes(operands[0]))
+        bind(bound, node.attrs["symbols"], mutation.read_sizes(values[node.inputs[0]]))
         return
-    returned = node.op(*operands, **{name: substitute(value, bound) for name, value in node.attrs.items()})
-    for var, result in zip(node.outputs, [returned] if isinstance(returned, Tensor) else returned, strict=True):
-        values[var] = result
-        bind(bound, var.spec.shape, result.dims)
+    call_node(node, values, {name: substitute(value, bound) for name, value in node.attrs.items()})
+    for var in node.outputs:
+        bind(bound, var.spec.shape, values[var].dims)
 
 
 def replay(graph: Graph, inputs: Sequence[Tensor], given: Bound | None = None) -> list[Tensor]:

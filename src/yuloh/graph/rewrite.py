@@ -99,9 +99,8 @@ class Rewriter:
 
     def emit(self, op: Op, *inputs: Var | None, result: Spec | None = None, **attrs: Any) -> Var:
         """Add a call with one result, as it is."""
-        return self.keep(Node(op, inputs, attrs, [result or op.infer(*[var and var.spec for var in inputs], **attrs)]))[
-            0
-        ]
+        result = result or op.infer(*[None if var is None else var.spec for var in inputs], **attrs)
+        return self.keep(Node(op, inputs, attrs, [result]))[0]
 
     def inline(self, graph: Graph, inputs: Sequence[Var]) -> list[Var]:
         """Add the nodes of another graph, whose captured tensors are constant, and return its outputs."""

@@ -55,7 +55,7 @@ def matmul(x: Tensor, y: Tensor, *, transpose_x: bool, transpose_y: bool) -> Ten
     left = unsqueeze(x, axis=(0,)) if x.ndim == 1 else swapped(x) if transpose_x else x
     right = unsqueeze(y, axis=(1,)) if y.ndim == 1 else swapped(y) if transpose_y else y
     product = ew.to(gemm(ew.widened(left), ew.widened(right)), x.dtype)
-    added = (product.ndim - 2,) * (x.ndim == 1) + (product.ndim - 1,) * (y.ndim == 1)
+    added = tuple([product.ndim + axis for axis, operand in ((-2, x), (-1, y)) if operand.ndim == 1])
     return squeeze(product, axis=added) if added else product
 
 

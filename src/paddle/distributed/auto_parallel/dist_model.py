@@ -95,7 +95,12 @@ class DistModel:
         self._scaler = None
         if amp.enable and amp.dtype == "float16":
             self._scaler = paddle.amp.GradScaler(**{name: amp[name] for name in _SCALING.split()})
-        self.predict() if loss is None else self.eval() if optimizer is None else self.train()
+        if loss is None:
+            self.predict()
+        elif optimizer is None:
+            self.eval()
+        else:
+            self.train()
 
     def train(self) -> None:
         """Make a call take a step, and return the loss."""

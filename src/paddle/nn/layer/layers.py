@@ -230,15 +230,13 @@ class Layer:
                 tell(self, name)  # a trace rebinds, as eager mode does, and a Program writes
             elif own[kind][name] is not None and own[kind][name].spec == value.spec:
                 return mutation.store(own[kind][name], value)
-        wanted = (
-            "_parameters"
-            if isinstance(value, EagerParamBase)
-            else "_sub_layers"
-            if isinstance(value, Layer)
-            else "_buffers"
-            if isinstance(value, Tensor)
-            else None
-        )
+        wanted = None
+        if isinstance(value, EagerParamBase):
+            wanted = "_parameters"
+        elif isinstance(value, Layer):
+            wanted = "_sub_layers"
+        elif isinstance(value, Tensor):
+            wanted = "_buffers"
         if kind is not None and value is not None and wanted != kind and wanted in (None, "_buffers"):
             raise TypeError(f"{name!r} is among the layer's {kind[1:]}, so it cannot become a {type(value).__name__}")
         if wanted is None and kind is None:
@@ -299,7 +297,10 @@ class Layer:
         """Keep a tensor that is not trained. If `persistable`, it is part of the state dict."""
         self._register("_buffers", name, tensor, Tensor)
         transient = self._non_persistable_buffer_names_set
-        transient.discard(name) if persistable else transient.add(name)
+        if persistable:
+            transient.discard(name)
+        else:
+            transient.add(name)
 
     def create_parameter(
         self,

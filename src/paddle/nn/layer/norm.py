@@ -77,7 +77,8 @@ class _BatchNormBase(Layer):
 
     def extra_repr(self) -> str:
         text = f"num_features={self._num_features}, momentum={self._momentum}, epsilon={self._epsilon}"
-        text += f", data_format={self._data_format}" * (self._data_format != "NCHW")
+        if self._data_format != "NCHW":
+            text += f", data_format={self._data_format}"
         return text + (f", name={self._name}" if self._name else "")
 
 

@@ -126,7 +126,7 @@ class MultiHeadAttention(Layer):
             )
         mixed = transpose(mixed, perm=(0, 2, 1, 3))
         out = self.out_proj(reshape(mixed, shape=(*mixed.dims[:2], self.embed_dim)))
-        extras = [weights] * bool(self.need_weights) + caches
+        extras = [weights, *caches] if self.need_weights else caches
         return (out, *extras) if extras else out
 
 

@@ -125,7 +125,8 @@ def _convolution(
 ) -> Tensor:
     """`sliding` is the stride, padding, dilation, groups and layout. It is transposed unless `output_size` is False."""
     stride, padding, dilation, groups, layout = sliding
-    kind, groups = f"conv{rank}d" + "_transpose" * (output_size is not False), 1 if groups is None else groups
+    kind = f"conv{rank}d" if output_size is False else f"conv{rank}d_transpose"
+    groups = 1 if groups is None else groups
     ew.require_kinds(kind, x.dtype, "f")
     last = channels_last(kind, layout, rank)
     if x.ndim != rank + 2 or groups < 1 or filters < 1:

@@ -224,7 +224,7 @@ class OpTest(unittest.TestCase):
         return checks.run(call, call.arrays, "static", place), [slot for slot, _ in call.names]
 
     def check_output_customized(self, checker: Callable[..., Any], custom_place: Any = None, **switches: Any) -> None:
-        for place in [*self._get_places(), *[custom_place] * bool(custom_place)]:
+        for place in [*self._get_places(), custom_place] if custom_place else self._get_places():
             self.check_output_with_place_customized(checker, place, **switches)
 
     def check_output_with_place_customized(self, checker: Callable[..., Any], place: Any, **switches: Any) -> None:

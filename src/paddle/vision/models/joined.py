@@ -87,7 +87,8 @@ class _Shuffled(nn.Layer):
 
     def __init__(self, half: int, act: Any, inputs: int | None = None) -> None:
         super().__init__()
-        self._shrinks, suffix = inputs is not None, "_2" * (inputs is not None)
+        self._shrinks = inputs is not None
+        suffix = "_2" if self._shrinks else ""
         if inputs is not None:
             self._conv_dw_1, self._conv_linear_1 = (
                 conv_bn(inputs, inputs, 3, 2, groups=inputs, act=None),

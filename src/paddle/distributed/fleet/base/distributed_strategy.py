@@ -94,7 +94,8 @@ class DistributedStrategy:
         if self.a_sync:
             refusal("DistributedStrategy.a_sync")()
         chosen = [name for name in _UNSUPPORTED if getattr(self, name)]
-        chosen += ["gradient_scale_configs"] * (self.gradient_scale_configs["scale_strategy"] != "avg")
+        if self.gradient_scale_configs["scale_strategy"] != "avg":
+            chosen.append("gradient_scale_configs")
         if chosen:
             raise NotImplementedError(f"DistributedStrategy.{chosen[0]} is not supported")
         return self

@@ -35,7 +35,10 @@ class LocalFS:
         os.rename(fs_src_path, fs_dst_path)
 
     def delete(self, fs_path: str) -> None:
-        shutil.rmtree(fs_path) if os.path.isdir(fs_path) else Path(fs_path).unlink(missing_ok=True)
+        if os.path.isdir(fs_path):
+            shutil.rmtree(fs_path)
+        else:
+            Path(fs_path).unlink(missing_ok=True)
 
     def need_upload_download(self) -> bool:
         return False
