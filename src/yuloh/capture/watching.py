@@ -9,6 +9,7 @@ from __future__ import annotations
 import builtins
 import dis
 import functools
+import gc
 import os
 import sys
 import threading
@@ -40,7 +41,7 @@ _VALUE_READERS = {array_of.__code__, to_array.__code__, mutation.read_sizes.__co
 # Modules whose functions touch, or ask about, the world outside, when the user's code calls them.
 _WORLDLY = {
     *("random", "_random", "secrets", "uuid", "time", "io", "_io", "posix", "nt", "pathlib", "shutil", "tempfile"),
-    *("queue", "_queue", "socket", "_socket", "subprocess", "multiprocessing", "genericpath", "csv", "_csv"),
+    *("queue", "_queue", "socket", "_socket", "subprocess", "multiprocessing", "genericpath", "csv", "_csv", "gc"),
 }
 _WORLDLY_BUILTINS = {"print", "input", "breakpoint", "now", "today", "utcnow"}
 _MAPPINGS = {"collections", "os"}  # whose classes keep the user's items in an attribute
@@ -102,7 +103,8 @@ class Watch:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        outer, profiler = _CURRENT.watch, sys.getprofile()
+        outer, profiler, collects = _CURRENT.watch, sys.getprofile(), gc.isenabled()
+        gc.disable()  # or the finalizers of unrelated garbage would be taken for effects, and stopped
         _CURRENT.watch = self
         sys.setprofile(self._on_event)
         try:
@@ -112,6 +114,8 @@ class Watch:
             if profiler is not None and not callable(profiler):
                 profiler.enable()  # cProfile's
             _CURRENT.watch = outer
+            if collects:
+                gc.enable()
             if self._refusal is not None:  # which a bare `except` may have swallowed
                 raise self._refusal
 

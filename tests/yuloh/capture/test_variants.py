@@ -376,6 +376,25 @@ def test_a_profiler_goes_on_after_a_trace():
     assert any("sorted" in str(entry.code) for entry in profiler.getstats())
 
 
+def test_a_trace_leaves_the_finalizers_of_other_garbage_alone(tmp_path):
+    class Journal:
+        def __del__(self):
+            (tmp_path / "closed").touch()
+
+    def work(x):
+        return x + len([[] for _ in range(20_000)])
+
+    function = whole(work)
+    function(paddle.ones([]))
+    gc.collect(0)
+    journal = Journal()
+    journal.cycle = journal
+    del journal
+    assert function(paddle.ones([1])).tolist() == [20_001]
+    gc.collect()
+    assert (tmp_path / "closed").exists() and gc.isenabled() and function.get_traced_count() == 2
+
+
 @pytest.mark.parametrize("full_graph", [False, True])
 def test_the_last_arguments_are_not_kept_alive(full_graph):
     function, x = paddle.jit.to_static(lambda x: x["a"] * 2, full_graph=full_graph), paddle.ones([2])
