@@ -50,6 +50,7 @@ class Storage:
     pinned = False
     is_page_locked = False  # host memory that a GPU copies from directly
     recording: Any = None  # the `Pending` ops that have yet to compute it
+    was_recorded = False  # a recording has read it, so if another does, it is likely to last
     is_aliased = False  # recorded views or other libraries point into it, so a write to it is never recorded
     is_exported = False  # another library may use its memory at any time
     version = 0  # Paddle's `inplace_version`, which guards saved tensors

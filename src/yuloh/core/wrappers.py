@@ -59,7 +59,8 @@ def forward(call: PreparedCall, compute: Callable[..., Any] | None, tapes: bool)
     form = present, len(call.results), call.many, *kernel, marks, saves
     steps = ((op, tuple(call.attrs.items()), None),) if op.view else ()
     warming = None if op.view or compute is None else Warming(op, call.operands, call.attrs, call.kernel)
-    return _forward_maker(form)(call, compute or call.kernel, steps, warming, *call.results)  # type: ignore[no-any-return]
+    run = compute or call.kernel.__call__  # type: ignore[operator]  # a method is entered faster than its object
+    return _forward_maker(form)(call, run, steps, warming, *call.results)  # type: ignore[no-any-return]
 
 
 def _general(call: PreparedCall, compute: Callable[..., Any] | None, *operands: Any) -> Any:

@@ -174,7 +174,8 @@ class Recording:
                 self._viewed.add(base)
             if (base or x).is_exported:
                 self.reason = "an operand's memory is shared with another library"
-            elif reader is not None and isinstance(reader.function, Op):  # what a gradient reads was there all along
+            elif not x.was_recorded and reader is not None and isinstance(reader.function, Op):
+                x.was_recorded = True  # what lasts, and what a gradient reads, was there all along
                 self._watch(nbytes)
             self.slots[x] = slot = ~len(self.operands)
             self.operands.append(x)
