@@ -6,7 +6,7 @@ import importlib.util
 from typing import Any
 
 from paddle.base.arguments import check_options, file_prefix
-from paddle.jit.api import exported_graph
+from paddle.jit.saving import exported_graph
 from yuloh.formats import files
 
 __all__ = ["export"]

@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 import paddle.jit.stored_ops  # noqa: F401
-from paddle.jit.api import exported_graph
+from paddle.jit.saving import exported_graph
 from yuloh.formats import files
 from yuloh.formats.model import read_model
 from yuloh.formats.onnx_writer import onnx_files

@@ -17,8 +17,9 @@ __all__ = [
 __getattr__ = lazy_attributes(
     __name__,
     {
-        "paddle.jit.api": "enable_to_static load save set_code_level set_verbosity to_static",
+        "paddle.jit.api": "enable_to_static set_code_level set_verbosity to_static",
         "paddle.jit.marker": "ignore_module not_to_static",
+        "paddle.jit.saving": "load save",
         "paddle.jit.translated_layer": "TranslatedLayer",
     },
 )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from yuloh.core.dtypes import DType
 from yuloh.core.errors import DTypeError, OutOfRangeError
-from yuloh.core.sizes import Shape, Sym, is_known, numel, stretch
+from yuloh.core.sizes import Shape, Sym, is_known, numel, stretch, unknown
 
 
 class Spec(NamedTuple):
@@ -26,6 +26,11 @@ class Spec(NamedTuple):
 
     def __repr__(self) -> str:
         return f"{self.dtype.label}{list(self.shape)}"
+
+
+def open_spec(shape: Sequence[int], dtype: DType) -> Spec:
+    """A spec with a new symbol for each -1."""
+    return Spec(tuple(unknown() if size == -1 else size for size in shape), dtype)
 
 
 def results_of(name: str, inferred: Spec | Sequence[Spec]) -> tuple[Spec, ...]:

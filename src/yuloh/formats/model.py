@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from yuloh.core.sizes import unknown
-from yuloh.core.spec import Spec
+from yuloh.core.spec import Spec, open_spec
 from yuloh.core.tensor import Tensor
 from yuloh.formats.files import MissingFileError, Source, blaming, note_on_previous, reading
 from yuloh.formats.pdmodel import LegacyProgram
@@ -22,11 +21,6 @@ from yuloh.formats.program import Declared, StoredProgram
 from yuloh.formats.records import read_record, read_records, write_records
 from yuloh.graph.builder import trace
 from yuloh.graph.ir import Graph
-
-
-def open_spec(shape: Sequence[int], dtype: Any) -> Spec:
-    """A spec with a new symbol for each -1."""
-    return Spec(tuple(unknown() if size == -1 else size for size in shape), dtype)
 
 
 @dataclass

@@ -15,9 +15,9 @@ from yuloh.capture.slots import PLAIN
 from yuloh.capture.tracing import Input
 from yuloh.capture.variants import identities
 from yuloh.core.errors import DTypeError
+from yuloh.core.spec import Spec, open_spec
 from yuloh.core.state import STATE
 from yuloh.core.tensor import Tensor
-from yuloh.formats.model import open_spec
 from yuloh.graph import nest
 from yuloh.ops.creation import constant
 
@@ -72,9 +72,17 @@ class _Weak(weakref.ref[Any]):
     pass
 
 
+class _Seen:
+    """A tensor that a call was given. It is quicker to make than an `InputSpec`."""
+
+    def __init__(self, x: Tensor) -> None:
+        self.spec: Spec = x.spec
+        self.stop_gradient = x.stop_gradient
+
+
 def _outline(x: Any) -> Any:
     if isinstance(x, Tensor):
-        return described(x)
+        return _Seen(x)
     if isinstance(x, np.ndarray) and x.dtype.kind in "biufc":
         return InputSpec(x.shape, x.dtype, None, True)
     may_hold_tensors = not all(isinstance(member, PLAIN) for member in getattr(x, "__dict__", {}).values())
@@ -89,10 +97,16 @@ def outlined(arguments: Arguments) -> Arguments | None:
         return None
 
 
+def _recall(x: Any) -> Any:
+    if isinstance(x, _Seen):
+        return InputSpec(x.spec.shape, x.spec.dtype, None, x.stop_gradient)
+    return x() if isinstance(x, _Weak) else x
+
+
 def recalled(outline: Arguments) -> Arguments:
     if any(x() is None for x in nest.leaves(outline, _Weak)):
         raise ValueError("an object that the last call was given no longer exists; keep it, or pass input_spec")
-    return nest.map_leaves(lambda x: x() if isinstance(x, _Weak) else x, outline)
+    return nest.map_leaves(_recall, outline)
 
 
 class _Same:
