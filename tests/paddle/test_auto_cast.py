@@ -84,3 +84,21 @@ def test_a_model_is_saved_without_the_rounding(tmp_path):
     with paddle.amp.auto_cast(dtype="bfloat16"):
         paddle.jit.save(model, str(tmp_path / "net"), [paddle.static.InputSpec([None, 2, 3, 3])])
     np.testing.assert_allclose(paddle.jit.load(str(tmp_path / "net"))(x).numpy(), model(x).numpy(), atol=1e-6)
+
+
+def test_a_scaler_refuses_a_second_step_without_an_update():
+    weight = paddle.create_parameter([1], "float32", default_initializer=paddle.nn.initializer.Constant(1))
+    optimizer, scaler = paddle.optimizer.SGD(0.25, [weight]), paddle.amp.GradScaler()
+    scaler._enable = True  # as it is on a GPU
+
+    def step():
+        optimizer.clear_grad()
+        scaler.scale(weight.sum()).backward()
+        scaler.step(optimizer)
+
+    step()
+    with pytest.raises(RuntimeError, match="call update"):
+        step()
+    scaler.update()
+    step()
+    assert weight.item() == 0.5

@@ -1,4 +1,4 @@
-"""Mixed precision. As in Paddle, it is off on the CPU, where narrow floats are no faster."""
+"""Mixed precision. As in Paddle, it changes no tensor's type on the CPU."""
 
 from paddle._lazy import lazy_attributes
 from paddle.amp.auto_cast import (

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from paddle.base.arguments import one_of
+from paddle.base.arguments import listed, one_of
 from paddle.base.places import device_at
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType, as_dtype
@@ -153,10 +153,6 @@ def get_autocast_dtype(device_type: str | None = None) -> str:
 get_autocast_cpu_dtype = get_autocast_gpu_dtype = get_autocast_dtype
 
 
-def _listed(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, (list, tuple)) else [value]
-
-
 def decorate(
     models: Any,
     optimizers: Any = None,
@@ -172,13 +168,14 @@ def decorate(
     if one_of("decorate", "level", level, ("O1", "O2")) == "O2" and narrow is not None:
         if save_dtype is not None or master_grad:
             raise NotImplementedError("decorate: save_dtype and master_grad are not supported")
-        excluded = _listed(excluded_layers)
-        layers = [layer for model in _listed(models) for layer in model.sublayers(include_self=True)]
-        spared = [x for x in layers if "Norm" in type(x).__name__ or any(x is e or type(x) is e for e in excluded)]
+        excluded = listed(excluded_layers)
+        layers = [layer for model in listed(models) for layer in model.sublayers(include_self=True)]
+        classes = tuple(x for x in excluded if isinstance(x, type))
+        spared = [x for x in layers if "Norm" in type(x).__name__ or isinstance(x, classes) or x in excluded]
         kept = {id(parameter) for layer in spared for parameter in layer.parameters()}
         for parameter in (x for layer in layers for x in layer.parameters(include_sublayers=False)):
             if parameter.dtype is dtypes.float32 and id(parameter) not in kept:
                 parameter.data = ew.cast(parameter.detach(), dtype=narrow)
-        for optimizer in _listed(optimizers):
+        for optimizer in listed(optimizers):
             optimizer._multi_precision = master_weight is not False
     return models if optimizers is None else (models, optimizers)

@@ -42,6 +42,7 @@ class GradScaler:
         self._use_dynamic_loss_scaling = use_dynamic_loss_scaling
         self._incr_count = self._decr_count = 0
         self._finite: dict[Any, bool] = {}  # for each optimizer that was unscaled since the last update
+        self._stepped: set[Any] = set()  # those of them that `step` has been given
 
     def is_enable(self) -> bool:
         return self._enable
@@ -100,16 +101,21 @@ class GradScaler:
 
     def step(self, optimizer: Any) -> None:
         """Take the optimizer's step, unless a gradient is not finite."""
+        if optimizer in self._stepped:  # its new gradients would pass for unscaled
+            raise RuntimeError("GradScaler.step: this optimizer has taken a step already; call update after each one")
         if optimizer not in self._finite:
             self.unscale_(optimizer)
         if self._finite.get(optimizer, True):
             optimizer.step()
         if not self._use_dynamic_loss_scaling:
             self._finite.pop(optimizer, None)
+        elif self._enable:
+            self._stepped.add(optimizer)
 
     def update(self) -> None:
         """Raise the factor after enough good steps in a row, or lower it after enough bad ones."""
         good, self._finite = all(self._finite.values()), {}
+        self._stepped.clear()
         if not (self._enable and self._use_dynamic_loss_scaling):
             return
         self._incr_count, self._decr_count = (self._incr_count + 1, 0) if good else (0, self._decr_count + 1)

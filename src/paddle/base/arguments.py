@@ -131,6 +131,13 @@ def require_tensor(op: str, name: str, value: Any) -> None:
         ) from None
 
 
+def listed(value: Any) -> list[Any]:
+    """An argument that may be None, one thing or a sequence of them, as a list."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, (list, tuple)) else [value]
+
+
 def tensor_list(op: str, values: Any) -> list[Tensor]:
     if not isinstance(values, (list, tuple)) or not values:
         raise DTypeError(f"{op}: takes a list or tuple of at least one Tensor, not {type(values).__name__}") from None

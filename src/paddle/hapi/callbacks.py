@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import paddle
-from paddle.base.arguments import one_of
+from paddle.base.arguments import listed, one_of
 from paddle.hapi.progressbar import ProgressBar
 from paddle.optimizer import lr
 from paddle.utils import try_import
@@ -368,7 +368,7 @@ def config_callbacks(
     metrics: Any = None,
 ) -> CallbackList:
     """The user's callbacks, with a logger, a checkpointer and a scheduler unless there is one already."""
-    chosen = list(callbacks) if isinstance(callbacks, (list, tuple)) else [] if callbacks is None else [callbacks]
+    chosen = listed(callbacks)
     if verbose and not any(isinstance(each, ProgBarLogger) for each in chosen):
         chosen.insert(0, ProgBarLogger(log_freq, verbose))
     for default in (ModelCheckpoint(save_freq, save_dir), LRScheduler()):

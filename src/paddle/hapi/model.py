@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import paddle
-from paddle.base.arguments import one_of
+from paddle.base.arguments import listed, one_of
 from paddle.framework.io import save_together
 from paddle.hapi.callbacks import CallbackList, config_callbacks, is_first_rank
 from paddle.hapi.model_summary import summary
@@ -28,10 +28,6 @@ from yuloh.core.tensor import Tensor
 _CASTING = ("level", "dtype", "custom_white_list", "custom_black_list", "use_promote")
 
 
-def _listed(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, (list, tuple)) else [value]
-
-
 def _flat(batch: Any) -> list[Any]:
     if isinstance(batch, (list, tuple, dict)):
         return [leaf for item in (batch.values() if isinstance(batch, dict) else batch) for leaf in _flat(item)]
@@ -39,7 +35,7 @@ def _flat(batch: Any) -> list[Any]:
 
 
 def _tensors(values: Any) -> list[Tensor]:
-    return [x if isinstance(x, Tensor) else paddle.to_tensor(np.asarray(x)) for x in _listed(values)]
+    return [x if isinstance(x, Tensor) else paddle.to_tensor(np.asarray(x)) for x in listed(values)]
 
 
 def _numbers(x: Tensor) -> np.ndarray:
@@ -48,7 +44,7 @@ def _numbers(x: Tensor) -> np.ndarray:
 
 
 def _specs(given: Any) -> list[InputSpec] | None:
-    specs = list(given.values()) if isinstance(given, dict) else _listed(given)
+    specs = list(given.values()) if isinstance(given, dict) else listed(given)
     for spec in specs:
         if getattr(spec, "name", None) is None:
             raise ArgumentError(f"Model: each input and label must be an InputSpec with a name, not {spec!r}")
@@ -127,13 +123,13 @@ class Model:
         """Say how to train. `amp_configs` is a level, or a dict of options for `auto_cast` and `GradScaler`."""
         if loss is not None and not callable(loss):
             raise TypeError(f"prepare: loss must be a layer or a function, not {loss!r}")
-        if not all(isinstance(metric, Metric) for metric in _listed(metrics)):
+        if not all(isinstance(metric, Metric) for metric in listed(metrics)):
             raise ArgumentError(f"prepare: metrics must be of the class paddle.metric.Metric, not {metrics!r}")
         options: dict[str, Any] = (
             {"level": amp_configs} if isinstance(amp_configs, str) else dict(amp_configs or {"level": "O0"})
         )
         level = one_of("prepare", "the level", options.setdefault("level", "O1"), ["O0", "O1", "O2"])
-        self._optimizer, self._loss, self._metrics = optimizer, loss, _listed(metrics)
+        self._optimizer, self._loss, self._metrics = optimizer, loss, listed(metrics)
         self._casting = {} if level == "O0" else {key: x for key, x in options.items() if key in _CASTING}
         scaling = {key: x for key, x in options.items() if key not in _CASTING}
         self._scaler = paddle.amp.GradScaler(**scaling) if self._casting else None
@@ -160,7 +156,7 @@ class Model:
         else:
             self.network.eval()
         with paddle.amp.auto_cast(**self._casting) if self._casting else contextlib.nullcontext():
-            return _listed((self._parallel if self._parallel and mode == "train" else self.network)(*inputs))
+            return listed((self._parallel if self._parallel and mode == "train" else self.network)(*inputs))
 
     def _from_all_ranks(self, fields: list[Tensor]) -> list[np.ndarray]:
         batches: list[Any] = []
@@ -171,10 +167,10 @@ class Model:
 
     def _losses(self, fields: list[Tensor]) -> list[Tensor]:
         widened = [x.astype("float32") if self._casting and x.dtype.is_narrow else x for x in fields]
-        return [] if self._loss is None else _listed(self._loss(*widened))
+        return [] if self._loss is None else listed(self._loss(*widened))
 
     def _results(self, losses: list[Tensor], fields: list[Tensor]) -> Any:
-        scores = [metric.update(*map(_numbers, _listed(metric.compute(*fields)))) for metric in self._metrics]
+        scores = [metric.update(*map(_numbers, listed(metric.compute(*fields)))) for metric in self._metrics]
         values = [_numbers(loss) for loss in losses]
         return (values, scores) if values and scores else values or scores
 
@@ -225,7 +221,7 @@ class Model:
         return DataLoader(data, batch_sampler=sampler, num_workers=num_workers)
 
     def _metric_names(self) -> list[str]:
-        names = [x for metric in self._metrics for x in _listed(metric.name())]
+        names = [x for metric in self._metrics for x in listed(metric.name())]
         return names if self._loss is None else ["loss", *names]
 
     def _split(self, fields: list[Any], labelled: bool) -> tuple[list[Any], list[Any]]:
@@ -261,7 +257,7 @@ class Model:
                     if self._loss is None
                     else [[x.mean().item() for x in (results[0] if self._metrics else results)]]
                 )
-                scores = [score for metric in self._metrics for score in _listed(metric.accumulate())]
+                scores = [score for metric in self._metrics for score in listed(metric.accumulate())]
                 logs.update(zip(self._metric_names(), losses + scores))
             logs.update(step=step, batch_size=len(fields[0]) * ranks)
             callbacks.call(f"on_{mode}_batch_end", step, logs)
@@ -308,7 +304,7 @@ class Model:
             raise ArgumentError("fit: needs train_data, and num_iters and accumulate_grad_batches must be positive")
         if eval_data is not None and not eval_freq:
             raise ArgumentError("fit: eval_freq must be at least 1; leave eval_data out to skip evaluation")
-        sizes = _listed(batch_size)
+        sizes = listed(batch_size)
         loader = self._loader(train_data, sizes[0], num_workers, shuffle, drop_last)
         eval_loader, steps = self._loader(eval_data, sizes[-1], num_workers), _length(loader)
         if num_iters is not None and steps:

@@ -13,7 +13,7 @@ from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor, repoint, storage_of
 from yuloh.ops import elementwise as ew
 from yuloh.ops import optimizers
-from yuloh.ops.activation import clamp
+from yuloh.ops.elementwise import clamp
 
 Pairs = list[tuple[Any, Any]]
 _squared_l2_norm = optimizers.squared_l2_norm

@@ -22,7 +22,7 @@ from yuloh.core.dtypes import as_dtype
 from yuloh.core.errors import ArgumentError
 from yuloh.core.state import using
 from yuloh.core.tensor import Tensor, from_array
-from yuloh.ops import linalg
+from yuloh.ops import vectors
 
 
 class LazyGuard:
@@ -104,7 +104,7 @@ def new_parameter(prefix: str, shape: Any, attr: Any, dtype: Any, is_bias: bool,
 def norm_except(x: Tensor, dim: int | None) -> Tensor:
     """The length of each slice of `x` along `dim`, or of all of it, in a shape that broadcasts against it."""
     axes = tuple(axis for axis in range(x.ndim) if dim is None or axis != dim % x.ndim)
-    return linalg.vector_norm(x, p=2, axis=axes, keepdim=True)
+    return vectors.vector_norm(x, p=2, axis=axes, keepdim=True)
 
 
 def _weight_normalized(name: str, shape: Any, attr: WeightNormParamAttr, dtype: Any, initializer: Any) -> Tensor:

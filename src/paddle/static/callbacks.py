@@ -8,16 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from paddle.base.arguments import listed
 from yuloh.core import mutation
 from yuloh.core.op import primitive
 from yuloh.core.sizes import is_known, provably_unequal, unknown
 from yuloh.core.spec import Spec
 from yuloh.core.state import using
 from yuloh.core.tensor import Tensor
-
-
-def _listed(given: Any) -> list[Any]:
-    return [] if given is None else list(given) if isinstance(given, (list, tuple)) else [given]
 
 
 @primitive("py_func", pure=False)
@@ -28,7 +25,7 @@ def _call(*operands: Spec, func: Callable[..., Any], results: tuple[Spec, ...], 
 @_call.kernel
 def _call_numpy(*arrays: np.ndarray, func: Callable[..., Any], results: tuple[Spec, ...], backward: Any) -> Any:
     with using(recorder=None):
-        returned = _listed(func(*[array.copy() for array in arrays]))
+        returned = listed(func(*[array.copy() for array in arrays]))
     outputs = [np.zeros(spec.shape) if x is None else np.array(x) for x, spec in zip(returned, results)]
     shapes = [x.shape for x in outputs]
     if len(outputs) != len(results) or any(
@@ -54,7 +51,7 @@ def py_func(
 
     `backward_func` takes the inputs and outputs that are not skipped, then the outputs' gradients.
     """
-    inputs, outputs, skipped = _listed(x), _listed(out), _listed(skip_vars_in_backward_input)
+    inputs, outputs, skipped = listed(x), listed(out), listed(skip_vars_in_backward_input)
     if not callable(func) or not all(isinstance(value, Tensor) for value in inputs + outputs):
         raise TypeError("py_func: needs a function, and values or lists of them for x and out")
     kept = tuple(not any(value is other for other in skipped) for value in inputs + outputs)

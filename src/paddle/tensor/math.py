@@ -22,7 +22,7 @@ from yuloh.core.promotion import number_dtype
 from yuloh.core.sizes import Sym, is_known, unknown
 from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor
-from yuloh.ops import bessel, creation, indexing, linalg, movement, reduce, search
+from yuloh.ops import bessel, creation, indexing, movement, reduce, search, vectors
 from yuloh.ops import elementwise as ew
 from yuloh.ops import math as functions
 from yuloh.ops.operators import with_number
@@ -470,7 +470,7 @@ def renorm(x: Tensor, p: float, axis: int, max_norm: float) -> Tensor:
     others = tuple(i for i in range(x.ndim) if i != axis)
     if not p > 0:
         raise ValueError(f"renorm: p must be positive, not {p}")
-    norms = linalg.vector_norm(ew.widened(x), p=p, axis=others, keepdim=True)
+    norms = vectors.vector_norm(ew.widened(x), p=p, axis=others, keepdim=True)
     above = norms > max_norm
     scaled = x * ew.where(above, max_norm / ew.where(above, norms, 1), 1)
     return ew.to(scaled, x.dtype) if x.dtype.is_narrow else scaled

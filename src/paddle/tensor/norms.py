@@ -12,7 +12,7 @@ from yuloh.core.errors import ArgumentError, DTypeError
 from yuloh.core.promotion import promote_types
 from yuloh.core.spec import normalize_axes
 from yuloh.core.tensor import Tensor
-from yuloh.ops import diagonals, linalg, movement, reduce, squares
+from yuloh.ops import diagonals, linalg, movement, reduce, squares, vectors
 from yuloh.ops import elementwise as ew
 from yuloh.ops.linalg import adjoint, row
 
@@ -37,7 +37,7 @@ def vector_norm(
         raise DTypeError(f"vector_norm: p must be a number, not {p!r}")
     x = in_dtype(x, dtype)
     ew.require_kinds("vector_norm", x.dtype, "fc")
-    return write_to(out, linalg.vector_norm(x, p=p, axis=normalize_axes("norm", axis, x.ndim), keepdim=bool(keepdim)))
+    return write_to(out, vectors.vector_norm(x, p=p, axis=normalize_axes("norm", axis, x.ndim), keepdim=bool(keepdim)))
 
 
 @api(ord="p")
@@ -119,7 +119,7 @@ def _distances_by_product(x: Tensor, y: Tensor) -> Tensor:
     unit: Any = 1
     if 0 not in (*x.dims, *y.dims):
         low, high = ew.minimum(x.min(-2, True), y.min(-2, True)), ew.maximum(x.max(-2, True), y.max(-2, True))
-        origin = ew.detach(ew.minimum(ew.maximum(low, 0), high))  # no coordinate grows, whatever outliers there are
+        origin = ew.detach(ew.clamp(low, 0, high))  # no coordinate grows, whatever outliers there are
         origin = ew.where(ew.isfinite(origin), origin, 0)
         extent = (high - origin).square() + (low - origin).square()
         unit = squares.unit_for(ew.where(ew.isfinite(high + low), extent, 1).sum(-1, keepdim=True), 0)

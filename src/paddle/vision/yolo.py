@@ -66,7 +66,7 @@ def yolo_loss(
     best = _overlap(paddle.zeros([], dtype), sizes[:, :, None], priors).argmax(-1)
     matches = best[..., None] == own
     slot, assigned = matches.astype("int64").argmax(-1), real & matches.any(-1)
-    cell = ew.minimum(ew.maximum((centres * grid).floor(), 0), grid - 1)
+    cell = ew.clamp((centres * grid).floor(), 0, grid - 1)
     images, (column, row) = iota(size=batch, dtype=dtypes.int64)[:, None], cell.astype("int64").unbind(-1)
     chosen = head[images, slot, row, column]
     smoothing = min(1 / class_num, 1 / 40) if use_label_smooth else 0.0

@@ -17,11 +17,11 @@ from yuloh.ops import movement as mv
 from yuloh.ops.creation import from_sizes, full, iota
 from yuloh.ops.diagonals import as_strided, diagonal, set_diagonal, unfold
 from yuloh.ops.dropout import keep_mask
-from yuloh.ops.image import last_of_equals
 from yuloh.ops.lookup import checked_ids, take, untake
 from yuloh.ops.pool import repeat_pixels
 from yuloh.ops.scan import cumsum
 from yuloh.ops.search import argsort, searchsorted, sort_order, top_order, topk
+from yuloh.ops.unpool import last_of_equals
 
 LOWERINGS: dict[Op, Callable[..., Any]] = {
     ew.detach: ew.assign,

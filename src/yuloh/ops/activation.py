@@ -11,7 +11,7 @@ from yuloh.core.sizes import provably_unequal
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops.elementwise import Grads, to, where, widened
+from yuloh.ops.elementwise import Grads, clamp, to, where, widened
 from yuloh.ops.math import real
 from yuloh.ops.movement import reshape
 from yuloh.ops.pool import first_max
@@ -20,10 +20,6 @@ _ROOT_HALF = math.sqrt(0.5)
 _ROOT_TWO_OVER_PI = math.sqrt(2 / math.pi)
 _CUBIC = 0.044715
 _SATURATED = 1e4  # beyond which every gate is exactly 0 or 1, in float64 too
-
-
-def clamp(x: Tensor, low: float, high: float) -> Tensor:
-    return ew.minimum(ew.maximum(x, low), high)
 
 
 def _gated(x: Tensor) -> Tensor:

@@ -181,7 +181,7 @@ def _rnnt_in_ops(
     ahead = _possible(full(shape=(batch, 1), value=0, dtype=waits.dtype), ew.equal(place, 0))
     for step in range(time + width - 1):
         frame = step - place
-        row, is_inside = ew.minimum(ew.maximum(frame, 0), time - 1), (frame >= 0) & (frame < frames)
+        row, is_inside = ew.clamp(frame, 0, time - 1), (frame >= 0) & (frame < frames)
         waited = ahead + _possible(wait[:, row, place], is_inside & (place <= counts))
         emitted = ahead + _possible(emit[:, row, place], is_inside & (place < counts))
         ahead = ew.where(frames + counts > step, logaddexp(waited, _later(emitted)), ahead)

@@ -15,9 +15,9 @@ from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import full, iota
 from yuloh.ops.detection import best_first, survivors
-from yuloh.ops.image import grid_sample
 from yuloh.ops.matmul import gemm
 from yuloh.ops.movement import concat, expand, move_axis, narrow, reshape, stack, unbind, unsqueeze
+from yuloh.ops.warp import grid_sample
 from yuloh.ops.windows import Ints, output_sizes
 
 Floats = tuple[float, ...]
@@ -110,7 +110,7 @@ def prior_box(
             center = center * step / pixels if step_w and step_h else center / cells
             corners.append(expand(center + _numbers([x[side] * sign for x in shapes], input) / pixels, shape=shape))
     boxes = stack(*corners, axis=3)
-    return ew.minimum(ew.maximum(boxes, 0), 1) if clip else boxes, expand(_numbers(variances, input), shape=boxes.dims)
+    return ew.clamp(boxes, 0, 1) if clip else boxes, expand(_numbers(variances, input), shape=boxes.dims)
 
 
 def _halves(boxes: Tensor) -> tuple[Tensor, Tensor]:

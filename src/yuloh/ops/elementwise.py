@@ -226,6 +226,11 @@ maximum = elementwise("maximum", np.maximum, kinds="biuf", kind=_EXACT)
 minimum = elementwise("minimum", np.minimum, kinds="biuf", kind=_EXACT)
 
 
+def clamp(x: Tensor, low: Any, high: Any) -> Tensor:
+    """`x` held between two numbers or tensors. `math.clip` is the op, with Paddle's gradient on a bound."""
+    return minimum(maximum(x, low), high)
+
+
 def _share(grad: Tensor, wins: Tensor, ties: Tensor, needs: Needs) -> Grads:
     """Equal operands each get half."""
     half = grad * 0.5

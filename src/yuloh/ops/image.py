@@ -1,24 +1,19 @@
-"""Ops that rearrange or sample the pixels of an image."""
+"""Ops that rearrange the pixels of an image: padding, shuffles and patches."""
 
 from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from yuloh.core import dtypes
 from yuloh.core.errors import ArgumentError
-from yuloh.core.op import Op, composite, primitive
-from yuloh.core.sizes import Dim, Shape, numel, provably_less, provably_unequal
-from yuloh.core.spec import Spec
+from yuloh.core.op import composite
+from yuloh.core.sizes import Shape, numel, provably_less, provably_unequal
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import windows
-from yuloh.ops.creation import full, iota
-from yuloh.ops.lookup import checked_ids, take, untake
-from yuloh.ops.matmul import gemm, swapped
-from yuloh.ops.movement import Pads, concat, expand, move_axis, narrow, pad, reshape, stack, transpose, unbind
-from yuloh.ops.pool import ceil_pads
+from yuloh.ops.creation import iota
+from yuloh.ops.lookup import take, untake
+from yuloh.ops.movement import Pads, concat, narrow, pad, reshape, transpose
 from yuloh.ops.windows import Ints
 
 
@@ -40,7 +35,7 @@ def pad_edges(x: Tensor, paddings: Pads, mode: str, value: float) -> Tensor:
         at = iota(size=before + size + after, dtype=dtypes.int64) - before
         if mode == "reflect":
             at = (size - 1) - ew.abs((size - 1) - ew.abs(at))
-        x = take(x, at % size if mode == "circular" else ew.minimum(ew.maximum(at, 0), size - 1), axis=axis)
+        x = take(x, at % size if mode == "circular" else ew.clamp(at, 0, size - 1), axis=axis)
     return x
 
 
@@ -149,200 +144,3 @@ def fold(
     image = untake(reshape(x, shape=(*shape[:2], taps, patches)), at, axis=2, size=numel(shape[2:]))
     image = narrow(reshape(image, shape=shape), 2, pads[0][0], output_sizes[0])
     return narrow(image, 3, pads[1][0], output_sizes[1])
-
-
-def _planes(x: Tensor, size: Dim) -> Tensor:
-    """Where each [batch, channel] plane starts, when planes of `size` pixels are laid end to end."""
-    starts = iota(size=numel(x.dims[:2]), dtype=dtypes.int64) * size
-    return reshape(starts, shape=(*x.dims[:2], *[1] * (x.ndim - 2)))
-
-
-def read_pixels(x: Tensor, at: Tensor) -> Tensor:
-    """From each plane of `x`, the pixels at the flat places `at` [batch, channel, ...]."""
-    return take(reshape(x, shape=(x._spec.size,)), at + _planes(at, numel(x.dims[2:])), axis=0)
-
-
-@primitive(widen=True)
-def argmax_cells(x: Spec, *bounds: Spec) -> Spec:
-    """The flat place of each cell's first maximum. For each axis, `bounds` holds the [start, end] of its cells."""
-    return Spec((*x.shape[:2], *[spans.shape[1] for spans in bounds]), dtypes.int64)
-
-
-@argmax_cells.kernel
-def _argmax_cells_numpy(x: np.ndarray, *bounds: np.ndarray) -> np.ndarray:
-    at = np.broadcast_to(np.arange(numel(x.shape[2:])).reshape(x.shape[2:]), x.shape)
-    for axis, (starts, ends) in reversed(list(enumerate(bounds, 2))):
-        # A short cell repeats its last pixel, which cannot change which maximum comes first.
-        reads = np.minimum(starts[:, None] + np.arange((ends - starts).max(initial=1)), ends[:, None] - 1)
-        x, at = x.take(reads, axis), at.take(reads, axis)
-        best = x.argmax(axis + 1, keepdims=True)
-        x, at = (np.take_along_axis(array, best, axis + 1).squeeze(axis + 1) for array in (x, at))
-    return at
-
-
-def max_of_cells(x: Tensor, bounds: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
-    """Each cell's maximum, and its flat place as int32. Cells are clipped to the image."""
-    clipped = [
-        stack(ew.minimum(ew.maximum(start, 0), size - 1), ew.minimum(ew.maximum(end, 1), size), axis=0)
-        for (start, end), size in zip(bounds, x.dims[2:], strict=True)
-    ]
-    at = argmax_cells(x, *clipped)
-    return read_pixels(x, at), ew.cast(at, dtype=dtypes.int32)
-
-
-def _max_pool_with_index(name: str, rank: int) -> Op:
-    def body(
-        x: Tensor,
-        *,
-        kernel_size: Shape,
-        strides: Ints,
-        paddings: Ints,
-        global_pooling: bool,
-        adaptive: bool,
-        ceil_mode: bool,
-    ) -> tuple[Tensor, Tensor]:
-        sizes = windows.channels_first(name, x, "NCHW", rank).dims[2:]
-        bounds = []
-        if adaptive or global_pooling:
-            for size, count in zip(sizes, (1,) * rank if global_pooling else kernel_size):
-                cell = iota(size=count, dtype=dtypes.int64)
-                bounds.append((cell * size // count, ((cell + 1) * size + (count - 1)) // count))
-        else:
-            pads = windows.resolve_pads(name, paddings, "EXPLICIT", sizes, kernel_size, strides)
-            pads = ceil_pads(sizes, kernel_size, strides, pads) if ceil_mode else pads
-            counts = windows.output_sizes(name, sizes, kernel_size, strides, pads, (1,) * rank)
-            for count, taps, step, (before, _) in zip(counts, kernel_size, strides, pads):
-                start = iota(size=count, dtype=dtypes.int64) * step - before
-                bounds.append((start, start + taps))
-        out, at = max_of_cells(x, bounds)
-        for axis, ((start, end), size) in enumerate(zip(bounds, sizes)):  # a window that holds no pixel gives 0
-            is_empty = (end <= 0) | (start >= size)
-            out = ew.where(reshape(is_empty, shape=(*start.dims, *[1] * (rank - axis - 1))), 0, out)
-        return out, at
-
-    return Op(name, body=body)
-
-
-max_pool2d_with_index = _max_pool_with_index("max_pool2d_with_index", 2)
-max_pool3d_with_index = _max_pool_with_index("max_pool3d_with_index", 3)
-
-
-@primitive()
-def last_of_equals(ids: Spec) -> Spec:
-    """Whether each id is the last one of its value."""
-    return Spec(ids.shape, dtypes.bool_)
-
-
-@last_of_equals.kernel
-def _last_of_equals_numpy(ids: np.ndarray) -> np.ndarray:
-    last = np.zeros(ids.size, bool)
-    last[ids.size - 1 - np.unique(ids.ravel()[::-1], return_index=True)[1]] = True
-    return last.reshape(ids.shape)
-
-
-@composite()
-def unpool(
-    x: Tensor, indices: Tensor, *, output_size: Shape, ksize: Ints, strides: Ints, padding: Ints, data_format: str
-) -> Tensor:
-    return _unpooled(x, indices, output_size, ksize, strides, padding, data_format)
-
-
-@composite()
-def unpool3d(
-    x: Tensor, indices: Tensor, *, ksize: Ints, strides: Ints, paddings: Ints, output_size: Shape, data_format: str
-) -> Tensor:
-    return _unpooled(x, indices, output_size, ksize, strides, paddings, data_format)
-
-
-def _unpooled(x: Tensor, indices: Tensor, given: Shape, window: Ints, strides: Ints, pads: Ints, layout: str) -> Tensor:
-    """Zeros, with each value of `x` at its flat place in its plane. A size below 1 follows from the window."""
-    if layout.endswith("C"):
-        raise ValueError(f"max_unpool: the channels must come first, not as in {layout}")
-    spans = zip(x.dims[2:], window, strides, pads, given[2 - x.ndim :] or (0,) * len(window))
-    output_size = tuple(
-        (count - 1) * step + taps - 2 * width if provably_less(size, 1) else size
-        for count, taps, step, width, size in spans
-    )
-    if x.ndim != indices.ndim or any(map(provably_unequal, x.dims, indices.dims)):
-        raise ValueError(f"max_unpool: x {list(x.dims)} and indices {list(indices.dims)} must have one shape")
-    size = numel(output_size)
-    at = checked_ids(indices, size=size, ignored=None, name="max_unpool") + _planes(x, size)
-    # Overlapping windows may share a maximum, which is written once; as in Paddle, each gets its gradient.
-    once = ew.where(last_of_equals(at), x, x - ew.detach(x))
-    return reshape(untake(once, at, axis=0, size=numel(x.dims[:2]) * size), shape=(*x.dims[:2], *output_size))
-
-
-@composite()
-def affine_grid(input: Tensor, *, output_shape: Shape, align_corners: bool) -> Tensor:
-    sizes = output_shape[2:]
-    rank = len(sizes)
-    if input.ndim != 3 or any(map(provably_unequal, input.dims[1:], (rank, rank + 1))):
-        raise ValueError(f"affine_grid: theta {list(input.dims)} must be [batch, {rank}, {rank + 1}]")
-    theta = ew.widened(input)
-    coordinates = [full(shape=sizes, value=1, dtype=theta.dtype)]
-    for axis, size in enumerate(sizes):
-        line = iota(size=size, dtype=theta.dtype) * 2 - (size - 1)
-        line = line / ew.maximum(size - align_corners, 1) - (1 if align_corners and size == 1 else 0)
-        coordinates.insert(0, expand(reshape(line, shape=(size, *[1] * (rank - axis - 1))), shape=sizes))
-    grid = gemm(reshape(stack(*coordinates, axis=rank), shape=(numel(sizes), rank + 1)), swapped(theta))
-    return ew.to(reshape(grid, shape=(input.dims[0], *sizes, rank)), input.dtype)
-
-
-def _source(place: Tensor, size: Dim, padding_mode: str, align_corners: bool) -> Tensor:
-    """A coordinate in [-1, 1] as a pixel position."""
-    span = size - align_corners
-    at = (place + 1) * span * 0.5
-    if padding_mode == "reflection":
-        at = ew.abs(at) % ew.maximum(2 * span, 1)
-        at = ew.where(at > span, 2 * span - at, at)
-    if not align_corners:
-        at = at - 0.5
-    return at if padding_mode == "zeros" else ew.where(at <= 0, 0, ew.where(at >= size - 1, size - 1, at))
-
-
-def sample_at(x: Tensor, places: list[Tensor], nearest: bool = False) -> Tensor:
-    """Read x [batch, channels, *sizes] at fractional positions, one [batch, ...] for each axis; 0 outside.
-
-    Returns [batch, ..., channels].
-    """
-    batch, channels, *sizes = x.dims
-    rows = reshape(move_axis(x, 1, -1), shape=(batch * numel(sizes), channels))
-    first = reshape(iota(size=batch, dtype=dtypes.int64), shape=(batch, *[1] * (places[0].ndim - 1)))
-    corners: list[tuple[Tensor, Any, Any]] = [(first, 1, True)]
-    for at, size in zip(places, sizes, strict=True):
-        low = ew.detach(ew.rint(at) if nearest else ew.floor(at))
-        sides = []
-        for pixel, share in (
-            [(low, ew.where(True, 1, low))] if nearest else [(low, 1 - (at - low)), (low + 1, at - low)]
-        ):
-            inside = (pixel >= 0) & (pixel <= size - 1)
-            sides.append((ew.cast(ew.where(inside, pixel, 0), dtype=dtypes.int64), ew.where(inside, share, 0), inside))
-        corners = [
-            (row * size + pixel, weight * share, inside & real)
-            for row, weight, real in corners
-            for pixel, share, inside in sides
-        ]
-    # A weight of 0 would not hide a NaN or an infinity in the pixel that stands in for those outside.
-    reads = [
-        ew.where(reshape(real, shape=(*row.dims, 1)), take(rows, row, axis=0), 0)
-        * reshape(weight, shape=(*row.dims, 1))
-        for row, weight, real in corners
-    ]
-    return sum(reads[1:], reads[0])
-
-
-@composite()
-def grid_sample(x: Tensor, grid: Tensor, *, mode: str, padding_mode: str, align_corners: bool) -> Tensor:
-    rank = x.ndim - 2
-    if (
-        rank not in (2, 3)
-        or grid.ndim != x.ndim
-        or any(map(provably_unequal, (grid.dims[0], grid.dims[-1]), (x.dims[0], rank)))
-    ):
-        raise ValueError(
-            f"grid_sample: x {list(x.dims)} needs 4 or 5 axes, and grid {list(grid.dims)} [batch, ..., {rank}]"
-        )
-    image = ew.widened(x)
-    places = unbind(reshape(ew.to(grid, image.dtype), shape=(*grid.dims[:-1], rank)), axis=grid.ndim - 1)[::-1]
-    sources = [_source(place, size, padding_mode, align_corners) for place, size in zip(places, x.dims[2:])]
-    return ew.to(move_axis(sample_at(image, sources, mode == "nearest"), -1, 1), x.dtype)

@@ -15,7 +15,7 @@ from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import windows
-from yuloh.ops.activation import clamp
+from yuloh.ops.elementwise import clamp
 from yuloh.ops.lookup import take
 from yuloh.ops.movement import reshape, unbind
 from yuloh.ops.pool import repeat_pixels

@@ -13,7 +13,7 @@ from yuloh.core.sizes import Dim, Shape, provably_unequal
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import reduce
-from yuloh.ops.activation import clamp
+from yuloh.ops.elementwise import clamp
 from yuloh.ops.matmul import MATRIX_PRODUCT, gemm, swapped
 from yuloh.ops.movement import expand, reshape, stack, transpose, unbind, unsqueeze
 

@@ -41,7 +41,7 @@ def _images(name: str, x: Tensor, boxes: Tensor, boxes_num: Tensor | None, *grid
 
 
 def _within(edges: Tensor, size: Any) -> Tensor:
-    return ew.minimum(ew.maximum(ew.to(edges, dtypes.int64), 0), size)
+    return ew.clamp(ew.to(edges, dtypes.int64), 0, size)
 
 
 @primitive(widen=True)

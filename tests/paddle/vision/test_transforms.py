@@ -69,3 +69,33 @@ def test_a_center_crop_larger_than_an_array_pads_it_as_pillow_does(size):
 def test_normalize_reads_the_layout_in_either_case():
     out = paddle.vision.transforms.normalize(paddle.zeros([2, 1, 2]), [1, 2], 1, "chw")
     assert out.tolist() == [[[-1, -1]], [[-2, -2]]]
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "P", "LA", "RGBA", "CMYK", "YCbCr", "I", "F"])
+def test_an_image_keeps_its_mode_and_its_colours(mode):
+    image = Image.fromarray(PIXELS).convert(mode)
+    for changed in (T.pad(image, 1).crop((1, 1, 9, 7)), T.erase(image, 0, 0, 0, 0, 0)):
+        assert changed.mode == mode
+        np.testing.assert_array_equal(changed.convert("RGB"), image.convert("RGB"))
+
+
+@pytest.mark.parametrize("mode", ["P", "RGBA", "CMYK", "YCbCr"])
+def test_a_third_of_the_colour_wheel_turns_red_green_in_any_mode(mode):
+    red = Image.new("RGBA", (2, 2), (255, 0, 0, 99))
+    turned = T.adjust_hue(red if mode == "RGBA" else red.convert("RGB").convert(mode), 1 / 3)
+    assert turned.mode == mode
+    np.testing.assert_allclose(turned.convert("RGBA").getpixel((0, 0)), (0, 255, 0, 99 if "A" in mode else 255), atol=3)
+
+
+def test_16_bit_pixels_are_numbers():
+    deep = np.array([[0, 1000], [40000, 65535]], np.uint16)
+    assert T.resize(deep, (2, 4)).tolist() == [[0, 250, 750, 1000], [40000, 46384, 59151, 65535]]
+    assert T.adjust_brightness(deep, 1.5).tolist() == [[0, 1500], [60000, 65535]]
+    for image in (deep, Image.fromarray(deep)):
+        np.testing.assert_array_equal(np.asarray(T.pad(image, 1, 5)), np.pad(deep, 1, constant_values=5), strict=True)
+        assert T.to_tensor(image).tolist() == [deep.tolist()]
+
+
+def test_a_map_of_large_ids_keeps_them():
+    ids = np.array([[2**24 + 1, 2**31 - 1]], np.int32)
+    np.testing.assert_array_equal(T.resize(ids, (1, 4), "nearest"), ids.repeat(2, 1), strict=True)

@@ -14,8 +14,8 @@ from yuloh.core.spec import broadcast_shapes, normalize_axis
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import group_norm as grouped
-from yuloh.ops import linalg, squares
 from yuloh.ops import norm as ops
+from yuloh.ops import squares, vectors
 from yuloh.ops.movement import broadcast, move_axis
 
 _LAYOUTS = {
@@ -37,7 +37,7 @@ def _layout(name: str, data_format: str) -> str:
 
 def vector_norm(x: Tensor, p: float, axis: int, keepdim: bool) -> Tensor:
     """The p-norm along one axis."""
-    return linalg.vector_norm(x, p=p, axis=_axes(x, axis), keepdim=keepdim)
+    return vectors.vector_norm(x, p=p, axis=_axes(x, axis), keepdim=keepdim)
 
 
 def _axes(x: Tensor, axis: int) -> tuple[int, ...]:
@@ -49,7 +49,7 @@ def normalize(
     x: Tensor, p: float = 2, axis: int = 1, epsilon: float = 1e-12, out: Tensor | None = None, name: str | None = None
 ) -> Tensor:
     """`x` divided by its p-norm along `axis`, or by `epsilon` if that is larger."""
-    result = ew.to(linalg.direction(ew.widened(x), p=p, axis=_axes(x, axis), epsilon=epsilon), x.dtype)
+    result = ew.to(vectors.direction(ew.widened(x), p=p, axis=_axes(x, axis), epsilon=epsilon), x.dtype)
     return result if out is None else mutation.write_out(out, result)
 
 

@@ -11,8 +11,8 @@ from yuloh.core import dtypes
 from yuloh.core.sizes import numel, provably_less
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops import image, random, windows
 from yuloh.ops import pool as ops
+from yuloh.ops import random, unpool, windows
 from yuloh.ops.creation import iota
 
 
@@ -65,7 +65,7 @@ def _pool(
             if algorithm == "SAME"
             else paddings
         )
-        pooled = (image.max_pool3d_with_index if rank == 3 else image.max_pool2d_with_index)(
+        pooled = (unpool.max_pool3d_with_index if rank == 3 else unpool.max_pool2d_with_index)(
             x, paddings=paddings, **attrs
         )
         return tuple(as_signal(part, last) for part in pooled) if rank == 1 else pooled
@@ -127,12 +127,12 @@ def _unpool(
         chosen = given[-rank:]
     if rank == 3:
         geometry = {"ksize": window, "strides": strides, "paddings": pads, "output_size": chosen}
-        return image.unpool3d(x, indices, **geometry, data_format="NCDHW")
+        return unpool.unpool3d(x, indices, **geometry, data_format="NCDHW")
     if rank == 2:
         geometry = {"ksize": window, "strides": strides, "padding": pads, "output_size": chosen}
-        return image.unpool(x, indices, **geometry, data_format="NCHW")
+        return unpool.unpool(x, indices, **geometry, data_format="NCHW")
     geometry = {"ksize": (1, *window), "strides": (1, *strides), "padding": (0, *pads), "output_size": (1, *chosen)}
-    return image.unpool(x.unsqueeze(2), indices.unsqueeze(2), **geometry, data_format="NCHW").squeeze(2)
+    return unpool.unpool(x.unsqueeze(2), indices.unsqueeze(2), **geometry, data_format="NCHW").squeeze(2)
 
 
 def _fractional(
@@ -157,7 +157,7 @@ def _fractional(
         edges = ew.floor((iota(size=count + 1, dtype=dtypes.float64) + offset) * pitch)
         edges = ew.cast(edges - edges[0], dtype=dtypes.int64)
         bounds.append((edges[:-1], edges[:-1] + taps if taps else edges[1:]))
-    pooled = image.max_of_cells(x, bounds)
+    pooled = unpool.max_of_cells(x, bounds)
     return pooled if return_mask else pooled[0]
 
 

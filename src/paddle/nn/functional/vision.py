@@ -16,7 +16,7 @@ from yuloh.core.errors import ArgumentError
 from yuloh.core.sizes import Shape, provably_unequal, scaled
 from yuloh.core.tensor import Tensor, array_of
 from yuloh.ops import elementwise as ew
-from yuloh.ops import image, windows
+from yuloh.ops import image, warp, windows
 from yuloh.ops import interpolate as resizing
 from yuloh.ops.creation import from_sizes, full
 from yuloh.ops.movement import reshape
@@ -253,7 +253,7 @@ def affine_grid(theta: Tensor, out_shape: Any, align_corners: bool = True, name:
     """The grid with which `grid_sample` applies the affine maps `theta`."""
     if not isinstance(theta, Tensor):
         raise TypeError(f"affine_grid: theta must be a Tensor, not {type(theta).__name__}")
-    return image.affine_grid(theta, output_shape=sizes_of("out_shape", out_shape), align_corners=bool(align_corners))
+    return warp.affine_grid(theta, output_shape=sizes_of("out_shape", out_shape), align_corners=bool(align_corners))
 
 
 @aliases(input="x")
@@ -273,4 +273,4 @@ def grid_sample(
         )
     if not isinstance(align_corners, bool):
         raise ValueError(f"grid_sample: align_corners must be a bool, not {align_corners!r}")
-    return image.grid_sample(x, grid, mode=mode, padding_mode=padding_mode, align_corners=align_corners)
+    return warp.grid_sample(x, grid, mode=mode, padding_mode=padding_mode, align_corners=align_corners)

@@ -14,7 +14,7 @@ from yuloh.core import mutation
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import reduce
-from yuloh.ops.activation import clamp
+from yuloh.ops.elementwise import clamp
 from yuloh.ops.movement import reshape
 
 __all__ = [

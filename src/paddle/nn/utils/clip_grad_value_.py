@@ -7,7 +7,7 @@ from typing import Any
 from paddle.nn.utils.clip_grad_norm_ import gradients_of
 from yuloh.core import mutation
 from yuloh.core.state import using
-from yuloh.ops.activation import clamp
+from yuloh.ops.elementwise import clamp
 
 
 def clip_grad_value_(parameters: Any, clip_value: float) -> None:

@@ -9,28 +9,25 @@ from typing import Any
 import numpy as np
 
 import paddle
+from paddle.base.arguments import listed
 from paddle.testing import checks
 from yuloh.core.tensor import Tensor, from_array, to_array
 from yuloh.graph.replay import replay
 
 
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, (list, tuple)) else [value]
-
-
 def _as_function(x: Any, y: Any, program: Any, x_init: Any) -> tuple[checks.Function, list[np.ndarray]]:
     """The part of the Program that leads from the data `x` to `y`, and arrays to call it on."""
     program = program or paddle.static.default_main_program()
-    xs, builder = _listed(x), program._builder
+    xs, builder = listed(x), program._builder
     paddle.static.Executor().run(paddle.static.default_startup_program())
-    inputs, outputs = ([builder.var(value) for value in values] for values in (xs, _listed(y)))
+    inputs, outputs = ([builder.var(value) for value in values] for values in (xs, listed(y)))
     graph = dataclasses.replace(builder.graph, inputs=inputs, outputs=outputs, writes={}).pruned()
     # Each check runs in a scope of its own, so it is given the parameters' values.
     graph.captured = {
-        var: from_array(to_array(x)) for var, x in program.to_graph(_listed(y), updates=()).captured.items()
+        var: from_array(to_array(x)) for var, x in program.to_graph(listed(y), updates=()).captured.items()
     }
     noise = np.random.default_rng(0)
-    arrays = [noise.uniform(0.5, 1.5, x.shape) for x in xs] if x_init is None else _listed(x_init)
+    arrays = [noise.uniform(0.5, 1.5, x.shape) for x in xs] if x_init is None else listed(x_init)
 
     def function(*tensors: Tensor) -> list[Tensor]:
         return replay(graph, [tensor.astype(x.dtype) for tensor, x in zip(tensors, xs)])

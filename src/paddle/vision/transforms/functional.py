@@ -19,7 +19,7 @@ from yuloh.core.state import using
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import constant
-from yuloh.ops.image import sample_at
+from yuloh.ops.warp import sample_at
 
 Picture = Any
 
@@ -49,26 +49,39 @@ def size_of(img: Picture) -> tuple[int, int]:
     )
 
 
+def _is_16_bit(pixels: np.ndarray) -> bool:
+    """Such pixels must not become a tensor as they are, since Paddle reads NumPy's uint16 as the bits of bfloat16."""
+    return pixels.dtype.kind == "u" and pixels.dtype.itemsize == 2
+
+
+def _in_mode_of(img: Image.Image, pixels: np.ndarray) -> Image.Image:
+    """An image of `pixels`, which mean what those of `img` do. An array alone cannot tell CMYK from RGBA."""
+    if img.mode == "1":
+        return Image.fromarray(pixels)
+    made = Image.frombytes(img.mode, pixels.shape[1::-1], pixels.tobytes())
+    if img.palette is not None:
+        made.putpalette(img.getpalette(None) or [], img.palette.mode)
+    return made
+
+
 def _on_planes(img: Picture, function: Callable[[Tensor], Tensor]) -> Picture:
     """Apply a function of floats [batch, channels, height, width] to any kind of image."""
     size_of(img)
-    if isinstance(img, Tensor):
-        out: Any = function(
-            (img if img.dtype.is_floating_point else img.astype("float32")).reshape([-1, *img.dims[-3:]])
-        )
-        if img.dtype.is_integer:
-            out = out.round().clip(paddle.iinfo(img.dtype).min, paddle.iinfo(img.dtype).max)
-        return ew.to(out if img.ndim == 4 else out[0], img.dtype)
-    pixels = np.asarray(img)
-    with using(recorder=None):
-        out = _on_planes(constant(np.atleast_3d(pixels).transpose(2, 0, 1)), function).numpy().transpose(1, 2, 0)
-    out = np.ascontiguousarray(out[..., 0] if out.shape[2] == 1 and (pixels.ndim == 2 or pixels is not img) else out)
-    if pixels is img:
-        return out
-    made = Image.fromarray(out)
-    if img.mode == "P" and out.ndim == 2:
-        made.putpalette(img.getpalette())
-    return made
+    if isinstance(img, Image.Image):
+        return _in_mode_of(img, _on_planes(np.asarray(img), function))
+    if isinstance(img, np.ndarray):
+        if _is_16_bit(img):
+            return _on_planes(img.astype(np.float32), function).round().clip(0, 65535).astype(img.dtype)
+        with using(recorder=None):
+            pixels = _on_planes(constant(np.atleast_3d(img).transpose(2, 0, 1)), function).numpy().transpose(1, 2, 0)
+        return np.ascontiguousarray(pixels[..., 0] if pixels.shape[2] == 1 and img.ndim == 2 else pixels)
+    planes = img.reshape([-1, *img.dims[-3:]])
+    if not img.dtype.is_floating_point:
+        planes = planes.astype("float32" if img.dtype.itemsize < 4 else "float64")
+    out = function(planes)
+    if img.dtype.is_integer:
+        out = out.round().clip(paddle.iinfo(img.dtype).min, paddle.iinfo(img.dtype).max)
+    return ew.to(out if img.ndim == 4 else out[0], img.dtype)
 
 
 def _per_channel(value: Any, like: Tensor) -> Tensor:
@@ -95,7 +108,10 @@ def to_tensor(pic: Picture, data_format: str = "CHW") -> Tensor:
     if isinstance(pic, Tensor):
         return pic if data_format == "CHW" else pic.moveaxis(-3, -1)
     pixels = np.atleast_3d(pic.convert("L") if getattr(pic, "mode", "") == "1" else pic)
-    pixels = pixels.astype(np.float32) / 255 if pixels.dtype == np.uint8 else pixels
+    if pixels.dtype == np.uint8:
+        pixels = pixels.astype(np.float32) / 255
+    elif _is_16_bit(pixels):
+        pixels = pixels.astype(np.int32)
     return paddle.to_tensor(pixels.transpose(2, 0, 1) if data_format == "CHW" else pixels)
 
 
@@ -183,7 +199,7 @@ def vflip(img: Picture) -> Picture:
 def erase(img: Picture, i: int, j: int, h: int, w: int, v: Any, inplace: bool = False) -> Picture:
     """Fill `h` rows from `i` and `w` columns from `j` with `v`."""
     if isinstance(img, Image.Image):
-        return Image.fromarray(erase(np.array(img), i, j, h, w, v, True))
+        return _in_mode_of(img, erase(np.array(img), i, j, h, w, v, True))
     out = img if inplace else img.clone() if isinstance(img, Tensor) else img.copy()
     window = slice(i, i + h), slice(j, j + w)
     out[(..., *window) if isinstance(img, Tensor) else window] = v
@@ -213,7 +229,11 @@ def _enhance(img: Picture, factor: float, enhancer: Any, neutral: Callable[[Tens
     if isinstance(img, Image.Image):
         return enhancer(img).enhance(factor)
     size_of(img)
-    top = 1 if isinstance(img, Tensor) and img.dtype.is_floating_point else 255
+    top = 255
+    if isinstance(img, Tensor) and img.dtype.is_floating_point:
+        top = 1
+    elif isinstance(img, np.ndarray) and _is_16_bit(img):
+        top = 65535
     return _on_planes(img, lambda x: (x * factor + neutral(x) * (1 - factor)).clip(0, top))
 
 
@@ -236,6 +256,13 @@ def adjust_hue(img: Picture, hue_factor: float) -> Picture:
     """Turn each colour by a share of the colour wheel, from -0.5 to 0.5."""
     if not -0.5 <= hue_factor <= 0.5:
         raise ArgumentError(f"adjust_hue: hue_factor ({hue_factor}) must be between -0.5 and 0.5")
+    if isinstance(img, Image.Image) and img.mode != "RGB":
+        if Image.getmodebase(img.mode) == "L":  # greys have no hue
+            return img.copy()
+        turned = adjust_hue(img.convert("RGB"), hue_factor).convert(img.mode)
+        if img.mode in ("RGBA", "PA"):
+            turned.putalpha(img.getchannel("A"))
+        return turned
 
     def turn(x: Tensor) -> Tensor:
         if _grey(x) is x:
