@@ -49,10 +49,10 @@ class Arguments(NamedTuple):
     group_rows: Any
 
 
-def column_start(k: Kernel, a: Arguments, format: Format, column: Value) -> Pointer:
-    """A column's first words. Those of each later span lie `SPAN` words on."""
+def column_start(a: Arguments, format: Format, column: Value) -> Value:
+    """Where a column's first words are. Those of each later span lie `SPAN` words on."""
     count = format.per_word
-    return k.pointer(a.packed, I16) + column // count * a.depth + column % count * (SPAN // count)  # type: ignore[no-any-return]
+    return column // count * a.depth + column % count * (SPAN // count)  # type: ignore[no-any-return]
 
 
 def decoded(words: Value, format: Format) -> list[Value]:
@@ -73,7 +73,7 @@ def pack_kernel(k: Kernel, width: int, lanes: int, element: str, format: Format)
     k.is_tight = True
     with k.loop(left, right, width) as panel, k.loop(0, width, side) as start:
         columns = [k.min(panel + start + c, a.columns - 1) for c in range(side)]
-        sources = [column_start(k, a, format, column) for column in columns]
+        sources = [k.pointer(a.packed, I16) + column_start(a, format, column) for column in columns]
         rows = destination + (panel - left) * (bottom - top) + start - top * width
         present = k.first(a.columns - panel - start, side)
         with k.loop(top * group, bottom * group, SPAN) as span:

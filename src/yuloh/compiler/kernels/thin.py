@@ -1,11 +1,12 @@
 """Products of a few rows, which are bound by memory. They read the right operand once, in the order that it lies.
 
 If its columns are adjacent, a task scales a stretch of its rows and adds them up. If its depth is, a task takes the
-inner products with a stretch of its columns. The left operand is small, and is first copied to the result's type.
+inner products with stretches of its columns. The left operand is small, and is first copied to the result's type.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,15 +19,15 @@ from yuloh.compiler.kernels.gemm import batch_table
 from yuloh.compiler.kernels.levels import SPAN, Format, Levels
 from yuloh.compiler.kernels.packing import Matrix
 from yuloh.compiler.layout import Walk
-from yuloh.compiler.loop_ir import BYTES, F32, I64, Kernel, Pointer, Value, Variable
+from yuloh.compiler.loop_ir import BYTES, F32, I16, I64, Kernel, Pointer, Value, Variable
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
 
 MOST_ROWS = 16
 _TASK_PRODUCTS = 1 << 16
 _TASKS = 16
-_STREAMS = 4  # stretches of the depth that are read side by side, which keeps more requests to memory in flight
-_AHEAD_BYTES = 1024
-_MOST_SUMS = 1 << 14  # that a task adds to at once
+_STREAMS = 4  # stretches that are read side by side, which keeps more requests to memory in flight
+_AHEAD_BYTES = 7 << 10  # that are on their way from memory, over all streams
+_MOST_SUMS = 1 << 16  # that a task adds to at once
 _MOST_PARTS = 8  # of the depth
 
 
@@ -70,9 +71,9 @@ class _Task:
         zero = self.k.constant(0.0, self.left.element, self.lanes)
         return [[self.k.variable(zero) for _ in range(count)] for _ in range(rows)]
 
-    def finish(self) -> None:
+    def finish(self, first: Value, last: Value) -> None:
         row, column = self.batch[3], self.batch[4]
-        call_epilogue(self.k, self.k.rest(), row, row + self.a.rows, column + self.first, column + self.last)
+        call_epilogue(self.k, self.k.rest(), row, row + self.a.rows, column + first, column + last)
 
 
 def _accumulate(sums: list[list[Variable]], lefts: list[Value], rights: list[Value]) -> None:
@@ -132,7 +133,7 @@ def scaled_rows_kernel(k: Kernel, rows: int, vectors: int, wide: str, stored: st
             sweep(top, k.min(top + a.chunk, end), _STREAMS, top > start)
         with k.loop(length * _STREAMS, k.select(task.part.eq(0), a.depth, 0)) as top:
             sweep(top, top + 1, 1, top > 0)
-        task.finish()
+        task.finish(task.first, task.last)
 
 
 def _totals(k: Kernel, vectors: list[Value]) -> Value:
@@ -147,69 +148,89 @@ def _totals(k: Kernel, vectors: list[Value]) -> Value:
     return vectors[0]
 
 
+def _adjacent(count: int, stored: str | Format) -> int:
+    """How many of a tile's columns come from each stream. Quantized ones are interleaved."""
+    return min(count, stored.per_word) if isinstance(stored, Format) else 1
+
+
 def inner_products_kernel(k: Kernel, rows: int, count: int, wide: str, stored: str | Format) -> None:
+    """The columns are cut into streams, and a task takes the same stretch of each."""
     task = _Task(k, wide)
-    a, lanes = task.a, task.lanes
-    quantized = k.arguments(levels.Arguments) if isinstance(stored, Format) else None
+    a, lanes, run = task.a, task.lanes, _adjacent(count, stored)
+    length = (a.columns + count - 1) // count * run
+    last = k.min(task.last, length)
+    if isinstance(stored, Format):
+        quantized = k.arguments(levels.Arguments)
+        add = _levels_adder(k, quantized, stored, run, a.ahead)
+    else:
+        right = k.pointer(a.right, stored) + task.batch[1]
+
+        def add(sums: list[list[Variable]], lefts: list[Pointer], starts: list[Value]) -> None:
+            lines = [right + start * a.right_stride for start in starts]
+            for at, mask in k.vectors(0, a.depth, lanes):
+                for line in lines:
+                    (line + a.ahead + at).prefetch(1)
+                rights = [converted((line + at).load(lanes, mask), wide) for line in lines]
+                _accumulate(sums, [(left + at).load(lanes, mask) for left in lefts], rights)
+
     with k.flushing_subnormals(wide):
-        with k.loop(task.first, task.last, count) as column, k.loop(0, a.rows, rows) as row:
-            columns = [k.min(column + c, task.last - 1) for c in range(count)]
+        with k.loop(task.first, last, run) as column, k.loop(0, a.rows, rows) as row:
+            starts = [column + length * stream for stream in range(count // run)]
             (lefts, outs), sums = task.rows_from(row, rows), task.zeros(rows, count)
-            if isinstance(stored, Format):
-                assert quantized is not None
-                _add_levels(k, quantized, stored, sums, lefts, columns)
-            else:
-                lines = [k.pointer(a.right, stored) + task.batch[1] + each * a.right_stride for each in columns]
-                for at, mask in k.vectors(0, a.depth, lanes):
-                    for line in lines:
-                        (line + a.right_stride * count + at).prefetch(1)
-                    rights = [converted((line + at).load(lanes, mask), wide) for line in lines]
-                    _accumulate(sums, [(left + at).load(lanes, mask) for left in lefts], rights)
+            add(sums, lefts, [k.min(start, a.columns - run) for start in starts])
             totals = [_totals(k, [total.get() for total in line]) for line in sums]
-            k.store_masked([(out + column, x) for out, x in zip(outs, totals)], k.first(task.last - column, count))
-        task.finish()
+            for at, start in zip(range(0, count, run), starts):
+                with k.when(start < a.columns):
+                    for out, x in zip(outs, totals):
+                        (out + start).store(k.shuffle(x, x, range(at, at + run)))
+        with k.loop(0, a.columns - task.first, length) as start:
+            task.finish(start + task.first, k.min(start + last, a.columns))
 
 
-def _add_levels(
-    k: Kernel,
-    a: levels.Arguments,
-    format: Format,
-    sums: list[list[Variable]],
-    lefts: list[Pointer],
-    columns: list[Value],
-) -> None:
-    lanes, run = k.target.lanes, 8 * format.per_word
-    lines = [levels.column_start(k, a, format, column) for column in columns]
+def _levels_adder(k: Kernel, a: levels.Arguments, format: Format, run: int, ahead: Value) -> Callable[..., None]:
+    """A function that adds the products with `run` columns from each of its `starts`."""
+    lanes, apart, words = k.target.lanes, 8 * format.per_word, SPAN // format.per_word
+    packed, all_scales = k.pointer(a.packed, I16), k.pointer(a.scales, format.scales)
 
     def matching(place: Pointer) -> Value:
         """The left operand's elements for one level of each word of a vector."""
-        return k.shuffle(place.load(8), (place + run).load(8), range(16)) if lanes == 16 else place.load(lanes)
+        return k.shuffle(place.load(8), (place + apart).load(8), range(16)) if lanes == 16 else place.load(lanes)
 
-    with k.loop(0, a.depth, a.group_rows) as top:
-        row = k.pointer(a.scales, format.scales) + top // a.group_rows * a.columns
-        scales = [widened(row[column]) for column in columns]
-        (row + columns[0] + 32).prefetch()
-        # One row scales each group's sums. Several have no registers for that, and share the scaled weights.
-        scales_sums = format.is_grouped and len(sums) == 1
-        parts = [[k.variable(k.constant(0.0, F32, lanes)) for _ in columns]] if scales_sums else sums
-        with k.loop(top, top + a.group_rows, SPAN) as span:
-            for line in lines[:: format.per_word]:
-                for at in (0, SPAN // 2):
-                    (line + a.depth * (32 // format.per_word) + span + at).prefetch(1)
-            for at in range(0, SPAN // format.per_word, lanes):
-                decoded = [levels.decoded((line + span + at).load(lanes), format) for line in lines]
-                for j, rights in enumerate(zip(*decoded)):
-                    scaled = [
-                        x * scale if format.is_grouped and not scales_sums else x for x, scale in zip(rights, scales)
-                    ]
-                    _accumulate(parts, [matching(x + span + (at // 8 * run + at % 8 + 8 * j)) for x in lefts], scaled)
-        if scales_sums:
-            for total, part, scale in zip(sums[0], parts[0], scales):
-                total.set(k.fma(part.get(), scale, total.get()))
-        elif not format.is_grouped:
-            for line_sums in sums:
-                for total, scale in zip(line_sums, scales):
-                    total.set(total.get() * scale)
+    def add(sums: list[list[Variable]], lefts: list[Pointer], starts: list[Value]) -> None:
+        lines = [packed + levels.column_start(a, format, start) for start in starts]
+        group = k.variable(0)
+        with k.loop(0, a.depth, a.group_rows) as top:
+            places = [all_scales + start + group.get() for start in starts]
+            group.set(group.get() + a.columns)
+            for place in places:
+                (place + 32).prefetch(1)
+
+            def scales() -> list[Value]:
+                return [widened(place[c]) for place in places for c in range(run)]
+
+            # One row scales each group's sums. Several have no registers for that, and share the scaled weights.
+            scales_sums = format.is_grouped and len(sums) == 1
+            factors = scales() if format.is_grouped and not scales_sums else []
+            parts = [[k.variable(k.constant(0.0, F32, lanes)) for _ in sums[0]]] if scales_sums else sums
+            with k.loop(top, top + a.group_rows, SPAN) as span:
+                for line in lines:
+                    for at in range(0, run * words, 32):
+                        (line + ahead + span + at).prefetch(1)
+                for at in range(0, words, lanes):
+                    read = [(line + span + (c * words + at)).load(lanes) for line in lines for c in range(run)]
+                    for j, rights in enumerate(zip(*[levels.decoded(x, format) for x in read])):
+                        scaled = [x * factor for x, factor in zip(rights, factors)] or list(rights)
+                        first = at // 8 * apart + at % 8 + 8 * j
+                        _accumulate(parts, [matching(left + span + first) for left in lefts], scaled)
+            if scales_sums:
+                for total, part, scale in zip(sums[0], parts[0], scales()):
+                    total.set(k.fma(part.get(), scale, total.get()))
+            elif not format.is_grouped:
+                for line_sums in sums:
+                    for total, scale in zip(line_sums, scales()):
+                        total.set(total.get() * scale)
+
+    return add
 
 
 def suits(right: Matrix | Levels, rows: int) -> bool:
@@ -235,7 +256,7 @@ def multiply(schedule: Schedule, left: Matrix, right: Matrix | Levels, out: Matr
     stride: int | None
     if isinstance(right, Levels):
         kernel, stored, stride, extra = inner_products_kernel, right.format, 0, [*right.arguments(schedule)]
-        column_block = even_blocks(columns, columns // tasks, count)
+        count = 2 * stored.per_word if rows == 1 and target.registers >= 32 else count
     elif right.columns.stride == 1 and (columns > 1 or right.rows.stride != 1):
         kernel, stored, stride = scaled_rows_kernel, right.element, right.rows.stride
         # Whole rows are the quickest to read, so the depth is cut first, as long as the parts' results stay small.
@@ -247,11 +268,15 @@ def multiply(schedule: Schedule, left: Matrix, right: Matrix | Levels, out: Matr
         column_block = even_blocks(
             columns, min(widest, max(columns * parts // min(tasks, _MOST_PARTS), 256)), count * lanes
         )
-        is_one_stream = rows == 1 and column_block >= columns and stride == columns
-        ahead = _AHEAD_BYTES // BYTES[right.element] if is_one_stream else chunk * (stride or 0)
+        ahead = _AHEAD_BYTES // _STREAMS // BYTES[right.element] if rows == 1 else chunk * (stride or 0)
     else:
         kernel, stored, stride, count = inner_products_kernel, right.element, right.columns.stride, min(count, lanes)
-        column_block = even_blocks(columns, columns // tasks, count)
+    shared = columns
+    if kernel is inner_products_kernel:
+        run = _adjacent(count, stored)
+        shared = ceil_div(columns, count) * run
+        column_block = even_blocks(shared, shared // tasks, run)
+        ahead = _AHEAD_BYTES * run // count // BYTES[I16 if isinstance(stored, Format) else stored]
     sums = out
     if parts > 1:
         partial = schedule.temporary((batches, parts, rows, columns), out.view.dtype)
@@ -261,7 +286,7 @@ def multiply(schedule: Schedule, left: Matrix, right: Matrix | Levels, out: Matr
         schedule.address(right.view),
         schedule.address(sums.view),
         *(rows, depth, columns, left.rows.stride, stride),
-        *(column_block, ceil_div(columns, column_block), depth_block, parts, chunk, ahead),
+        *(column_block, ceil_div(shared, column_block), depth_block, parts, chunk, ahead),
         batch_table(schedule, left, right, sums),
     )
     words = [*arguments, *extra, *(epilogue if parts == 1 else no_epilogue)(False)]
