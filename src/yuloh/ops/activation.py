@@ -166,8 +166,8 @@ def _silu(x: Tensor) -> Tensor:
     return to(wide * ew.sigmoid(wide), x.dtype)
 
 
-silu = composite("silu", promote=Promote.FLOAT)(_silu)
-swish = composite("swish", promote=Promote.FLOAT)(_silu)
+silu = composite("silu", kind=EACH_TOKEN, promote=Promote.FLOAT)(_silu)
+swish = composite("swish", kind=EACH_TOKEN, promote=Promote.FLOAT)(_silu)
 
 
 @silu.gradient

@@ -6,6 +6,7 @@ inner products with stretches of its columns. The left operand is small, and is 
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -222,6 +223,8 @@ def _levels_adder(k: Kernel, a: levels.Arguments, format: Format, run: int, ahea
                         scaled = [x * factor for x, factor in zip(rights, factors)] or list(rights)
                         first = at // 8 * apart + at % 8 + 8 * j
                         _accumulate(parts, [matching(left + span + first) for left in lefts], scaled)
+                        for total in itertools.chain(*parts):
+                            total.set(k.settled(total.get()))
             if scales_sums:
                 for total, part, scale in zip(sums[0], parts[0], scales()):
                     total.set(k.fma(part.get(), scale, total.get()))
