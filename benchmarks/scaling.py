@@ -89,10 +89,8 @@ def torch_rank(options, rank, ranks, store):
 
 def measure(role, ranks, peers=None):
     """Start a job of this script, and return the figure that its first rank prints."""
-    script, environment = (
-        [os.path.abspath(__file__), *sys.argv[1:], "--role", role],
-        os.environ | {"OMP_NUM_THREADS": "1"},
-    )
+    script = [os.path.abspath(__file__), *sys.argv[1:], "--role", role]
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
     with tempfile.TemporaryDirectory() as folder:
         commands = [[sys.executable, "-m", "paddle.distributed.launch", f"--nproc_per_node={ranks}", *script]]
         if peers:

@@ -359,10 +359,8 @@ class Model:
         callbacks: Any = None,
     ) -> list[Any]:
         """For each of the network's outputs, the arrays of all batches, joined if `stack_outputs`."""
-        loader, hooks = (
-            self._loader(test_data, batch_size, num_workers),
-            config_callbacks(callbacks, self, verbose=verbose),
-        )
+        loader = self._loader(test_data, batch_size, num_workers)
+        hooks = config_callbacks(callbacks, self, verbose=verbose)
         logs: dict[str, Any] = {}
         hooks.call("on_predict_begin", {"steps": _length(loader)})
         outputs = list(

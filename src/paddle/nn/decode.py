@@ -86,10 +86,8 @@ class BeamSearchDecoder(Decoder):
         rows = parents + unsqueeze(iota(size=beams[0], dtype=dtypes.int64), axis=(1,)) * self.beam_size
         follow = functools.partial(_rows, rows)
         ended = follow(_merged(states.finished))
-        lengths, finished = (
-            follow(_merged(states.lengths)) + ew.to(~ended, dtypes.int64),
-            ended | ew.equal(ids, self.end_token),
-        )
+        lengths = follow(_merged(states.lengths)) + ew.to(~ended, dtypes.int64)
+        finished = ended | ew.equal(ids, self.end_token)
         states = self.StateWrapper(map_states(follow, cell_states), scores, finished, lengths)
         return self.OutputWrapper(scores, ids, parents), states, self._embedded(ids), finished
 

@@ -44,10 +44,8 @@ def _declare_as(op: str, values: Any, shape: Shape) -> None:
     recorder = program_recorder()
     if recorder is None or not isinstance(values, Tensor) or not is_known(*shape):
         return
-    declared, fits = (
-        list(values.shape),
-        values.ndim == len(shape) and not any(map(provably_unequal, values.dims, shape)),
-    )
+    declared = list(values.shape)
+    fits = values.ndim == len(shape) and not any(map(provably_unequal, values.dims, shape))
     if not fits and recorder.program._builder.redeclare(values, shape):
         warnings.warn(
             f"{op}: the input {values.name!r} is declared as {declared}, but must be fed as {list(shape)}", stacklevel=3

@@ -100,10 +100,8 @@ class Imikolov(_Rows):
         return [["<s>", *line.split(), "<e>"] for line in lines]
 
     def _encoded(self, part: str, ids: dict[Any, int]) -> list[Any]:
-        rows, size = (
-            [[ids.get(word, ids["<unk>"]) for word in words] for words in self._sentences(part)],
-            self.window_size,
-        )
+        rows = [[ids.get(word, ids["<unk>"]) for word in words] for words in self._sentences(part)]
+        size = self.window_size
         if self.data_type == "NGRAM":
             return [row[end - size : end] for row in rows for end in range(size, len(row) + 1)]
         return [(row[:-1], row[1:]) for row in rows if size <= 0 or len(row) - 1 <= size]

@@ -108,9 +108,8 @@ def _triangular_solve_numpy(x: np.ndarray, y: np.ndarray, *, upper: bool, unitri
         options = {"lower": not upper, "unit_diagonal": unitriangular, "check_finite": False}
         return _lapack("triangular_solve", _scipy().solve_triangular, x, y, **options)
     if not upper:  # reversed, it is an upper triangle, which LU factorizes without exchanging rows
-        return _triangular_solve_numpy(x[..., ::-1, ::-1], y[..., ::-1, :], upper=True, unitriangular=unitriangular)[
-            ..., ::-1, :
-        ].copy()
+        found = _triangular_solve_numpy(x[..., ::-1, ::-1], y[..., ::-1, :], upper=True, unitriangular=unitriangular)
+        return found[..., ::-1, :].copy()
     return _solve_numpy(np.triu(x, 1) + np.eye(x.shape[-1], dtype=x.dtype) if unitriangular else np.triu(x), y)
 
 

@@ -99,10 +99,8 @@ def psroi_pool(
     spatial_scale: float,
 ) -> Tensor:
     """The mean of each cell, over channels of its own. Each sum is four entries of a table of running sums."""
-    images, grid = (
-        _images("psroi_pool", x, boxes, boxes_num, pooled_height, pooled_width),
-        (pooled_height, pooled_width),
-    )
+    images = _images("psroi_pool", x, boxes, boxes_num, pooled_height, pooled_width)
+    grid = (pooled_height, pooled_width)
     if provably_unequal(x.dims[1], output_channels * numel(grid)):
         raise ValueError(f"psroi_pool: the {x.dims[1]} channels must be a multiple of the grid {list(grid)}")
     corners, edges = round_ties_out(ew.detach(ew.widened(boxes))), []

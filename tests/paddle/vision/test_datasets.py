@@ -1,6 +1,7 @@
 import functools
 import gzip
 import hashlib
+import io
 import pickle
 import tarfile
 
@@ -24,7 +25,7 @@ def test_mnist_reads_idx_files(tmp_path):
 
 
 def cifar(tmp_path, batch):
-    (tmp_path / "test_batch").write_bytes(pickle.dumps(batch, 2))
+    (tmp_path / "test_batch").write_bytes(batch if isinstance(batch, bytes) else pickle.dumps(batch, 2))
     with tarfile.open(tmp_path / "cifar.tar.gz", "w:gz") as archive:
         archive.add(tmp_path / "test_batch", "cifar/test_batch")
     return datasets.Cifar10(tmp_path / "cifar.tar.gz", "test", backend="cv2")
@@ -33,8 +34,23 @@ def cifar(tmp_path, batch):
 def test_cifar_reads_arrays_and_nothing_else(tmp_path):
     image, label = cifar(tmp_path, {b"data": np.uint8([[1, 2, 3]]).repeat(1024, 1), b"labels": [4]})[0]
     assert (image[5, 5].tolist(), label) == ([1, 2, 3], 4)
-    with pytest.raises(pickle.UnpicklingError, match="partial"):
+    with pytest.raises(ValueError, match="partial"):
         cifar(tmp_path, functools.partial(int))
+
+
+def test_cifar_reads_the_pickles_of_python_2(tmp_path):
+    """They hold text and pixels alike as strings of bytes."""
+
+    class Python2(pickle._Pickler):
+        def save_string(self, value):
+            data = value if isinstance(value, bytes) else value.encode()
+            self.write(pickle.BINSTRING + len(data).to_bytes(4, "little") + data)
+
+        dispatch = pickle._Pickler.dispatch | {str: save_string, bytes: save_string}
+
+    Python2(stream := io.BytesIO(), 2).dump({"data": np.uint8([[0, 128, 255]]).repeat(1024, 1), "labels": [4]})
+    image, label = cifar(tmp_path, stream.getvalue())[0]
+    assert (image[5, 5].tolist(), label) == ([0, 128, 255], 4)
 
 
 def test_a_folder_is_labelled_in_order_of_name(tmp_path):

@@ -46,12 +46,10 @@ class MultiheadAttention(nn.Layer):
         if embed_dim < 1 or num_heads < 1 or embed_dim % num_heads:
             raise ArgumentError(f"MultiheadAttention: num_heads ({num_heads}) must divide embed_dim ({embed_dim})")
         self.embed_dim, self.num_heads, self.head_dim = embed_dim, num_heads, embed_dim // num_heads
-        self.kdim, self.vdim, self.dropout, self.batch_first = (
-            kdim or embed_dim,
-            vdim or embed_dim,
-            dropout,
-            batch_first,
-        )
+        self.kdim = kdim or embed_dim
+        self.vdim = vdim or embed_dim
+        self.dropout = dropout
+        self.batch_first = batch_first
         self.add_bias_kv, self.add_zero_attn = add_bias_kv, add_zero_attn
         packed = self._qkv_same_embed_dim = self.kdim == self.vdim == embed_dim
 

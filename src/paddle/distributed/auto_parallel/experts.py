@@ -70,10 +70,8 @@ class _Parted(PyLayer):
 class _Joined(PyLayer):
     @staticmethod
     def forward(ctx: Any, mesh: ProcessMesh, placements: Placements, axis: int, *parts: Tensor) -> Tensor:  # type: ignore[override]
-        ctx.layout, ctx.copies = (
-            (mesh, settled(placements), axis),
-            len(parts) if placements[axis].is_replicated() else 1,
-        )
+        ctx.layout = (mesh, settled(placements), axis)
+        ctx.copies = len(parts) if placements[axis].is_replicated() else 1
         return _whole(parts, mesh, placements, axis)
 
     @staticmethod

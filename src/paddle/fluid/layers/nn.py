@@ -138,9 +138,8 @@ def dropout(
     if dropout_implementation not in ("downgrade_in_infer", "upscale_in_train") or not 0 <= dropout_prob <= 1:
         raise ValueError(f"dropout: cannot drop a share {dropout_prob} in the way {dropout_implementation!r}")
     attrs = {"p": float(dropout_prob), "is_test": bool(is_test), "mode": dropout_implementation}
-    return dropping.dropout(x, random.key(seed) if seed else random.mask_key(x.dims), seed=0, fix_seed=False, **attrs)[
-        0
-    ]
+    key = random.key(seed) if seed else random.mask_key(x.dims)
+    return dropping.dropout(x, key, seed=0, fix_seed=False, **attrs)[0]
 
 
 def softmax(input: Tensor, use_cudnn: bool = True, name: Name = None, axis: int = -1) -> Tensor:
@@ -224,10 +223,8 @@ def image_resize(
     data_format: str = "NCHW",
 ) -> Tensor:
     """Resize, by default with the corners aligned. A scale only sets the size."""
-    image, size = (
-        windows.channels_first("image_resize", input, data_format, input.ndim - 2),
-        out_shape if actual_shape is None else actual_shape,
-    )
+    image = windows.channels_first("image_resize", input, data_format, input.ndim - 2)
+    size = out_shape if actual_shape is None else actual_shape
     sizes = tuple(scaled(old, scale) for old in image.dims[2:]) if size is None else sizes_of(size)
     kind = {"NEAREST": "nearest", "BICUBIC": "cubic", "LINEAR": "linear", "BILINEAR": "linear", "TRILINEAR": "linear"}[
         resample.upper()

@@ -59,10 +59,8 @@ def dynamic_lstm(
     """Hidden and cell states of an LSTM whose input is projected to `size`: candidate, input, forget, output."""
     width, make = size // 4, Maker("lstm", name, dtype)
     starts = [_start("dynamic_lstm", input, 4, width, given) for given in (h_0, c_0)]
-    weight, bias = (
-        make.weight([width, size], param_attr),
-        make.bias([1, (7 if use_peepholes else 4) * width], bias_attr or None),
-    )
+    weight = make.weight([width, size], param_attr)
+    bias = make.bias([1, (7 if use_peepholes else 4) * width], bias_attr or None)
     peepholes = bias[:, size:] if use_peepholes else full(shape=(1, 3 * width), value=0, dtype=input.dtype)
     acts = gate_activation, cell_activation, candidate_activation
     return lstm(

@@ -60,12 +60,10 @@ class RandomSampler(Sampler[int]):
     def __init__(
         self, data_source: Any, replacement: bool = False, num_samples: int | None = None, generator: Any = None
     ) -> None:
-        self.data_source, self.replacement, self._num_samples, self.generator = (
-            data_source,
-            replacement,
-            num_samples,
-            generator,
-        )
+        self.data_source = data_source
+        self.replacement = replacement
+        self._num_samples = num_samples
+        self.generator = generator
         if not isinstance(replacement, bool):
             raise TypeError(f"RandomSampler: replacement must be a bool, not {replacement!r}")
         _require_count(self, "num_samples", self.num_samples)
@@ -181,13 +179,11 @@ class DistributedBatchSampler(BatchSampler):
         _require_flags(self, shuffle=shuffle, drop_last=drop_last)
         if not 0 <= self.local_rank < self.nranks:
             raise ArgumentError(f"DistributedBatchSampler: rank {self.local_rank} is not one of {self.nranks}")
-        self.dataset, self.batch_size, self.shuffle, self.drop_last, self.epoch = (
-            dataset,
-            batch_size,
-            shuffle,
-            drop_last,
-            0,
-        )
+        self.dataset = dataset
+        self.batch_size = batch_size
+        self.shuffle = shuffle
+        self.drop_last = drop_last
+        self.epoch = 0
         self.num_samples = -(-len(dataset) // self.nranks)
         self.total_size = self.num_samples * self.nranks
 

@@ -51,13 +51,11 @@ class Fetcher:
     def __init__(
         self, dataset: Any, collate: Callable[[Any], Any], stream: bool, batch_size: int | None, drop_last: bool
     ) -> None:
-        self.dataset, self.collate, self.stream, self.batch_size, self.drop_last = (
-            dataset,
-            collate,
-            stream,
-            batch_size,
-            drop_last,
-        )
+        self.dataset = dataset
+        self.collate = collate
+        self.stream = stream
+        self.batch_size = batch_size
+        self.drop_last = drop_last
         self._items: Iterator[Any] | None = None
         self._batch: list[Any] = []
         self._fault: str | None = None  # what the stream raised, if it has given nothing since
@@ -196,9 +194,8 @@ class Pool:
         context: Any = multiprocessing.get_context(method := starting.start_method())
         if method != "fork":
             starting.check_main_script()
-        seed = int(np.random.randint(sys.maxsize, dtype=np.int64)) % (
-            1 << 30
-        )  # it moves NumPy on as far as Paddle does
+        # This draw moves NumPy's generator on as far as Paddle does.
+        seed = int(np.random.randint(sys.maxsize, dtype=np.int64)) % (1 << 30)
         for number in range(count):
             ours, theirs = context.Pipe()
             work = starting.Sealed((fetch, WorkerInfo(number, count, fetch.dataset, seed + number), init, shared))

@@ -91,10 +91,8 @@ def adaptive_log_softmax_with_loss(
         members = inside.nonzero().squeeze(1)
         within = log_softmax(linear(linear(rows.index_select(members), projection), scoring))
         picked = within.take_along_axis((ids.index_select(members) - low).unsqueeze(1), 1).squeeze(1)
-        heads, logs = (
-            ew.where(inside, cutoffs[0] + cluster, heads),
-            logs + untake(picked, members, axis=0, size=ids.dims[0]),
-        )
+        heads = ew.where(inside, cutoffs[0] + cluster, heads)
+        logs = logs + untake(picked, members, axis=0, size=ids.dims[0])
     logs = logs + log_softmax(linear(rows, head_weight, head_bias)).take_along_axis(heads.unsqueeze(1), 1).squeeze(1)
     return logs if label.ndim else logs.squeeze(0), -logs.mean()
 

@@ -44,12 +44,10 @@ def _pool(
     if algorithm == "VALID" and ceil_mode:
         raise ValueError(f"{name}: padding 'VALID' cannot be combined with ceil_mode=True")
     if rank == 1:
-        x, window, strides, paddings = (
-            as_image(name, x, last),
-            (1, *window),
-            (1, *strides),
-            (0,) * len(paddings) + paddings,
-        )
+        x = as_image(name, x, last)
+        window = (1, *window)
+        strides = (1, *strides)
+        paddings = (0,) * len(paddings) + paddings
     attrs = {
         "kernel_size": window,
         "strides": strides,

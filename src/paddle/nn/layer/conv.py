@@ -54,10 +54,8 @@ class _ConvNd(Layer):
             raise ArgumentError(f"{name}: weight_attr must not be False")
         self._in_channels, self._out_channels, self._groups = in_channels, out_channels, groups
         self._kernel_size = list(per_axis("kernel_size", kernel_size, rank))
-        self._stride, self._dilation = (
-            list(per_axis("stride", stride, rank)),
-            list(per_axis("dilation", dilation, rank)),
-        )
+        self._stride = list(per_axis("stride", stride, rank))
+        self._dilation = list(per_axis("dilation", dilation, rank))
         self._padding, self._padding_mode, self.output_padding = padding, padding_mode, output_padding or 0
         self._param_attr, self._bias_attr, self._data_format = weight_attr, bias_attr, data_format
         if output_padding is None:

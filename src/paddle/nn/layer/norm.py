@@ -211,12 +211,10 @@ class _InstanceNormBase(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
-        self._num_features, self._epsilon, self._momentum, self._data_format = (
-            num_features,
-            epsilon,
-            momentum,
-            data_format,
-        )
+        self._num_features = num_features
+        self._epsilon = epsilon
+        self._momentum = momentum
+        self._data_format = data_format
         self.scale, self.bias = _affine(self, [num_features], weight_attr, bias_attr)
 
     def forward(self, input: Tensor) -> Tensor:
@@ -293,12 +291,10 @@ class GroupNorm(Layer):
         super().__init__()
         if data_format not in sum(LAYOUTS.values(), ()):
             raise ValueError(f"GroupNorm: data_format {data_format!r} is not a layout such as 'NCHW' or 'NHWC'")
-        self._num_groups, self._num_channels, self._epsilon, self._data_format = (
-            num_groups,
-            num_channels,
-            epsilon,
-            data_format,
-        )
+        self._num_groups = num_groups
+        self._num_channels = num_channels
+        self._epsilon = epsilon
+        self._data_format = data_format
         self._weight_attr, self._bias_attr = affine and weight_attr, affine and bias_attr
         self.weight, self.bias = _affine(self, [num_channels], self._weight_attr, self._bias_attr, dtype, device)
 
@@ -329,10 +325,8 @@ class LayerNorm(Layer):
     ) -> None:
         super().__init__()
         self._normalized_shape, self._epsilon = list(sizes_of("normalized_shape", normalized_shape)), epsilon
-        self._weight_attr, self._bias_attr = (
-            elementwise_affine and weight_attr,
-            elementwise_affine and bias and bias_attr,
-        )
+        self._weight_attr = elementwise_affine and weight_attr
+        self._bias_attr = elementwise_affine and bias and bias_attr
         shape = [math.prod(self._normalized_shape)]
         self.weight, self.bias = _affine(self, shape, self._weight_attr, self._bias_attr, dtype, device)
 

@@ -74,12 +74,10 @@ class MultiHeadAttention(Layer):
         if embed_dim % num_heads:
             raise ArgumentError(f"MultiHeadAttention: num_heads ({num_heads}) must divide embed_dim ({embed_dim})")
         self.embed_dim, self.num_heads, self.head_dim = embed_dim, num_heads, embed_dim // num_heads
-        self.kdim, self.vdim, self.dropout, self.need_weights = (
-            kdim or embed_dim,
-            vdim or embed_dim,
-            dropout,
-            need_weights,
-        )
+        self.kdim = kdim or embed_dim
+        self.vdim = vdim or embed_dim
+        self.dropout = dropout
+        self.need_weights = need_weights
         self.q_proj = Linear(embed_dim, embed_dim, weight_attr, bias_attr)
         self.k_proj = Linear(self.kdim, embed_dim, weight_attr, bias_attr)
         self.v_proj = Linear(self.vdim, embed_dim, weight_attr, bias_attr)

@@ -266,10 +266,8 @@ def batch_norm(
     ew.require_kinds("batch_norm", input.dtype, "f")
     if input.ndim < 2:
         raise ValueError(f"batch_norm: the input of shape {list(input.dims)} must have a batch and a channel axis")
-    make, channels = (
-        Maker("batch_norm", name, dtypes.accumulation_dtype(input.dtype)),
-        input.dims[-1 if data_layout.endswith("C") else 1],
-    )
+    make = Maker("batch_norm", name, dtypes.accumulation_dtype(input.dtype))
+    channels = input.dims[-1 if data_layout.endswith("C") else 1]
     weight, bias = make.affine(channels, param_attr, bias_attr)
     mean, variance = (
         make.weight(
@@ -415,11 +413,9 @@ def deform_conv2d(
     name: str | None = None,
 ) -> Tensor:
     """`paddle.vision.ops.deform_conv2d` with new parameters."""
-    make, window, groups = (
-        Maker("deformable_conv", name, x.dtype),
-        per_axis("filter_size", filter_size, 2),
-        1 if groups is None else groups,
-    )
+    make = Maker("deformable_conv", name, x.dtype)
+    window = per_axis("filter_size", filter_size, 2)
+    groups = 1 if groups is None else groups
     if x.ndim != 4 or groups < 1 or min(window) < 1:
         raise ValueError(f"deform_conv2d: x {list(x.dims)} must have 4 axes, and groups and filter_size be positive")
     weight = make.weight(
@@ -460,10 +456,8 @@ def nce(
             f"nce: the input {list(input.dims)} must have 2 axes, and the sampler {sampler!r} a distribution"
         )
     make, count, batch = Maker("nce", name, input.dtype), num_neg_samples or 10, input.dims[0]
-    weight, bias = (
-        make.weight([num_total_classes, input.dims[1]], param_attr),
-        make.bias([num_total_classes, 1], bias_attr),
-    )
+    weight = make.weight([num_total_classes, input.dims[1]], param_attr)
+    bias = make.bias([num_total_classes, 1], bias_attr)
     noise = constant(np.asarray(chances) / np.sum(chances), input.dtype)
     drawn = random.draw(random.multinomial, noise, seed=seed, num_samples=batch * count, replacement=True)
     terms = []

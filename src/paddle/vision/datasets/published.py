@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import codecs
 import gzip
 import io
-import pickle
 import tarfile
 from typing import Any
 
@@ -17,6 +15,8 @@ from paddle.framework import get_default_dtype
 from paddle.io import Dataset
 from paddle.vision.image import checked_backend
 from yuloh.core.errors import ArgumentError
+from yuloh.formats import files
+from yuloh.formats.pickles import read_pickle
 
 _HOST = "https://dataset.bj.bcebos.com"
 
@@ -26,12 +26,10 @@ class _Published(Dataset[Any]):
     labels: Any
 
     def _configure(self, mode: str, modes: Any, transform: Any, download: bool, backend: str | None) -> None:
-        self.mode, self.transform, self._download, self.backend = (
-            mode.lower(),
-            transform,
-            download,
-            checked_backend(backend),
-        )
+        self.mode = mode.lower()
+        self.transform = transform
+        self._download = download
+        self.backend = checked_backend(backend)
         if self.mode not in modes:
             raise ArgumentError(f"{type(self).__name__}: mode must be one of {list(modes)}, not {mode!r}")
 
@@ -40,11 +38,10 @@ class _Published(Dataset[Any]):
 
     def _shown(self, image: Any) -> Any:
         """An image in the backend's form, transformed."""
-        image = (
-            (Image.fromarray(image) if isinstance(image, np.ndarray) else image)
-            if self.backend == "pil"
-            else np.array(image)
-        )
+        if self.backend != "pil":
+            image = np.array(image)
+        elif isinstance(image, np.ndarray):
+            image = Image.fromarray(image)
         image = image if self.transform is None else self.transform(image)
         return image if self.backend == "pil" else image.astype(get_default_dtype())
 
@@ -97,29 +94,17 @@ class FashionMNIST(MNIST):
     }
 
 
-class _ArraysOnly(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        if (module.partition(".")[0], name) not in {
-            ("numpy", "_reconstruct"),
-            ("numpy", "ndarray"),
-            ("numpy", "dtype"),
-            ("_codecs", "encode"),
-        }:
-            raise pickle.UnpicklingError(f"a CIFAR batch holds arrays and lists, not {module}.{name}")
-        return (
-            np.zeros(0).__reduce__()[0]
-            if name == "_reconstruct"
-            else codecs.encode
-            if name == "encode"
-            else getattr(np, name)
-        )
+def _cifar_batch(name: str, content: bytes) -> dict[str, Any]:
+    with files.reading(files.in_memory(content, name), "a batch of CIFAR") as reader:
+        # The published pickles are Python 2's, so copies that were saved again often have bytes for keys.
+        return {key.decode() if isinstance(key, bytes) else key: x for key, x in read_pickle(reader).items()}
 
 
 class Cifar10(_Published):
     """Colour pictures, 32x32, in 10 classes, by Krizhevsky, Nair and Hinton."""
 
     NAME = "cifar"
-    _FILE, _MD5, _LABELS = "cifar-10-python.tar.gz", "c58f30108f718f92721af3b95e74349a", b"labels"
+    _FILE, _MD5, _LABELS = "cifar-10-python.tar.gz", "c58f30108f718f92721af3b95e74349a", "labels"
     _PARTS = {"train": "data_batch", "test": "test_batch"}
 
     def __init__(
@@ -137,8 +122,8 @@ class Cifar10(_Published):
                 for member in archive
                 if member.isfile() and self._PARTS[self.mode] in member.name
             }
-        batches = [_ArraysOnly(io.BytesIO(parts[name]), encoding="bytes").load() for name in sorted(parts)]
-        self.images = np.concatenate([batch[b"data"] for batch in batches]).reshape(-1, 3, 32, 32)
+        batches = [_cifar_batch(name, parts[name]) for name in sorted(parts)]
+        self.images = np.concatenate([batch["data"] for batch in batches]).reshape(-1, 3, 32, 32)
         self.labels = np.concatenate([batch[self._LABELS] for batch in batches]).astype(np.int64)
 
     def __getitem__(self, idx: int) -> tuple[Any, np.ndarray]:
@@ -148,7 +133,7 @@ class Cifar10(_Published):
 class Cifar100(Cifar10):
     """As `Cifar10`, in 100 classes."""
 
-    _FILE, _MD5, _LABELS = "cifar-100-python.tar.gz", "eb9058c3a382ffc7106e4002c42a8d85", b"fine_labels"
+    _FILE, _MD5, _LABELS = "cifar-100-python.tar.gz", "eb9058c3a382ffc7106e4002c42a8d85", "fine_labels"
     _PARTS = {"train": "train", "test": "test"}
 
 
@@ -176,16 +161,11 @@ class Flowers(_Published):
 
         self._configure(mode, self._SPLITS, transform, download, backend)
         stem = "http://paddlemodels.bj.bcebos.com/flowers"
-        numbers = loadmat(self._path(setid_file, f"{stem}/setid.mat", "a5357ecc9cb78c4bef273ce3793fc85c"))[
-            self._SPLITS[self.mode]
-        ][0]
-        labels = loadmat(self._path(label_file, f"{stem}/imagelabels.mat", "e0620be6f572b9609742df49c70aed4d"))[
-            "labels"
-        ][0]
-        self.labels, self._names = (
-            labels[numbers - 1].astype(np.int64)[:, None],
-            [f"jpg/image_{n:05}.jpg" for n in numbers],
-        )
+        splits = loadmat(self._path(setid_file, f"{stem}/setid.mat", "a5357ecc9cb78c4bef273ce3793fc85c"))
+        table = loadmat(self._path(label_file, f"{stem}/imagelabels.mat", "e0620be6f572b9609742df49c70aed4d"))
+        numbers, labels = splits[self._SPLITS[self.mode]][0], table["labels"][0]
+        self.labels = labels[numbers - 1].astype(np.int64)[:, None]
+        self._names = [f"jpg/image_{n:05}.jpg" for n in numbers]
         wanted = set(self._names)
         with tarfile.open(
             self._path(data_file, f"{stem}/102flowers.tgz", "52808999861908f626f3c1f4e79d11fa")
@@ -221,5 +201,5 @@ class VOC2012(_Published):
             self.labels = [_read(archive, members[f"{root}/SegmentationClass/{name}.png"]) for name in names]
 
     def __getitem__(self, idx: int) -> tuple[Any, Any]:
-        image, mask = (Image.open(io.BytesIO(files[idx])) for files in (self.data, self.labels))
+        image, mask = (Image.open(io.BytesIO(encoded[idx])) for encoded in (self.data, self.labels))
         return self._shown(image), mask if self.backend == "pil" else np.array(mask, get_default_dtype())

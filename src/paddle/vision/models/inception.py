@@ -74,16 +74,12 @@ class GoogLeNet(nn.Layer):
             self.add_sublayer(f"_ince{label}", _inception(*widths))
         if num_classes > 0:
             self._drop, self._drop_aside, self._fc_out = _dropout(0.4), _dropout(0.7), nn.Linear(1024, num_classes)
-            self._conv_o1, self._fc_o1, self._out1 = (
-                _bare(512, 128),
-                nn.Linear(1152, 1024),
-                nn.Linear(1024, num_classes),
-            )
-            self._conv_o2, self._fc_o2, self._out2 = (
-                _bare(528, 128),
-                nn.Linear(1152, 1024),
-                nn.Linear(1024, num_classes),
-            )
+            self._conv_o1 = _bare(512, 128)
+            self._fc_o1 = nn.Linear(1152, 1024)
+            self._out1 = nn.Linear(1024, num_classes)
+            self._conv_o2 = _bare(528, 128)
+            self._fc_o2 = nn.Linear(1152, 1024)
+            self._out2 = nn.Linear(1024, num_classes)
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         x, after = self._conv_2(self._conv_1(_shrink(self._conv(inputs)))), {}
@@ -94,10 +90,8 @@ class GoogLeNet(nn.Layer):
             x, first, second = F.adaptive_avg_pool2d(x, 1), F.avg_pool2d(first, 5, 3), F.avg_pool2d(second, 5, 3)
         if self.num_classes <= 0:
             return x, first, second
-        first, second = (
-            F.relu(self._fc_o1(self._conv_o1(first).flatten(1))),
-            self._fc_o2(self._conv_o2(second).flatten(1)),
-        )
+        first = F.relu(self._fc_o1(self._conv_o1(first).flatten(1)))
+        second = self._fc_o2(self._conv_o2(second).flatten(1))
         return (
             self._fc_out(self._drop(x.flatten(1))),
             self._out1(self._drop_aside(first)),

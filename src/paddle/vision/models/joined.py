@@ -90,10 +90,8 @@ class _Shuffled(nn.Layer):
         self._shrinks = inputs is not None
         suffix = "_2" if self._shrinks else ""
         if inputs is not None:
-            self._conv_dw_1, self._conv_linear_1 = (
-                conv_bn(inputs, inputs, 3, 2, groups=inputs, act=None),
-                conv_bn(inputs, half, act=act),
-            )
+            self._conv_dw_1 = conv_bn(inputs, inputs, 3, 2, groups=inputs, act=None)
+            self._conv_linear_1 = conv_bn(inputs, half, act=act)
         self.add_sublayer(f"_conv_pw{suffix}", conv_bn(inputs or half, half, act=act))
         self.add_sublayer(f"_conv_dw{suffix}", conv_bn(half, half, 3, 1 + self._shrinks, groups=half, act=None))
         self.add_sublayer(f"_conv_linear{suffix}", conv_bn(half, half, act=act))

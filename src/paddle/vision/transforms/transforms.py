@@ -209,12 +209,10 @@ class RandomResizedCrop(BaseTransform):
         keys: Any = None,
     ) -> None:
         super().__init__(keys)
-        self.size, self.scale, self.ratio, self.interpolation = (
-            _pair(size),
-            _span("scale", scale),
-            _span("ratio", ratio),
-            interpolation,
-        )
+        self.size = _pair(size)
+        self.scale = _span("scale", scale)
+        self.ratio = _span("ratio", ratio)
+        self.interpolation = interpolation
 
     def _apply_image(self, image: Picture) -> Picture:
         (height, width), box = F.size_of(image), _random_box(image, self.scale, self.ratio)
@@ -235,13 +233,11 @@ class RandomCrop(BaseTransform):
         keys: Any = None,
     ) -> None:
         super().__init__(keys)
-        self.size, self.padding, self.pad_if_needed, self.fill, self.padding_mode = (
-            _pair(size),
-            padding,
-            pad_if_needed,
-            fill,
-            padding_mode,
-        )
+        self.size = _pair(size)
+        self.padding = padding
+        self.pad_if_needed = pad_if_needed
+        self.fill = fill
+        self.padding_mode = padding_mode
 
     def _apply_image(self, image: Picture) -> Picture:
         if self.padding is not None:
@@ -272,12 +268,10 @@ class RandomErasing(_Sometimes):
         super().__init__(prob, keys)
         if isinstance(value, str) and value != "random":
             raise ValueError(f"RandomErasing: value must be numbers or 'random', not {value!r}")
-        self.scale, self.ratio, self.value, self.inplace = (
-            _span("scale", scale, 0, 0, 1),
-            _span("ratio", ratio, 0, 0),
-            value,
-            inplace,
-        )
+        self.scale = _span("scale", scale, 0, 0, 1)
+        self.ratio = _span("ratio", ratio, 0, 0)
+        self.value = value
+        self.inplace = inplace
 
     def _change(self, image: Picture) -> Picture:
         if (box := _random_box(image, self.scale, self.ratio)) is None:
