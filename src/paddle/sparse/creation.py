@@ -130,5 +130,5 @@ def _guess_shape(crows: Tensor, cols: Tensor) -> tuple[int, ...]:
             matrices = offsets.reshape(count, -1)
             if not matrices[:, 0].any() and (matrices[:, 1:] >= matrices[:, :-1]).all():
                 matrix = (matrices.shape[1] - 1, _extent(cols))
-    return (count, *matrix) if count > 1 else matrix
+                return (count, *matrix) if count > 1 else matrix
     raise ValueError("sparse_csr_tensor: crows must rise from 0 for each matrix")
