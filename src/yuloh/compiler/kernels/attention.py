@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -85,6 +85,11 @@ class _Arguments(NamedTuple):
     least_kept: Any
 
 
+def _rows(start: Pointer, stride: int) -> Callable[[Value, int], Pointer]:
+    """In scratch memory, which a tile may overhang."""
+    return lambda first, r: start + first * stride + r * stride
+
+
 class _Task:
     """One head, and the steps that both passes take on a block of its queries."""
 
@@ -136,15 +141,20 @@ class _Task:
         pitch: int,
         factor: Value | None = None,
     ) -> None:
+        with self.k.loop(0, count) as row:
+            self.fetch_row(source, first + row, size, rows + row * pitch, factor)
+
+    def fetch_row(
+        self, source: tuple[Pointer, Value], row: Value, size: Value, out: Pointer, factor: Value | None = None
+    ) -> None:
         k, (start, stride) = self.k, source
-        with k.loop(0, count) as row:
-            for at, mask in k.vectors(0, size, self.lanes):
-                place = start + (first + row) * stride + at
-                (place + stride * KEYS).prefetch()
-                x = place.load(self.lanes, mask)
-                is_test = x.type.element == BOOL
-                x = k.select(x, k.constant(0.0, self.wide), -math.inf) if is_test else converted(x, self.wide)
-                (rows + row * pitch + at).store(x if factor is None else x * factor)
+        for at, mask in k.vectors(0, size, self.lanes):
+            place = start + row * stride + at
+            (place + stride * KEYS).prefetch()
+            x = place.load(self.lanes, mask)
+            is_test = x.type.element == BOOL
+            x = k.select(x, k.constant(0.0, self.wide), -math.inf) if is_test else converted(x, self.wide)
+            (out + at).store(x if factor is None else x * factor)
 
     def turn(self, source: Pointer, rows: Any, columns: Any, pitch: int, destination: Pointer, new_pitch: int) -> None:
         k, side = self.k, min(self.lanes, 8)
@@ -168,7 +178,7 @@ class _Task:
     def multiply(
         self,
         tile: Tile,
-        left: tuple[Pointer, int, int],
+        left: tuple[Callable[[Value, int], Pointer], int],
         right: tuple[Pointer, int],
         out: tuple[Pointer, int],
         rows: Value,
@@ -177,21 +187,21 @@ class _Task:
         resumes: bool = False,
         decays: Pointer | None = None,
     ) -> None:
-        """A product. Each operand has its strides: by row, and by depth.
+        """A product. The left operand is a function to row `r` of a tile, and a stride along the depth.
 
         If it `resumes`, it adds to `out`, whose columns are first multiplied by their `decays` if there are any.
         """
         k, lanes = self.k, tile.lanes
         with k.loop(0, columns, tile.width) as first, k.loop(0, rows, tile.rows) as row:
-            corner, factors = out[0] + row * out[1] + first, left[0] + row * left[1]
+            corner, starts = out[0] + row * out[1] + first, [left[0](row, r) for r in range(tile.rows)]
             places = [[corner + (r * out[1] + v * lanes) for v in range(tile.vectors)] for r in range(tile.rows)]
             zero = k.constant(0.0, self.wide, lanes)
             sums = [[k.variable(zero) for _ in line] for line in places]
             with k.loop(0, depth) as i:
-                line, column = right[0] + first + i * right[1], factors + i * left[2]
+                line, step = right[0] + first + i * right[1], i * left[1]
                 vectors = [(line + v * lanes).load(lanes) for v in range(tile.vectors)]
-                for r, totals in enumerate(sums):
-                    factor = column[r * left[1]].spread(lanes)
+                for start, totals in zip(starts, sums):
+                    factor = start[step].spread(lanes)
                     for total, vector in zip(totals, vectors):
                         total.set(k.fma(factor, vector, total.get()))
             for v in range(tile.vectors):
@@ -238,26 +248,27 @@ class _Task:
         self, source: tuple[Pointer, Value], size: Value, top: Value, count: Value, turned: Pointer, out: Pointer
     ) -> None:
         """[key][query]: those of a block of keys or values with what each query has in `turned`."""
-        pitch, width = self.form.pitch, self.width
-        self.fetch(source, top, count, size, self.block, pitch)
-        self.multiply(self.form.tile, (self.block, pitch, 1), (turned, width), (out, width), count, size, width)
+        (start, stride), width, rows = source, self.width, _rows(self.block, self.form.pitch)
+
+        def in_place(first: Value, r: int) -> Pointer:
+            return start + (top + self.k.min(first + r, count - 1)) * stride
+
+        if start.element != self.wide:
+            self.fetch(source, top, count, size, self.block, self.form.pitch)
+        left = in_place if start.element == self.wide else rows
+        self.multiply(self.form.tile, (left, 1), (turned, width), (out, width), count, size, width)
 
     def add_weighted(
         self,
-        source: tuple[Pointer, Value],
         size: Value,
-        top: Value,
         count: Value,
         weights: Pointer,
         out: Pointer,
         decays: Pointer | None = None,
     ) -> None:
-        """[feature][query]: add a block of keys or values, each times its weight for the query."""
-        pitch, width = self.form.pitch, self.width
-        self.fetch(source, top, count, size, self.block, pitch)
-        self.multiply(
-            self.form.tile, (self.block, 1, pitch), (weights, width), (out, width), size, count, width, True, decays
-        )
+        """[feature][query]: add the keys or values in `block`, each times its weight for the query."""
+        left, width = (_rows(self.block, 1), self.form.pitch), self.width
+        self.multiply(self.form.tile, left, (weights, width), (out, width), size, count, width, True, decays)
 
     def is_visible(self, top: Value, count: Value) -> Value:
         """Whether the mask leaves any of a block's scores. `score` needs what this fetches."""
@@ -312,6 +323,10 @@ def forward_kernel(k: Kernel, form: Form) -> None:
             t.score(top, count, scores, peaks)
             shifts, sums = t.shifts(peaks), t.variables(0.0)
             with k.loop(0, count) as key:
+                # Between the exponentials, waiting for memory costs nothing.
+                t.fetch_row(t.values, top + key, a.value_size, t.block + key * form.pitch)
+                for at in range(0, form.pitch, 64 // BYTES[form.stored]):
+                    (t.keys[0] + (top + KEYS + key) * t.keys[1] + at).prefetch()
                 for v, place in enumerate(t.vectors(scores + key * width)):
                     weight = functions.decay(place.load(lanes) - shifts[v])
                     sums[v].set(sums[v].get() + weight)
@@ -319,7 +334,7 @@ def forward_kernel(k: Kernel, form: Form) -> None:
             for total, place, old, shift, added in zip(totals, t.vectors(decays), before, shifts, sums):
                 place.store(decay := functions.decay(old - shift))
                 total.set(k.fma(total.get(), decay, added.get()))
-            t.add_weighted(t.values, a.value_size, top, count, scores, mixed, decays)
+            t.add_weighted(a.value_size, count, scores, mixed, decays)
         t.rescale(mixed, a.value_size, t.reciprocals(totals))
         t.deliver(mixed, a.value_size, out)
 
@@ -336,7 +351,7 @@ def backward_kernel(k: Kernel, form: Form, feature_tile: Tile) -> None:
     grad_rows, turned_grad, turned_by_q = t.room(), t.room(), t.room()
 
     def add_outer(weights: Pointer, rows: Pointer, size: Value, count: Value, sums: Pointer) -> None:
-        t.multiply(feature_tile, (weights, width, 1), (rows, pitch), (sums, pitch), count, t.count, size, True)
+        t.multiply(feature_tile, (_rows(weights, width), 1), (rows, pitch), (sums, pitch), count, t.count, size, True)
 
     for sums in (by_k, by_v):
         t.clear(sums, padded * pitch)
@@ -373,7 +388,8 @@ def backward_kernel(k: Kernel, form: Form, feature_tile: Tile) -> None:
                     chance = place.load(lanes) * factors[v]
                     place.store(t.dropped(chance, v, key))
                     other.store(chance * (other.load(lanes) - centers[v]))
-            t.add_weighted(t.keys, a.size, top, count, slopes + top * width, turned_by_q)
+            t.fetch(t.keys, top, count, a.size, t.block, pitch)
+            t.add_weighted(a.size, count, slopes + top * width, turned_by_q)
             add_outer(slopes + top * width, t.rows, a.size, count, by_k + top * pitch)
             add_outer(scores + top * width, grad_rows, a.value_size, count, by_v + top * pitch)
         t.rescale(turned_by_q, a.size, [t.scale] * form.vectors)

@@ -120,9 +120,19 @@ def _moderate_exp(x: Value) -> Value:
     return k.fma(_excess(x, shifted - rounder), power, power)
 
 
+def _exp2_slope(r: float) -> float:
+    return math.log(2) * (1 + r * math.log(2) * _exp_tail(r * math.log(2)))
+
+
 def decay(x: Value) -> Value:
-    """`exp` of what is not positive, with 0 in place of a subnormal result."""
-    return _moderate_exp(x.kernel.max(-88.0 if _is_single(x) else -709.0, x))
+    """`exp` of what is not positive, for weights: its error is small beside 1, and a subnormal result is 0."""
+    k = x.kernel
+    if not _is_single(x):
+        return _moderate_exp(k.max(-709.0, x))
+    x, rounder = k.max(-88.0, x), 1.5 * 2**23 + 127
+    shifted = k.fma(x, math.log2(math.e), rounder)
+    rest = k.fma(x, math.log2(math.e), rounder - shifted)
+    return polynomial(rest, [1.0, *_fit(_exp2_slope, 4, -0.5, 0.5)]) * (shifted.bits(I32) << 23).bits(F32)
 
 
 def expm1(x: Value) -> Value:
