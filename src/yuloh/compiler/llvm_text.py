@@ -251,6 +251,8 @@ class _Renderer:
     def on_settle(self, statement: Statement, x: Value) -> str:
         if x.type.lanes * BYTES[x.type.element] == 64 and not self.kernel.target.has("avx512f"):
             return f"freeze {self.typed(x)}"  # a vector wider than any register
+        if x.type.element == POINTER:
+            return f'call ptr asm "", "=r,0"({self.typed(x)})'
         register = "v" if self.kernel.target.is_x86 else "w"
         return f'call {_type(x.type)} asm sideeffect "", "={register},0"({self.typed(x)})'
 

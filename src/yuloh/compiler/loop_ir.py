@@ -342,7 +342,7 @@ class Kernel:
 
     def settled(self, x: Value) -> Value:
         """`x`, computed here and no later. It stops the code generator from reordering a tile until it spills."""
-        return self.emit("settle", x.type, x) if x.type.lanes >= 4 else x
+        return self.emit("settle", x.type, x) if x.type.lanes >= 4 or x.type.element == POINTER else x
 
     def variable(self, initial: Any) -> Variable:
         return Variable(initial if isinstance(initial, Value) else self.index(initial))

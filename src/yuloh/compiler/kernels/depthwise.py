@@ -5,12 +5,14 @@ It also takes groups of a few channels, several to a vector. Each member in turn
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from yuloh.compiler.kernels.epilogue import Epilogue, Finisher, call_epilogue
 from yuloh.compiler.kernels.images import Image, channel_lanes
 from yuloh.compiler.layout import View
-from yuloh.compiler.loop_ir import F32, Kernel, Value
+from yuloh.compiler.loop_ir import F32, Kernel, Pointer, Value
 from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
 from yuloh.core.strides import Ints
 
@@ -32,6 +34,13 @@ class Arguments(NamedTuple):
     left: Any
 
 
+def _stepping(place: Pointer, stride: Value, positions: Sequence[int]) -> Iterator[Pointer]:
+    """Each address from the one before, since there are too few registers to hold them all."""
+    for before, position in itertools.pairwise([0, *positions]):
+        place = Pointer(place.kernel.settled((place + stride * (position - before)).address), place.element)
+        yield place
+
+
 def depthwise_kernel(k: Kernel, lanes: int, taps: int, step: int, gap: int, members: int) -> None:
     """`taps`, `step` and `gap` are the window's width, and the stride and dilation along a row."""
     task = k.task()
@@ -46,19 +55,25 @@ def depthwise_kernel(k: Kernel, lanes: int, taps: int, step: int, gap: int, memb
         start = first * step - a.left
         columns = {j: k.max(0, k.min(start + j, x.width - 1)) if at_edge else start + j for j in reach}
         inside = {j: columns[j].eq(start + j) for j in reach} if at_edge else {}
+
+        def pixels(line: Pointer) -> Iterator[Pointer]:
+            if at_edge:
+                return (line + columns[j] * x.pixel_stride for j in reach)
+            return _stepping(line + start * x.pixel_stride, x.pixel_stride, reach)
+
         with k.overlapping(a.channels, lanes) as channel, k.loop(top, bottom) as y:
             origin = y * a.row_step - a.top
-            first_tap = (k.max(-origin, 0) + a.row_gap - 1) // a.row_gap
-            last_tap = k.min((k.max(x.height - origin, 0) + a.row_gap - 1) // a.row_gap, weight.height)
             sums = [k.variable(k.constant(0.0, F32, lanes)) for _ in range(_PIXELS)]
-            with k.loop(first_tap, last_tap) as i:
-                line = source + image * x.image_stride + (origin + i * a.row_gap) * x.row_stride + channel
+            with k.loop(0, weight.height) as i, k.when(((row := origin + i * a.row_gap) >= 0) & (row < x.height)):
+                line = source + image * x.image_stride + row * x.row_stride + channel
                 factors = weights + i * weight.row_stride + channel
                 for member in range(members):
                     vectors = [(factors + weight.pixel_stride * tap).load(lanes) for tap in range(taps)]
                     factors += weight.image_stride
-                    for j in reach:
-                        value = (line + columns[j] * x.pixel_stride).load(lanes)
+                    for j, place in zip(reach, pixels(line)):
+                        value = place.load(lanes)
+                        if lanes == 16 and not member:
+                            (place + lanes).prefetch(1)
                         if at_edge:
                             value = k.select(inside[j].spread(lanes), value, 0.0)
                         if members > 1:
@@ -75,14 +90,19 @@ def depthwise_kernel(k: Kernel, lanes: int, taps: int, step: int, gap: int, memb
             ahead += start * x.pixel_stride + channel * (_PIXELS * step)
             for at in range(0, _PIXELS * step * lanes, 16):
                 (ahead + at).prefetch()
-                (ahead + (a.row_step - 1) * x.row_stride + at).prefetch()
+                if step > 1:
+                    (ahead + (a.row_step - 1) * x.row_stride + at).prefetch()
             for at in range(0, _PIXELS * lanes, 16):
                 (line + (first + _PIXELS) * out.pixel_stride + channel * _PIXELS + at).prefetch()
             line += channel
-            # At an edge, pixels past the end land on the last one, which is then stored over them.
-            for pixel in reversed(range(_PIXELS)):
-                column = k.min(first + pixel, out.width - 1) if at_edge else first + pixel
-                (line + column * out.pixel_stride).store(sums[pixel].get())
+            if at_edge:  # pixels past the end land on the last one, which is then stored over them
+                for pixel in reversed(range(_PIXELS)):
+                    (line + k.min(first + pixel, out.width - 1) * out.pixel_stride).store(sums[pixel].get())
+            else:
+                for place, total in zip(
+                    _stepping(line + first * out.pixel_stride, out.pixel_stride, range(_PIXELS)), sums
+                ):
+                    place.store(total.get())
 
     first_band, down = task * a.bands_per_task, (out.height + a.band - 1) // a.band
     with k.flushing_subnormals(), k.loop(first_band, k.min(first_band + a.bands_per_task, a.bands)) as band:
