@@ -159,7 +159,12 @@ def convolve(schedule: Schedule, x: View, weight: View, out: View, geometry: Geo
     left = Matrix(patches, Walk.over(patches, 0, *pixels), depth, patch_groups)
     right = Matrix(weights, weight_depth, Walk.over(weights, 0), weight_groups)
     result = Matrix(out.permuted(*channels_last(rank + 2)), Walk.over(out, 0, *pixels), Walk.over(outs, 1), out_groups)
-    schedule.steps.append(gemm.product(schedule, left, right, result, epilogue, f"conv {window}", may_round=True))
+    step = gemm.product(schedule, left, right, result, epilogue, f"conv {window}", may_round=True)
+    is_pointwise = window == geometry.strides == (1, 1) and not any(geometry.before) and x.shape[2:] == out.shape[2:]
+    banding = step.banding and step.banding._replace(
+        rows_per_line=math.prod(out.shape[3:]), source=x if is_pointwise else None
+    )
+    schedule.steps.append(step._replace(banding=banding))
 
 
 def _spread_pixels(schedule: Schedule, x: View, weight: View, out: View) -> None:

@@ -7,8 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from yuloh.compiler import loops, terms
+from yuloh.compiler.chaining import Chains
 from yuloh.compiler.formulas import ELEMENTS
 from yuloh.compiler.grouping import Group, grouped
+from yuloh.compiler.joining import with_short_joins
 from yuloh.compiler.kernels.epilogue import no_epilogue
 from yuloh.compiler.layout import View
 from yuloh.compiler.lowering import Rule, Rules
@@ -88,14 +90,18 @@ def schedule_graph(schedule: Schedule, graph: Graph, views: dict[Var, View]) -> 
 
     Each output is an input itself, or dense in a buffer of its own.
     """
-    low = _Lowering(schedule, with_narrow_operands(with_turned_products(graph)), dict(views))
+    low = _Lowering(schedule, with_narrow_operands(with_turned_products(with_short_joins(graph))), dict(views))
     results = low.results([None] * len(graph.outputs))
     _emit(low, results)
     return results
 
 
 def _emit(low: VectorLowering, results: Sequence[View]) -> None:
-    for group in grouped(low.steps, {view.buffer for view in results}, loops.VectorGroup):
+    kept = {view.buffer for view in results}
+    groups = grouped(low.steps, kept, loops.VectorGroup)
+    chains = Chains(low.schedule, groups, kept)
+    for group in groups:
+        start = len(low.schedule.steps)
         if group.call is None:
             loops.launch(low.schedule, group)
         elif group.call.matrix is None:
@@ -103,6 +109,7 @@ def _emit(low: VectorLowering, results: Sequence[View]) -> None:
         else:
             out = _reused_output(group, group.call.writes[0], group.call.matrix)
             group.call.run(out, functools.partial(loops.epilogue, low.schedule, group) if group.stores else no_epilogue)
+            chains.add(group, out, start)
 
 
 def _reused_output(group: Group, out: View, matrix: View) -> View:

@@ -26,6 +26,17 @@ _SLAB = "slab"  # the key, among what is derived, of memory for more
 _SLAB_BYTES, _LEAST_SHARED = 16 << 20, 64 << 10
 
 
+class Banding(NamedTuple):
+    """How a convolution's kernel makes some lines of its result, as a stage of a chain."""
+
+    parts: int  # calls that it takes
+    rows_per_line: int = 1
+    source: View | None = None  # if that too is read by lines: `extent` of them for each, from `line * step - before`
+    step: int = 1
+    before: int = 0
+    extent: int = 1
+
+
 class Launch(NamedTuple):
     """A kernel, to be called once for each task, in any order and on any threads."""
 
@@ -34,6 +45,7 @@ class Launch(NamedTuple):
     words: Sequence[int]
     tasks: int
     fault: HostStep | None = None  # of a jump that leaves the plan: the step that then raises the error
+    banding: Banding | None = None
 
 
 class HostStep(NamedTuple):

@@ -9,11 +9,12 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from yuloh.compiler.kernels import chain
 from yuloh.compiler.kernels.epilogue import Epilogue, Finisher, call_epilogue
 from yuloh.compiler.kernels.images import Image, channel_lanes
 from yuloh.compiler.layout import View
 from yuloh.compiler.loop_ir import F32, Kernel, Pointer, Value
-from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
+from yuloh.compiler.schedule import Banding, Launch, Schedule, ceil_div, even_blocks
 from yuloh.core.strides import Ints
 
 _PIXELS = 8
@@ -25,8 +26,8 @@ _EPILOGUE_ELEMENTS = 2048
 class Arguments(NamedTuple):
     channels: Any
     band: Any  # rows, which share their input while it is in the first-level cache
-    bands: Any  # over the whole batch
-    bands_per_task: Any
+    lines: Any  # the rows of the whole batch
+    lines_per_task: Any
     span: Any  # pixels between calls of the epilogue
     row_step: Any
     row_gap: Any
@@ -43,7 +44,7 @@ def _stepping(place: Pointer, stride: Value, positions: Sequence[int]) -> Iterat
 
 def depthwise_kernel(k: Kernel, lanes: int, taps: int, step: int, gap: int, members: int) -> None:
     """`taps`, `step` and `gap` are the window's width, and the stride and dilation along a row."""
-    task = k.task()
+    turn = chain.Turn(k)
     x, weight, out, a = k.arguments(Image), k.arguments(Image), k.arguments(Image), k.arguments(Arguments)
     epilogue = k.rest()
     finisher = Finisher(k, epilogue)
@@ -104,10 +105,14 @@ def depthwise_kernel(k: Kernel, lanes: int, taps: int, step: int, gap: int, memb
                 ):
                     place.store(total.get())
 
-    first_band, down = task * a.bands_per_task, (out.height + a.band - 1) // a.band
-    with k.flushing_subnormals(), k.loop(first_band, k.min(first_band + a.bands_per_task, a.bands)) as band:
-        image, top = band // down, band % down * a.band
-        bottom = k.min(top + a.band, out.height)
+    first_line = turn.task * a.lines_per_task
+    first_line, last_line = turn.rows(first_line, k.min(first_line + a.lines_per_task, a.lines))
+    done = k.variable(first_line)
+    with k.flushing_subnormals(), k.forever():
+        k.leave_if(done.get() >= last_line)
+        image, top = done.get() // out.height, done.get() % out.height
+        bottom = k.min(top + k.min(a.band, last_line - done.get()), out.height)
+        done.set(image * out.height + bottom)
         with k.loop(0, out.width, a.span) as begin:
             end = k.min(begin + a.span, out.width)
             with k.loop(begin, end, _PIXELS) as first:
@@ -133,12 +138,13 @@ def launch(
     """`weight` is [members of a group, channels, height, width]. In all three views the channels are adjacent."""
     batch, channels, height, width = out.shape
     band = even_blocks(height, _BAND if batch * height >= 6 * _BAND else 1)
-    bands = batch * ceil_div(height, band)
-    per_task = even_blocks(bands, _TASK_PRODUCTS // (band * width * weight.size))
+    lines = batch * height
+    per_task = even_blocks(lines, _TASK_PRODUCTS // (band * width * weight.size) * band, band)
     span = max(1, _EPILOGUE_ELEMENTS // (channels * _PIXELS)) * _PIXELS
     images = [word for view in (x, weight, out) for word in Image.of(schedule, view)]
-    words = [*images, channels, band, bands, per_task, span, strides[0], dilations[0], *before, *epilogue(True)]
+    words = [*images, channels, band, lines, per_task, span, strides[0], dilations[0], *before, *epilogue(True)]
     lanes = channel_lanes(schedule, channels)
     function = schedule.function(depthwise_kernel, lanes, weight.shape[3], strides[1], dilations[1], weight.shape[0])
     label = f"depthwise {out.shape} {weight.shape[2:]} {strides}"
-    schedule.steps.append(Launch(label, function, words, ceil_div(bands, per_task)))
+    banding = Banding(1, 1, x, strides[0], before[0], (weight.shape[2] - 1) * dilations[0] + 1)
+    schedule.steps.append(Launch(label, function, words, ceil_div(lines, per_task), banding=banding))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from yuloh.compiler.formulas import ELEMENTS
-from yuloh.compiler.kernels import bands, factors, lookahead, narrow
+from yuloh.compiler.kernels import bands, chain, factors, lookahead, narrow
 from yuloh.compiler.kernels.bands import BAND, COPIED_WORDS
 from yuloh.compiler.kernels.epilogue import Epilogue, Finisher, call_epilogue, no_epilogue
 from yuloh.compiler.kernels.levels import SPAN, Levels
@@ -30,7 +30,7 @@ from yuloh.compiler.kernels.packing import (
 )
 from yuloh.compiler.layout import View, Walk
 from yuloh.compiler.loop_ir import BF16, BYTES, F32, F64, I8, I16, I32, I64, U8, Kernel, Pointer, Value, Variable
-from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
+from yuloh.compiler.schedule import Banding, Launch, Schedule, ceil_div, even_blocks
 from yuloh.compiler.target import PACKING_BYTES
 from yuloh.core.dtypes import int64
 from yuloh.core.spec import Spec
@@ -67,15 +67,16 @@ def _panel_element(tile: Tile, weights: str) -> str:
 
 def gemm_kernel(k: Kernel, tile: Tile, stored: str, reading: str, weights: str) -> None:
     """`stored` is the left operand's element, and `reading` one of the ways that `bands` has to read it."""
-    task, (b, source), a = k.task(), read_blocks(k), k.arguments(Arguments)
+    turn, (b, source), a = chain.Turn(k), read_blocks(k), k.arguments(Arguments)
     course, epilogue = k.arguments(lookahead.Course), k.rest()
     assert k.scratch is not None
     k.is_tight = True
-    width = tile.width
-    first_row = task % a.row_blocks * a.row_block
-    first_column = task // a.row_blocks % b.column_blocks * b.column_block
-    last_row, last_column = k.min(first_row + a.row_block, a.rows), k.min(first_column + b.column_block, b.columns)
-    batch = k.pointer(a.batch_table, I64) + task // a.row_blocks // b.column_blocks * 5
+    width, task = tile.width, turn.task
+    first_row, part = task % a.row_blocks * a.row_block, k.select(turn.is_chained, task, task // a.row_blocks)
+    first_row, last_row = turn.rows(first_row, k.min(first_row + a.row_block, a.rows))
+    first_column = part % b.column_blocks * b.column_block
+    last_column = k.min(first_column + b.column_block, b.columns)
+    batch = k.pointer(a.batch_table, I64) + part // b.column_blocks * 5
     lefts = bands.Rows(k.pointer(a.left, stored) + batch[0], a.left_row_table, a.left_row_stride, last_row)
     results = bands.Rows(k.pointer(a.out, tile.word) + batch[2], a.out_row_table, a.out_row_stride, last_row)
     left = bands.Reader(tile, reading, lefts, k.pointer(a.left_depth_table, I64), a.left_depth, a.left_run)
@@ -347,4 +348,5 @@ def product(
         schedule.function(gemm_kernel, tile, left.element, reading, weights),
         [*packing_words(schedule, right, tile, blocks), *arguments, *course, *epilogue(tile.word == F32)],
         batches * blocks.column_blocks * arguments.row_blocks,
+        banding=Banding(batches * blocks.column_blocks) if lasting and tile.element in (F32, F64, BF16) else None,
     )
