@@ -63,9 +63,10 @@ def multiply_before_upsampling(rewriter: Rewriter, node: Node) -> Var | None:
         return None
 
     def product(source: Var, start: int) -> Var:
-        bounds = {"axes": (1,), "starts": (start,), "ends": (start + source.spec.shape[1],), "strides": (1,)}
+        end = start + source.spec.shape[1]
+        part = rewriter.emit(strided_slice, weight, axes=(1,), starts=(start,), ends=(end,), strides=(1,))
         spec = Spec((*result.shape[:2], *source.spec.shape[2:]), result.dtype)
-        return rewriter.emit(conv, source, rewriter.emit(strided_slice, weight, **bounds), result=spec, **attrs)
+        return rewriter.emit(conv, source, part, result=spec, **attrs)
 
     coarse = rewriter.emit(repeat_pixels, product(repeat.inputs[0], 0 if is_first else total - count), **repeat.attrs)
     return rewriter.emit(ew.add, product(_joined(rewriter, others, 1), count if is_first else 0), coarse)

@@ -193,6 +193,9 @@ class _Renderer:
         given = self.typed(x), self.typed(exponent), self.typed(x), "i16 -1", "i32 4"  # all lanes, the usual rounding
         return self.intrinsic("x86.avx512.mask.scalef.ps.512", _type(x.type), *given)
 
+    def on_pick(self, statement: Statement, table: Value, lanes: Value) -> str:
+        return self.intrinsic("x86.avx512.permvar.sf.512", _type(table.type), self.typed(table), self.typed(lanes))
+
     def on_dot(self, statement: Statement, total: Value, x: Value, y: Value) -> str:
         name, result = statement.detail, _type(total.type)
         if x.type.element == I16:

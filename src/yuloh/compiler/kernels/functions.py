@@ -35,7 +35,7 @@ _FORMATS = {F32: _Format(I32, 23, 127, 9, (-104.0, 89.0)), F64: _Format(I64, 52,
 _EXP_TAIL = [1 / math.factorial(n + 2) for n in range(12)]
 
 
-def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+def polynomial(x: Value, coefficients: Sequence[float | Value]) -> Value:
     """The coefficients start with the constant one."""
     total = x.kernel.coerce(coefficients[-1], x.type)
     for coefficient in reversed(coefficients[:-1]):
@@ -70,12 +70,17 @@ def _halvings(x: Value) -> tuple[Value, Value]:
     return shifted - rounder, shifted.bits(_FORMATS[x.type.element].integer) - _bits_of(rounder, x)
 
 
-def _excess(x: Value, steps: Value) -> Value:
-    """exp(x) / 2**steps - 1, where that is small."""
+def _remainder(x: Value, steps: Value) -> tuple[Value, Value]:
+    """`r` and `tail` such that exp(x) / 2**steps is 1 + r + tail * r**2."""
     k, (high, low) = x.kernel, _FORMATS[x.type.element].ln2
     r = k.fma(steps, -low, k.fma(steps, -high, x))
-    tail = polynomial(r, _fit(_exp_tail, 4, -0.347, 0.347) if _is_single(x) else _EXP_TAIL)
-    return k.fma(tail, r * r, r)
+    return r, polynomial(r, _fit(_exp_tail, 4, -0.347, 0.347) if _is_single(x) else _EXP_TAIL)
+
+
+def _excess(x: Value, steps: Value) -> Value:
+    """exp(x) / 2**steps - 1, where that is small."""
+    r, tail = _remainder(x, steps)
+    return x.kernel.fma(tail, r * r, r)
 
 
 def _reduced_exp(x: Value) -> tuple[Value, Value]:
@@ -89,14 +94,12 @@ def _power_of_two(n: Value) -> Value:
     return ((n + _FORMATS[element].bias) << _FORMATS[element].fraction_bits).bits(element)
 
 
-def _scales_at_once(x: Value) -> bool:
+def _is_avx512(x: Value) -> bool:
     return x.type == Type(F32, 16) and x.kernel.target.has("avx512f")
 
 
 def _scaled(mantissa: Value, n: Value) -> Value:
     """In two steps, so that overflow and subnormal results round as they should."""
-    if _scales_at_once(mantissa):
-        return mantissa.kernel.apply("scale", mantissa, n.to(F32))
     half = n >> 1
     return mantissa * _power_of_two(half) * _power_of_two(n - half)
 
@@ -106,9 +109,15 @@ def _within_exp_range(x: Value) -> Value:
     return x.kernel.min(high, x.kernel.max(low, x))
 
 
+def _exp_in_range(x: Value) -> Value:
+    steps, n = _halvings(x)
+    r, tail = _remainder(x, steps)
+    mantissa = x.kernel.fma(x.kernel.fma(tail, r, 1.0), r, 1.0)
+    return x.kernel.apply("scale", mantissa, steps) if _is_avx512(x) else _scaled(mantissa, n)
+
+
 def exp(x: Value) -> Value:
-    excess, n = _reduced_exp(_within_exp_range(x))
-    return _scaled(excess + 1.0, n)
+    return _exp_in_range(_within_exp_range(x))
 
 
 def _moderate_exp(x: Value) -> Value:
@@ -257,7 +266,11 @@ def tanh(x: Value) -> Value:
     return k.apply("copysign", k.select(size < 0.7, near, far), x)
 
 
-def sigmoid(x: Value, exp: Callable[[Value], Value] = exp) -> Value:
+def _exp_of_negative(x: Value) -> Value:
+    return _exp_in_range(x.kernel.max(_FORMATS[x.type.element].exp_range[0], x))
+
+
+def sigmoid(x: Value, exp: Callable[[Value], Value] = _exp_of_negative) -> Value:
     k = x.kernel
     small = exp(-k.apply("abs", x))
     return k.select(x >= 0.0, 1.0, small) / (small + 1.0)
@@ -280,8 +293,35 @@ def _scaled_erfc(t: float) -> float:
     return math.erfc(x) * math.exp(x * x)
 
 
+_ERF_STEP = 17 / 64  # fifteen of these reach where erf rounds to 1
+
+
+@functools.cache
+def _erf_pieces() -> list[tuple[float, ...]]:
+    """For each power of the distance from a multiple of the step, its coefficient at each of sixteen multiples."""
+
+    def piece(center: float) -> list[float]:
+        def slope(x: float) -> float:
+            return (math.erf(x) - math.erf(center)) / (x - center)
+
+        return [math.erf(center), *_fit(slope, 5, center - _ERF_STEP / 2, center + _ERF_STEP / 2, center)]
+
+    return list(zip(*[piece(i * _ERF_STEP) for i in range(16)]))
+
+
+def _erf_by_pieces(x: Value) -> Value:
+    """Half the work, where a register can hold a table."""
+    k, rounder = x.kernel, 1.5 * 2**23
+    size = k.min(15 * _ERF_STEP, k.apply("abs", x))
+    shifted = k.fma(size, 1 / _ERF_STEP, rounder)
+    tables = [k.emit("pick", x.type, k.constant(table, F32, 16), shifted.bits(I32)) for table in _erf_pieces()]
+    return k.apply("copysign", polynomial(k.fma(shifted - rounder, -_ERF_STEP, size), tables), x)
+
+
 def erf(x: Value) -> Value:
     k = x.kernel
+    if _is_avx512(x):
+        return _erf_by_pieces(x)
     size = k.min(4.0 if _is_single(x) else 6.0, k.apply("abs", x))
     z = size * size
     if _is_single(x):
