@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from decimal import Context, Decimal
@@ -298,15 +299,15 @@ _ERF_STEP = 17 / 64  # fifteen of these reach where erf rounds to 1
 
 @functools.cache
 def _erf_pieces() -> list[tuple[float, ...]]:
-    """For each power of the distance from a multiple of the step, its coefficient at each of sixteen multiples."""
+    """At sixteen multiples of the step: erf, and the coefficients of its slope from there, less 1."""
 
     def piece(center: float) -> list[float]:
         def slope(x: float) -> float:
-            return (math.erf(x) - math.erf(center)) / (x - center)
+            return (math.erf(x) - math.erf(center)) / (x - center) - 1
 
         return [math.erf(center), *_fit(slope, 5, center - _ERF_STEP / 2, center + _ERF_STEP / 2, center)]
 
-    return list(zip(*[piece(i * _ERF_STEP) for i in range(16)]))
+    return list(itertools.zip_longest(*[piece(i * _ERF_STEP) for i in range(16)], fillvalue=0.0))
 
 
 def _erf_by_pieces(x: Value) -> Value:
@@ -314,8 +315,9 @@ def _erf_by_pieces(x: Value) -> Value:
     k, rounder = x.kernel, 1.5 * 2**23
     size = k.min(15 * _ERF_STEP, k.apply("abs", x))
     shifted = k.fma(size, 1 / _ERF_STEP, rounder)
-    tables = [k.emit("pick", x.type, k.constant(table, F32, 16), shifted.bits(I32)) for table in _erf_pieces()]
-    return k.apply("copysign", polynomial(k.fma(shifted - rounder, -_ERF_STEP, size), tables), x)
+    r = k.fma(shifted - rounder, -_ERF_STEP, size)
+    start, *slope = [k.emit("pick", x.type, k.constant(table, F32, 16), shifted.bits(I32)) for table in _erf_pieces()]
+    return k.apply("copysign", start + k.fma(polynomial(r, slope), r, r), x)
 
 
 def erf(x: Value) -> Value:
