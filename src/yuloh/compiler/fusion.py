@@ -10,13 +10,13 @@ from yuloh.compiler import loops, terms
 from yuloh.compiler.chaining import Chains
 from yuloh.compiler.formulas import ELEMENTS
 from yuloh.compiler.grouping import Group, grouped
-from yuloh.compiler.joining import with_short_joins
 from yuloh.compiler.kernels.epilogue import no_epilogue
 from yuloh.compiler.layout import View
 from yuloh.compiler.lowering import Rule, Rules
 from yuloh.compiler.narrowing import with_narrow_operands
 from yuloh.compiler.rules import attention, basics, control, cpu, indexing, pooling, positions
 from yuloh.compiler.schedule import Schedule
+from yuloh.compiler.sparing import with_fewer_passes
 from yuloh.compiler.terms import load
 from yuloh.compiler.turning import with_turned_products
 from yuloh.compiler.vector_lowering import VectorLowering
@@ -90,7 +90,7 @@ def schedule_graph(schedule: Schedule, graph: Graph, views: dict[Var, View]) -> 
 
     Each output is an input itself, or dense in a buffer of its own.
     """
-    low = _Lowering(schedule, with_narrow_operands(with_turned_products(with_short_joins(graph))), dict(views))
+    low = _Lowering(schedule, with_narrow_operands(with_turned_products(with_fewer_passes(graph))), dict(views))
     results = low.results([None] * len(graph.outputs))
     _emit(low, results)
     return results

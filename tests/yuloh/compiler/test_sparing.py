@@ -4,6 +4,7 @@ from kernel_checks import check
 
 from yuloh.devices.cpu import host
 from yuloh.ops import elementwise as ew
+from yuloh.ops import reduce
 from yuloh.ops.conv import conv
 from yuloh.ops.movement import concat, strided_slice
 from yuloh.ops.pool import repeat_pixels
@@ -47,3 +48,13 @@ def test_a_pointwise_convolution_comes_before_upsampling(position):
     *images, weight = normal((2, 17, 4, 5), (2, 6, 8, 15), (20, 29, 1, 1))
     labels = check(function, images, host.target(), [weight])
     assert ("conv (1, 1) 1x40x17x20" in labels) == (position != 1)
+
+
+@pytest.mark.parametrize(("batch", "side", "is_spared"), [(1, 24, True), (1, 6, False), (2, 24, False)])
+def test_a_gate_scales_the_weight_of_a_large_image(batch, side, is_spared):
+    def function(x, weight):
+        return conv(x * ew.sigmoid(reduce.sum(x, axis=(2, 3), keepdim=True) * 0.1), weight, **POINTWISE)
+
+    x, weight = normal((batch, side, side, 19), (5, 19, 1, 1))
+    labels = check(function, [x.transpose(0, 3, 1, 2)], host.target(), [weight])
+    assert any(label.endswith("multiply (5, 19, 1, 1)") for label in labels) == is_spared

@@ -1,4 +1,4 @@
-"""Rewrites that leave a `concat` less to copy."""
+"""Rewrites that spare a pass over an image: a copy into a `concat`, an upsampling, or a scaling of its channels."""
 
 from __future__ import annotations
 
@@ -15,8 +15,9 @@ from yuloh.ops.movement import concat, strided_slice
 from yuloh.ops.pool import repeat_pixels
 
 _LEAST_CHANNELS = 16  # below which the products that are saved cost less than another pass
+_LEAST_RATIO = 64  # of an image's size to a weight's, from which it pays to pack the weight in each run
 
-shorten_joins = Pass("shorten joins")
+spare_passes = Pass("spare passes")
 
 
 def _joined(rewriter: Rewriter, pieces: Sequence[Var], axis: int) -> Var:
@@ -32,7 +33,7 @@ def _cut_from(rewriter: Rewriter, var: Var, axis: int) -> tuple[Var, int]:
     return whole, slice_range(whole.spec.shape[axis], start, end, 1)[0]
 
 
-@shorten_joins.rule(concat)
+@spare_passes.rule(concat)
 def rejoin_slices(rewriter: Rewriter, node: Node) -> Var | None:
     """concat(..., x[:a], x[a:], ...) -> concat(..., x, ...), which whatever computes `x` can write."""
     axis, pieces = node.attrs["axis"], list[Var]()
@@ -44,7 +45,7 @@ def rejoin_slices(rewriter: Rewriter, node: Node) -> Var | None:
     return _joined(rewriter, pieces, axis) if len(pieces) < len(node.inputs) else None
 
 
-@shorten_joins.rule(conv)
+@spare_passes.rule(conv)
 def multiply_before_upsampling(rewriter: Rewriter, node: Node) -> Var | None:
     """conv(concat(repeat_pixels(a), b), w) -> conv(b, w[:, n:]) + repeat_pixels(conv(a, w[:, :n])), if it is pointwise.
 
@@ -72,7 +73,37 @@ def multiply_before_upsampling(rewriter: Rewriter, node: Node) -> Var | None:
     return rewriter.emit(ew.add, product(_joined(rewriter, others, 1), count if is_first else 0), coarse)
 
 
-def with_short_joins(graph: Graph) -> Graph:
-    pieces = [var.node for node in graph.nodes if node.op is concat for var in node.inputs]
-    has_any = any(node is not None and node.op in (strided_slice, repeat_pixels) for node in pieces)
-    return shorten_joins(graph).graph if has_any else graph
+def _gated_image(node: Node) -> tuple[Var, Var] | None:
+    """The factors, if a convolution's operand is one large image times a number for each of its channels."""
+    (x, weight), product = node.inputs, node.inputs[0].node
+    if product is None or product.op is not ew.multiply or node.attrs["groups"] != 1:
+        return None
+    image, gate = product.inputs if product.inputs[0].spec == x.spec else product.inputs[::-1]
+    if (
+        image.spec != x.spec
+        or gate.spec.shape != (1, x.spec.shape[1], *[1] * (x.spec.ndim - 2))
+        or x.spec.shape[0] != 1
+    ):
+        return None
+    is_wide = gate.spec.dtype is weight.spec.dtype and not x.spec.dtype.is_narrow
+    return (image, gate) if is_wide and x.spec.size >= _LEAST_RATIO * weight.spec.size else None
+
+
+@spare_passes.rule(conv)
+def scale_weight_not_image(rewriter: Rewriter, node: Node) -> Var | None:
+    """conv(x * gate, w) -> conv(x, w * gate), as after squeeze-and-excite. It changes rounding."""
+    factors = _gated_image(node)
+    if factors is None or not rewriter.sole_producer(node.inputs[0]):
+        return None
+    (image, gate), weight = factors, node.inputs[1]
+    return rewriter.emit(conv, image, rewriter.emit(ew.multiply, weight, gate), result=node.specs[0], **node.attrs)
+
+
+def _may_spare(node: Node) -> bool:
+    if node.op is concat:
+        return any(var.node is not None and var.node.op in (strided_slice, repeat_pixels) for var in node.inputs)
+    return node.op is conv and _gated_image(node) is not None
+
+
+def with_fewer_passes(graph: Graph) -> Graph:
+    return spare_passes(graph).graph if any(map(_may_spare, graph.nodes)) else graph
