@@ -22,6 +22,7 @@ from yuloh.core.dtypes import DType
 from yuloh.core.op import Op, primitive
 from yuloh.core.spec import Spec
 from yuloh.core.strides import Ints
+from yuloh.core.traced import typical
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.ops import elementwise as ew
 from yuloh.ops import reduce
@@ -138,7 +139,7 @@ class VectorLowering(Lowering):
             source = inner.view if inner.is_plain_load else self.stored(term, view.shape)
             self.call("copy", [source], [view], functools.partial(loops.copy, self.schedule, source, view))
             return view
-        if len(parts) == 1 and view.size >= _LEAST_TURNED:
+        if len(parts) == 1 and typical(view.size) >= _LEAST_TURNED:
             parts = (self.with_turned_loads(term, view),)
         return super().put(view, *parts, combine=combine, is_piece=is_piece)
 

@@ -94,7 +94,7 @@ class PreparedCall:
 
 
 # Every prepared call of every op, with the plans that it has made.
-CALLS: Cache[PreparedCall] = Cache(128 << 20, lambda call: call.nbytes)
+CALLS: Cache[PreparedCall] = Cache(64 << 20, lambda call: call.nbytes)
 
 
 def wants_gradient(operands: Sequence[Any]) -> bool:

@@ -45,7 +45,7 @@ def results_of(name: str, inferred: Spec | Sequence[Spec]) -> tuple[Spec, ...]:
 def broadcast_shapes(name: str, *shapes: Shape) -> Shape:
     result = shapes[0]
     for shape in shapes[1:]:
-        if shape == result or not shape:
+        if not shape or (len(shape) == len(result) and shape == result):  # tuples compare items before lengths
             continue
         pairs = list(zip_longest(reversed(result), reversed(shape), fillvalue=1))
         for left, right in pairs:

@@ -28,7 +28,8 @@ class Line(NamedTuple):
 class Trace:
     """The program. Equal expressions are one value, and a guard is written once."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_loose: bool = False) -> None:
+        self.is_loose = is_loose  # see `typical`
         self.lines: list[Line] = []
         self.thread: int | None = threading.get_ident()
         self._known: dict[str, Any] = {}
@@ -249,6 +250,11 @@ def pin(value: Any) -> Any:
     if type(value) is Traced:
         return value.pinned()
     return tuple.__new__(type(value), map(pin, value)) if isinstance(value, tuple) and is_traced(value) else value
+
+
+def typical(size: Any) -> Any:
+    """A size, for a choice that only affects speed. A loose trace makes it once, with no guard, for all its sizes."""
+    return size.value if type(size) is Traced and size.trace.is_loose else size
 
 
 def larger(x: Any, y: Any) -> Any:

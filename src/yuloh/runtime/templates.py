@@ -15,6 +15,7 @@ from yuloh.core.traced import MARK, Deferred, Trace, Traced
 
 _TRACING_COSTS = 3  # as much as planning this many times
 _MOST_TEMPLATES = 24  # in a family
+_REACH = 4  # a loose template serves sizes within this factor of those that it was traced at
 _LINE_BYTES = 100
 _NUMBERS = (float, complex, np.generic)
 _ATOMS = frozenset([str, type(None), DType])
@@ -25,9 +26,9 @@ class _Template:
     """`bind` takes all the sizes of a family's arguments, and returns the outcome or None if a guard fails."""
 
     def __init__(
-        self, build: Callable[..., Any], arguments: tuple[Any, ...], sizes: list[int], varying: set[int]
+        self, build: Callable[..., Any], arguments: tuple[Any, ...], sizes: list[int], varying: set[int], is_loose: bool
     ) -> None:
-        trace, inputs = Trace(), dict[int, Traced]()
+        trace, inputs = Trace(is_loose), dict[int, Traced]()
         tests, given = [], list[Any]()
         for position, size in enumerate(sizes):
             if position not in varying:
@@ -36,6 +37,8 @@ class _Template:
                 tests.append(f"s{position} != {inputs[size].name}")
             else:
                 inputs[size] = trace.size(f"s{position}", size)
+                if is_loose:
+                    tests.append(f"not {abs(size) // _REACH} <= abs(s{position}) <= {abs(size) * _REACH}")
             given.append(inputs[size] if position in varying else size)
         try:
             writer = _Writer()
@@ -173,9 +176,14 @@ class _Family:
 
 
 class Templates:
-    """Runs planners. One whose sizes keep changing is traced, and from then on its template does the work."""
+    """Runs planners. One whose sizes keep changing is traced, and from then on its template does the work.
 
-    def __init__(self, budget: int) -> None:
+    A template gives what its planner would. If it `is_loose`, it may keep a choice that only affects speed. That is for
+    plans of many ops, in which such choices combine in too many ways; these are also traced ever more rarely.
+    """
+
+    def __init__(self, budget: int, is_loose: bool = False) -> None:
+        self.is_loose = is_loose
         self.families: Cache[_Family] = Cache(budget, lambda family: family.nbytes)
 
     def outcome(self, identity: Hashable, build: Callable[..., Any], *arguments: Any, insists: bool = True) -> Any:
@@ -188,21 +196,22 @@ class Templates:
         _flatten(arguments, form, sizes)
         key = tuple(form)
         family = self.families.get(key) or self.families.put(key, _Family(sizes))
-        family.credit += 1
         templates = family.templates
         for template in templates:
             found = template.bind(*sizes)
             if found is not None:
-                family.price = _TRACING_COSTS
+                if not self.is_loose:
+                    family.credit, family.price = family.credit + 1, _TRACING_COSTS
                 if template is not templates[0]:
                     family.templates = [template, *[other for other in templates if other is not template]]
                 return found[0]
+        family.credit += 1
         family.varying |= {position for position, size in enumerate(sizes) if size != family.first[position]}
         if family.credit <= family.price or not family.varying:
             return build(*arguments) if insists else None
         family.credit, family.price = min(family.credit - family.price, 4 * _TRACING_COSTS), 2 * family.price
         try:
-            template = _Template(build, arguments, sizes, set(family.varying))
+            template = _Template(build, arguments, sizes, set(family.varying), self.is_loose)
         except Exception as error:  # either the call is wrong, and its error must show plain numbers, or it needs ints
             outcome = build(*arguments)
             self.note_untraceable(error)

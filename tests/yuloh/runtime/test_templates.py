@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import paddle
-from yuloh.core.traced import deferred, larger
+from yuloh.core.traced import deferred, larger, typical
 from yuloh.runtime import eager
 from yuloh.runtime.templates import Templates
 
@@ -79,3 +79,24 @@ def test_zeros_of_two_signs_get_their_own_templates():
     for zero in (0.0, -0.0):
         for rows in range(2, 12):
             assert repr(templates.outcome(None, lambda *given: given, rows, zero)) == repr((rows, zero))
+
+
+@pytest.mark.parametrize("is_loose", [False, True])
+def test_only_a_loose_template_keeps_a_choice_of_speed(is_loose):
+    templates = Templates(1 << 20, is_loose)
+
+    def outcome(size):
+        return templates.outcome(None, lambda size: (size, typical(size) > 50, size % 2 == 0), size)
+
+    for size in range(20, 40, 2):
+        outcome(size)
+    assert outcome(60) == (60, not is_loose, True)
+    assert outcome(61) == (61, True, False) and outcome(600) == (600, True, True)
+
+
+def test_a_loose_family_whose_sizes_all_differ_is_traced_ever_more_rarely():
+    templates, built = Templates(1 << 20, is_loose=True), []
+    for size in range(2, 400):
+        for _ in range(2):
+            templates.outcome(None, lambda size: built.append(int(size)) or 0, size, insists=False)
+    assert 0 < len(built) < 10

@@ -34,7 +34,7 @@ from yuloh.compiler.schedule import Banding, Launch, Schedule, ceil_div, even_bl
 from yuloh.compiler.target import PACKING_BYTES
 from yuloh.core.dtypes import int64
 from yuloh.core.spec import Spec
-from yuloh.core.traced import larger, smaller
+from yuloh.core.traced import larger, smaller, typical
 
 # Of the right operand, which should stay in the second-level cache. Processors with AVX-512 have a larger one.
 _PANEL_BLOCK_BYTES, _WIDE_PANEL_BLOCK_BYTES = 256 << 10, 400 << 10
@@ -288,13 +288,14 @@ def product(
         element = multiplied_in(schedule, left.view, right.view, depth if may_round else 0)
         # The tile of a constant must not depend on the rows, or each new size would pack it again.
         # Nor does that of many rows, which hardly overhang, so that changing sizes compile nothing new.
-        tile = choose_tile(schedule.target, BAND if lasting or rows > 4 * BAND else rows, columns, element)
+        height = BAND if lasting or typical(rows) > 4 * BAND else typical(rows)
+        tile = choose_tile(schedule.target, height, typical(columns), element)
     width, multiple = tile.width, SPAN // tile.group if isinstance(right, Levels) else 8
     block_bytes = depth_block_of(ceil_div(depth, tile.group), multiple) * BYTES[tile.word]
     room = _WIDE_PANEL_BLOCK_BYTES if schedule.target.lanes == 16 else _PANEL_BLOCK_BYTES
     column_block = even_blocks(columns, larger(width, room // block_bytes), width)
     tasks = ceil_div(smaller(_TASKS, batches * rows * depth * columns // _TASK_PRODUCTS), batches) if shared_out else 1
-    if rows <= 256:
+    if typical(rows) <= 256:
         column_block = smaller(column_block, even_blocks(columns, larger(64, columns // larger(tasks, 1)), width))
     # Few rows stay in one block, since each block reads the whole right operand, and may pack it.
     least = 48 if lasting or isinstance(right, Packed) else 256
@@ -302,23 +303,27 @@ def product(
     row_block = even_blocks(
         rows, smaller(row_block, larger(256, 8 * _TASK_PRODUCTS // (depth * column_block))), tile.rows
     )
-    if isinstance(right, Matrix) and (lasting or (rows > 2 * row_block and depth * columns <= _MOST_PACKED)):
+    if isinstance(right, Matrix) and (
+        lasting or (typical(rows - 2 * row_block) > 0 and depth * columns <= _MOST_PACKED)
+    ):
         right = packed(schedule, right, tile)
     blocks = cut(tile, depth, columns, column_block, multiple)
     assert COPIED_WORDS * BYTES[tile.word] + column_block * block_bytes <= PACKING_BYTES - _PANEL_BLOCK_BYTES
 
     weights, scales = right[-2:] if isinstance(right, Packed) else ("float32", None)
-    reading = bands.choose_reading(left, tile, is_reused=column_block >= 2 * width)
+    reading = bands.choose_reading(left, tile, is_reused=typical(column_block) >= 2 * width)
     is_repeated = lasting and rows < tile.rows and depth * columns >= _LEAST_TRIMMED  # as in a decoder's loop
-    if reading != "copied" and (is_repeated or depth * columns >= _TASK_PRODUCTS // 4):
-        tile = _trimmed(tile, rows)
+    if reading != "copied" and (is_repeated or typical(depth * columns) >= _TASK_PRODUCTS // 4):
+        tile = _trimmed(tile, typical(rows))
         row_block = ceil_div(row_block, tile.rows) * tile.rows
 
     course = lookahead.Course(0)
     pairs = ceil_div(row_block, tile.rows) * ceil_div(column_block, width) * ceil_div(blocks.depth_block, 2)
     if isinstance(right, Packed):
         course = lookahead.course(column_block * blocks.depth_block * BYTES[_panel_element(tile, weights)], pairs)
-    elif isinstance(right, Matrix) and rows <= row_block and batches == 1 and right.rows.stride is not None:
+    elif (
+        isinstance(right, Matrix) and typical(rows - row_block) <= 0 and batches == 1 and right.rows.stride is not None
+    ):
         size, deep = BYTES[right.element], blocks.depth_block * tile.group
         down, across = right.rows.stride * size, (right.columns.stride or 0) * size
         runs, run, stride = (deep, column_block, down) if across == size else (column_block, deep, across)

@@ -42,6 +42,7 @@ RULES = Rules()
 _ALL = slice(None)
 _CROWD = 128  # terms in one place, beyond which a chain of float32 additions would drift
 _LEAST_SUMMED = 32  # terms, below which adding up a vector's lanes takes most of the time
+_CONVERTED = {BF16: dtypes.bfloat16, U8: dtypes.uint8}  # the elements to which a product's left operand is converted
 _FEW_COLUMNS = 64  # up to which a product converts its left operand only once
 _LEAST_TAKEN = 1 << 14  # elements, below which NumPy is done before a kernel's indices are checked
 
@@ -150,7 +151,7 @@ def _inner_products(low: VectorLowering, node: Node) -> View:
 
 def _as_multiplied(low: VectorLowering, x: Var, element: str, pads: Pads, order: Ints) -> View:
     """A product's left operand as its kernel reads it, so that whatever computes it also converts and pads it."""
-    dtype = {BF16: dtypes.bfloat16, U8: dtypes.uint8}.get(element, x.spec.dtype)
+    dtype = _CONVERTED.get(element, x.spec.dtype)
     if dtype is x.spec.dtype and not any(map(any, pads)):
         return low.memory(x)
     if (key := (x, dtype, pads, order)) not in low.operands:
@@ -166,9 +167,10 @@ def _left_operand(low: VectorLowering, node: Node, right: View, attrs: dict[str,
     """With the attributes that then remain."""
     x, result = node.inputs[0], node.specs[0]
     none = ((0, 0),) * x.spec.ndim
-    if node.op is matrix_product and x.spec.shape[-2] > thin.MOST_ROWS and result.shape[-1] > _FEW_COLUMNS:
+    if node.op is matrix_product:
         element = gemm.multiplied_in(low.schedule, x.spec, right, x.spec.shape[-1])
-        return _as_multiplied(low, x, element, none, tuple(range(x.spec.ndim))), attrs
+        if element in _CONVERTED and x.spec.shape[-2] > thin.MOST_ROWS and result.shape[-1] > _FEW_COLUMNS:
+            return _as_multiplied(low, x, element, none, tuple(range(x.spec.ndim))), attrs
     if node.op is conv and x.spec.shape[1] > convolution.FEW_PLANES and min(map(min, attrs["pads"])) >= 0:
         if direct := convolution.direct_element(low.schedule, x.spec, right, result, _geometry(**attrs)):
             view = _as_multiplied(low, x, direct, (*none[:2], *attrs["pads"]), channels_last(x.spec.ndim))

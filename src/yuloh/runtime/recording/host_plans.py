@@ -42,8 +42,8 @@ class _Seen:
         return 2048 + sum([plan.nbytes for plan in list(self.plans.values())])
 
 
-SEEN: Cache[_Seen] = Cache(64 << 20, lambda seen: seen.nbytes)
-TEMPLATES = Templates(64 << 20)
+SEEN: Cache[_Seen] = Cache(32 << 20, lambda seen: seen.nbytes)
+TEMPLATES = Templates(32 << 20, is_loose=True)
 _SERIALS = itertools.count(1)
 
 
@@ -56,6 +56,7 @@ class Run:
         self._left = segments[::-1]
         self.is_writing = False  # in place, so the segment at hand must not run twice
         self._payoff, self._serial = payoff, next(_SERIALS)
+        self._new: list[_Seen] = []  # at sizes that may never come again
 
     def finish(self) -> None:
         """After an interruption it may be called again, unless it `is_writing`."""
@@ -80,6 +81,8 @@ class Run:
                 self.is_writing = True
                 self._run(segment, plan, calls, operands)
                 self.is_writing = False
+        for seen in self._new:
+            seen.plans = {}
 
     def _run(self, segment: Segment, plan: native.NativePlan | None, calls: Sequence[Any], operands: list[Any]) -> None:
         values = self.values
@@ -96,8 +99,8 @@ class Run:
 
     def _plan(self, form: Form, calls: tuple[Any, ...], seen: _Seen, arrays: list[Any]) -> native.NativePlan | None:
         strides = tuple([array.strides for array in arrays])
-        if strides in seen.plans:
-            return seen.plans[strides]
+        if (known := seen.plans.get(strides)) is not None:
+            return known
         insists = any(call.is_huge for call in calls)
         if seen.latest == self._serial and not seen.plans and not insists:
             return None
@@ -112,7 +115,10 @@ class Run:
             if len(seen.plans) >= _MOST_LAYOUTS:
                 seen.plans.clear()
             seen.plans[strides] = plan
-            SEEN.charge(plan.nbytes)
+            if seen.runs == 1 and not insists:
+                self._new.append(seen)
+            else:
+                SEEN.charge(plan.nbytes)
         return plan
 
 
