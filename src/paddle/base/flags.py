@@ -1,4 +1,4 @@
-"""Paddle's flags. `FLAGS_check_nan_inf` acts; the others tune a runtime that is not here, so they are only kept."""
+"""Paddle's flags. Those about NaN, TF32 and determinism act; the others tune a runtime that is not here."""
 
 from __future__ import annotations
 
@@ -8,9 +8,15 @@ from typing import Any
 
 from yuloh.core import numerics, pending, plugins
 
-_DEFAULTS = {
+_ACTING = {
     "FLAGS_check_nan_inf": False,
     "FLAGS_check_nan_inf_level": 0,
+    "FLAGS_cublas_allow_tf32": False,
+    "FLAGS_cudnn_allow_tf32": True,
+    "FLAGS_cudnn_deterministic": False,
+    "FLAGS_embedding_deterministic": 0,
+}
+_ONLY_KEPT = {
     "FLAGS_allocator_strategy": "auto_growth",
     "FLAGS_eager_delete_tensor_gb": 0.0,
     "FLAGS_enable_pir_api": True,
@@ -19,14 +25,10 @@ _DEFAULTS = {
     "FLAGS_use_mkldnn": False,
     "FLAGS_use_onednn": False,
     "FLAGS_use_cinn": False,
-    "FLAGS_cudnn_deterministic": False,
-    "FLAGS_cublas_allow_tf32": False,
-    "FLAGS_cudnn_allow_tf32": True,
     "FLAGS_use_system_allocator": False,
     "FLAGS_flash_attn_version": 2,
-    "FLAGS_embedding_deterministic": 0,
 }
-_values: dict[str, Any] = dict(_DEFAULTS)
+_values: dict[str, Any] = {**_ACTING, **_ONLY_KEPT}
 
 
 def set_flags(flags: dict[str, Any]) -> None:
@@ -38,8 +40,12 @@ def set_flags(flags: dict[str, Any]) -> None:
             raise ValueError(f"set_flags: {name!r} is no flag; their names start with FLAGS_")
     _values.update(flags)
     pending.flush()  # what was called under the old flags
-    plugins.TF32.update(gemm=bool(_values["FLAGS_cublas_allow_tf32"]), conv=bool(_values["FLAGS_cudnn_allow_tf32"]))
-    numerics.watch(bool(_values["FLAGS_check_nan_inf"]))
+    plugins.ARITHMETIC.update(
+        tf32_gemm=bool(_values["FLAGS_cublas_allow_tf32"]),
+        tf32_conv=bool(_values["FLAGS_cudnn_allow_tf32"]),
+        repeatable=bool(_values["FLAGS_cudnn_deterministic"] or _values["FLAGS_embedding_deterministic"]),
+    )
+    numerics.watch(bool(_values["FLAGS_check_nan_inf"]), warns=bool(_values["FLAGS_check_nan_inf_level"]))
 
 
 def get_flags(flags: str | Sequence[str]) -> dict[str, Any]:
@@ -57,4 +63,10 @@ def globals() -> dict[str, Any]:
     return _values
 
 
-set_flags({"FLAGS_check_nan_inf": os.environ.get("FLAGS_check_nan_inf", "").lower() in ("1", "true")})  # noqa: SIM112
+def _from_text(text: str, kind: type) -> Any:
+    """A flag's value, as the environment spells it."""
+    text = text.strip().lower()
+    return int(text) if kind is int and text.isdecimal() else kind(text in ("1", "t", "true", "y", "yes"))
+
+
+set_flags({name: _from_text(os.environ[name], type(_values[name])) for name in _ACTING if os.environ.get(name)})

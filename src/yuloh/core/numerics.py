@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,8 @@ from yuloh.core.op import Op
 from yuloh.core.state import Proceed, intercept
 from yuloh.core.tensor import Tensor
 
+_warns = False
+
 
 def _check(op: Op, operands: Sequence[Any], attrs: dict[str, Any], proceed: Proceed) -> Any:
     returned = proceed(op, operands, attrs)
@@ -19,13 +22,18 @@ def _check(op: Op, operands: Sequence[Any], attrs: dict[str, Any], proceed: Proc
         if out.dtype.is_inexact and not op.view and not op.kind.copies:
             values = out._storage.array
             if not np.isfinite(values).all():
-                raise RuntimeError(
+                message = (
                     f"FLAGS_check_nan_inf: {op.name} gave {np.isnan(values).sum()} NaN and {np.isinf(values).sum()} "
                     f"infinite elements in its result {out._spec}"
                 )
+                if not _warns:
+                    raise RuntimeError(message)
+                warnings.warn(message, RuntimeWarning, stacklevel=2)
     return returned
 
 
-def watch(on: bool) -> None:
-    """Check the results of every eager op from now on, or stop."""
+def watch(on: bool, warns: bool) -> None:
+    """Check the results of every eager op from now on, or stop. A finding raises, unless it only `warns`."""
+    global _warns
+    _warns = warns
     intercept(_check, on)

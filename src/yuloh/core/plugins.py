@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 
 SETTING = "YULOH_DEVICES"
 ENTRY_POINTS = "yuloh.devices"
-# Whether a GPU may round the float32 operands of these to ten bits.
-TF32 = {"gemm": False, "conv": True}
+# Whether a GPU may round the float32 operands of these to ten bits, and whether it must add in one order at every run.
+ARITHMETIC = {"tf32_gemm": False, "tf32_conv": True, "repeatable": False}
 _BUILT_IN = {"opencl": "yuloh.devices.opencl.device:OpenCLDevice", "cuda": "yuloh.devices.cuda.device:CUDADevice"}
 
 

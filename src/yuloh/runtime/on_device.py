@@ -8,7 +8,7 @@ from typing import Any
 
 from yuloh.core import mutation
 from yuloh.core.op import Op
-from yuloh.core.plugins import TF32, DeclinedError, Device, moved
+from yuloh.core.plugins import ARITHMETIC, DeclinedError, Device, moved
 from yuloh.core.sizes import Dim, Symbol
 from yuloh.core.spec import Spec
 from yuloh.core.state import using
@@ -86,7 +86,7 @@ class DevicePlanner(Planner):
             device._flush()
         situation: Any
         try:
-            situation = sizes, into is None, *TF32.values(), [x.memory._place for x in operands]
+            situation = sizes, into is None, *ARITHMETIC.values(), [x.memory._place for x in operands]
         except AttributeError:  # one is on the host
             situation = None
         last = self._last
@@ -97,7 +97,7 @@ class DevicePlanner(Planner):
             situation = None
             operands = [x if x.device is device else device.resident(x) for x in operands]
         layouts = [storage.memory._layout for storage in operands]
-        key = (sizes, targets, *TF32.values(), *layouts)
+        key = (sizes, targets, *ARITHMETIC.values(), *layouts)
         entry = self.plans.get(key)
         if entry is None:
             graph = specialize(self.graph, self._sized, specs, bound)

@@ -104,8 +104,11 @@ def test_the_nan_check_names_the_first_op_at_fault():
     try:
         with pytest.raises(RuntimeError, match="log gave 1 NaN"):
             paddle.exp(paddle.log(leaf(1) - 2))
+        paddle.set_flags({"FLAGS_check_nan_inf_level": 1})
+        with pytest.warns(RuntimeWarning, match="log gave 1 NaN"):
+            paddle.log(leaf(-1))
     finally:
-        paddle.set_flags({"FLAGS_check_nan_inf": False})
+        paddle.set_flags({"FLAGS_check_nan_inf": False, "FLAGS_check_nan_inf_level": 0})
     assert paddle.log(leaf(-1)).isnan()
 
 

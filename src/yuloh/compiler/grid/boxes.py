@@ -18,6 +18,7 @@ from yuloh.compiler.loop_ir import F64, I64, Value
 from yuloh.compiler.lowering import Rules, always
 from yuloh.compiler.terms import Term, load, where
 from yuloh.core import dtypes
+from yuloh.core.plugins import ARITHMETIC
 from yuloh.graph.ir import Node
 from yuloh.ops import elementwise as ew
 from yuloh.ops.roi import cell_peaks, roi_align, roi_unalign
@@ -101,6 +102,8 @@ def _roi_align(
         return None
     if not x.spec.size:
         return low.number(0, dtype, shape) if is_gradient else None
+    if is_gradient and ARITHMETIC["repeatable"]:
+        return None  # boxes that overlap meet in atomic additions
     corners = low.term(boxes).to(wide)
     is_finite = Term(ew.isfinite, dtypes.bool_, (corners,))
     low.require(is_finite, boxes.spec.shape, "roi_align: a box holds NaN or infinity")

@@ -200,12 +200,12 @@ class CUDADevice(GridDevice):
         return dtype.is_floating_point and dtype.itemsize < 8 and self.multiplies(dtype) and self._dnn is not None
 
     def gemm(self, x: View, y: View, bias: View | None, out: View, work: Callable[[int], View]) -> Call | None:
-        return self._blas.gemm(x, y, bias, out, work, plugins.TF32["gemm"])
+        return self._blas.gemm(x, y, bias, out, work, plugins.ARITHMETIC["tf32_gemm"])
 
     def conv(
         self, op: Op, a: View, b: View, out: View, geometry: dict[str, Any], work: Callable[[int], View]
     ) -> Call | None:
-        return self._dnn.conv(op, [a, b, out], geometry, work, plugins.TF32["conv"])  # type: ignore[no-any-return]
+        return self._dnn.conv(op, [a, b, out], geometry, work)  # type: ignore[no-any-return]
 
     def attention(self, views: AttentionViews, scale: float, causal: bool, work: Callable[[int], View]) -> Call | None:
         return self._dnn.attention(views, scale, causal, work) if self.architecture >= 80 and self._dnn else None

@@ -16,6 +16,7 @@ from yuloh.compiler.grid.lowering import AttentionViews  # noqa: E402
 from yuloh.compiler.layout import View, channels_last  # noqa: E402
 from yuloh.compiler.terms import Call  # noqa: E402
 from yuloh.core.op import Op  # noqa: E402
+from yuloh.core.plugins import ARITHMETIC  # noqa: E402
 from yuloh.core.strides import dense_strides  # noqa: E402
 from yuloh.ops.conv import conv, conv_by_input  # noqa: E402
 
@@ -35,14 +36,12 @@ class Dnn:
         self._stream = 0
         self._graphs: dict[Hashable, Any] = {}
 
-    def conv(
-        self, op: Op, views: list[View], geometry: dict[str, Any], work: Callable[[int], View], tf32: bool
-    ) -> Call | None:
+    def conv(self, op: Op, views: list[View], geometry: dict[str, Any], work: Callable[[int], View]) -> Call | None:
         """The two operands and the result are dense, with their channels last."""
         if any(view.offset * view.dtype.itemsize % 16 for view in views):
             return None
-        key = (op, tf32, views[0].dtype, *[view.shape for view in views], *geometry.values())
-        graph = self._kept(key, lambda: self._convolution(op, views, tf32, **geometry))
+        key = (op, views[0].dtype, *[view.shape for view in views], *geometry.values())
+        graph = self._kept(key, lambda: self._convolution(op, views, **geometry))
         return graph and self._call(op.name, graph, views[:2], views[2:], work)
 
     def attention(self, views: AttentionViews, scale: float, causal: bool, work: Callable[[int], View]) -> Call | None:
@@ -52,6 +51,7 @@ class Dnn:
         return graph and self._call("attention", graph, views.reads, views.writes, work)
 
     def _kept(self, key: Hashable, build: Callable[[], Any]) -> Any:
+        key = (key, *ARITHMETIC.values())
         if key not in self._graphs:
             if len(self._graphs) >= _GRAPHS_KEPT:
                 self._graphs.clear()
@@ -78,6 +78,7 @@ class Dnn:
         if views.dropout:
             options["dropout"] = tuple(itertools.islice(given, 3 if views.grads else 2))
         if views.grads:
+            options["use_deterministic_algorithm"] = ARITHMETIC["repeatable"]
             results = graph.sdpa_backward(**dict(zip(("o", "stats", "dO"), given)), **options)
         else:
             results = graph.sdpa(generate_stats=views.totals is not None, **options)
@@ -85,7 +86,7 @@ class Dnn:
             described(view, tensor)
         return self._built(graph, [], [])
 
-    def _convolution(self, op: Op, views: list[View], tf32: bool, strides: Any, pads: Any, dilations: Any) -> Any:
+    def _convolution(self, op: Op, views: list[View], strides: Any, pads: Any, dilations: Any) -> Any:
         kind, shapes = TYPES[views[0].dtype.label], [view.shape for view in views]
         if len(strides) == 1:  # cuDNN takes two or three axes
             shapes = [(*shape[:2], 1, shape[2]) for shape in shapes]
@@ -99,13 +100,15 @@ class Dnn:
         out.set_output(True).set_dim(list(shapes[2])).set_stride(steps[2]).set_data_type(kind).set_uid(3)
         notes = cudnn.numerical_note
         refused = [notes.DOWN_CONVERT_INPUTS, notes.REDUCED_PRECISION_REDUCTION]
-        if kind == cudnn.data_type.FLOAT and not tf32:
+        if kind == cudnn.data_type.FLOAT and not ARITHMETIC["tf32_conv"]:
             refused.append(notes.TENSOR_CORE)
         return self._built(graph, refused, [cudnn.behavior_note.RUNTIME_COMPILATION])
 
     @staticmethod
     def _built(graph: Any, numerics: list[Any], behaviours: list[Any]) -> Any:
         """The graph with its likeliest plan that has none of these notes, or None."""
+        if ARITHMETIC["repeatable"]:
+            numerics = [*numerics, cudnn.numerical_note.NONDETERMINISTIC]
         try:
             graph.validate()
             graph.build_operation_graph()

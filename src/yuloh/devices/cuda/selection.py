@@ -9,6 +9,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from yuloh.core.plugins import ARITHMETIC
+
 _MOST_PAIRS = 1 << 25  # of boxes, compared at once
 
 
@@ -23,7 +25,7 @@ def _repeated_positions(xp: Any, repeats: Any) -> Any:
 
 
 def _bincount(xp: Any, x: Any, weights: Any, *, minlength: int) -> Any:
-    if x.min() < 0:
+    if x.min() < 0 or (weights is not None and ARITHMETIC["repeatable"]):
         return None
     return xp.bincount(x.astype("int64"), None if weights is None else weights.astype("float64"), minlength)
 

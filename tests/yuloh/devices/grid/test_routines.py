@@ -8,6 +8,7 @@ import paddle
 import paddle.nn.functional as F
 from paddle import testing
 from paddle.vision import ops
+from yuloh.core import routing
 
 pytestmark = [pytest.mark.usefixtures("gpu"), pytest.mark.filterwarnings("error:gpu has no kernel")]
 
@@ -60,3 +61,40 @@ def test_bad_alignments_are_reported(label, frames, message):
     given = [normal(5, 1, 4, dtype="float64"), np.array([[1, label]], "int32"), np.array([frames]), np.array([2])]
     with pytest.raises(ValueError, match=message):
         F.ctc_loss(*[paddle.to_tensor(x, place="gpu") for x in given]).numpy()
+
+
+@pytest.fixture(params=["FLAGS_cudnn_deterministic", "FLAGS_embedding_deterministic"])
+def repeatable(request):
+    before = paddle.get_flags(request.param)
+    yield lambda: paddle.set_flags({request.param: 1})
+    paddle.set_flags(before)
+
+
+def test_a_repeatable_lookup_adds_its_gradient_in_order_without_atomics(gpu, repeatable, monkeypatch):
+    rng = np.random.default_rng(0)
+    ids, grad = rng.integers(0, 3, (50, 40)), rng.standard_normal((50, 40, 5), "float32")
+    wanted = np.zeros((4, 5), "float32")
+    np.add.at(wanted, ids, grad)
+
+    def gradient():
+        with paddle.device_guard("gpu"):
+            table = paddle.to_tensor(wanted * 0, stop_gradient=False)
+            return paddle.grad(F.embedding(paddle.to_tensor(ids), table), table, paddle.to_tensor(grad))[0].numpy()
+
+    np.testing.assert_allclose(gradient(), wanted, atol=1e-3)  # and its plan must not serve the next call
+    names, launcher = [], gpu.launcher
+    monkeypatch.setattr(gpu, "launcher", lambda kernel, x: names.append(x.program.name) or launcher(kernel, x))
+    repeatable()
+    np.testing.assert_array_equal(gradient(), wanted)
+    assert "yuloh_in_order" in names
+
+
+def test_repeatable_scatters_give_the_hosts_results(repeatable):
+    repeatable()
+    x, ids = normal(3, 4, 5, dtype="float32"), np.array([3, -1, 0, 3, 3])
+    agree(lambda x, ids: paddle.index_select(x.transpose([2, 1, 0]), ids % 4, 1), x, ids)
+    agree(lambda x, ids: x[:, ids, ids] + x[ids[2]].sum(), x, ids)
+    agree(lambda x, ids: x.put_along_axis(ids[None, None] % 5, x, 2, "multiply"), x, ids)
+    with pytest.warns(UserWarning, match="roi_unalign, so it runs on the host"):
+        routing._warned.discard(("gpu", "roi_unalign"))
+        agree(lambda *given: ops.roi_align(*given, 2), normal(3, 2, 9, 11), BOXES, COUNTS)
