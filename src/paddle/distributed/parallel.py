@@ -128,6 +128,8 @@ class DataParallel(Wrapper):
     ['weight', 'bias']
     """
 
+    _owned: set[Tensor] | None = None  # the parameters whose gradients this rank keeps, if not all
+
     def __init__(
         self,
         layers: Layer,
@@ -153,14 +155,20 @@ class DataParallel(Wrapper):
 
     def init_reducer(self) -> None:
         """Sort the parameters that are trainable now into buckets."""
-        self._reducer = Reducer(self._shared_parameters(), self.group, self.comm_buffer_size)
+        if hasattr(self, "_reducer"):
+            self._reducer.unwatch()
+        self._reducer = Reducer(self._shared_parameters(), self.group, self.comm_buffer_size, self._owned)
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         outputs = self._layers(*inputs, **kwargs)
-        if self.group.nranks > 1 and self.grad_need_sync and STATE.grad_enabled and STATE.recorder is None:
-            if list(map(id, self._shared_parameters()[::-1])) != list(map(id, self._reducer.params)):
-                self.init_reducer()
-            self._reducer.watch(outputs)
+        if self.group.nranks == 1 or not STATE.grad_enabled or STATE.recorder is not None:
+            return outputs
+        if not self.grad_need_sync:
+            self._reducer.unwatch()
+            return outputs
+        if list(map(id, self._shared_parameters()[::-1])) != list(map(id, self._reducer.params)):
+            self.init_reducer()
+        self._reducer.watch(outputs)
         return outputs
 
     @contextmanager

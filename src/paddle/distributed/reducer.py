@@ -42,7 +42,7 @@ class _Outputs(tape.Node):
 
 
 class Reducer:
-    """After a backward pass through outputs that it `watch`es, each gradient is the mean of the ranks' gradients.
+    """After the backward pass of a forward one that it `watch`es, each gradient is the mean of the ranks' gradients.
 
     A parameter that only some ranks used counts as zero on the others. With `kept`, a rank ends up with only those
     parameters' gradients.
@@ -54,6 +54,7 @@ class Reducer:
         self.buckets = transfer.buckets(self.params, limit)
         self.end = tape.Node(())
         self.end.serial, self.end.hooks = next(_ages), {0: [self._finish]}
+        self.expecting: list[list[tape.Hook]] = []  # the parameters' hooks, while `_reached` is among them
         self._reset()
 
     def _reset(self) -> None:
@@ -70,6 +71,24 @@ class Reducer:
         node.begin = self._begin
         for index, x in enumerate(tensors):
             tape.attach(x, (node, index))
+        if not self.expecting:
+            self.expecting = [backward.hooks_of(param) for param in self.params]
+            for hooks in self.expecting:
+                hooks.append(self._reached)
+
+    def unwatch(self) -> None:
+        """Leave alone a pass that reaches the parameters, unless it comes through outputs that were watched."""
+        while self.expecting:
+            self.expecting.pop().remove(self._reached)
+
+    def _reached(self, grad: Tensor) -> None:
+        """A pass can miss the outputs, as when they are a distribution, or the model keeps its loss."""
+        if backward.end_with(self._finish_if_begun):
+            self._begin(self.end)
+
+    def _finish_if_begun(self) -> None:
+        if self.hooked:
+            self._finish()
 
     def _begin(self, outputs: tape.Node) -> None:
         """The pass visits nodes youngest first, so each parameter is given an age just above that of its first use."""
@@ -126,6 +145,7 @@ class Reducer:
                 self.means[param] = self.means[param] + mean if param in self.means else mean
 
     def _finish(self, _: Tensor | None = None) -> None:
+        self.unwatch()
         for leaf, serial, hooks, hook in self.hooked:
             leaf.serial = serial
             hooks.remove(hook)

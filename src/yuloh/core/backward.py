@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
 from collections.abc import Callable, Collection, Sequence
 from heapq import heappop, heappush, heapreplace
@@ -18,6 +19,13 @@ from yuloh.core.tensor import Tensor, wrap
 Seeds = Sequence[tuple[Tensor, Tensor]]  # outputs, each with its gradient
 
 
+class _Pass(threading.local):
+    last_steps: dict[Callable[[], None], None] | None = None  # of the outermost `backward` that is running
+
+
+_PASS = _Pass()
+
+
 def backward(seeds: Seeds, *, retain: bool = False, create_graph: bool = False) -> None:
     """Add to the gradient of every leaf, and of every tensor that retains one."""
     taken = {grad._storage.owner for _, grad in seeds}
@@ -29,9 +37,23 @@ def backward(seeds: Seeds, *, retain: bool = False, create_graph: bool = False) 
                 grad = grads[index] if index in grads else zeros(tensor._spec)
                 _accumulate(tensor, grad, taken, shared=not node.is_leaf or node.hooks is not None)
 
-    with using(grad_enabled=create_graph, autocast=None):
-        _walk(seeds, deliver, None, (), retain)
+    outer = _PASS.last_steps
+    _PASS.last_steps = last_steps = {} if outer is None else outer
+    try:
+        with using(grad_enabled=create_graph, autocast=None):
+            _walk(seeds, deliver, None, (), retain)
+            for step in last_steps if outer is None else ():
+                step()
+    finally:
+        _PASS.last_steps = outer
     pending.end_backward()
+
+
+def end_with(step: Callable[[], None]) -> bool:
+    """Have the `backward` that is running call `step` once, at its end. Returns whether one is running."""
+    if _PASS.last_steps is not None:
+        _PASS.last_steps[step] = None
+    return _PASS.last_steps is not None
 
 
 def gradients(

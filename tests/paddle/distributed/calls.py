@@ -134,6 +134,27 @@ def unused_parameters():
     assert [None if x.grad is None else x.grad.item() for x in model.parameters()] == [1, 2, None]
 
 
+def outputs_that_hide_their_tensors():
+    class Policy(nn.Linear):
+        def forward(self, x):
+            return paddle.distribution.Normal(super().forward(x), 1.0)
+
+    def gradient_after_a_pass(model):
+        model(T([[RANK + 1.0]])).mean.sum().backward()
+        return layer.weight.grad
+
+    model = paddle.DataParallel(layer := Policy(1, 1))
+    assert paddle.grad(model(T([[RANK + 1.0]])).mean, layer.weight)[0].item() == RANK + 1
+    with model.no_sync():
+        assert gradient_after_a_pass(model).item() == RANK + 1
+    assert gradient_after_a_pass(model).item() == 4
+    layer = Policy(1, 1, bias_attr=False)
+    model, *_ = dist.sharding.group_sharded_parallel(layer, paddle.optimizer.SGD(1.0, layer.parameters()), "os_g")
+    for total in (2, 4):
+        grad = gradient_after_a_pass(model)
+        assert grad.item() == total if RANK == 0 else grad is None
+
+
 def overlap():
     model = paddle.DataParallel(nn.Sequential(*[nn.Linear(2, 2) for _ in range(4)]), comm_buffer_size=0)
     for _ in range(2):
@@ -196,7 +217,8 @@ def loader_workers():
 
 
 SCENARIOS = [reductions, messages, movements, long_messages, objects_and_groups, synchronized_norm]
-SCENARIOS += [unused_parameters, overlap, overflow_on_one_rank, loader_workers, layouts, fully_sharded]
+SCENARIOS += [unused_parameters, outputs_that_hide_their_tensors, overlap, overflow_on_one_rank, loader_workers]
+SCENARIOS += [layouts, fully_sharded]
 
 if __name__ == "__main__":
     dist.init_parallel_env()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from paddle.distributed.fleet.meta_optimizers.dygraph_optimizer.dygraph_sharding_optimizer import OwnedOptimizer
 from paddle.distributed.parallel import DataParallel
-from paddle.distributed.reducer import Reducer
 from paddle.nn import Layer
 
 
@@ -14,9 +13,6 @@ class GroupShardedStage2(DataParallel):
     def __init__(self, layer: Layer, sharding_optimizer: OwnedOptimizer, buffer_max_size: int = 1 << 23) -> None:
         vars(self)["_owned"] = sharding_optimizer._owned
         super().__init__(layer, None, buffer_max_size / (1 << 20), group=sharding_optimizer._group)
-
-    def init_reducer(self) -> None:
-        self._reducer = Reducer(self._shared_parameters(), self.group, self.comm_buffer_size, self._owned)
 
     def _set_reduce_overlap(self, reduce_overlap: bool) -> None:
         """A hint. Reduction always overlaps the backward pass."""
