@@ -9,6 +9,7 @@ from paddle import autograd, version
 from paddle._lazy import lazy_attributes as _lazy_attributes
 from paddle._lazy import lazy_dir as _lazy_dir
 from paddle.autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
+from paddle.base.flags import get_flags, set_flags  # at once, as it reads the environment
 from paddle.base.framework import in_dynamic_mode
 from paddle.base.places import CPUPlace, CUDAPinnedPlace, CUDAPlace, CustomPlace, XPUPinnedPlace, XPUPlace
 from paddle.framework.dtype import finfo, get_default_dtype, iinfo, set_default_dtype
@@ -61,7 +62,6 @@ __getattr__ = _lazy_attributes(
         "paddle.base": "core",
         "paddle.base.data_feeder": "check_shape",
         "paddle.base.framework": "disable_signal_handler",
-        "paddle.base.flags": "get_flags set_flags",
         "paddle.compat.proxy": "disable_compat enable_compat use_compat_guard",
         "paddle.device": """
             Event Stream device_guard get_cudnn_version get_default_device get_device is_compiled_with_cinn

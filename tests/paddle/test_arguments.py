@@ -69,6 +69,8 @@ def test_numpy_may_ask_for_no_copy():
     ("call", "words"),
     [
         (lambda: paddle.static.auc(paddle.ones([2, 2]), paddle.ones([2, 1], "int64"), topk=2), "topk"),
+        (lambda: paddle.static.auc(paddle.ones([2, 2]), paddle.ones([2, 1], "int64"), "pr"), "curve"),
+        (lambda: paddle.scatter(paddle.ones([2]), paddle.arange(1), paddle.ones([1]), reduce="add"), "reduce"),
         (lambda: paddle.vision.models.resnet.BasicBlock(4, 4, groups=2), "groups"),
         (lambda: paddle.ones([2]).random_(generator=object()), "generator"),
         (lambda: F.conv2d(paddle.ones([1, 1, 6, 6]), paddle.ones([1, 1, 3, 3]), dilation=3), "does not fit"),

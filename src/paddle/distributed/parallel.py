@@ -128,6 +128,7 @@ class DataParallel(Wrapper):
     ['weight', 'bias']
     """
 
+    _reducer: Reducer
     _owned: set[Tensor] | None = None  # the parameters whose gradients this rank keeps, if not all
 
     def __init__(

@@ -153,12 +153,19 @@ class Optimizer:
             raise TypeError(f"set_lr: needs a float, not {value!r}")
         if isinstance(self._learning_rate, LRScheduler):
             raise RuntimeError("set_lr: a scheduler controls the learning rate; replace it with set_lr_scheduler")
+        self._forget_given_rate()
         self._learning_rate = float(value)
 
     def set_lr_scheduler(self, scheduler: LRScheduler) -> None:
         if not isinstance(scheduler, LRScheduler):
             raise TypeError(f"set_lr_scheduler: needs an LRScheduler, not {scheduler!r}")
+        self._forget_given_rate()
         self._learning_rate = scheduler
+
+    def _forget_given_rate(self) -> None:
+        """A tensor that was given as the rate is the caller's, so the next rate must not be written into it."""
+        if self._rate is self._learning_rate:
+            self._rate = None
 
     def _global_learning_rate(self, program: Any = None) -> Any:
         return self._rate
@@ -380,7 +387,8 @@ class Optimizer:
         """Pairs of parameter and gradient: added to the Program of `loss`, or else left by `loss.backward()`."""
         params = parameters or self._parameters() or None
         if not loss.is_symbolic:
-            return _with_gradients(params or ())
+            skipped = {getattr(x, "name", x) for x in no_grad_set or ()}
+            return _with_gradients(param for param in params or () if not skipped or param.name not in skipped)
         from paddle.static.backward import append_backward  # static mode loads on first use
 
         return append_backward(loss, params, no_grad_set, callbacks)

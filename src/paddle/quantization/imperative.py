@@ -168,7 +168,7 @@ def _replace(parent: nn.Layer, twin_of: Callable[[nn.Layer], Any], done: dict[nn
 def _fold_norms(model: nn.Layer, pairs: Sequence[Sequence[str]] | None) -> None:
     """Fold each batch norm into its layer: by default, into a convolution that is just before it in a chain."""
     named = dict(model.named_sublayers(include_self=True))
-    chains = [list(layer.children()) for layer in named.values() if isinstance(layer, nn.Sequential)]
+    chains = [list(layer) for layer in named.values() if isinstance(layer, nn.Sequential)]
     found = [
         pair
         for chain in chains

@@ -41,6 +41,8 @@ def auc(
 
     The score is the last column of `input`.
     """
+    if curve not in ("ROC", "PR"):
+        raise ValueError(f"auc: curve must be 'ROC' or 'PR', not {curve!r}")
     if topk != 1:
         raise NotImplementedError(f"auc: ranks one score for each sample, so topk must be 1, not {topk}")
     scores = input[:, -1]

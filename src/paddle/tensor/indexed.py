@@ -178,6 +178,8 @@ def scatter(
         return write_to(out, _scatter_like_torch(x, dim, index, src, reduce))
     if isinstance(index, int) and isinstance(updates, Tensor):
         return write_to(out, _scatter_like_torch(x, index, updates, overwrite if src is None else src, reduce or name))
+    if src is not None or reduce is not None:
+        raise ValueError("scatter: src, value and reduce go with dim; to add the rows that meet, pass overwrite=False")
     return write_to(
         out, change_at(x, [index], 0, lambda x, at: indexing.scatter(x, at, updates, overwrite=bool(overwrite)))
     )

@@ -221,7 +221,7 @@ def _edges(op: str, x: Tensor, bins: int, low: float, high: float) -> Tensor:
     if not isinstance(bins, int) or bins < 1 or low > high or abs(low) + abs(high) == float("inf"):
         raise DTypeError(f"{op}: bins ({bins}) must be a positive integer, and [{low}, {high}] a finite range")
     ends = [as_operand(end, dtypes.float64) for end in (low, high)]
-    if low == high == 0 and x.spec.size != 0:
+    if low == high and (low == 0 or op == "histogram") and x.spec.size != 0:
         ends = [
             ew.to(extreme(movement.flat(x), axis=(0,), keepdim=False), dtypes.float64)
             for extreme in (reduce.min, reduce.max)

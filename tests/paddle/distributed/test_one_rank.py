@@ -14,6 +14,7 @@ from paddle.distributed.fleet import meta_parallel as mp
 from paddle.distributed.fleet.meta_parallel.pipeline_parallel import schedule
 from paddle.distributed.fleet.utils import mix_precision_utils, recompute
 from paddle.distributed.optimizers import OptimizerWrapper, SharedNormClip
+from paddle.incubate.distributed.fleet import recompute_sequential
 from paddle.nn import functional as F
 from yuloh.collectives import job
 
@@ -70,6 +71,11 @@ def test_recompute_runs_again_with_the_same_random_numbers():
         paddle.seed(1)
         grads.append((paddle.grad(call(layer, x), layer[0].weight)[0].tolist(), paddle.rand([]).item()))
     assert (grads[0], len(runs)) == (grads[1], 3)
+
+
+def test_a_recomputed_sequence_runs_a_shared_layer_each_time():
+    layer, x = nn.Linear(1, 1, nn.initializer.Constant(2.0), False), paddle.to_tensor([1.0], stop_gradient=False)
+    assert recompute_sequential({"segments": 2}, nn.Sequential(layer, layer, layer), x).item() == 8
 
 
 def test_recompute_refuses_a_function_that_changes():

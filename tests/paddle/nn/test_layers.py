@@ -186,3 +186,20 @@ def test_a_sequence_longer_than_its_declared_maximum_is_refused():
     x, starts = paddle.ones([4, 1, 2]), paddle.to_tensor([0, 3, 4])
     with pytest.raises(ValueError, match="max_seqlen"):
         paddle.nn.functional.flash_attention.flash_attn_unpadded(x, x, x, starts, starts, 3, 2, 1.0)
+
+
+@pytest.mark.parametrize("name", ["weight_ih_l0", "weight_hh_l0_reverse"])
+def test_a_recurrent_layer_finds_its_weights_among_other_parameters(name):
+    layer, x = nn.LSTM(3, 3, 2, "bidirect"), paddle.randn([1, 2, 3])
+    wanted = layer(x)[0]
+    layer.gate = layer.create_parameter([3, 3])
+    nn.utils.weight_norm(layer, name)
+    np.testing.assert_allclose(found := layer(x)[0], wanted, atol=1e-6)
+    found.sum().backward()
+    assert getattr(layer, f"{name}_g").grad.abs().sum() > 0
+
+
+def test_a_shared_batch_norm_is_synchronized_under_each_name():
+    norm = nn.BatchNorm1D(2)
+    first, second = nn.SyncBatchNorm.convert_sync_batchnorm(nn.Sequential(norm, norm))
+    assert first is second and type(second) is nn.SyncBatchNorm

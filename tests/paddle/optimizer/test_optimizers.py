@@ -76,3 +76,21 @@ def test_loaded_state_is_saved_again_for_a_parameter_that_has_had_no_gradient():
     assert (len(second), second["master_weights"].keys()) == (len(first), first["master_weights"].keys())
     powers = [x.item() for key, x in stepped(weights, second).items() if "beta1_pow" in key]
     assert powers == pytest.approx([0.9**4, 0.9**3])
+
+
+@pytest.mark.parametrize("by_name", [False, True])
+def test_minimize_leaves_out_the_no_grad_set(by_name):
+    layer = nn.Linear(1, 1, nn.initializer.Constant(0.0))
+    (loss := layer(paddle.ones([1])).sum()).backward()
+    optimizer.SGD(1.0, layer.parameters()).minimize(loss, no_grad_set={layer.bias.name if by_name else layer.bias})
+    assert (layer.weight.item(), layer.bias.item()) == (-1, 0)
+
+
+def test_a_new_rate_is_not_written_into_the_tensor_that_gave_the_old():
+    layer, rate = nn.Linear(1, 1), paddle.to_tensor(1.0)
+    sgd = optimizer.SGD(rate, layer.parameters())
+    layer(paddle.ones([1])).sum().backward()
+    sgd.step()
+    sgd.set_lr(0.5)
+    sgd.step()
+    assert (rate.item(), layer.bias.item()) == (1, -1.5)

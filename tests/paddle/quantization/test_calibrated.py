@@ -76,6 +76,13 @@ def test_a_layer_is_folded_and_calibrated(net, tmp_path):
     assert not any("batch_norm" in op for op in ops(tmp_path / "model.json"))
 
 
+def test_a_norm_is_not_folded_across_a_shared_activation():
+    relu, x = nn.ReLU(), paddle.to_tensor(X)
+    net = nn.Sequential(relu, nn.Conv2D(1, 2, 3), relu, nn.BatchNorm2D(2)).eval()
+    net[3]._mean.fill_(1)
+    np.testing.assert_allclose(quantization.ImperativePTQ().quantize(net, fuse=True)(x), net(x), atol=1e-5)
+
+
 @pytest.mark.parametrize("onnx_format", [False, True])
 def test_a_layer_is_trained_with_rounding(onnx_format, net, tmp_path):
     qat = quantization.ImperativeQuantAware(weight_quantize_type="channel_wise_abs_max", onnx_format=onnx_format)

@@ -176,6 +176,10 @@ def test_counts_beyond_the_data_give_nothing_at_once():
     assert (x.diff(2**40).shape, x.combinations(2**40).shape) == ([0], [0, 2**40])
 
 
+def test_a_histogram_over_an_empty_range_takes_that_of_the_data():
+    assert paddle.to_tensor([0.0, 1, 2, 4]).histogram(4, 2, 2).tolist() == [1, 1, 1, 1]
+
+
 def test_a_histogram_needs_a_finite_range():
     x = paddle.to_tensor([1, np.inf])
     assert x.histogram(2, 0, 4).tolist() == [1, 0]

@@ -153,8 +153,10 @@ class SyncBatchNorm(_BatchNormBase):
             twin = cls(layer._num_features, layer._momentum, layer._epsilon, data_format=layer._data_format)
             twin.weight, twin.bias, twin._mean, twin._variance = layer.weight, layer.bias, layer._mean, layer._variance
             return twin.train(layer.training)
-        for name, child in list(layer.named_children()):
-            layer.add_sublayer(name, cls.convert_sync_batchnorm(child))
+        converted = {child: cls.convert_sync_batchnorm(child) for child in layer.children()}
+        for name, child in list(layer._sub_layers.items()):  # which lists a shared one under each of its names
+            if child is not None:
+                layer.add_sublayer(name, converted[child])
         return layer
 
 

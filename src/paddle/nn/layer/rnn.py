@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import operator
 from collections.abc import Callable
@@ -345,13 +346,15 @@ class RNNBase(LayerList):
         return out, tuple(states) if self.state_components == 2 else states[0]
 
     def _fused(self, inputs: Tensor, states: list[Tensor], lengths: Tensor | None) -> tuple[Tensor, ...]:
-        params = list(self._parameters.values())
+        suffixes = ("", "_reverse")[: self.num_directions]
+        names = itertools.product(("weight", "bias"), range(self.num_layers), suffixes, ("ih", "hh"))
+        params = [getattr(self, f"{kind}_{source}_l{layer}{suffix}") for kind, layer, suffix, source in names]
         out, *states = ops.rnn(
             inputs if self.time_major else move_axis(inputs, 0, 1),
             lengths,
             random.key() if self.training and self.dropout and self.num_layers > 1 else None,
             *states,
-            *sorted(params, key=lambda param: -param.ndim),
+            *params,
             dropout_prob=float(self.dropout),
             is_bidirec=self.num_directions == 2,
             input_size=self.input_size,

@@ -65,7 +65,14 @@ def _put_at(low: ThreadLowering, node: Node, *, axis: int, combine: str, name: s
 
 
 def _scatter(
-    low: ThreadLowering, node: Node, start: Term, values: Var, indices: list[Var], axis: int, combine: str, name: str | None
+    low: ThreadLowering,
+    node: Node,
+    start: Term,
+    values: Var,
+    indices: list[Var],
+    axis: int,
+    combine: str,
+    name: str | None,
 ) -> Term | None:
     shape, dtype = node.outputs[0].spec
     if not can_index(shape, indices) or (combine != "assign" and not low.computes(node)):

@@ -8,7 +8,9 @@ import pytest
 from yuloh.core import plugins
 from yuloh.core.registry import OPS
 from yuloh.devices.cuda import selection
+from yuloh.ops import load_all
 
+load_all()
 rng = np.random.default_rng(0)
 
 

@@ -108,7 +108,7 @@ def recompute(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 
 def recompute_sequential(ctx: dict[str, Any], functions: Any, *args: Any, **kwargs: Any) -> Any:
     """Run a sequence of layers in `ctx["segments"]` recomputed runs."""
-    layers = list(functions.children() if hasattr(functions, "children") else functions)
+    layers = list(functions._sub_layers.values() if hasattr(functions, "_sub_layers") else functions)
     length = -(-len(layers) // ctx.get("segments", 1))
     value: Any = args if len(args) != 1 else args[0]
     for start in range(0, len(layers), length):
