@@ -11,7 +11,7 @@ def _problem():
     try:
         import pyopencl as cl
     except ImportError:
-        return "needs pyopencl: pip install '.[opencl]'"
+        return "needs an OpenCL driver, and pyopencl: pip install '.[opencl]'"
     try:
         # A driver that is older than the processor lists it, and then compiles nothing.
         first = [device for platform in cl.get_platforms() for device in platform.get_devices()][:1]

@@ -14,7 +14,7 @@ from opencl_driver import require_opencl
 from yuloh.collectives import launcher
 from yuloh.core import plugins
 
-pytestmark = pytest.mark.skipif(not importlib.util.find_spec("mpi4py"), reason="needs yuloh's extra `mpi`")
+pytestmark = pytest.mark.skipif(not importlib.util.find_spec("mpi4py"), reason="needs MPI, from the extra `mpi`")
 HERE = Path(__file__).parent
 PRELUDE = "import os, sys, time, paddle, paddle.distributed as dist\nrank = dist.get_rank()\n"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-driver = pytest.importorskip("yuloh.devices.cuda.driver", reason="needs NVIDIA's bindings")
+driver = pytest.importorskip("yuloh.devices.cuda.driver", reason="needs CUDA, and NVIDIA's bindings")
 
 
 def installed(monkeypatch, version, architecture):
