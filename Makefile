@@ -45,7 +45,7 @@ test-arm:
 fuzz: $(VENV)/.installed
 	$(BIN)/python tools/fuzz_graphs.py --guard
 	$(BIN)/python tools/fuzz_state.py --recorded
-	$(BIN)/python tools/fuzz_sizes.py
+	$(BIN)/python tools/fuzz_sizes.py --guard
 	$(BIN)/python tools/stress_builtins.py
 
 # UPSTREAM is the test/ folder of a checkout of Paddle; docs/coverage.md names the commit.

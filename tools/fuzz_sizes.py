@@ -1,11 +1,12 @@
 """Random programs at sizes that keep changing, so that templates make their plans, against NumPy's kernels.
 
-python tools/fuzz_sizes.py [--first SEED] [--count N]
+python tools/fuzz_sizes.py [--first SEED] [--count N] [--guard]
 """
 
 from __future__ import annotations
 
 import argparse
+import contextlib
 import random
 import sys
 import traceback
@@ -14,6 +15,7 @@ from typing import Any
 
 import numpy as np
 from fuzz_graphs import numpy_only
+from guard_pages import guard_pages
 
 import paddle
 import paddle.nn.functional as F  # noqa: F401
@@ -59,7 +61,9 @@ def failure(seed: int) -> str | None:
     rng, numbers = random.Random(seed), np.random.default_rng(seed)
     lines = [(rng.choice(STEPS), rng.randint(0, at)) for at in range(rng.randint(1, 6))]
     start, weight = rng.choice([3, 20, 130]), numbers.standard_normal((WIDTH, WIDTH), np.float32) / 6
-    inputs = [numbers.standard_normal((rng.randint(2, 5), start + at, WIDTH), np.float32) for at in range(16)]
+    leaps = rng.random() < 0.5  # or else the length grows by one, as a cache's does
+    lengths = [rng.randint(start // 3 + 2, start + 16) if leaps else start + at for at in range(16)]
+    inputs = [numbers.standard_normal((rng.randint(2, 7), length, WIDTH), np.float32) for length in lengths]
 
     def results(function: Callable[..., list[Any]], x: np.ndarray) -> list[np.ndarray]:
         return [y.numpy() for y in function(*[paddle.to_tensor(each, stop_gradient=False) for each in (x, weight)])]
@@ -86,11 +90,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=300)
+    parser.add_argument("--guard", action="store_true", help="put a page that faults beside every buffer")
     arguments = parser.parse_args()
     Templates.note_untraceable = _raise  # type: ignore[method-assign]
     failed = 0
     for seed in range(arguments.first, arguments.first + arguments.count):
-        if (report := failure(seed)) is not None:
+        with guard_pages(at_end=seed % 4 > 0) if arguments.guard else contextlib.nullcontext():
+            report = failure(seed)
+        if report is not None:
             failed += 1
             print(report, flush=True)
     print(f"{arguments.count} programs, {failed} failed")
