@@ -12,13 +12,14 @@ from networks import Networks
 Step = Callable[[], Any]
 
 
-def learner(nets: Networks, model: Any, **options: Any) -> Callable[[Any], float]:
-    """A function that takes a loss through one AdamW step."""
-    lib = nets.lib
+def adamw(nets: Networks, model: Any) -> Any:
     if nets.is_torch:
-        optimizer = lib.optim.AdamW(model.parameters(), 1e-5, fused=True)
-    else:
-        optimizer = lib.optimizer.AdamW(1e-5, parameters=model.parameters(), **options)
+        return nets.lib.optim.AdamW(model.parameters(), 1e-5, fused=True)
+    return nets.lib.optimizer.AdamW(1e-5, parameters=model.parameters())
+
+
+def learner(nets: Networks, optimizer: Any) -> Callable[[Any], float]:
+    """A function that takes a loss through one step."""
 
     def learn(loss: Any) -> float:
         loss.backward()
@@ -77,7 +78,7 @@ def ragged_text(lib: Any) -> Step:
     """A small language model trained on two batches that are padded to new lengths."""
     nets = Networks(lib)
     model, shapes = nets.llama(4, 256, 4, 2, 704), itertools.cycle(itertools.product(range(63, 16, -1), (4, 3, 5)))
-    learn, rng = learner(nets, model), np.random.default_rng(1)
+    learn, rng = learner(nets, adamw(nets, model)), np.random.default_rng(1)
 
     def step() -> float:
         first, batch = next(shapes)
@@ -95,7 +96,7 @@ def physics(lib: Any, dtype: str) -> Step:
     nets, tanh = Networks(lib), lib.nn.Tanh
     hidden = [layer for inputs in (2, 50, 50, 50) for layer in (nets.linear(inputs, 50), tanh())]
     model = in_type(nets, lib.nn.Sequential(*hidden, nets.linear(50, 1)), dtype)
-    points, learn = np.random.default_rng(1).random((2000, 2)).astype(dtype), learner(nets, model)
+    points, learn = np.random.default_rng(1).random((2000, 2)).astype(dtype), learner(nets, adamw(nets, model))
     grad = lib.autograd.grad if nets.is_torch else lib.grad
 
     def step() -> float:
@@ -118,18 +119,8 @@ def recommender(lib: Any) -> Step:
         lib.optim.SGD(model.parameters(), 0.01) if nets.is_torch else lib.optimizer.SGD(0.01, model.parameters())
     )
     ids, labels = nets.tensor(rng.integers(1_000_000, size=(512, 26))), nets.tensor(rng.integers(2, size=512))
-
-    def step() -> float:
-        loss = lib.nn.functional.cross_entropy(model(ids), labels)
-        loss.backward()
-        optimizer.step()
-        if nets.is_torch:
-            optimizer.zero_grad()
-        else:
-            optimizer.clear_grad()
-        return float(loss.detach())
-
-    return step
+    learn = learner(nets, optimizer)
+    return lambda: learn(lib.nn.functional.cross_entropy(model(ids), labels))
 
 
 LOOPS: dict[str, Callable[[Any], Step]] = {

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from loops import LOOPS
+from loops import LOOPS, adamw, learner
 from networks import Networks as Models
 
 Step = Callable[[], Any]
@@ -72,22 +72,12 @@ def fit_a_line(paddle: Any) -> Step:
 def train(lib: Any, network: str, mode: str) -> Step:
     models, (build, shape) = Models(lib), NETWORKS[network]
     model, x, labels = build(models), models.tensor(sample(shape)), models.tensor(np.arange(shape[0]) % 10)
-    if models.is_torch:
-        optimizer = lib.optim.AdamW(model.parameters(), 1e-5, fused=True)
-        clear, forward = optimizer.zero_grad, model if mode == "eager" else lib.compile(model)
+    if mode == "eager":
+        forward = model
     else:
-        optimizer = lib.optimizer.AdamW(1e-5, parameters=model.parameters())
-        clear = optimizer.clear_grad
-        forward = model if mode == "eager" else lib.jit.to_static(model, full_graph=mode == "compiled")
-
-    def step() -> float:
-        loss = lib.nn.functional.cross_entropy(forward(x), labels)
-        loss.backward()
-        optimizer.step()
-        clear()
-        return float(loss.detach())
-
-    return step
+        forward = lib.compile(model) if models.is_torch else lib.jit.to_static(model, full_graph=mode == "compiled")
+    learn = learner(models, adamw(models, model))
+    return lambda: learn(lib.nn.functional.cross_entropy(forward(x), labels))
 
 
 def input_of(network: str) -> np.ndarray:

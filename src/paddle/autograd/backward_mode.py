@@ -78,14 +78,13 @@ def grad(
     if not only_inputs:
         raise ArgumentError("grad: only_inputs must be True; call backward to fill `grad` of every leaf")
     inputs = _listed("grad", "inputs", inputs)
+    blocks = isinstance(no_grad_vars, Tensor) or bool(no_grad_vars)
     found = engine.gradients(
         _seeds("grad", outputs, grad_outputs, dump_backward_graph_path),
         [x._values if x.is_sparse() else x for x in inputs],
         retain=create_graph if retain_graph is None else retain_graph,
         create_graph=create_graph,
-        blocked=[]
-        if not isinstance(no_grad_vars, Tensor) and not no_grad_vars
-        else _listed("grad", "no_grad_vars", no_grad_vars),
+        blocked=_listed("grad", "no_grad_vars", no_grad_vars) if blocks else [],
     )
     for position, part in enumerate(found):
         if part is None and not allow_unused:

@@ -7,8 +7,8 @@ from typing import Any
 
 from paddle.autograd import PyLayer
 from paddle.distributed.communication.group import Group
-from paddle.distributed.transfer import bare, outgoing
-from yuloh.core.tensor import Tensor
+from paddle.distributed.transfer import outgoing
+from yuloh.core.tensor import Tensor, alias
 from yuloh.ops.movement import reshape
 
 Exchange = Callable[[Tensor, Group, int], Tensor]  # the number is an axis, which not all of them need
@@ -28,7 +28,7 @@ def _cut(x: Tensor, group: Group, axis: int) -> Tensor:
     if x.dims[axis] % group.nranks:
         raise ValueError(f"axis {axis} of a tensor {x.spec} does not divide among {group.nranks} ranks")
     shape = (*x.dims[:axis], group.nranks, x.dims[axis] // group.nranks, *x.dims[axis + 1 :])
-    return reshape(bare(x), shape=shape).moveaxis(axis, 0)
+    return reshape(alias(x), shape=shape).moveaxis(axis, 0)
 
 
 def _glued(stack: Tensor, axis: int) -> Tensor:
@@ -36,7 +36,7 @@ def _glued(stack: Tensor, axis: int) -> Tensor:
     count, *shape = stack.dims
     axis %= len(shape)
     shape[axis] *= count
-    return bare(reshape(stack.moveaxis(0, axis), shape=tuple(shape)))
+    return alias(reshape(stack.moveaxis(0, axis), shape=tuple(shape)))
 
 
 def gathered(x: Tensor, group: Group, axis: int) -> Tensor:

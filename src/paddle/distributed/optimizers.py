@@ -9,7 +9,7 @@ import paddle
 from paddle.base.arguments import aliases
 from paddle.distributed.communication.group import Group
 from paddle.distributed.exchanges import summed
-from paddle.distributed.reducer import tensors_in
+from paddle.distributed.transfer import tensors_in
 from paddle.nn.clip import ClipGradBase, ClipGradByGlobalNorm
 from paddle.tensor.norms import vector_norm
 from yuloh.core.tensor import Tensor

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,15 +18,6 @@ from yuloh.core.tensor import Tensor
 
 _MOST_FLYING = 2  # buckets, where a rank drops the gradients that it does not keep
 _ages = itertools.count(-1, -1)
-
-
-def tensors_in(value: Any) -> Iterator[Tensor]:
-    if isinstance(value, Tensor):
-        yield value
-    elif isinstance(value, (list, tuple, Mapping)) or hasattr(value, "__dataclass_fields__"):
-        items = value.values() if isinstance(value, Mapping) else value
-        for item in items if hasattr(items, "__iter__") else vars(value).values():
-            yield from tensors_in(item)
 
 
 class _Outputs(tape.Node):
@@ -66,7 +57,7 @@ class Reducer:
         self.means: dict[Tensor, Tensor] = {}
 
     def watch(self, outputs: Any) -> None:
-        tensors = [x for x in dict.fromkeys(tensors_in(outputs)) if not x.stop_gradient and not x.is_leaf]
+        tensors = [x for x in dict.fromkeys(transfer.tensors_in(outputs)) if not x.stop_gradient and not x.is_leaf]
         node = _Outputs([*map(tape.edge_of, tensors), (self.end, 0)])
         node.begin = self._begin
         for index, x in enumerate(tensors):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,17 @@ import numpy as np
 from yuloh.core import mutation, plugins, tape
 from yuloh.core.state import using
 from yuloh.core.tensor import Tensor, alias, array_of, from_array, repoint, storage_of, wrap
+from yuloh.graph import nest
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement
+
+
+def tensors_in(value: Any) -> list[Tensor]:
+    """Those in a nest, which may hold mappings that are no dicts, as a tokenizer's batches are."""
+    found: list[Tensor] = []
+    for leaf in nest.leaves(value, (Tensor, Mapping)):
+        found += tensors_in(dict(leaf)) if isinstance(leaf, Mapping) else [leaf]
+    return found
 
 
 def device_of(x: Tensor) -> Any:
@@ -28,11 +37,6 @@ def host_copy(x: Tensor) -> np.ndarray:
     """A row-major one."""
     device_of(x)
     return np.array(array_of(x), order="C")
-
-
-def bare(x: Tensor) -> Tensor:
-    """The same memory, with no history."""
-    return alias(x)
 
 
 def outgoing(x: Tensor) -> Tensor:
@@ -61,7 +65,7 @@ def joined(tensors: Sequence[Tensor], values: Sequence[Tensor | None] | None = N
             part.reshape(x.dims)[...] = 0 if value is None else array_of(value)
         return from_array(flat)
     with using(grad_enabled=False, autocast=None):
-        parts = [plugins.moved(tape.zeros(x.spec) if value is None else bare(value), device) for x, value in pairs]
+        parts = [plugins.moved(tape.zeros(x.spec) if value is None else alias(value), device) for x, value in pairs]
         return movement.concat(*[movement.reshape(ew.to(x, dtype), shape=(x.spec.size,)) for x in parts], axis=0)
 
 
@@ -69,7 +73,7 @@ def parted(flat: Tensor, tensors: Sequence[Tensor]) -> list[Tensor]:
     """Views of `flat` in the shapes of `tensors`."""
     starts = np.cumsum([0, *[x.spec.size for x in tensors]]).tolist()
     runs = [flat[start:stop] for start, stop in itertools.pairwise(starts)]
-    return [bare(movement.reshape(run, shape=x.dims)) for run, x in zip(runs, tensors)]
+    return [alias(movement.reshape(run, shape=x.dims)) for run, x in zip(runs, tensors)]
 
 
 def buckets(tensors: Sequence[Tensor], limit: float) -> list[list[Tensor]]:

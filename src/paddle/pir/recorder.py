@@ -50,9 +50,8 @@ class ProgramBuilder(Builder):
         self.log: list[Write] = []
         self.state: dict[str, Tensor] = {}  # parameters and whatever else lives in a scope
         self.lods: dict[Any, tuple[Tensor, ...]] = {}  # by the symbol that counts rows: the lengths at each level
-        self.runs: dict[
-            Any, Any
-        ] = {}  # what the executor has prepared and lookups have found, until the program changes
+        # What the executor has prepared and lookups have found, until the program changes.
+        self.runs: dict[Any, Any] = {}
         self._role = "forward"
         self.adopt([*self.graph.inputs, *[var for node in self.graph.nodes for var in node.outputs]])
         self.log += [Write(*pair, "forward") for pair in self.graph.writes.items()]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from paddle import nn
+from paddle.base.arguments import listed
 from paddle.nn.quant import Stub
 from paddle.nn.quant.qat import QuantedConv2D, QuantedLinear, QuanterStub
 
@@ -20,10 +21,6 @@ class SingleLayerConfig:
 
     def __str__(self) -> str:
         return f"activation: {self.activation}\nweight: {self.weight}"
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, (list, tuple)) else [value]
 
 
 def _require_layer_classes(*classes: Any) -> None:
@@ -57,16 +54,16 @@ class QuantConfig:
 
     def add_layer_config(self, layer: Any, activation: Any = None, weight: Any = None) -> None:
         """Set the quanters of a layer, or of a list of them."""
-        self.add_name_config([each.full_name() for each in _listed(layer)], activation, weight)
+        self.add_name_config([each.full_name() for each in listed(layer)], activation, weight)
 
     def add_name_config(self, layer_name: Any, activation: Any = None, weight: Any = None) -> None:
         """Set the quanters of the layer with this `full_name`, or of a list of them."""
-        self._prefix2config |= dict.fromkeys(_listed(layer_name), SingleLayerConfig(activation, weight))
+        self._prefix2config |= dict.fromkeys(listed(layer_name), SingleLayerConfig(activation, weight))
 
     def add_type_config(self, layer_type: Any, activation: Any = None, weight: Any = None) -> None:
         """Set the quanters of a class of layers, or of a list of them."""
-        _require_layer_classes(*_listed(layer_type))
-        self._type2config |= dict.fromkeys(_listed(layer_type), SingleLayerConfig(activation, weight))
+        _require_layer_classes(*listed(layer_type))
+        self._type2config |= dict.fromkeys(listed(layer_type), SingleLayerConfig(activation, weight))
 
     def add_qat_layer_mapping(self, source: type, target: type) -> None:
         """Replace each `source` layer by `target(layer, config)`."""

@@ -28,9 +28,8 @@ class ExponentialMovingAverage:
         self._averages = [
             create_state(unique_name.generate(f"{name or ''}{x.name}_ema"), x.dims, 0.0, x.dtype) for x in self._params
         ]
-        self._mass = create_state(
-            unique_name.generate("ema_mass"), [], 0.0, "float32"
-        )  # what an average of ones would be
+        # What an average of ones would be.
+        self._mass = create_state(unique_name.generate("ema_mass"), [], 0.0, "float32")
         self._saved: dict[str, np.ndarray] = {}
 
     def update(self) -> None:

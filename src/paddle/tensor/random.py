@@ -368,5 +368,10 @@ def random_(x: Tensor, from_: int = 0, to: int | None = None, *, generator: Any 
     if generator is not None:
         raise NotImplementedError("random_: draws from the default generator; seed that with paddle.seed")
     if to is None and from_ == 0:
-        from_ = iinfo(x.dtype).max if x.dtype.is_integer else int(2 / finfo(x.dtype).eps) if x.dtype.is_inexact else 2
+        if x.dtype.is_integer:
+            to = iinfo(x.dtype).max
+        elif x.dtype.is_inexact:
+            to = int(2 / finfo(x.dtype).eps)
+        else:
+            to = 2
     return refill(x, _randint(x.dims, from_, to, x.dtype))

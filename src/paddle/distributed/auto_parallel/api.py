@@ -17,7 +17,7 @@ from paddle.distributed.auto_parallel.propagation import checked
 from paddle.distributed.communication.group import group_of, resolve
 from paddle.distributed.optimizers import OptimizerWrapper
 from paddle.distributed.parallel import broadcast_tensors
-from paddle.distributed.reducer import tensors_in
+from paddle.distributed.transfer import tensors_in
 from paddle.nn.layer.layers import Layer
 from yuloh.core import backward, tape
 from yuloh.core.spec import Spec
@@ -282,7 +282,7 @@ class ShardDataloader:
     def __iter__(self) -> Iterator[Any]:
         for batch in self._dataloader:
             if not self._is_split:  # each rank shuffles in its own way
-                broadcast_tensors(list(tensors_in(batch)), resolve(None), 0)
+                broadcast_tensors(tensors_in(batch), resolve(None), 0)
             if isinstance(batch, dict):
                 yield batch | {key: self._placed(batch[key], at) for at, key in enumerate(self._keys or batch)}
             else:

@@ -14,7 +14,7 @@ from paddle.distributed.auto_parallel import api
 from paddle.distributed.auto_parallel.process_mesh import get_mesh
 from paddle.distributed.auto_parallel.strategy import Strategy
 from paddle.distributed.optimizers import innermost
-from paddle.distributed.reducer import tensors_in
+from paddle.distributed.transfer import tensors_in
 from paddle.nn import Layer
 from yuloh.collectives import job
 from yuloh.core.tensor import Tensor
@@ -33,7 +33,7 @@ def _count_labels(loader: Any, input_spec: Any) -> int:
     if epoch is not None:
         sampler.epoch = epoch  # type: ignore[union-attr]
     items = list(batch.values()) if isinstance(batch, dict) else batch
-    return len(list(tensors_in(items[-1]))) if isinstance(items, (list, tuple)) and len(items) > 1 else 0
+    return len(tensors_in(items[-1])) if isinstance(items, (list, tuple)) and len(items) > 1 else 0
 
 
 def _micro_batches(x: Tensor, count: int) -> list[Tensor]:
@@ -152,7 +152,7 @@ class DistModel:
     def __call__(self, *args: Any) -> Any:
         if others := [x for x in args if not isinstance(x, (Tensor, list, tuple))]:
             raise TypeError(f"DistModel: takes tensors or lists of them, not a {type(others[0]).__name__}")
-        tensors = list(tensors_in(args))
+        tensors = tensors_in(args)
         with paddle.set_grad_enabled(self._mode == "train"):
             if self._mode == "train":
                 return self._step(tensors)

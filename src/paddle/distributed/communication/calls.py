@@ -12,11 +12,11 @@ from typing import Any, ParamSpec
 
 from paddle.distributed.communication.group import Group, resolve, unfinished
 from paddle.distributed.communication.reduce import ReduceOp, _get_reduce_op
-from paddle.distributed.transfer import bare, device_of, joined, outgoing, overwrite, parted
+from paddle.distributed.transfer import device_of, joined, outgoing, overwrite, parted
 from yuloh.collectives.communicator import Pending
 from yuloh.core import plugins
 from yuloh.core.spec import Spec
-from yuloh.core.tensor import Tensor
+from yuloh.core.tensor import Tensor, alias
 from yuloh.ops.movement import reshape
 
 Arguments = ParamSpec("Arguments")
@@ -99,7 +99,7 @@ def _fill(targets: Tensors, flat: Tensor, rows: Sequence[Tensor]) -> None:
     flat = reshape(flat, shape=(flat.spec.size,))
     if isinstance(targets, Tensor):
         whole = (len(rows) * (rows[0].dims or (1,))[0], *rows[0].dims[1:])
-        overwrite(targets, bare(reshape(flat, shape=targets.dims if flat.spec.size == targets.spec.size else whole)))
+        overwrite(targets, alias(reshape(flat, shape=targets.dims if flat.spec.size == targets.spec.size else whole)))
     elif len(targets) == len(rows) and all(isinstance(x, Tensor) for x in targets) and len({*targets}) == len(rows):
         for target, part in zip(targets, parted(flat, rows)):
             overwrite(target, part if part.spec == target.spec else outgoing(part))
@@ -142,7 +142,7 @@ def broadcast(tensor: Tensor, src: int, group: Group | None = None, sync_op: boo
 def all_gather(tensor_list: Tensors, tensor: Tensor, group: Group | None = None, sync_op: bool = True) -> Task:
     """Fill `tensor_list` with each rank's `tensor`. They must have one shape."""
     ranks = resolve(group).channel
-    pending, rows = ranks.all_gather(outgoing(tensor)), [bare(tensor)] * ranks.size
+    pending, rows = ranks.all_gather(outgoing(tensor)), [alias(tensor)] * ranks.size
     targets = [tensor_list] if isinstance(tensor_list, Tensor) else tensor_list
     return Task(pending.then(lambda stack: _fill(tensor_list, stack, rows)), sync_op, tensor, *targets)
 
@@ -155,7 +155,7 @@ def gather(
     ranks, root = resolve(group).channel, _position("gather", group, dst)
     if ranks.rank == root and gather_list is None:
         raise ValueError(f"gather: rank {dst} needs a gather_list to fill")
-    pending, rows = ranks.gather(outgoing(tensor), root), [bare(tensor)] * ranks.size
+    pending, rows = ranks.gather(outgoing(tensor), root), [alias(tensor)] * ranks.size
     return Task(pending.then(lambda stack: _fill(gather_list, stack, rows)) if ranks.rank == root else pending, sync_op)
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from paddle.autograd import PyLayer
 from paddle.distributed.communication.group import Group, resolve
-from paddle.distributed.transfer import bare, joined
-from yuloh.core.tensor import Tensor, array_of, from_array, storage_of
+from paddle.distributed.transfer import joined
+from yuloh.core.tensor import Tensor, alias, array_of, from_array, storage_of
 from yuloh.ops.movement import reshape
 
 
@@ -35,7 +35,7 @@ def _regrouped(x: Tensor, counts: np.ndarray) -> Tensor:
 def _swapped(x: Tensor, sent: np.ndarray, received: np.ndarray, group: Group) -> Tensor:
     width = math.prod(x.dims[1:])
     flat = group.channel.all_to_all(joined([x]), *[(rows.sum(1) * width).tolist() for rows in (sent, received)]).wait()
-    return bare(reshape(flat, shape=(int(received.sum()), *x.dims[1:])))
+    return alias(reshape(flat, shape=(int(received.sum()), *x.dims[1:])))
 
 
 class _Routed(PyLayer):

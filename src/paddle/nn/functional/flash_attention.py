@@ -32,7 +32,9 @@ def _by_head(query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, ...]:
 
 def _scale(query: Tensor, given: float | None) -> float:
     """With no features, every score is 0 at any scale."""
-    return given if given is not None else 1.0 if query.dims[-1] == 0 else query.dims[-1] ** -0.5
+    if given is not None:
+        return given
+    return 1.0 if query.dims[-1] == 0 else query.dims[-1] ** -0.5
 
 
 def _attend(

@@ -59,7 +59,9 @@ def padding_of(name: str, padding: Any, rank: int, last: bool) -> tuple[Shape, s
         raise ValueError(f"{name}: each nested list of the padding {padding} must hold two widths")
     elif len(widths) != 2 * rank:
         widths = per_axis(f"{name}: padding", padding, rank)
-    return widths[::2] if len(widths) == 2 * rank and widths[::2] == widths[1::2] else widths, "EXPLICIT"
+    if len(widths) == 2 * rank and widths[::2] == widths[1::2]:
+        widths = widths[::2]
+    return widths, "EXPLICIT"
 
 
 def as_image(name: str, x: Tensor, last: bool) -> Tensor:

@@ -71,17 +71,15 @@ class RNNCellBase(Layer):
         """States filled with `init_value`, for as many samples as `batch_ref` has."""
         while not isinstance(batch_ref, Tensor):
             batch_ref = batch_ref[0]
-        if dtype is None:
-            declared = type(self).state_dtype is not RNNCellBase.state_dtype
-            dtype = (
-                self.state_dtype if declared else batch_ref.dtype if batch_ref.dtype.is_inexact else get_default_dtype()
-            )
+        if dtype is None and type(self).state_dtype is not RNNCellBase.state_dtype:
+            dtype = self.state_dtype
+        elif dtype is None:
+            dtype = batch_ref.dtype if batch_ref.dtype.is_inexact else get_default_dtype()
 
         def make(shape: Any, dtype: Any) -> Any:
             if isinstance(shape[0], (list, tuple)):
-                return type(shape)(
-                    map(make, shape, dtype if isinstance(dtype, (list, tuple)) else [dtype] * len(shape))
-                )
+                each_dtype = dtype if isinstance(dtype, (list, tuple)) else [dtype] * len(shape)
+                return type(shape)(map(make, shape, each_dtype))
             sizes = (batch_ref.dims[batch_dim_idx], *shape[shape[0] == -1 :])
             return full(shape=sizes, value=init_value, dtype=as_dtype(dtype))
 

@@ -367,13 +367,10 @@ def prelu(x: Tensor, mode: str, param_attr: Any = None, data_format: str = "NCHW
     """
     if mode not in ("all", "channel", "element") or not data_format.startswith("N") or "C" not in data_format:
         raise ValueError(f"prelu: mode ({mode!r}) must be 'all', 'channel' or 'element', and {data_format!r} a layout")
-    shape = (
-        [1]
-        if mode == "all"
-        else [1, *x.dims[1:]]
-        if mode == "element"
-        else [x.dims[1 if data_format[1] == "C" else -1]]
-    )
+    if mode == "channel":
+        shape = [x.dims[1 if data_format[1] == "C" else -1]]
+    else:
+        shape = [1, *x.dims[1:]] if mode == "element" else [1]
     slopes = Maker("prelu", name, x.dtype).weight(shape, param_attr, Constant(0.25))
     return activation.prelu(x, slopes, data_format="NCHW" if data_format[1] == "C" else "NHWC", mode=mode)
 

@@ -82,14 +82,10 @@ def switch_case(branch_index: Tensor, branch_fns: Any, default: Branch | None = 
     ew.require_kinds("switch_case", branch_index.dtype, "iu")
     if not isinstance(branch_fns, (list, tuple, dict)):
         raise TypeError(f"switch_case: needs a list or dict of functions, not {type(branch_fns).__name__}")
-    pairs: Any = (
-        branch_fns.items()
-        if isinstance(branch_fns, dict)
-        else enumerate(branch_fns)
-        if all(map(callable, branch_fns))
-        else branch_fns
-    )
-    pairs = list(pairs)
+    if isinstance(branch_fns, dict):
+        pairs = list(branch_fns.items())
+    else:
+        pairs = list(enumerate(branch_fns) if all(map(callable, branch_fns)) else branch_fns)
     if not all(isinstance(pair, tuple) and len(pair) == 2 and isinstance(pair[0], int) for pair in pairs):
         raise TypeError("switch_case: each branch must be a function, or a tuple of an integer and a function")
     if len(dict(pairs)) < len(pairs):

@@ -10,8 +10,7 @@ import paddle
 from paddle.distributed.communication.group import new_group
 from paddle.distributed.fleet.meta_parallel.parallel_layers.pp_layers import PipelineLayer
 from paddle.distributed.fleet.meta_parallel.tensor_parallel import ShardingParallel
-from paddle.distributed.reducer import tensors_in
-from paddle.distributed.transfer import device_of, host_copy, outgoing
+from paddle.distributed.transfer import device_of, host_copy, outgoing, tensors_in
 from yuloh.collectives.communicator import Pending
 from yuloh.core import backward, plugins
 from yuloh.core.dtypes import as_dtype

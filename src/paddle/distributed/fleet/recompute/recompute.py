@@ -14,7 +14,7 @@ import numpy as np
 
 import paddle
 from paddle.distributed.fleet.layers.mpu.random import get_rng_state_tracker
-from paddle.distributed.reducer import tensors_in
+from paddle.distributed.transfer import tensors_in
 from yuloh.core.errors import BackwardError
 from yuloh.core.state import STATE, using
 from yuloh.core.tensor import Tensor

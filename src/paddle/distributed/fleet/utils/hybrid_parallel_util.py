@@ -7,8 +7,8 @@ from typing import Any
 
 from paddle.distributed.communication.group import Group, resolve
 from paddle.distributed.parallel import sync_params_buffers
-from paddle.distributed.reducer import reduce_gradients, tensors_in
-from paddle.distributed.transfer import host_copy, overwrite
+from paddle.distributed.reducer import reduce_gradients
+from paddle.distributed.transfer import host_copy, overwrite, tensors_in
 from yuloh.core.tensor import Tensor, from_array
 
 
@@ -40,7 +40,7 @@ def fused_allreduce_gradients(parameter_list: Sequence[Tensor], hcg: Any) -> Non
 def broadcast_input_data(hcg: Any, *inputs: Any, **kwargs: Any) -> tuple[Any, Any]:
     """Give the ranks that split each layer the tensors of the first of them."""
     ranks = hcg.get_model_parallel_group().process_group
-    tensors = list(tensors_in((inputs, kwargs))) if ranks.size > 1 else []
+    tensors = tensors_in((inputs, kwargs)) if ranks.size > 1 else []
     for x, array in zip(tensors, ranks.broadcast_object(list(map(host_copy, tensors)), 0), strict=True):
         overwrite(x, from_array(array))
     return inputs, kwargs

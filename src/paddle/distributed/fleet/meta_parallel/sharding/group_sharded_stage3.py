@@ -14,13 +14,13 @@ from paddle.distributed.exchanges import summed
 from paddle.distributed.flex_checkpoint.dcp.sharded_weight import ShardedWeight
 from paddle.distributed.optimizers import innermost, share_norm
 from paddle.distributed.parallel import Wrapper, sync_params_buffers
-from paddle.distributed.transfer import bare, joined, outgoing, overwrite
+from paddle.distributed.transfer import joined, outgoing, overwrite
 from paddle.nn import ClipGradByNorm, Layer
 from yuloh.core import tape
 from yuloh.core.spec import Spec
 from yuloh.core.state import STATE, using
 from yuloh.core.storage import Storage
-from yuloh.core.tensor import Tensor, from_array, storage_of
+from yuloh.core.tensor import Tensor, alias, from_array, storage_of
 from yuloh.ops.movement import reshape
 
 _running = contextvars.ContextVar("running", default=False)  # which `recompute` restores when it runs a layer again
@@ -46,7 +46,7 @@ class Slicing:
 
     def whole(self, part: Tensor) -> Tensor:
         rows = self.group.channel.all_gather(outgoing(part)).wait()
-        return bare(reshape(rows.flatten()[: self.spec.size], shape=self.spec.shape))
+        return alias(reshape(rows.flatten()[: self.spec.size], shape=self.spec.shape))
 
 
 class _Gathered(PyLayer):
