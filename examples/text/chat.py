@@ -89,6 +89,7 @@ def load(name: str, dtype: str) -> tuple[Llama, Tokenizer]:
     config = json.loads(fetch("config.json").read_text())
     if config["model_type"] != "llama" or config.get("rope_scaling"):
         raise ValueError(f"{name} is not a plain Llama")
+    tokenizer = Tokenizer.from_file(str(fetch("tokenizer.json")))  # first, so that weights reuse what its parser frees
     weights = {key.removeprefix("model."): x for key, x in paddle.load(fetch("model.safetensors")).items()}
     for key, x in weights.items():
         weights[key] = x if dtype.startswith("int") else x.astype(dtype)
@@ -104,7 +105,7 @@ def load(name: str, dtype: str) -> tuple[Llama, Tokenizer]:
         paddle.nn.quant.quantize_weights(model, dtype, skip=["lm_head"])
         paddle.nn.quant.quantize_weights(model, "int8")  # the head suffers most from 4 bits
         model.float()
-    return model.eval().requires_grad_(False), Tokenizer.from_file(str(fetch("tokenizer.json")))
+    return model.eval().requires_grad_(False), tokenizer
 
 
 def generate(model: Llama, tokens: list[int], cache: Cache, top_p: float) -> Iterator[int]:

@@ -45,8 +45,9 @@ def _help(k: Kernel, board: Pointer, thread: Value, run: Callable[..., None]) ->
         with k.when(_swap_if(board + _RANGE, unclaimed, unclaimed + k.select(from_back, -1, 1 << 32))):
             words, bases = board[_WORDS].bits(POINTER), Pointer(board.address, POINTER)[_BASES]
             run(board[_FUNCTION], words, bases, k.select(from_back, back - 1, front))
-            k.emit("atomic_add", INDEX, (board + _DONE).address, k.index(1))
             count.set(count.get() + 1)
+    with k.when(count.get() > 0):
+        k.emit("atomic_add", INDEX, (board + _DONE).address, count.get())
     return count.get()
 
 
