@@ -108,6 +108,7 @@ def load(name: str, dtype: str) -> tuple[Llama, Tokenizer]:
     return model.eval().requires_grad_(False), tokenizer
 
 
+@paddle.no_grad()
 def generate(model: Llama, tokens: list[int], cache: Cache, top_p: float) -> Iterator[int]:
     """Tokens without end. With `top_p` 0 each is the likeliest. The latest is not yet in the cache."""
     while True:

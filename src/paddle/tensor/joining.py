@@ -18,7 +18,7 @@ from paddle.base.arguments import (
 )
 from paddle.tensor.manipulation import atleast_1d, atleast_2d, atleast_3d, existing_axis, slice, unsqueeze
 from yuloh.core.errors import ArgumentError, DTypeError
-from yuloh.core.lookup import looked_up_on_list
+from yuloh.core.lookup import looked_up, looked_up_on_list
 from yuloh.core.sizes import (
     floordiv,
     is_known,
@@ -131,6 +131,11 @@ def split(x: Tensor, num_or_sections: Any, axis: Any = 0, name: Name = None) -> 
     >>> [part.tolist() for part in paddle.split(paddle.arange(3), [1, -1])]
     [[0], [1, 2]]
     """
+    return list(_split(x, num_or_sections, axis=axis))
+
+
+@looked_up
+def _split(x: Tensor, num_or_sections: Any, axis: Any) -> tuple[Tensor, ...]:
     if isinstance(num_or_sections, float):
         raise DTypeError(f"split: num_or_sections must be an integer or a list of sizes, not {num_or_sections}")
     axis = existing_axis("split", x, axis)
@@ -146,7 +151,7 @@ def split(x: Tensor, num_or_sections: Any, axis: Any = 0, name: Name = None) -> 
         if count < 1 or (is_known(size) and size % count):
             raise ArgumentError(f"split: axis {axis} of {list(x.dims)} does not divide into {count} equal parts")
         sections = (floordiv(size, count),) * count
-    return list(movement.split(x, sections=sections, axis=axis))
+    return movement.split(x, sections=sections, axis=axis)
 
 
 @api

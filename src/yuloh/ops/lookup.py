@@ -45,7 +45,9 @@ def take(x: Spec, ids: Spec, *, axis: int) -> Spec:
 
 @take.kernel
 def _take_numpy(x: np.ndarray, ids: np.ndarray, *, axis: int) -> np.ndarray:
-    return x.take(ids, axis)
+    if x.flags.c_contiguous:  # or else NumPy's `take` copies all of it first
+        return x.take(ids, axis)
+    return np.array(x[(slice(None),) * axis + (ids,)], order="C")
 
 
 def sum_dtype(dtype: np.dtype) -> np.dtype:

@@ -128,8 +128,12 @@ class GeneratedKernel:
         return self.plan_for(arrays).run_on(storages, arrays, into, None)
 
     def _plan(self, key: tuple[Any, ...], arrays: Any) -> NativePlan:
-        call = self._function, self._operands, tuple(self._attrs.items())
-        plan: NativePlan = TEMPLATES.outcome(_generate, _generate, *call, layouts_of(arrays))
+        call, layouts = (self._function, self._operands, tuple(self._attrs.items())), layouts_of(arrays)
+        # The last position of a growing sequence has new strides each time, but only along axes of one element.
+        if self.plans and all(array.flags.c_contiguous for array in arrays):
+            if known := self.plans.get(key := layouts):
+                return known
+        plan: NativePlan = TEMPLATES.outcome(_generate, _generate, *call, layouts)
         if len(self.plans) >= _MOST_LAYOUTS:
             self.plans.clear()
         self.plans[key] = plan
