@@ -160,7 +160,8 @@ def nonzero(x: Tensor, as_tuple: bool = False, *, out: Tensor | None = None) -> 
     [[0, 1], [1, 0]]
     """
     if as_tuple:
-        return movement.unbind(indexing.nonzero(x if x.dims else movement.flat(x)), axis=1)
+        found = indexing.nonzero(x if x.dims else movement.flat(x))
+        return tuple([found[:, axis] for axis in range(found.dims[1])])
     return write_to(out, indexing.nonzero(x))
 
 

@@ -23,6 +23,7 @@ from yuloh.ops.lookup import sum_dtype
 from yuloh.ops.movement import broadcast, narrow, reshape, slice_index, strided_slice, unbind
 
 _LONG_ROW = 16
+_FEW = 64  # indices, which Python goes through sooner than NumPy starts
 _MANY = 1 << 16  # elements, from which a sparse product repays its setup
 _CROWD = 128  # terms in one place, beyond which a chain of additions would drift
 _COMBINE = {"add": np.add, "multiply": np.multiply, "max": np.maximum, "min": np.minimum}
@@ -49,7 +50,8 @@ def flat_positions(name: str, shape: Shape, indices: Sequence[np.ndarray], axis:
         size = shape[axis + offset]
         index = index.astype(np.intp, copy=False)
         if index.size:
-            low, high = index.min(), index.max()
+            listed = index.ravel().tolist() if index.size <= _FEW else None
+            low, high = (min(listed), max(listed)) if listed else (index.min(), index.max())
             if low < -size or high >= size:
                 raise OutOfRangeError(
                     f"{name}: index {high if high >= size else low} is out of range for axis {axis + offset} "
@@ -110,13 +112,17 @@ def put_into(x: np.ndarray, values: np.ndarray, indices: Sequence[np.ndarray], a
 
 def _combine_rows(out: np.ndarray, values: np.ndarray, positions: np.ndarray, size: int, ufunc: np.ufunc) -> np.ndarray:
     """`ufunc.at` for long rows. The rows that meet in one place are joined in pairs, so a round halves their number."""
+    rows = out.reshape(len(values), size, values.shape[2])
+    if len(positions) <= _FEW and len(set(positions.tolist())) == len(positions):
+        rows[:, positions] = ufunc(rows[:, positions], values)
+        return out
     order = np.argsort(positions, kind="stable")
     positions, values = positions[order], values[:, order]
     ranks = np.arange(len(order)) - np.searchsorted(positions, positions)
     for level in range(int(ranks.max()).bit_length()):
         joining = np.flatnonzero(ranks % (2 << level) == 1 << level)
         values[:, joining - (1 << level)] = ufunc(values[:, joining - (1 << level)], values[:, joining])
-    rows, first = out.reshape(len(values), size, values.shape[2]), np.flatnonzero(ranks == 0)
+    first = np.flatnonzero(ranks == 0)
     rows[:, positions[first]] = ufunc(rows[:, positions[first]], values[:, first])
     return out
 

@@ -5,7 +5,7 @@ from yuloh.core import dtypes, mutation
 from yuloh.core.backward import gradients
 from yuloh.core.call import CALLS
 from yuloh.core.op import composite
-from yuloh.core.state import UNTAPED
+from yuloh.core.state import STATE, UNTAPED
 from yuloh.core.tensor import array_of, from_array
 from yuloh.ops import creation, movement
 from yuloh.ops import elementwise as ew
@@ -125,3 +125,11 @@ def test_old_calls_and_their_plans_are_dropped_beyond_the_budget(monkeypatch):
         assert array_of(ew.exp(from_array(np.zeros(size, np.float32)))).all()
     assert 25_000 < CALLS.nbytes <= 50_000
     assert max(call.operands[0].size for call in CALLS.values()) == 30_039
+
+
+def test_strides_along_axes_of_one_element_need_no_new_plan():
+    bias = from_array(np.ones((200, 100), np.float32))
+    for length in range(1, 6):
+        last = from_array(np.arange(length, dtype=np.float32)[None])[:, -1:]
+        np.testing.assert_array_equal(array_of(last + bias), length)
+    assert len(ew.add.prepared(STATE.mode, (last, bias), {}).kernel.plans) <= 2

@@ -8,9 +8,8 @@ from yuloh.core import dtypes
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import constant, filled, full, iota
-from yuloh.ops.indexing import put_at
+from yuloh.ops.experts import by_row, combined_rows, routed_rows
 from yuloh.ops.loss import require
-from yuloh.ops.sequence import rows_at
 
 
 def moe_permute(
@@ -43,19 +42,12 @@ def moe_permute(
     queued = ew.to(sent, dtypes.int64).cumsum(0)
     queued = require(queued, queued <= sizes, message="moe_permute: an expert has more tokens than tokens_per_expert")
     rows = ew.where(sent, sizes.cumsum() - sizes + queued - 1, -1)
-
-    def by_row(values: Tensor, fill: float) -> Tensor:
-        spare = full(shape=(total + 1,), value=fill, dtype=values.dtype)  # its last place takes the rows of -1
-        return put_at(spare, values, rows, axis=0, combine="assign", name="moe_permute")[:-1]
-
-    tokens = by_row(iota(size=rows.dims[0], dtype=dtypes.int64)[:, None], -1)
+    tokens = by_row(iota(size=rows.dims[0], dtype=dtypes.int64)[:, None], rows, total, -1)
     empty = full(shape=(0,), value=0, dtype=dtypes.float32)
-    states, scales = (
-        rows_at(x, tokens, tokens >= 0) if do_gather and x is not None else empty for x in (hidden_states, scale)
-    )
-    shares = by_row(ew.where(chosen, expert_prob_topk[..., None], 0).sum(1), 0)[:, None]
+    states, scales = (routed_rows(x, tokens) if do_gather and x is not None else empty for x in (hidden_states, scale))
+    shares = by_row(ew.where(chosen, expert_prob_topk[..., None], 0).sum(1), rows, total, 0)[:, None]
     results = states, ew.to(rows, dtypes.int32), shares, scales
-    return (*results, by_row(ew.to(experts, dtypes.int32), -1)) if return_expert_indices else results
+    return (*results, by_row(ew.to(experts, dtypes.int32), rows, total, -1)) if return_expert_indices else results
 
 
 def moe_unpermute(
@@ -72,8 +64,6 @@ def moe_unpermute(
     """For each token, the sum of its rows from `moe_permute`, in float32 at least; and its probabilities again."""
     routes = expert_routemap_topk.reshape([total_zipped_tokens, -1])
     rows = zipped_expertwise_rowmap.reshape([total_zipped_tokens, num_experts]).take_along_axis(routes.clip(0), 1)
-    valid = (routes >= 0) & (rows >= 0)
-    shares = rows_at(token_prob_unzipped.flatten(), rows, valid)
-    states = ew.widened(rows_at(hidden_states_unzipped, rows, valid))
-    weights = shares if using_weighted_combine else filled(shares, 1)
-    return ew.to((states * weights[..., None]).sum(1), hidden_states_unzipped.dtype), shares
+    rows = ew.where(routes >= 0, rows, -1)
+    shares = routed_rows(token_prob_unzipped.flatten(), rows)
+    return combined_rows(hidden_states_unzipped, shares if using_weighted_combine else filled(shares, 1), rows), shares

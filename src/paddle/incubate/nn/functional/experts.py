@@ -10,7 +10,10 @@ from yuloh.core import dtypes
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import iota
+from yuloh.ops.experts import by_row, combined_rows, queue_at_experts, routed_rows
+from yuloh.ops.indexing import take_along_axis
 from yuloh.ops.lookup import untake
+from yuloh.ops.search import top_order
 
 
 def int_bincount(x: Tensor, low: int, high: int, dtype: DTypeLike = None, name: Name = None) -> Tensor:
@@ -31,17 +34,13 @@ def moe_gate_dispatch(
     Returns the rows by expert, with `use_pad` in `capacity` places each; the chosen logits [tokens, k], which are 0
     where an expert was full; each choice's row [k, tokens]; the running total of choices by expert; and the experts.
     """
-    tokens, experts = gate_logits.dims
-    chosen = (gate_logits if corr_bias is None else gate_logits + corr_bias).topk(k, -1)[1]
-    hits = ew.to(ew.equal(chosen.T[..., None], iota(size=experts, dtype=dtypes.int64)), dtypes.int64).flatten(0, 1)
-    queued, demand = ((hits.cumsum(0) - 1) * hits).sum(1).reshape([k, tokens]), hits.sum(0)
-    sizes = paddle.full_like(demand, capacity) if use_pad else demand.clip(max=capacity)
-    fits, total = queued < capacity, experts * capacity if use_pad else tokens * k
-    rows = (sizes.cumsum() - sizes)[chosen.T] + queued
-    sent = untake(x.tile([k, 1]), ew.where(fits, rows, total).flatten(), axis=0, size=total + 1)[:-1]
-    weights = ew.where(fits.T, gate_logits.take_along_axis(chosen, 1), 0)
-    offsets = (demand if use_pad else sizes).cumsum()
-    return sent, weights, ew.to(ew.where(fits, rows, 0), dtypes.int32), offsets, ew.to(chosen, dtypes.int32)
+    chosen = top_order(gate_logits if corr_bias is None else gate_logits + corr_bias, k=k, axis=1, largest=True)
+    rows, sources, offsets = queue_at_experts(
+        chosen, experts=gate_logits.dims[1], capacity=size_of(capacity), padded=bool(use_pad)
+    )
+    weights = ew.where(rows.T >= 0, take_along_axis(gate_logits, chosen, axis=1), 0)
+    rows = ew.to(ew.maximum(rows, 0), dtypes.int32)
+    return routed_rows(x, sources), weights, rows, offsets, ew.to(chosen, dtypes.int32)
 
 
 def moe_gate_dispatch_permute(
@@ -81,16 +80,14 @@ def moe_gate_dispatch_partial_nosoftmaxtopk(
     sizes = ew.where(local, capacity, 0) if use_pad else counts
     places = served.transpose([1, 0, 2]).flatten(0, 1).cumsum(0).reshape([-1, k, num_experts]).transpose([1, 0, 2])
     rows, total = ((sizes.cumsum() - sizes + places - 1) * served).sum(2), size_of(sizes.sum())
-    targets = ew.where(fits, rows, total).flatten()
-    sent, sources = (untake(each, targets, axis=0, size=total + 1)[:-1] for each in (x.tile([k, 1]), tokens.tile([k])))
-    weights = ew.where(fits.T, combine_weights, 0)
-    return sent, weights, ew.to(rows, dtypes.int32), ew.to(sources, dtypes.int32), hits.sum([0, 1]), counts
+    sources, weights = by_row(tokens, ew.where(fits, rows, -1), total, -1), ew.where(fits.T, combine_weights, 0)
+    rows, senders = (ew.to(each, dtypes.int32) for each in (rows, ew.maximum(sources, 0)))
+    return routed_rows(x, sources), weights, rows, senders, hits.sum([0, 1]), counts
 
 
 def moe_combine(x: Tensor, combine_weights: Tensor, scatter_index: Tensor, name: Name = None) -> Tensor:
-    """For each token, the weighted sum of the rows of `x` that `scatter_index` names. Both are [tokens, k]."""
-    rows = ew.widened(x)[scatter_index.reshape(combine_weights.dims)]
-    return ew.to((rows * ew.to(combine_weights, rows.dtype)[..., None]).sum(1), x.dtype)
+    """For each token, the weighted sum of the rows of `x` in `scatter_index`, or -1 for none. Both are [tokens, k]."""
+    return combined_rows(x, combine_weights, scatter_index.reshape(combine_weights.dims))
 
 
 def cal_aux_loss(
