@@ -13,6 +13,7 @@ from paddle.distributed import transfer
 from paddle.distributed.communication.group import Group, _get_global_group, is_initialized, resolve
 from paddle.distributed.reducer import Reducer, reduce_gradients
 from paddle.nn.layer.layers import Layer
+from yuloh.capture import watching
 from yuloh.collectives import job
 from yuloh.core import plugins
 from yuloh.core.state import STATE
@@ -162,15 +163,17 @@ class DataParallel(Wrapper):
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         outputs = self._layers(*inputs, **kwargs)
-        if self.group.nranks == 1 or not STATE.grad_enabled or STATE.recorder is not None:
-            return outputs
-        if not self.grad_need_sync:
+        if self.group.nranks > 1 and STATE.grad_enabled:
+            self._expect_backward(outputs)
+        return outputs
+
+    def _expect_backward(self, outputs: Any) -> None:
+        if STATE.recorder is not None or not self.grad_need_sync:
             self._reducer.unwatch()
-            return outputs
+            return
         if list(map(id, self._shared_parameters()[::-1])) != list(map(id, self._reducer.params)):
             self.init_reducer()
         self._reducer.watch(outputs)
-        return outputs
 
     @contextmanager
     def no_sync(self) -> Iterator[None]:
@@ -188,3 +191,6 @@ class DataParallel(Wrapper):
     def apply_collective_grads(self) -> None:
         """Average the gradients now."""
         reduce_gradients(self._shared_parameters(), self.group)
+
+
+watching.EFFECTS[DataParallel._expect_backward.__code__] = "calls a DataParallel (use to_static on the model inside it)"

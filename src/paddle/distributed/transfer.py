@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from yuloh.capture import watching
+from yuloh.collectives.communicator import Pending
 from yuloh.core import mutation, plugins, tape
 from yuloh.core.state import using
 from yuloh.core.tensor import Tensor, alias, array_of, from_array, repoint, storage_of, wrap
@@ -31,6 +33,10 @@ def device_of(x: Tensor) -> Any:
     if x.is_symbolic:
         raise NotImplementedError("ranks communicate in eager mode only, not in a Program or a traced function")
     return storage_of(x).device or (plugins.current if storage_of(x).unplaced else None)
+
+
+# A graph would hold the result of the first exchange as a constant.
+watching.EFFECTS |= dict.fromkeys([device_of.__code__, Pending.wait.__code__], "communicates with other ranks")
 
 
 def host_copy(x: Tensor) -> np.ndarray:

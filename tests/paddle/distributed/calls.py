@@ -155,6 +155,27 @@ def outputs_that_hide_their_tensors():
         assert grad.item() == total if RANK == 0 else grad is None
 
 
+def under_a_whole_graph():
+    model = paddle.jit.to_static(paddle.DataParallel(layer := nn.Linear(1, 1)), full_graph=True)
+    with pytest.warns(UserWarning, match="calls a DataParallel"):
+        for _ in range(8):
+            model(T([[RANK + 1.0]])).sum().backward()
+    assert layer.weight.grad.item() == 16
+    paddle.jit.save(model, f"exported{RANK}", [paddle.static.InputSpec([1, 1])])
+    assert paddle.jit.load(f"exported{RANK}")(T([[1.0]])).item() == layer(T([[1.0]])).item()
+
+
+def slices_under_a_whole_graph():
+    layer = paddle.jit.to_static(nn.Linear(3, 1, nn.initializer.Constant(1.0), False), full_graph=True)
+    optimizer = paddle.optimizer.SGD(1.0, layer.parameters())
+    model, optimizer, _ = dist.sharding.group_sharded_parallel(layer, optimizer, "p_g_os")
+    with pytest.warns(UserWarning, match="communicates with other ranks"):
+        for _ in range(8):
+            model(paddle.full([1, 3], RANK + 1.0)).sum().backward()
+    optimizer.step()
+    assert model(paddle.ones([1, 3])).item() == 3 * (1 - 16)
+
+
 def overlap():
     model = paddle.DataParallel(nn.Sequential(*[nn.Linear(2, 2) for _ in range(4)]), comm_buffer_size=0)
     for _ in range(2):
@@ -218,7 +239,7 @@ def loader_workers():
 
 SCENARIOS = [reductions, messages, movements, long_messages, objects_and_groups, synchronized_norm]
 SCENARIOS += [unused_parameters, outputs_that_hide_their_tensors, overlap, overflow_on_one_rank, loader_workers]
-SCENARIOS += [layouts, fully_sharded]
+SCENARIOS += [under_a_whole_graph, slices_under_a_whole_graph, layouts, fully_sharded]
 
 if __name__ == "__main__":
     dist.init_parallel_env()
