@@ -12,6 +12,7 @@ from yuloh.compiler.layout import View, Walk
 from yuloh.compiler.loop_ir import Kernel
 from yuloh.compiler.schedule import Launch, Schedule
 from yuloh.core.tensor import Tensor
+from yuloh.core.traced import typical
 from yuloh.ops import elementwise as ew
 from yuloh.ops.cells import cell, cell_back
 
@@ -62,7 +63,7 @@ def _matrix(view: View) -> Matrix:
 
 
 def _packed(schedule: Schedule, weight: View, rows: int) -> Packed:
-    tile = choose_tile(schedule.target, 24 if weight.buffer.is_lasting else rows, weight.shape[1])
+    tile = choose_tile(schedule.target, 24 if weight.buffer.is_lasting else typical(rows), weight.shape[1])
     return packed(schedule, _matrix(weight), tile)
 
 

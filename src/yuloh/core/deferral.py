@@ -9,7 +9,7 @@ from yuloh.core import pending
 from yuloh.core.pending import THREAD
 from yuloh.core.state import STATE
 
-_TRIAL = 24  # calls in a row that gain nothing, after which a function rests
+_TRIAL = 24  # how many more calls may gain nothing than gain, before a function rests
 _LONGEST_REST = 4096  # calls
 
 
@@ -28,7 +28,7 @@ class Deferral:
         if self._rest:
             self._rest -= 1
             return False
-        self._misses = 0 if self._balance > 0 else self._misses + 1
+        self._misses = max(self._misses - 1, 0) if self._balance > 0 else self._misses + 1
         self._balance = 0
         if self._misses > _TRIAL:
             self._misses, self._rest, self._next_rest = 0, self._next_rest, min(2 * self._next_rest, _LONGEST_REST)

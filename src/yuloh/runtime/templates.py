@@ -168,7 +168,7 @@ class _Family:
         self.varying: set[int] = set()
         self.templates: list[_Template] = []  # the last one used comes first
         self.credit = 0  # plans made or saved since the last trace
-        self.price = _TRACING_COSTS  # which doubles with each template, until one is used
+        self.price = _TRACING_COSTS  # which grows with each template
 
     @property
     def nbytes(self) -> int:
@@ -209,7 +209,8 @@ class Templates:
         family.varying |= {position for position, size in enumerate(sizes) if size != family.first[position]}
         if family.credit <= family.price or not family.varying:
             return build(*arguments) if insists else None
-        family.credit, family.price = min(family.credit - family.price, 4 * _TRACING_COSTS), 2 * family.price
+        family.credit = min(family.credit - family.price, 4 * _TRACING_COSTS)
+        family.price *= 4 if self.is_loose else 2
         try:
             template = _Template(build, arguments, sizes, set(family.varying), self.is_loose)
         except Exception as error:  # either the call is wrong, and its error must show plain numbers, or it needs ints
