@@ -6,6 +6,7 @@ A panel's depth counts words: floats, or the groups of narrow elements that `dot
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -94,6 +95,9 @@ def pack_kernel(k: Kernel, width: int, lanes: int, element: str, stored: str, ad
     depth = bottom - top
     k.is_tight = True
 
+    def place(column: Value, i: Value, start: Value | int) -> Pointer:
+        return destination + (column - left) * depth + (i - top) * width + start
+
     def row(column: Value, i: Value, whole: bool) -> None:
         stride = None if adjacent == "columns" else a.column_stride
         for start in range(0, width, lanes):
@@ -103,17 +107,23 @@ def pack_kernel(k: Kernel, width: int, lanes: int, element: str, stored: str, ad
             def load(at: Value, first: Pointer = first, mask: Value | None = mask) -> Value:
                 return (first + table[at]).load(lanes, mask, stride)
 
-            words = factors.words_at(element, i, a.depth, load)
-            (destination + (column - left) * depth + (i - top) * width + start).store(words)
+            place(column, i, start).store(factors.words_at(element, i, a.depth, load))
 
     whole = right - (right - left) % width
     if adjacent == "columns":
-        with k.loop(top, bottom) as i, k.loop(left, whole, width) as column:
-            for j in range(group):
-                ahead = source + table[k.min((i + 8) * group + j, a.depth - 1)] + column
-                for line in range(0, width, 64 // BYTES[stored]):
-                    (ahead + line).prefetch()
-            row(column, i, True)
+        full = k.max(top, k.min(bottom, a.depth // group))
+        with k.loop(top, full) as i:
+            sources = [source + table[i * group + j] for j in range(group)]
+            aheads = [source + table[k.min((i + 8) * group + j, a.depth - 1)] for j in range(group)]
+            with k.loop(left, whole, width) as column:
+                for ahead, line in itertools.product(aheads, range(0, width, 64 // BYTES[stored])):
+                    (ahead + column + line).prefetch()
+                for start in range(0, width, lanes):
+                    parts = [factors.as_factor((x + column + start).load(lanes), element) for x in sources]
+                    place(column, i, start).store(factors.interleaved(parts))
+        if group > 1:  # the last word may be partly filled
+            with k.loop(full, bottom) as i, k.loop(left, whole, width) as column:
+                row(column, i, True)
     else:
         side = min(lanes, 8)
         turned_end = top + (k.min(bottom, a.depth // group) - top & -side) if adjacent == "depth" else top
@@ -126,7 +136,7 @@ def pack_kernel(k: Kernel, width: int, lanes: int, element: str, stored: str, ad
                         (corner + a.column_stride * c).prefetch()
                     block = [factors.as_factor(line, element).bits(word) for line in lines]
                     for d, vector in enumerate(transpose.turned(k, block)):
-                        (destination + (column - left) * depth + (i - top + d) * width + start).store(vector)
+                        place(column, i + d, start).store(vector)
             with k.loop(turned_end, bottom) as i:
                 row(column, i, True)
     with k.when(whole < right), k.loop(top, bottom) as i:
