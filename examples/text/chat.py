@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
 
@@ -84,7 +84,8 @@ def load(name: str, dtype: str) -> tuple[Llama, Tokenizer]:
     """`dtype` is a float type, or that of quantized weights, beside which the model computes in float32."""
 
     def fetch(file: str) -> Path:
-        return Path(name, file) if Path(name).is_dir() else Path(hf_hub_download(name, file))
+        found = Path(name, file) if Path(name).is_dir() else try_to_load_from_cache(name, file)
+        return Path(found if isinstance(found, (str, Path)) else hf_hub_download(name, file))
 
     config = json.loads(fetch("config.json").read_text())
     if config["model_type"] != "llama" or config.get("rope_scaling"):

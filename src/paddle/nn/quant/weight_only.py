@@ -9,6 +9,7 @@ from paddle.base.arguments import one_of
 from paddle.nn.layer.common import Linear
 from paddle.nn.layer.layers import Layer
 from paddle.nn.quant.quantized_linear import packed_levels, weight_dequantize
+from yuloh.core.pool import POOL
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops.quantize import quantized_linear
@@ -98,6 +99,7 @@ def quantize_weights(
         quantized = WeightOnlyLinear(model.get_sublayer(listed[0]), weight_dtype, group_size)  # type: ignore[arg-type]
         for name in listed:
             model.set_sublayer(name, quantized)
+    POOL.release()  # the old weights and the steps of rounding, which nothing of the model's will fit
     return [name for listed in chosen for name in listed]
 
 

@@ -118,9 +118,9 @@ def pack_kernel(k: Kernel, width: int, lanes: int, element: str, stored: str, ad
             with k.loop(left, whole, width) as column:
                 for ahead, line in itertools.product(aheads, range(0, width, 64 // BYTES[stored])):
                     (ahead + column + line).prefetch()
-                for start in range(0, width, lanes):
-                    parts = [factors.as_factor((x + column + start).load(lanes), element) for x in sources]
-                    place(column, i, start).store(factors.interleaved(parts))
+                for at in range(0, width, lanes):
+                    parts = [factors.as_factor((x + column + at).load(lanes), element) for x in sources]
+                    place(column, i, at).store(factors.interleaved(parts))
         if group > 1:  # the last word may be partly filled
             with k.loop(full, bottom) as i, k.loop(left, whole, width) as column:
                 row(column, i, True)
