@@ -116,6 +116,8 @@ class Pool:
         self._peak_bytes = max(self._peak_bytes, self._total_bytes - self.idle_bytes + size)
         if size in self._freed_sizes:
             self._slack_bytes = min(self._slack_bytes + size, self._peak_bytes // 4 + _LEAST_SLACK)
+        else:  # an array that grows, as a cache of keys does, never comes back for the blocks that it has outgrown
+            self._free(1, size * 7 // 8, size)
         self.make_room(size)
         is_main = threading.current_thread() is threading.main_thread()  # whose heap `_trim` does reach
         block = _Block(size + ALIGNMENT, np.uint8, None if is_main else _pages(size + ALIGNMENT))
@@ -134,9 +136,9 @@ class Pool:
             self.workspaces.clear()
             _trim()
 
-    def _free(self, nbytes: int) -> None:
+    def _free(self, nbytes: int, smallest: int = 0, largest: int = _MOST_IDLE_BYTES) -> None:
         for size, leases in list(self._idle.items()):
-            while nbytes > 0 and leases:
+            while nbytes > 0 and leases and smallest <= size <= largest:
                 try:
                     leases.pop().block.lease = None
                 except IndexError:  # another thread took the last

@@ -39,3 +39,11 @@ def test_idle_blocks_make_room_and_can_all_be_released():
     pool.workspaces.append(pool.workspace(1 << 20))
     assert (pool.release(), pool.idle_bytes, pool.workspaces) == (3 << 20, 0, [])  # it took an idle block's place
     kept[:] = 1
+
+
+def test_a_growing_array_leaves_no_blocks_behind():
+    pool = Pool()
+    weights, cache = floats(pool, 1 << 22), None
+    for count in range(10_000, 100_000, 100):
+        cache = floats(pool, count)
+    assert pool.idle_bytes <= 2 * cache.nbytes < weights.nbytes
