@@ -9,8 +9,9 @@ from yuloh.compiler import loops
 from yuloh.compiler.kernels import gemm
 from yuloh.compiler.kernels.packing import Matrix, Packed, choose_tile, packed
 from yuloh.compiler.layout import View, Walk
-from yuloh.compiler.loop_ir import Kernel
-from yuloh.compiler.schedule import Launch, Schedule
+from yuloh.compiler.loop_ir import BOOL, I8, I64, Kernel
+from yuloh.compiler.schedule import JUMP, Launch, Schedule
+from yuloh.core import dtypes
 from yuloh.core.tensor import Tensor
 from yuloh.core.traced import typical
 from yuloh.ops import elementwise as ew
@@ -21,37 +22,42 @@ Inline = Callable[[Callable[..., Sequence[Tensor]], Sequence[View | None], Seque
 
 
 def advance_kernel(k: Kernel) -> None:
-    """Point each of some slots at an address."""
+    """Count a time step, say whether another follows, and point each of some slots at its part of a sequence."""
     k.task()
-    count, pairs = k.word(), k.rest()
+    done, goes_on = k.pointer(k.word(), I64), k.pointer(k.word(), BOOL)
+    times, count, moves = k.word(), k.word(), k.rest()
+    time = done.load()
+    done.store(time + 1)
+    goes_on.store(time + 1 < times)
     with k.loop(0, count) as i:
-        (k.bases + pairs[i * 2]).store(k.pointer(pairs[i * 2 + 1]).address)
+        slot, start, stride = [moves[i * 3 + field] for field in range(3)]
+        (k.bases + slot).store((k.pointer(start, I8) + time * stride).address)
 
 
 class _Loop:
-    def __init__(self, schedule: Schedule, times: range) -> None:
+    def __init__(self, schedule: Schedule, times: int, is_backward: bool = False) -> None:
         self.schedule = schedule
-        self.times = times
+        self.times, self.is_backward = times, is_backward
         self.cursors: list[tuple[View, View]] = []
 
     def at(self, sequence: View, shift: int = 0) -> View:
         """The view of `sequence[time + shift]` for the body to use."""
         cursor = self.schedule.external(sequence.dtype, sequence.shape[1:], sequence.strides[1:])
-        self.cursors.append((cursor, sequence.sliced(0, shift, None)))
+        part = sequence.sliced(0, shift, shift + self.times)
+        self.cursors.append((cursor, part.sliced(0, None, None, -1) if self.is_backward else part))
         return cursor
 
     def run(self, add_body: Callable[[], None]) -> None:
-        schedule, start = self.schedule, len(self.schedule.steps)
-        moves = [
-            (cursor.buffer.slot, schedule.address(sequence), sequence.strides[0] * sequence.dtype.itemsize)
-            for cursor, sequence in self.cursors
-        ]
+        schedule = self.schedule
+        done, goes_on = schedule.temporary((), dtypes.int64), schedule.temporary((), dtypes.bool_)
+        loops.copy(schedule, schedule.number(0, dtypes.int64), done)
+        start = len(schedule.steps)
+        words = [schedule.address(done), schedule.address(goes_on), self.times, len(self.cursors)]
+        for cursor, sequence in self.cursors:
+            words += cursor.buffer.slot, schedule.address(sequence), sequence.strides[0] * sequence.dtype.itemsize
+        schedule.steps.append(Launch("next time step", schedule.function(advance_kernel), words, 1))
         add_body()
-        body, schedule.steps[start:] = schedule.steps[start:], []
-        function = schedule.function(advance_kernel)
-        for time in self.times:
-            words = [word for slot, address, stride in moves for word in (slot, address + time * stride)]
-            schedule.steps += [Launch("next time step", function, [len(moves), *words], 1), *body]
+        schedule.steps.append(Launch("jump", JUMP, [schedule.address(goes_on), 1, start - len(schedule.steps)], 0))
         # What any step touches, every step does.
         for buffer in schedule.buffers:
             if buffer.last >= start:
@@ -83,7 +89,7 @@ def forward(schedule: Schedule, inline: Inline, results: list[View], *operands: 
     loops.copy(schedule, first_h, _first(hs))
     loops.copy(schedule, first_c, _first(cs))
     right, echo = _packed(schedule, weight.permuted(1, 0), batch), schedule.temporary((batch, width))
-    loop = _Loop(schedule, range(time))
+    loop = _Loop(schedule, time)
     inputs = [loop.at(hs), loop.at(cs), live and loop.at(live), *_blocks(loop.at(drive), size), *_blocks(echo, size)]
     inputs += _blocks(bias, size) if bias else []
     outputs = [loop.at(hs, 1), loop.at(cs, 1), *_blocks(loop.at(gates), size)]
@@ -112,7 +118,7 @@ def backward(schedule: Schedule, inline: Inline, results: list[View], *operands:
     loops.copy(schedule, _first(by_cs, time), _first(passed_c, time))
     loops.copy(schedule, schedule.number(0), echo)
     right = _packed(schedule, weight, batch)
-    loop = _Loop(schedule, range(time - 1, -1, -1))
+    loop = _Loop(schedule, time, is_backward=True)
     inputs = [echo, loop.at(passed_h, 1), loop.at(passed_c, 1), loop.at(by_hs), loop.at(by_cs), live and loop.at(live)]
     inputs += [loop.at(hs), loop.at(cs), loop.at(cs, 1), *_blocks(loop.at(gates), size)]
     rows = [loop.at(share) for share in shares]

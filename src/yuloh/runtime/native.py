@@ -14,7 +14,7 @@ from yuloh.compiler import jit
 from yuloh.compiler.fusion import schedule_graph
 from yuloh.compiler.layout import View
 from yuloh.compiler.loop_ir import SLOT_SHIFT
-from yuloh.compiler.schedule import JUMP, LEAVE, HostStep, Jump, Launch, Schedule
+from yuloh.compiler.schedule import LEAVE, HostStep, Jump, Launch, Schedule
 from yuloh.compiler.target import SCRATCH_BYTES, Target
 from yuloh.core.kernels import run_reference
 from yuloh.core.op import Op
@@ -76,7 +76,6 @@ class _Stretch(NamedTuple):
 
     span: bytes
     steps: range
-    has_jumps: bool
     faults: tuple[tuple[int, _NumPyStep], ...]  # where each check jumps if it fails, and the step that raises
 
 
@@ -164,9 +163,8 @@ def _parts(steps: Sequence[Launch | HostStep | Jump]) -> tuple[_Part, ...]:
                 parts.append(_Jump(condition, when, starts.index(start + distance)))
             case _:
                 run: list[Any] = list(steps[start:end])
-                has_jumps = any(step.function == JUMP for step in run)
                 faults = tuple([(at + LEAVE, _numpy_step(x.fault)) for at, x in enumerate(run, done) if x.fault])
-                parts.append(_Stretch(_span(done, done + len(run)), range(done, done + len(run)), has_jumps, faults))
+                parts.append(_Stretch(_span(done, done + len(run)), range(done, done + len(run)), faults))
                 done += len(run)
     return tuple(parts)
 
@@ -286,18 +284,17 @@ class NativePlan:
         if isinstance(part, _NumPyStep):
             timeline.timed(part.op.name, "numpy", self._run_in_numpy, part, arguments)
             return
-        if part.has_jumps:
-            timeline.timed("kernels with jumps", "kernel", THREADS.walk, context, self.program, part.span, *arguments)
-            self._raise_fault(part, arguments)
-            return
-        for step in part.steps:
+        step = part.steps.start
+        while step in part.steps:
             timeline.timed(
                 self.labels[step], "kernel", THREADS.walk, context, self.program, _span(step, step + 1), *arguments
             )
+            step = _next_step(arguments[0])
+        self._raise_fault(part, arguments)
 
     def _raise_fault(self, part: _Stretch, arguments: list[np.ndarray]) -> None:
         """If the stretch that has just run was left by a check."""
-        if step := dict(part.faults).get(arguments[0][:8].view(np.int64).item()):
+        if step := dict(part.faults).get(_next_step(arguments[0])):
             self._run_in_numpy(step, arguments)
 
     def _run_in_numpy(self, step: _NumPyStep, arguments: list[np.ndarray]) -> None:
@@ -312,6 +309,11 @@ class NativePlan:
             return np.empty(x.shape, x.dtype)
         number, offset = struct.unpack_from("2q", self.program, 8 + 16 * x.slot)
         return np.asarray(_Window(x, arguments[number].ctypes.data + offset)).view(x.dtype)
+
+
+def _next_step(workspace: np.ndarray) -> int:
+    """Where the latest walk in it has stopped."""
+    return int(workspace[:8].view(np.int64)[0])
 
 
 class _Window:

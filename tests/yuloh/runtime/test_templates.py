@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import paddle
+from yuloh.compiler import recurrence
 from yuloh.core.traced import deferred, larger, typical
 from yuloh.runtime import eager
 from yuloh.runtime.templates import Templates
@@ -100,3 +101,21 @@ def test_a_loose_family_whose_sizes_all_differ_is_traced_ever_more_rarely():
         for _ in range(2):
             templates.outcome(None, lambda size: built.append(int(size)) or 0, size, insists=False)
     assert 0 < len(built) < 10
+
+
+@pytest.mark.parametrize("kind", [paddle.nn.GRU, paddle.nn.LSTM])
+def test_a_recurrent_layer_at_a_new_length_is_not_scheduled(kind, monkeypatch):
+    layer = kind(64, 64)
+
+    def results(length, run):
+        x = np.random.default_rng(length).standard_normal((32, length, 64), np.float32)
+        x = paddle.to_tensor(x, stop_gradient=False)
+        y = run(x)[0]
+        return y.numpy(), paddle.grad(y.square().sum(), x)[0].numpy()
+
+    wanted = results(41, paddle.nn.RNN(layer[0].cell))
+    for length in range(28, 40):
+        results(length, layer)
+    monkeypatch.setattr(recurrence, "_Loop", None)
+    for found, want in zip(results(41, layer), wanted):
+        np.testing.assert_allclose(found, want, atol=1e-4)
