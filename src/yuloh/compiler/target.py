@@ -54,3 +54,5 @@ class Target(NamedTuple):
 # Each thread's private memory. A matrix product packs into the first part; Winograd's tiles use the rest.
 PACKING_BYTES = 1 << 20
 SCRATCH_BYTES = 4 << 20
+# The first part ends in notes that outlast a kernel: two words of `readahead`, two of `chain`, one of `lookahead`.
+WEIGHT_AT, ROWS_AT, LATEST_TASK_AT = PACKING_BYTES - 40, PACKING_BYTES - 24, PACKING_BYTES - 8

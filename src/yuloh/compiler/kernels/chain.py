@@ -9,9 +9,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from yuloh.compiler.loop_ir import I8, I64, POINTER, Kernel, Pointer, Value
-from yuloh.compiler.target import PACKING_BYTES
-
-_ROWS_AT = PACKING_BYTES - 24  # in scratch memory
+from yuloh.compiler.target import PACKING_BYTES, ROWS_AT
 
 
 class Arguments(NamedTuple):
@@ -59,7 +57,7 @@ class Turn:
 
 def _given_rows(k: Kernel) -> Pointer:
     assert k.scratch is not None
-    return Pointer(k.scratch, I64) + _ROWS_AT // 8
+    return Pointer(k.scratch, I64) + ROWS_AT // 8
 
 
 def chain_kernel(k: Kernel, count: int) -> None:

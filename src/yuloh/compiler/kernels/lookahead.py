@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from yuloh.compiler.loop_ir import I8, I64, Kernel, Pointer, Value
 from yuloh.compiler.schedule import ceil_div
-from yuloh.compiler.target import PACKING_BYTES
+from yuloh.compiler.target import LATEST_TASK_AT
 from yuloh.core.traced import smaller
 
 _ENDLESS = 1 << 40
@@ -30,7 +30,7 @@ def course(block_bytes: int, pairs: int, *lying: int) -> Course:
 def is_descending(k: Kernel, task: Value, is_at_end: Value) -> Value:
     """Whether this thread takes its tasks from the back. A wrong guess only fetches in vain."""
     assert k.scratch is not None
-    latest = Pointer(k.scratch, I64) + (PACKING_BYTES // 8 - 1)
+    latest = Pointer(k.scratch, I64) + LATEST_TASK_AT // 8
     descends = latest.load().eq(task + 1) | is_at_end
     latest.store(task)
     return descends

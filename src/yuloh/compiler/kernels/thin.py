@@ -14,7 +14,7 @@ import numpy as np
 
 from yuloh.compiler.halves import converted, widened
 from yuloh.compiler.jit import Generator
-from yuloh.compiler.kernels import levels
+from yuloh.compiler.kernels import levels, readahead
 from yuloh.compiler.kernels.epilogue import Epilogue, call_epilogue, no_epilogue
 from yuloh.compiler.kernels.gemm import batch_table
 from yuloh.compiler.kernels.levels import SPAN, Format, Levels
@@ -47,6 +47,7 @@ class Arguments(NamedTuple):
     depth_blocks: Any  # each of which has a result of its own, after that of the one before
     chunk: Any  # rows of each stream that are added up in registers
     ahead: Any  # elements from what is read to what is prefetched
+    weight_bytes: Any  # 0 for a batch of right operands, which are no weights
     batch_table: Any
 
 
@@ -62,6 +63,7 @@ class _Task:
         self.batch = k.pointer(a.batch_table, I64) + task // a.column_blocks // a.depth_blocks * 5
         self.left = k.pointer(a.left, wide) + self.batch[0]
         self.out = k.pointer(a.out, wide) + self.batch[2] + self.part * a.rows * a.columns
+        readahead.note(k, k.pointer(a.right), a.weight_bytes)
 
     def rows_from(self, row: Value, count: int) -> tuple[list[Pointer], list[Pointer]]:
         """Of the left operand and the result. A tile that overhangs repeats the last row."""
@@ -290,6 +292,7 @@ def multiply(schedule: Schedule, left: Matrix, right: Matrix | Levels, out: Matr
         schedule.address(sums.view),
         *(rows, depth, columns, left.rows.stride, stride),
         *(column_block, ceil_div(shared, column_block), depth_block, parts, chunk, ahead),
+        right.view.size * right.view.dtype.itemsize if batches == 1 else 0,
         batch_table(schedule, left, right, sums),
     )
     words = [*arguments, *extra, *(epilogue if parts == 1 else no_epilogue)(False)]

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from yuloh.compiler.kernels import readahead
 from yuloh.compiler.loop_ir import BOOL, I8, I32, I64, INDEX, POINTER, Kernel, Pointer, Type, Value
 from yuloh.compiler.schedule import JUMP
 
@@ -140,10 +141,13 @@ def work_kernel(k: Kernel) -> None:
     """Help with whatever is posted on the board, which is this kernel's `words`. Return after a spell of idleness."""
     board, thread, scratch = k.words, k.parameter(), k.parameter(POINTER)
     k.is_tight = True
-    idle = k.variable(0)
+    idle, reader = k.variable(0), readahead.Reader(k, scratch)
     with k.loop(0, 1 << 62) as spins:
         helped = _help(k, board, thread, lambda *task: k.do("call", *task, scratch)) > 0
         wanted = _read(board + _BUSY).ne(0) & (thread < _read(board + _THREADS))
         idle.set(k.select(helped | wanted, 0, idle.get() + 1))
         k.leave_if(idle.get() > _IDLE_SPINS)
+        with k.when(thread.eq(1)):
+            reader.learn()
+            reader.advance()
         _wait(k, board, spins)

@@ -9,6 +9,7 @@ import struct
 import threading
 
 from yuloh.compiler import jit
+from yuloh.compiler.kernels import readahead
 from yuloh.compiler.kernels.threads import BOARD_WORDS, YIELD_WORD, Context, walk_kernel, work_kernel
 from yuloh.compiler.target import SCRATCH_BYTES
 from yuloh.core.pool import aligned
@@ -81,7 +82,7 @@ class ThreadPool:
 
     def _work(self, code: jit.Code, thread: int, alarm: threading.Lock) -> None:
         work = ctypes.CFUNCTYPE(None, ADDRESS, ADDRESS, ctypes.c_int64, ADDRESS)(code.address)
-        board, scratch = self._board, aligned(SCRATCH_BYTES)
+        board, scratch = self._board, aligned(SCRATCH_BYTES + readahead.TABLE_BYTES)
         while True:
             work(board.ctypes.data, None, thread, scratch.ctypes.data)
             with self._lock:
