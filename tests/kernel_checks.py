@@ -23,7 +23,9 @@ every_target = pytest.mark.parametrize(
         for name in ("host", "avx2", "sse2")
     ]
     # AVX-512's tiles, vectors and masks, which LLVM splits to fit whatever processor this is.
-    + [pytest.param(host.targets()["host"]._replace(lanes=16, registers=32), id="wide")],
+    + [pytest.param(host.targets()["host"]._replace(lanes=16, registers=32), id="wide")]
+    # And Arm's, which has as many registers and a quarter of the lanes.
+    + [pytest.param(host.targets()["host"]._replace(lanes=4, registers=32, dots=()), id="narrow")],
 )
 
 # The baseline has an instruction for few forms of `dot`, so it runs the others' portable expansion.

@@ -142,6 +142,7 @@ def scaled_rows_kernel(k: Kernel, rows: int, vectors: int, wide: str, stored: st
 def _totals(k: Kernel, vectors: list[Value]) -> Value:
     """The sum of each vector's lanes, as one lane of the result."""
     size = vectors[0].type.lanes
+    assert len(vectors) <= size
     while size > 1:
         lanes = vectors[0].type.lanes * min(len(vectors), 2)
         low = [lane for lane in range(lanes) if lane % size < size // 2]
@@ -261,7 +262,7 @@ def multiply(schedule: Schedule, left: Matrix, right: Matrix | Levels, out: Matr
     stride: int | None
     if isinstance(right, Levels):
         kernel, stored, stride, extra = inner_products_kernel, right.format, 0, [*right.arguments(schedule)]
-        count = 2 * stored.per_word if rows == 1 and target.registers >= 32 else count
+        count = min(2 * stored.per_word, lanes) if rows == 1 and target.registers >= 32 else count
     elif right.columns.stride == 1 and (columns > 1 or right.rows.stride != 1):
         kernel, stored, stride = scaled_rows_kernel, right.element, right.rows.stride
         # Whole rows are the quickest to read, so the depth is cut first, as long as the parts' results stay small.
