@@ -295,10 +295,13 @@ def product(
     room = _WIDE_PANEL_BLOCK_BYTES if schedule.target.lanes == 16 else _PANEL_BLOCK_BYTES
     column_block = even_blocks(columns, larger(width, room // block_bytes), width)
     tasks = ceil_div(smaller(_TASKS, batches * rows * depth * columns // _TASK_PRODUCTS), batches) if shared_out else 1
-    if typical(rows) <= 256:
-        column_block = smaller(column_block, even_blocks(columns, larger(64, columns // larger(tasks, 1)), width))
+    # Threads that share out the rows keep theirs from layer to layer, but each reads all the weights.
+    keeps_rows = lasting and typical(rows) >= 128 and typical(depth * columns - rows * (depth + columns)) <= 0
+    if typical(rows) <= 256 and not keeps_rows:
+        narrowest = larger(32 if lasting else 64, columns // larger(tasks, 1))
+        column_block = smaller(column_block, even_blocks(columns, narrowest, width))
     # Few rows stay in one block, since each block reads the whole right operand, and may pack it.
-    least = 48 if lasting or isinstance(right, Packed) else 256
+    least = BAND if keeps_rows else 48 if lasting or isinstance(right, Packed) else 256
     row_block = larger(least, rows // larger(1, ceil_div(tasks, ceil_div(columns, column_block))))
     row_block = even_blocks(
         rows, smaller(row_block, larger(256, 8 * _TASK_PRODUCTS // (depth * column_block))), tile.rows
