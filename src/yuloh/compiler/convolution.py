@@ -19,10 +19,11 @@ from yuloh.compiler.schedule import Schedule, ceil_div
 from yuloh.compiler.terms import REDUCE, Term, load
 from yuloh.core.dtypes import DType, float32, float64
 from yuloh.core.spec import Spec
-from yuloh.core.strides import Ints
+from yuloh.core.strides import Ints, dense_strides
 from yuloh.ops import reduce
 
 FEW_PLANES = 4
+_MOST_STACKED = 1 << 24  # elements of the copy that lets Winograd's method take a volume
 _WIDEST_DEPTHWISE = 11  # window or stride, since the kernel is unrolled along both
 
 
@@ -123,6 +124,37 @@ def _is_depthwise(schedule: Schedule, x: View | Spec, weight: View, out: View | 
     return is_depthwise and out.dtype is float32 and max(window[1], geometry.strides[1]) <= _WIDEST_DEPTHWISE
 
 
+def _as_frames(schedule: Schedule, x: View, weight: View, out: View, geometry: Geometry) -> View | None:
+    """`out` as images, if it is a volume that Winograd's method should make, with a window's frames as more channels."""
+    if len(x.shape) != 5:
+        return None
+    (outputs, inputs, frames, *window), (batch, _, depth, *plane) = weight.shape, out.shape
+    images = out.permuted(0, 2, 1, 3, 4).reshaped((batch * depth, outputs, *plane))
+    if images is None or batch * depth * frames * inputs * math.prod(x.shape[3:]) > _MOST_STACKED:
+        return None
+    flat = Geometry(geometry.strides[1:], geometry.before[1:], geometry.dilations[1:], geometry.groups)
+    stacked = (outputs, frames * inputs, *window)
+    return images if _winograd_size(schedule, stacked, images.shape, flat, weight.buffer.is_lasting, F32) == 4 else None
+
+
+def _convolve_frames(
+    schedule: Schedule, x: View, weight: View, out: View, geometry: Geometry, epilogue: Epilogue
+) -> None:
+    """`out` is from `_as_frames`."""
+    (batch, inputs, _, *plane), (outputs, _, frames, *window) = x.shape, weight.shape
+    along = Geometry((geometry.strides[0], 1, 1), (geometry.before[0], 0, 0), (geometry.dilations[0], 1, 1), 1)
+    patches = _patches(schedule, x, (out.shape[0] // batch, *plane), (frames, 1, 1), along)
+
+    def stack(side: Schedule, source: View) -> View:
+        return loops.arranged(side, source, (0, 2, 1, 3, 4), float32)
+
+    image_shape, weight_shape = (out.shape[0], frames * inputs, *plane), (outputs, frames * inputs, *window)
+    x = loops.arranged(schedule, patches, channels_last(8), float32)
+    x = x.restrided(image_shape, dense_strides(image_shape, channels_last(4)))
+    weight = schedule.derive(weight, "frames", stack).restrided(weight_shape, dense_strides(weight_shape))
+    winograd.convolve(schedule, x, weight, out, geometry.before[1:], 4, epilogue)
+
+
 def direct_element(schedule: Schedule, x: Spec, weight: View, out: Spec, geometry: Geometry) -> str | None:
     """The type in which `convolve` will multiply patches, or None if it will take another way."""
     if _is_depthwise(schedule, x, weight, out, geometry):
@@ -145,6 +177,9 @@ def convolve(schedule: Schedule, x: View, weight: View, out: View, geometry: Geo
     if size is not None:
         x = with_adjacent_channels(schedule, x, float32)
         winograd.convolve(schedule, x, _widened(schedule, weight), out, geometry.before, size, epilogue)
+        return
+    if element == F32 and (images := _as_frames(schedule, x, weight, out, geometry)):
+        _convolve_frames(schedule, x, weight, images, geometry, epilogue)
         return
     patches, patch_groups = _by_group(_patches(schedule, x, out.shape[2:], window, geometry, element), 1, groups)
     if not weight.buffer.is_lasting:

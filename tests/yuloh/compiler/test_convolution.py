@@ -84,6 +84,20 @@ def test_winograd(target, x_shape, outputs, pads, method):
     assert method in check_all(np.random.default_rng(2), target, x_shape, (outputs, x_shape[1], 3, 3), **geometry)
 
 
+@pytest.mark.parametrize(
+    ("batch", "frames", "step", "gap", "pads"),
+    [
+        (2, 3, 1, 1, ((1, 1), (1, 1), (1, 1))),
+        (1, 1, 2, 1, ((0, 0), (0, 2), (1, 0))),
+        (3, 2, 2, 3, ((3, 0), (0, 0), (1, 1))),
+    ],
+)
+def test_winograd_takes_the_frames_of_a_volume(batch, frames, step, gap, pads):
+    geometry = {"strides": (step, 1, 1), "pads": pads, "dilations": (gap, 1, 1), "groups": 1}
+    shapes = (batch, 19, 5, 15, 18), (21, 19, frames, 3, 3)
+    assert "winograd" in check_all(np.random.default_rng(5), host.target(), *shapes, **geometry)
+
+
 def test_without_winograd_a_nan_reaches_only_its_own_windows(monkeypatch):
     monkeypatch.setenv("YULOH_WINOGRAD", "0")
     x, weight = np.ones((1, 64, 32, 32), np.float32), np.ones((64, 64, 3, 3), np.float32)

@@ -33,7 +33,8 @@ KEYS = 48  # in a block. Every tile's height divides it
 _MASK_PITCH = 64
 _STRIPS_AT = 640 << 10  # the rest of the scratch memory holds a backward task's scores, if they fit
 _TASKS = 16
-_MOST_VECTORS, _WIDEST = 8, 64  # of a block of queries
+_MOST_VECTORS, _WIDEST = 12, 64  # of a block of queries
+_LONG = 1536  # queries, from which overhang hardly counts. Every width divides it
 _BLOCK_COST = 4  # what a block costs besides its queries, counted in queries
 
 
@@ -414,17 +415,17 @@ class Tiling:
         batch, heads, queries, size = x.q.shape
         stored, features = ELEMENTS[x.q.dtype], larger(size, x.v.shape[3])
         self.feature_tile = choose_tile(schedule.target, KEYS, features, computed_in(stored))
-        tile = choose_tile(schedule.target, KEYS, smaller(queries, 1 << 10), computed_in(stored))
+        tile = choose_tile(schedule.target, features, smaller(queries, _LONG), computed_in(stored))
         step = math.lcm(self.feature_tile.width, tile.lanes)
         mask = x.mask and ELEMENTS[x.mask.dtype]
         # Each block reads all the keys, so a wide one saves that, unless it overhangs the queries.
         is_long = is_forward and not causal and x.mask is None and batch * heads * queries >= 4 * _TASKS * _WIDEST
         widest = min(
             _MOST_VECTORS * tile.lanes,
-            (2 * _WIDEST if is_long and features <= 128 else _WIDEST) * 4 // BYTES[tile.element],
+            (3 * _WIDEST if is_long and features <= 128 else _WIDEST) * 4 // BYTES[tile.element],
         )
         widths = range(tile.width, widest + 1, tile.width)
-        width = min(widths, key=lambda width: ceil_div(smaller(queries, 1 << 10), width) * (width + _BLOCK_COST))
+        width = min(widths, key=lambda width: ceil_div(smaller(queries, _LONG), width) * (width + _BLOCK_COST))
         self.form = Form(tile, width // tile.lanes, ceil_div(features, step) * step, stored, mask, x.key is not None)
         self.numbers = [scale, 0.0 if spares_blind else math.nan, 1 / (1 - dropout)]
         self.blocks = ceil_div(queries, width)
