@@ -125,7 +125,7 @@ def _is_depthwise(schedule: Schedule, x: View | Spec, weight: View, out: View | 
 
 
 def _as_frames(schedule: Schedule, x: View, weight: View, out: View, geometry: Geometry) -> View | None:
-    """`out` as images, if it is a volume that Winograd's method should make, with a window's frames as more channels."""
+    """`out` as images, if Winograd's method should make that volume, with a window's frames as more channels."""
     if len(x.shape) != 5:
         return None
     (outputs, inputs, frames, *window), (batch, _, depth, *plane) = weight.shape, out.shape
