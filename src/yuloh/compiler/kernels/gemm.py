@@ -68,7 +68,7 @@ def _panel_element(tile: Tile, weights: str) -> str:
 def gemm_kernel(k: Kernel, tile: Tile, stored: str, reading: str, weights: str) -> None:
     """`stored` is the left operand's element, and `reading` one of the ways that `bands` has to read it."""
     turn, (b, source), a = chain.Turn(k), read_blocks(k), k.arguments(Arguments)
-    course, epilogue = k.arguments(lookahead.Course), k.rest()
+    course, stream, epilogue = k.arguments(lookahead.Course), k.arguments(lookahead.Stream), k.rest()
     assert k.scratch is not None
     k.is_tight = True
     width, task = tile.width, turn.task
@@ -87,6 +87,10 @@ def gemm_kernel(k: Kernel, tile: Tile, stored: str, reading: str, weights: str) 
 
     descends = lookahead.is_descending(k, task, last_column.eq(b.columns) & (first_column > 0) & a.row_blocks.eq(1))
     next_column = k.select(descends, first_column - b.column_block, last_column)
+    # At either end of the rows other weights come next, which matters unless they are few.
+    streams = stream.pace.ne(0) & (((first_row > 0) & (last_row < a.rows)) | (course.pace <= 2))
+    course = course._replace(pace=k.select(streams, stream.pace, course.pace))
+    coming = Pointer(lefts.pointers(first_row, 1)[0].address, I8) + stream.lead
 
     with k.flushing_subnormals(tile.word), k.loop(0, b.depth, b.depth_block) as top:
         depth = k.min(b.depth_block, b.depth - top)
@@ -103,7 +107,8 @@ def gemm_kernel(k: Kernel, tile: Tile, stored: str, reading: str, weights: str) 
         raw = k.select(
             is_last, next_column * course.per_column, first_column * course.per_column + (top + depth) * course.per_word
         )
-        ahead = lookahead.Cursor(k, k.choose(b.pack.ne(0), k.pointer(source, I8) + raw, in_panels), course)
+        weights_ahead = k.choose(b.pack.ne(0), k.pointer(source, I8) + raw, in_panels)
+        ahead = lookahead.Cursor(k, k.choose(streams, coming, weights_ahead), course)
         if tile.element == U8:
             _find_corrections(k, tile, panels, depth, last_column - first_column, corrections)
         with k.loop(first_row, last_row, left.height) as band:
@@ -118,7 +123,7 @@ def gemm_kernel(k: Kernel, tile: Tile, stored: str, reading: str, weights: str) 
                 with k.loop(first_column, last_column, width) as column:
                     for each in outs:
                         for line in range(0, width, 64 // BYTES[tile.word]):
-                            (each + column + line).prefetch()
+                            (each + (column + stream.out_lead) + line).prefetch()
                     panel = panels + (column - first_column) * depth
                     scales = None
                     if weights == "int8":
@@ -320,10 +325,12 @@ def product(
         tile = _trimmed(tile, typical(rows))
         row_block = ceil_div(row_block, tile.rows) * tile.rows
 
-    course = lookahead.Course(0)
+    course, stream = lookahead.Course(0), lookahead.Stream()
     pairs = ceil_div(row_block, tile.rows) * ceil_div(column_block, width) * ceil_div(blocks.depth_block, 2)
     if isinstance(right, Packed):
         course = lookahead.course(column_block * blocks.depth_block * BYTES[_panel_element(tile, weights)], pairs)
+        if typical(rows - 3 * row_block) > 0 and typical(blocks.depth * column_block) * BYTES[tile.word] <= room:
+            stream = lookahead.stream(left, out, row_block, pairs)
     elif (
         isinstance(right, Matrix) and typical(rows - row_block) <= 0 and batches == 1 and right.rows.stride is not None
     ):
@@ -354,7 +361,7 @@ def product(
     return Launch(
         f"{label} {batches}x{rows}x{depth}x{columns}",
         schedule.function(gemm_kernel, tile, left.element, reading, weights),
-        [*packing_words(schedule, right, tile, blocks), *arguments, *course, *epilogue(tile.word == F32)],
+        [*packing_words(schedule, right, tile, blocks), *arguments, *course, *stream, *epilogue(tile.word == F32)],
         batches * blocks.column_blocks * arguments.row_blocks,
         banding=Banding(batches * blocks.column_blocks) if lasting and tile.element in (F32, F64, BF16) else None,
     )

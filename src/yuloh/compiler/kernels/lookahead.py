@@ -1,15 +1,19 @@
-"""A product's right operand comes from far memory, so its inner loop prefetches the thread's next block."""
+"""A product's operands come from far memory, so its inner loop prefetches what the thread will need next."""
 
 from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from yuloh.compiler.loop_ir import I8, I64, Kernel, Pointer, Value
+from yuloh.compiler.kernels.bands import BAND
+from yuloh.compiler.kernels.packing import Matrix
+from yuloh.compiler.layout import Walk
+from yuloh.compiler.loop_ir import BYTES, I8, I64, Kernel, Pointer, Value
 from yuloh.compiler.schedule import ceil_div
 from yuloh.compiler.target import LATEST_TASK_AT
-from yuloh.core.traced import smaller
+from yuloh.core.traced import larger, smaller, typical
 
 _ENDLESS = 1 << 40
+_LEAST_LEAD = 8 << 10  # bytes
 
 
 class Course(NamedTuple):
@@ -22,9 +26,33 @@ class Course(NamedTuple):
     per_column: Any = 0
 
 
+class Stream(NamedTuple):
+    """How to keep ahead of many rows, which need it more than a right operand that stays in the cache."""
+
+    pace: Any = 0  # through the left operand, as in a course; 0 follows the course instead
+    lead: Any = 0  # in bytes, from a row's start
+    out_lead: Any = 0  # in elements of the result
+
+
 def course(block_bytes: int, pairs: int, *lying: int) -> Course:
     """Through a block in so many pairs of steps."""
     return Course(smaller(64, ceil_div(block_bytes, pairs)), *lying)
+
+
+def _pitch(rows: Walk) -> int:
+    """The mean distance from one row to the next."""
+    count, stride = rows.loops[0]
+    return count * stride // rows.size
+
+
+def stream(left: Matrix, out: Matrix, row_block: int, pairs: int) -> Stream:
+    """Straight through the left operand, if its rows leave few gaps. A window's last line leads its first."""
+    size, pitch, (count, stride) = BYTES[left.element], _pitch(left.rows), (*left.columns.loops, (1, 1))[0]
+    out_lead = BAND * _pitch(out.rows)
+    if not 0 < typical(pitch) <= 2 * typical(left.columns.size) or typical(left.columns.run) < 8:
+        return Stream(out_lead=out_lead)
+    lead = count * stride * size + larger(_LEAST_LEAD, BAND * pitch * size)
+    return Stream(course(row_block * pitch * size, pairs).pace, lead, out_lead)
 
 
 def is_descending(k: Kernel, task: Value, is_at_end: Value) -> Value:
