@@ -34,7 +34,8 @@ def moe_gate_dispatch(
     Returns the rows by expert, with `use_pad` in `capacity` places each; the chosen logits [tokens, k], which are 0
     where an expert was full; each choice's row [k, tokens]; the running total of choices by expert; and the experts.
     """
-    chosen = top_order(gate_logits if corr_bias is None else gate_logits + corr_bias, k=k, axis=1, largest=True)
+    scores = gate_logits if corr_bias is None else gate_logits + corr_bias
+    chosen = top_order(scores, k=size_of(k), axis=1, largest=True)
     rows, sources, offsets = queue_at_experts(
         chosen, experts=gate_logits.dims[1], capacity=size_of(capacity), padded=bool(use_pad)
     )
