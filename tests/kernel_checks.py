@@ -12,6 +12,7 @@ from yuloh.graph.builder import trace
 from yuloh.runtime.executable import Executable
 from yuloh.runtime.planner import is_split_up_on_host
 
+_BASELINE = host.targets().get("sse2") or host.target()._replace(features="")
 every_target = pytest.mark.parametrize(
     "target",
     [
@@ -25,11 +26,10 @@ every_target = pytest.mark.parametrize(
     # AVX-512's tiles, vectors and masks, which LLVM splits to fit whatever processor this is.
     + [pytest.param(host.targets()["host"]._replace(lanes=16, registers=32), id="wide")]
     # And Arm's, which has as many registers and a quarter of the lanes.
-    + [pytest.param(host.targets()["host"]._replace(lanes=4, registers=32, dots=()), id="narrow")],
+    + [pytest.param(_BASELINE._replace(registers=32, dots=()), id="narrow")],
 )
 
 # The baseline has an instruction for few forms of `dot`, so it runs the others' portable expansion.
-_BASELINE = host.targets().get("sse2") or host.target()._replace(features="")
 every_dot = pytest.mark.parametrize(
     "target",
     [pytest.param(target, id=name) for name, target in host.targets().items() if name in ("host", "avx2")]

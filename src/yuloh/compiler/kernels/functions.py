@@ -96,7 +96,7 @@ def _power_of_two(n: Value) -> Value:
 
 
 def _is_avx512(x: Value) -> bool:
-    return x.type == Type(F32, 16) and x.kernel.target.has("avx512f")
+    return x.type == Type(F32, 16) and x.kernel.target.lanes == 16 and x.kernel.target.has("avx512f")
 
 
 def _scaled(mantissa: Value, n: Value) -> Value:
