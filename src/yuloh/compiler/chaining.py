@@ -12,7 +12,7 @@ from yuloh.compiler.layout import Buffer, View, channels_last
 from yuloh.compiler.schedule import Banding, Launch, Schedule, ceil_div
 from yuloh.compiler.target import PACKING_BYTES, SCRATCH_BYTES
 from yuloh.core.pool import ALIGNMENT
-from yuloh.core.traced import larger
+from yuloh.core.traced import larger, typical
 
 _LEAST_BYTES = 1 << 20  # of the local buffers, below which they stay in the cache anyway
 _BAND_BYTES, _WIDE_BAND_BYTES = 320 << 10, 600 << 10  # processors with AVX-512 have a larger second-level cache
@@ -108,11 +108,11 @@ class Chains:
 
     def _joined(self, stages: Sequence[_Stage]) -> Launch | None:
         schedule, held, (batch, _, height, _) = self.schedule, self._locals(stages), stages[-1].out.shape
-        if sum([buffer.nbytes for buffers in held for buffer in buffers]) < _LEAST_BYTES:
+        if typical(sum([buffer.nbytes for buffers in held for buffer in buffers])) < _LEAST_BYTES:
             return None
         band, slots = self._band(stages, held), len(schedule.buffers)
         heights, repeated = _heights(stages, band), _heights(stages, 0)[0]
-        if heights[0] - repeated < _LINES_PER_REPEAT * repeated:
+        if typical(heights[0]) - repeated < _LINES_PER_REPEAT * repeated:
             return None
         head, rest = [*chain.Arguments(band, ceil_div(height, band), slots)], list[int]()
         rest_at, end = len(head) + len(stages) * len(chain.Stage._fields), PACKING_BYTES + _aligned(8 * slots)

@@ -20,6 +20,7 @@ from yuloh.compiler.terms import REDUCE, Term, load
 from yuloh.core.dtypes import DType, float32, float64
 from yuloh.core.spec import Spec
 from yuloh.core.strides import Ints, dense_strides
+from yuloh.core.traced import larger
 from yuloh.ops import reduce
 
 FEW_PLANES = 4
@@ -94,9 +95,11 @@ def _patches(schedule: Schedule, x: View, sizes: Ints, window: Ints, geometry: G
     spans = zip(sizes, window, geometry.strides, geometry.before, geometry.dilations)
     for axis, (size, taps, step, before, gap) in enumerate(spans, 2):
         extent = (size - 1) * step + (taps - 1) * gap + 1
-        x = x.sliced(axis, max(-before, 0), max(extent - before, 0))
+        x = x.sliced(axis, -before, None) if before < 0 else x
         ahead = min(max(before, 0), extent)
-        pads.append((ahead, extent - ahead - x.shape[axis]))
+        missing = extent - ahead - x.shape[axis]
+        # A border on both sides makes one template serve odd and even sizes.
+        pads.append((ahead, larger(missing, 1) if ahead else missing if missing > 0 else 0))
     # A few planes are read well enough where they lie; many would thrash the cache. Converting needs long runs.
     stays = x.shape[1] <= FEW_PLANES and geometry.groups == 1 and element in (F32, F64) and x.dtype is _summed_in(x)
     order = x.order if stays else channels_last(len(x.shape))

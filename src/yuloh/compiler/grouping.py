@@ -12,7 +12,7 @@ from yuloh.compiler import terms
 from yuloh.compiler.layout import Buffer, View
 from yuloh.compiler.terms import INDEX, LOAD, REDUCE, Call, Store, Task, Term, is_same_place, load
 from yuloh.core.strides import Ints
-from yuloh.core.traced import typical
+from yuloh.core.traced import Slack, typical
 from yuloh.graph import inspection
 
 _MOST_BUFFERS, _MOST_TERMS, _MOST_REDUCTIONS = 32, 192, 4
@@ -250,7 +250,9 @@ def grouped(steps: Sequence[Task | Call], kept: set[Buffer], kind: type[AnyGroup
             sources = [group for view in read for group in writers[view.buffer]]
             before = [*sources, *readers[target], *(() if step.is_piece else writers[target])]
             earliest = max([group.position for group in before], default=0)
-            shared = [view for view in read if typical(terms.span(view)) * view.dtype.itemsize >= typical(size)]
+            shared = [
+                view for view in read if typical(terms.span(view) * view.dtype.itemsize - size, Slack.ROUNDING) >= 0
+            ]
             sharing = [group for view in shared for group in readers[view.buffer][-3:] if group.call is None]
             is_light = not step.axes and kind.is_light(size, bool(before))
             spare = [light[size]] if is_light and size in light and light[size].has_room else []

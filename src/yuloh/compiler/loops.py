@@ -20,7 +20,7 @@ from yuloh.compiler.terms import INDEX, LOAD, NUMBER, REDUCE, Store, Task, Term,
 from yuloh.core import dtypes
 from yuloh.core.dtypes import DType
 from yuloh.core.strides import Ints, merged
-from yuloh.core.traced import larger, smaller, typical
+from yuloh.core.traced import Slack, larger, smaller, typical
 from yuloh.ops import elementwise as ew
 
 _TASK_ELEMENTS = 32768
@@ -51,7 +51,7 @@ class VectorGroup(Group):
             return False  # a copy gains too little to be worth a kernel of a new form
         # Another shape or a piece's strides would keep the loops apart.
         is_plain = not task.is_piece and (store.view.shape == self.domain or bool(self.axes or task.axes))
-        return is_plain or not self.walked or typical(self.domain[self.walked[-1]]) >= _SHORT
+        return is_plain or not self.walked or typical(self.domain[self.walked[-1]], Slack.ROUNDING) >= _SHORT
 
 
 def _bits(number: Term) -> int:

@@ -11,7 +11,7 @@ from yuloh.core.dtypes import DType
 from yuloh.core.kinds import Elementwise
 from yuloh.core.op import Op
 from yuloh.core.strides import Ints, dense_strides
-from yuloh.core.traced import typical
+from yuloh.core.traced import Slack, typical
 from yuloh.ops import elementwise as ew
 
 NOWHERE = Buffer(-1, 0)  # of the views whose offsets are only counted
@@ -194,7 +194,7 @@ def preferred_order(shape: Ints, roots: Iterable[Term], views: Sequence[View] = 
     A tie goes against row-major, since a convolution chose it; but a matrix was only transposed.
     """
     voters = [*views, *[part.view for part in loads(roots)]]
-    spans = [typical(span(view)) for view in voters]
+    spans = [typical(span(view), Slack.ROUNDING) for view in voters]
     widest, votes = max(spans, default=0), dict[Ints, int]()
     for view, count in zip(voters, spans):
         if count == widest:

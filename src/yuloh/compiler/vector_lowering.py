@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from yuloh.core.dtypes import DType
 from yuloh.core.op import Op, primitive
 from yuloh.core.spec import Spec
 from yuloh.core.strides import Ints
-from yuloh.core.traced import typical
+from yuloh.core.traced import Slack, typical
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.ops import elementwise as ew
 from yuloh.ops import reduce
@@ -139,7 +139,7 @@ class VectorLowering(Lowering):
             source = inner.view if inner.is_plain_load else self.stored(term, view.shape)
             self.call("copy", [source], [view], functools.partial(loops.copy, self.schedule, source, view))
             return view
-        if len(parts) == 1 and typical(view.size) >= _LEAST_TURNED:
+        if len(parts) == 1 and self.turns(term, view, any) and typical(view.size, Slack.ROUNDING) >= _LEAST_TURNED:
             parts = (self.with_turned_loads(term, view),)
         return super().put(view, *parts, combine=combine, is_piece=is_piece)
 
@@ -157,9 +157,9 @@ class VectorLowering(Lowering):
 
         return (terms.rebuilt([term], change) or [term])[0]
 
-    def turns(self, term: Term, view: View) -> bool:
-        """Whether all the large loads of a term have another innermost axis than `view`."""
+    def turns(self, term: Term, view: View, which: Callable[[Iterable[bool]], bool] = all) -> bool:
+        """Whether all, or any, of the large loads of a term have another innermost axis than `view`."""
         if not view.dtype.is_floating_point or len(view.shape) < 2:
             return False
         found = [part.view for part in terms.loads([term]) if not part.operands and terms.span(part.view) == view.size]
-        return bool(found) and all(transpose.suits(self.schedule.target, source, view) for source in found)
+        return bool(found) and which(transpose.suits(self.schedule.target, source, view) for source in found)

@@ -8,6 +8,7 @@ A `Traced` is no `int`, so that nothing can read its value unseen: whatever conv
 
 from __future__ import annotations
 
+import enum
 import math
 import operator
 import threading
@@ -25,11 +26,19 @@ class Line(NamedTuple):
     reads: tuple[str, ...]
 
 
+class Slack(enum.IntEnum):
+    """Which choices a trace may make once for all its sizes, with no guard."""
+
+    NONE = 0
+    SPEED = 1  # those that change no bit of a result
+    ROUNDING = 2  # also those that change the order of a sum
+
+
 class Trace:
     """The program. Equal expressions are one value, and a guard is written once."""
 
-    def __init__(self, is_loose: bool = False) -> None:
-        self.is_loose = is_loose  # see `typical`
+    def __init__(self, slack: Slack = Slack.NONE) -> None:
+        self.slack = slack
         self.lines: list[Line] = []
         self.thread: int | None = threading.get_ident()
         self._known: dict[str, Any] = {}
@@ -252,9 +261,9 @@ def pin(value: Any) -> Any:
     return tuple.__new__(type(value), map(pin, value)) if isinstance(value, tuple) and is_traced(value) else value
 
 
-def typical(size: Any) -> Any:
-    """A size, for a choice that only affects speed. A loose trace makes it once, with no guard, for all its sizes."""
-    return size.value if type(size) is Traced and size.trace.is_loose else size
+def typical(size: Any, affects: Slack = Slack.SPEED) -> Any:
+    """A size, for a choice that is valid at any size. Where a trace has the slack, it is the plain value."""
+    return size.value if type(size) is Traced and size.trace.slack >= affects else size
 
 
 def larger(x: Any, y: Any) -> Any:

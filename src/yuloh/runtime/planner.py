@@ -16,7 +16,7 @@ from yuloh.core.sizes import Dim, Symbol
 from yuloh.core.spec import Spec
 from yuloh.core.storage import Into, Storage
 from yuloh.core.strides import Ints
-from yuloh.core.traced import deferred
+from yuloh.core.traced import Slack, deferred
 from yuloh.graph.control_ops import while_
 from yuloh.graph.ir import Graph, Node
 from yuloh.ops.attention import attend, attend_back
@@ -118,7 +118,7 @@ class HostPlanner(Planner):
         super().__init__(graph)
         self.target = target
         self.weights = weights or "float32"
-        self.templates = Templates(_PLAN_BYTES)
+        self.templates = Templates(_PLAN_BYTES, Slack.SPEED)
         self._symbols = list(dict.fromkeys(symbol for node in graph.nodes for symbol in node.symbols_read()))
 
     def run(

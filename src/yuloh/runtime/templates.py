@@ -11,11 +11,11 @@ from yuloh.core.cache import Cache
 from yuloh.core.dtypes import DType
 from yuloh.core.kernels import define
 from yuloh.core.spec import Spec
-from yuloh.core.traced import MARK, Deferred, Trace, Traced
+from yuloh.core.traced import MARK, Deferred, Slack, Trace, Traced
 
 _TRACING_COSTS = 3  # as much as planning this many times
 _MOST_TEMPLATES = 24  # in a family
-_REACH = 4  # a loose template serves sizes within this factor of those that it was traced at
+_REACH = 4  # a template with slack serves sizes within this factor of those that it was traced at
 _LINE_BYTES = 100
 _NUMBERS = (float, complex, np.generic)
 _ATOMS = frozenset([str, type(None), DType])
@@ -26,9 +26,9 @@ class _Template:
     """`bind` takes all the sizes of a family's arguments, and returns the outcome or None if a guard fails."""
 
     def __init__(
-        self, build: Callable[..., Any], arguments: tuple[Any, ...], sizes: list[int], varying: set[int], is_loose: bool
+        self, build: Callable[..., Any], arguments: tuple[Any, ...], sizes: list[int], varying: set[int], slack: Slack
     ) -> None:
-        trace, inputs = Trace(is_loose), dict[int, Traced]()
+        trace, inputs = Trace(slack), dict[int, Traced]()
         tests, given = [], list[Any]()
         for position, size in enumerate(sizes):
             if position not in varying:
@@ -37,7 +37,7 @@ class _Template:
                 tests.append(f"s{position} != {inputs[size].name}")
             else:
                 inputs[size] = trace.size(f"s{position}", size)
-                if is_loose:
+                if slack:
                     tests.append(f"not {abs(size) // _REACH} <= abs(s{position}) <= {abs(size) * _REACH}")
             given.append(inputs[size] if position in varying else size)
         try:
@@ -178,12 +178,12 @@ class _Family:
 class Templates:
     """Runs planners. One whose sizes keep changing is traced, and from then on its template does the work.
 
-    A template gives what its planner would. If it `is_loose`, it may keep a choice that only affects speed. That is for
-    plans of many ops, in which such choices combine in too many ways; these are also traced ever more rarely.
+    Without `slack`, a template gives just what its planner would. Slack is for plans of many ops, in which choices
+    combine in too many ways; these are also traced ever more rarely.
     """
 
-    def __init__(self, budget: int, is_loose: bool = False) -> None:
-        self.is_loose = is_loose
+    def __init__(self, budget: int, slack: Slack = Slack.NONE) -> None:
+        self.slack = slack
         self.families: Cache[_Family] = Cache(budget, lambda family: family.nbytes)
 
     def outcome(self, identity: Hashable, build: Callable[..., Any], *arguments: Any, insists: bool = True) -> Any:
@@ -200,7 +200,7 @@ class Templates:
         for template in templates:
             found = template.bind(*sizes)
             if found is not None:
-                if not self.is_loose:
+                if not self.slack:
                     family.credit, family.price = family.credit + 1, _TRACING_COSTS
                 if template is not templates[0]:
                     family.templates = [template, *[other for other in templates if other is not template]]
@@ -210,9 +210,9 @@ class Templates:
         if family.credit <= family.price or not family.varying:
             return build(*arguments) if insists else None
         family.credit = min(family.credit - family.price, 4 * _TRACING_COSTS)
-        family.price *= 4 if self.is_loose else 2
+        family.price *= 2 if insists else 4  # a miss that makes no plan costs little
         try:
-            template = _Template(build, arguments, sizes, set(family.varying), self.is_loose)
+            template = _Template(build, arguments, sizes, set(family.varying), self.slack)
         except Exception as error:  # either the call is wrong, and its error must show plain numbers, or it needs ints
             outcome = build(*arguments)
             self.note_untraceable(error)

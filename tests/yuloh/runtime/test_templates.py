@@ -1,3 +1,4 @@
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 
 import paddle
 from yuloh.compiler import recurrence
-from yuloh.core.traced import deferred, larger, typical
+from yuloh.core.traced import Slack, deferred, larger, typical
 from yuloh.runtime import eager
 from yuloh.runtime.templates import Templates
 
@@ -82,21 +83,21 @@ def test_zeros_of_two_signs_get_their_own_templates():
             assert repr(templates.outcome(None, lambda *given: given, rows, zero)) == repr((rows, zero))
 
 
-@pytest.mark.parametrize("is_loose", [False, True])
-def test_only_a_loose_template_keeps_a_choice_of_speed(is_loose):
-    templates = Templates(1 << 20, is_loose)
-
-    def outcome(size):
-        return templates.outcome(None, lambda size: (size, typical(size) > 50, size % 2 == 0), size)
-
+@pytest.mark.parametrize("affects", [Slack.SPEED, Slack.ROUNDING])
+@pytest.mark.parametrize("slack", Slack)
+def test_a_template_keeps_only_the_choices_that_its_slack_allows(slack, affects):
+    templates = Templates(1 << 20, slack)
+    outcome = functools.partial(
+        templates.outcome, None, lambda size: (size, typical(size, affects) > 50, size % 2 == 0)
+    )
     for size in range(20, 40, 2):
         outcome(size)
-    assert outcome(60) == (60, not is_loose, True)
+    assert outcome(60) == (60, slack < affects, True)
     assert outcome(61) == (61, True, False) and outcome(600) == (600, True, True)
 
 
-def test_a_loose_family_whose_sizes_all_differ_is_traced_ever_more_rarely():
-    templates, built = Templates(1 << 20, is_loose=True), []
+def test_a_family_with_slack_whose_sizes_all_differ_is_traced_ever_more_rarely():
+    templates, built = Templates(1 << 20, Slack.ROUNDING), []
     for size in range(2, 400):
         for _ in range(2):
             templates.outcome(None, lambda size: built.append(int(size)) or 0, size, insists=False)
@@ -119,3 +120,15 @@ def test_a_recurrent_layer_at_a_new_length_is_not_scheduled(kind, monkeypatch):
     monkeypatch.setattr(recurrence, "_Loop", None)
     for found, want in zip(results(41, layer), wanted):
         np.testing.assert_allclose(found, want, atol=1e-4)
+
+
+def test_a_graph_gives_the_same_bits_from_a_template_as_from_its_own_plan():
+    conv = functools.partial(paddle.nn.Conv2D, kernel_size=3, padding=1)
+    layers = conv(3, 32, stride=2), conv(32, 32, groups=32), paddle.nn.Conv2D(32, 32, 1), conv(32, 32), paddle.nn.GELU()
+    net, spec = paddle.nn.Sequential(*layers), [paddle.static.InputSpec([1, 3, None, None])]
+    images = [paddle.randn([1, 3, 60 + 9 * at, 250 - 13 * at]) for at in range(9)]
+    with paddle.no_grad():
+        shared = paddle.jit.to_static(net.forward, spec, full_graph=True)
+        found = [shared(x) for x in images]
+        for x, y in zip(images[-3:], found[-3:]):
+            assert paddle.equal_all(paddle.jit.to_static(net.forward, spec, full_graph=True)(x), y)

@@ -25,7 +25,7 @@ from yuloh.compiler.schedule import Launch, Schedule, ceil_div
 from yuloh.compiler.target import SCRATCH_BYTES
 from yuloh.compiler.terms import DRAW, SCRAMBLE
 from yuloh.core.dtypes import accumulation_dtype
-from yuloh.core.traced import larger, smaller
+from yuloh.core.traced import Slack, larger, smaller, typical
 from yuloh.ops.attention import QUERIES
 from yuloh.ops.dropout import least_kept
 
@@ -415,17 +415,20 @@ class Tiling:
         batch, heads, queries, size = x.q.shape
         stored, features = ELEMENTS[x.q.dtype], larger(size, x.v.shape[3])
         self.feature_tile = choose_tile(schedule.target, KEYS, features, computed_in(stored))
-        tile = choose_tile(schedule.target, features, smaller(queries, _LONG), computed_in(stored))
+        # Which queries share a block only shows where keys are skipped, or gradients are summed over queries.
+        is_plain = is_forward and not causal and x.mask is None
+        usual = typical(smaller(queries, _LONG), Slack.SPEED if is_plain else Slack.ROUNDING)
+        tile = choose_tile(schedule.target, features, usual, computed_in(stored))
         step = math.lcm(self.feature_tile.width, tile.lanes)
         mask = x.mask and ELEMENTS[x.mask.dtype]
         # Each block reads all the keys, so a wide one saves that, unless it overhangs the queries.
-        is_long = is_forward and not causal and x.mask is None and batch * heads * queries >= 4 * _TASKS * _WIDEST
+        is_long = is_plain and typical(batch * heads * queries) >= 4 * _TASKS * _WIDEST
         widest = min(
             _MOST_VECTORS * tile.lanes,
             (3 * _WIDEST if is_long and features <= 128 else _WIDEST) * 4 // BYTES[tile.element],
         )
         widths = range(tile.width, widest + 1, tile.width)
-        width = min(widths, key=lambda width: ceil_div(smaller(queries, _LONG), width) * (width + _BLOCK_COST))
+        width = min(widths, key=lambda width: ceil_div(usual, width) * (width + _BLOCK_COST))
         self.form = Form(tile, width // tile.lanes, ceil_div(features, step) * step, stored, mask, x.key is not None)
         self.numbers = [scale, 0.0 if spares_blind else math.nan, 1 / (1 - dropout)]
         self.blocks = ceil_div(queries, width)

@@ -16,6 +16,7 @@ from yuloh.compiler.layout import View
 from yuloh.compiler.loop_ir import F32, Kernel, Pointer, Value
 from yuloh.compiler.schedule import Banding, Launch, Schedule, ceil_div, even_blocks
 from yuloh.core.strides import Ints
+from yuloh.core.traced import typical
 
 _PIXELS = 8
 _BAND = 4
@@ -137,7 +138,7 @@ def launch(
 ) -> None:
     """`weight` is [members of a group, channels, height, width]. In all three views the channels are adjacent."""
     batch, channels, height, width = out.shape
-    band = even_blocks(height, _BAND if batch * height >= 6 * _BAND else 1)
+    band = even_blocks(height, _BAND if typical(batch * height) >= 6 * _BAND else 1)
     lines = batch * height
     per_task = even_blocks(lines, _TASK_PRODUCTS // (band * width * weight.size) * band, band)
     span = max(1, _EPILOGUE_ELEMENTS // (channels * _PIXELS)) * _PIXELS

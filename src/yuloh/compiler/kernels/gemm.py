@@ -320,7 +320,7 @@ def product(
 
     weights, scales = right[-2:] if isinstance(right, Packed) else ("float32", None)
     reading = bands.choose_reading(left, tile, is_reused=typical(column_block) >= 2 * width)
-    is_repeated = lasting and rows < tile.rows and depth * columns >= _LEAST_TRIMMED  # as in a decoder's loop
+    is_repeated = lasting and typical(rows) < tile.rows and depth * columns >= _LEAST_TRIMMED  # as in a decoder's loop
     if reading != "copied" and (is_repeated or typical(depth * columns) >= _TASK_PRODUCTS // 4):
         tile = _trimmed(tile, typical(rows))
         row_block = ceil_div(row_block, tile.rows) * tile.rows

@@ -25,6 +25,7 @@ from yuloh.compiler.schedule import Launch, Schedule, ceil_div, even_blocks
 from yuloh.compiler.target import PACKING_BYTES, SCRATCH_BYTES
 from yuloh.core import dtypes
 from yuloh.core.strides import Ints
+from yuloh.core.traced import typical
 
 Transform = tuple[tuple[float, ...], ...]
 
@@ -264,7 +265,9 @@ def convolve(schedule: Schedule, x: View, weight: View, out: View, before: Ints,
     cut = _Tiles(ceil_div(height, size), ceil_div(width, size), size)
     tiles, matrices = batch * cut.down * cut.across, transforms(size)
     strides = [_point_stride(_BLOCK_TILES, channels) for channels in (inputs, outputs)]
-    chained = tiles >= 4 * _BLOCK_TILES and count * sum(strides) * 4 <= min(SCRATCH_BYTES - PACKING_BYTES, 1 << 20)
+    chained = typical(tiles) >= 4 * _BLOCK_TILES and count * sum(strides) * 4 <= min(
+        SCRATCH_BYTES - PACKING_BYTES, 1 << 20
+    )
     right: Matrix | Packed
     if chained or weight.buffer.is_lasting:
         tile = choose_tile(schedule.target, _BLOCK_TILES, outputs)

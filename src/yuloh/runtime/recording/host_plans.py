@@ -13,6 +13,7 @@ from typing import Any
 from yuloh.core.cache import Cache
 from yuloh.core.pending import call_site
 from yuloh.core.storage import Into, Storage
+from yuloh.core.traced import Slack
 from yuloh.graph.ir import Graph, Var
 from yuloh.graph.simplify import eliminate_common_subexpressions
 from yuloh.runtime import eager, native
@@ -43,7 +44,7 @@ class _Seen:
 
 
 SEEN: Cache[_Seen] = Cache(32 << 20, lambda seen: seen.nbytes)
-TEMPLATES = Templates(32 << 20, is_loose=True)
+TEMPLATES = Templates(32 << 20, Slack.ROUNDING)
 _SERIALS = itertools.count(1)
 
 
