@@ -8,7 +8,7 @@ import os
 from typing import NamedTuple
 
 from yuloh.compiler import loops
-from yuloh.compiler.kernels import depthwise, gemm, winograd
+from yuloh.compiler.kernels import depthwise, gemm, mend, winograd
 from yuloh.compiler.kernels.epilogue import Epilogue, no_epilogue
 from yuloh.compiler.kernels.factors import group_of
 from yuloh.compiler.kernels.images import channel_lanes
@@ -221,14 +221,20 @@ def _spread_pixels(schedule: Schedule, x: View, weight: View, out: View) -> None
 
 
 def by_input(schedule: Schedule, grad: View, weight: View, out: View, geometry: Geometry) -> None:
-    """The transposed convolution. The outputs at each phase of the strides are a plain convolution with some taps."""
-    rank, groups = len(out.shape) - 2, geometry.groups
+    """The transposed convolution."""
     grad = with_adjacent_channels(schedule, grad)
-    tiled = weight.shape[2:] == geometry.strides and groups == 1 and not any(geometry.before)
+    tiled = weight.shape[2:] == geometry.strides and geometry.groups == 1 and not any(geometry.before)
     if tiled and out.shape[2:] == tuple(size * step for size, step in zip(grad.shape[2:], geometry.strides)):
-        if geometry.dilations == (1,) * rank:
+        if max(geometry.dilations) == 1:
             _spread_pixels(schedule, grad, weight, out)
             return
+    _convolve_phases(schedule, grad, weight, out, geometry)
+    mend.launch(schedule, grad, weight, out, *geometry)
+
+
+def _convolve_phases(schedule: Schedule, grad: View, weight: View, out: View, geometry: Geometry) -> None:
+    """The outputs of a transposed convolution at each phase of the strides are a plain convolution with some taps."""
+    rank, groups = len(out.shape) - 2, geometry.groups
 
     def exchange(side: Schedule, source: View) -> View:
         """[in, out / groups, ...] as the weight of a convolution: [out, in / groups, ...]."""

@@ -172,6 +172,39 @@ def test_winograd_keeps_nan_and_infinity_to_their_windows(channels, side):
         assert "winograd" in " ".join(check(function, [x, other], host.targets()["host"]))
 
 
+@pytest.mark.parametrize(
+    ("x_shape", "weight_shape", "step", "pad", "gap"),
+    [
+        ((2, 5, 9), (6, 5, 3), 2, 1, 2),
+        ((2, 6, 8, 9), (4, 3, 3, 2), 2, 0, 1),
+        ((1, 3, 5, 4, 6), (4, 3, 2, 3, 3), 1, 1, 1),
+        ((2, 19, 7, 21), (19, 1, 3, 3), 1, 1, 1),
+        ((2, 19, 8, 21), (19, 1, 5, 5), 2, 3, 1),
+        ((2, 32, 20, 20), (32, 32, 3, 3), 1, 1, 1),
+    ],
+)
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_factor_that_is_not_finite_meets_padding_but_no_pixel_beyond_its_reach(
+    x_shape, weight_shape, step, pad, gap, value
+):
+    rng, rank, target = np.random.default_rng(0), len(x_shape) - 2, host.targets()["host"]
+    geometry = {"strides": (step,) * rank, "pads": ((pad, pad),) * rank, "dilations": (gap,) * rank}
+    geometry["groups"] = x_shape[1] // weight_shape[1]
+    x, weight = scrambled(rng, *x_shape), scrambled(rng, *weight_shape)
+    grad = scrambled(rng, *conv.numpy(x, weight, **geometry).shape)
+    spoiled_weight, spoiled_grad = weight.copy(), grad.copy()
+    for spoiled in (spoiled_weight, spoiled_grad):
+        spoiled.flat[0], spoiled.flat[-1] = value, -value
+
+    def backward(grad, weight):
+        return conv_by_input(grad, weight, sizes=x_shape[2:], **geometry)
+
+    check(lambda x, weight: conv(x, weight, **geometry), [x, spoiled_weight], target)
+    check(lambda x, grad: conv_by_weight(x, grad, window=weight_shape[2:], **geometry), [x, spoiled_grad], target)
+    check(backward, [grad, spoiled_weight], target)
+    check(backward, [spoiled_grad], target, [spoiled_weight])
+
+
 def chain(x, first, second, third, shift):
     """Each convolution's result goes inside the next one's border, or into a part of a `concat`."""
     plain = {"strides": (1, 1), "pads": ((1, 1), (1, 1)), "dilations": (1, 1)}

@@ -174,6 +174,9 @@ def convolution(low: ThreadLowering, op: Op, a: View, b: View, shape: Ints, grou
     else:
         right = load(windows.over(b, lead(b, "weight"), taps=b.strides[2:]))
         axes = (3 if op is conv else 2, *windows.taps)
-    product = where(inside, left, 0) * _widened(right)
+    # A convolution multiplies its padding, but a transposed one has none.
+    product = (
+        where(inside, left * _widened(right), 0) if op is conv_by_input else where(inside, left, 0) * _widened(right)
+    )
     total = low.reduced(reduce.sum, product, windows.domain, axes, tuple(range(len(windows.domain))))
     return load(total.reshaped(shape)).to(a.dtype)  # type: ignore[arg-type]

@@ -65,7 +65,13 @@ def depthwise_kernel(k: Kernel, lanes: int, taps: int, step: int, gap: int, memb
 
         with k.overlapping(a.channels, lanes) as channel, k.loop(top, bottom) as y:
             origin = y * a.row_step - a.top
-            sums = [k.variable(k.constant(0.0, F32, lanes)) for _ in range(_PIXELS)]
+            padding = k.variable(k.constant(0.0, F32, lanes))  # what its rows add: NaN, unless their taps are finite
+            with k.when((origin < 0) | (origin + (weight.height - 1) * a.row_gap >= x.height)):
+                with k.loop(0, weight.height) as i, k.when(((row := origin + i * a.row_gap) < 0) | (row >= x.height)):
+                    with k.loop(0, members) as m, k.loop(0, taps) as t:
+                        offset = m * weight.image_stride + i * weight.row_stride + t * weight.pixel_stride
+                        padding.set(k.fma((weights + offset + channel).load(lanes), 0.0, padding.get()))
+            sums = [k.variable(padding.get()) for _ in range(_PIXELS)]
             with k.loop(0, weight.height) as i, k.when(((row := origin + i * a.row_gap) >= 0) & (row < x.height)):
                 line = source + image * x.image_stride + row * x.row_stride + channel
                 factors = weights + i * weight.row_stride + channel

@@ -59,37 +59,37 @@ class Direct:
         """Whether all lanes are NaN, which no more terms can change. So a model that has diverged is not slow."""
         return self.k.across(total.eq(total).to(I32), operator.or_).eq(0)
 
-    def _pixel(self, image: Value, row: Value, column: Value) -> Pointer:
-        x = self.x
-        return self.k.pointer(x.address) + image * x.image_stride + row * x.row_stride + column * x.pixel_stride  # type: ignore[no-any-return]
+    def _pixel(self, image: Value, row: Value, column: Value) -> tuple[Pointer, Value]:
+        """The nearest pixel, and whether it is that one. If not, a zero stands there, which an infinity makes NaN."""
+        k, x = self.k, self.x
+        i, j = k.max(0, k.min(row, x.height - 1)), k.max(0, k.min(column, x.width - 1))
+        place = k.pointer(x.address) + image * x.image_stride + i * x.row_stride + j * x.pixel_stride
+        return place, i.eq(row) & j.eq(column)
 
     def output(self, image: Value, row: Value, column: Value, channel: Value) -> Value:
         """One output pixel, for a vector of channels."""
-        k, x, weight = self.k, self.x, self.other
+        k, weight = self.k, self.other
         top, left, total = row - weight.top, column - weight.left, k.variable(k.constant(0.0, F32, self.lanes))
-        with (
-            k.loop(k.max(top, 0), k.min(top + 3, x.height)) as i,
-            k.loop(k.max(left, 0), k.min(left + 3, x.width)) as j,
-        ):
-            pixel = self._pixel(image, i, j)
-            taps = k.pointer(weight.address) + channel * weight.stride0
-            taps = taps + (i - top) * weight.stride2 + (j - left) * weight.stride3
+        with k.loop(0, 3) as i, k.loop(0, 3) as j:
+            pixel, is_inside = self._pixel(image, top + i, left + j)
+            taps = k.pointer(weight.address) + channel * weight.stride0 + i * weight.stride2 + j * weight.stride3
             with k.loop(0, weight.size1) as depth:
                 k.leave_if(self._is_settled(total.get()))
                 factors = (taps + depth * weight.stride1).load(self.lanes, None, weight.stride0)
-                total.set(k.fma(factors, pixel[depth], total.get()))
+                total.set(k.fma(factors, k.select(is_inside, pixel[depth], 0.0), total.get()))
         return total.get()
 
     def tap(self, output: Value, i: Value, j: Value, channel: Value) -> Value:
         """The gradient of one tap of one output channel, for a vector of input channels."""
-        k, x, grad = self.k, self.x, self.other
+        k, grad = self.k, self.other
         down, across, total = i - grad.top, j - grad.left, k.variable(k.constant(0.0, F32, self.lanes))
-        with k.loop(0, grad.size0) as image, k.loop(k.max(-down, 0), k.min(x.height - down, grad.size2)) as row:
+        with k.loop(0, grad.size0) as image, k.loop(0, grad.size2) as row:
             k.leave_if(self._is_settled(total.get()))
             line = k.pointer(grad.address) + image * grad.stride0 + output * grad.stride1 + row * grad.stride2
             part = k.variable(k.constant(0.0, F32, self.lanes))
-            with k.loop(k.max(-across, 0), k.min(x.width - across, grad.size3)) as column:
-                pixel = self._pixel(image, row + down, column + across) + channel
-                part.set(k.fma(pixel.load(self.lanes), line[column * grad.stride3], part.get()))
+            with k.loop(0, grad.size3) as column:
+                pixel, is_inside = self._pixel(image, row + down, column + across)
+                value = k.select(is_inside.spread(self.lanes), (pixel + channel).load(self.lanes), 0.0)
+                part.set(k.fma(value, line[column * grad.stride3], part.get()))
             total.set(total.get() + part.get())
         return total.get()
