@@ -25,6 +25,7 @@ from yuloh.core.spec import normalize_axis
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import indexing, movement, random, scan, search
+from yuloh.ops.nucleus import nucleus_sample
 
 __getattr__ = lazy_attributes(__name__, {"paddle.tensor.indexed": "index_sample index_select masked_select"})
 
@@ -314,11 +315,6 @@ def top_p_sampling(
     one_of("top_p_sampling", "mode", mode, ("truncated", "non-truncated"))
     if topp_seed is not None:
         raise NotImplementedError("top_p_sampling: a seed for each row is not supported; pass `seed`")
-    values, order = search.argsort(x, axis=1, descending=True)
-    kept = scan.cumsum(ew.widened(values), axis=1, exclusive=True, reverse=False) < ps.reshape([-1, 1])
-    if threshold is not None:
-        kept = kept & (values >= threshold.reshape([-1, 1]))
-    weights = ew.where(kept | ew.equal(indexing.positions_along(x.dims, 1), 0), values, 0)
-    drawn = random.draw(random.multinomial, weights, seed=max(seed, 0), num_samples=1, replacement=True)
-    found = chosen(x, indexing.take_along_axis(order, drawn, axis=1), 1, True)
-    return (*found, values[:, :k], order[:, :k]) if return_top else found
+    columns = [each.reshape([-1, 1]) for each in (ps, ps * 0 if threshold is None else threshold)]
+    found = chosen(x, random.draw(nucleus_sample, x, *columns, seed=max(seed, 0)), 1, True)
+    return (*found, *search.topk(x, k=k, axis=1, largest=True)) if return_top else found

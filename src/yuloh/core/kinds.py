@@ -16,10 +16,12 @@ if TYPE_CHECKING:
 class Kind:
     """An op that passes treat as opaque. With `copies`, it computes nothing: it moves, picks or converts elements.
 
-    `calls` is how often a program that uses it is bound to call it, so that a smaller call repays generated code.
+    With `picks`, it reads little of its first operand. `calls` is how often a program that uses it is bound to call it,
+    so that a smaller call repays generated code.
     """
 
     copies: bool = False
+    picks: bool = False
     calls: int = 1
 
 
@@ -63,5 +65,6 @@ class Source(Kind):
 
 OPAQUE = Kind()
 COPY = Kind(copies=True)
+PICK = Kind(picks=True)
 SOURCE = Source()
 EACH_TOKEN = Kind(calls=128)  # in every layer of a language model

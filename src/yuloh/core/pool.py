@@ -117,7 +117,7 @@ class Pool:
         if size in self._freed_sizes:
             self._slack_bytes = min(self._slack_bytes + size, self._peak_bytes // 4 + _LEAST_SLACK)
         else:  # an array that grows, as a cache of keys does, never comes back for the blocks that it has outgrown
-            self._free(1, size * 7 // 8, size)
+            self._free_outgrown(size)
         self.make_room(size)
         is_main = threading.current_thread() is threading.main_thread()  # whose heap `_trim` does reach
         block = _Block(size + ALIGNMENT, np.uint8, None if is_main else _pages(size + ALIGNMENT))
@@ -136,16 +136,24 @@ class Pool:
             self.workspaces.clear()
             _trim()
 
-    def _free(self, nbytes: int, smallest: int = 0, largest: int = _MOST_IDLE_BYTES) -> None:
-        for size, leases in list(self._idle.items()):
-            while nbytes > 0 and leases and smallest <= size <= largest:
-                try:
-                    leases.pop().block.lease = None
-                except IndexError:  # another thread took the last
-                    break
-                self._freed_sizes.add(size)
-                self._total_bytes -= size
+    def _free(self, nbytes: int) -> None:
+        for size in list(self._idle):
+            while nbytes > 0 and self._free_one(size):
                 nbytes -= size
+
+    def _free_outgrown(self, size: int) -> None:
+        for smaller in list(self._idle):
+            if size * 7 // 8 <= smaller <= size and self._free_one(smaller):
+                return
+
+    def _free_one(self, size: int) -> bool:
+        try:
+            self._idle[size].pop().block.lease = None
+        except IndexError:
+            return False
+        self._freed_sizes.add(size)
+        self._total_bytes -= size
+        return True
 
     def workspace(self, nbytes: int) -> np.ndarray:
         """Memory for one run of a plan, to be put back in `workspaces`. It grows to fit the largest plan."""

@@ -12,7 +12,7 @@ from yuloh.core.spec import broadcast_shapes
 from yuloh.core.tensor import Tensor
 from yuloh.graph.control_ops import require
 from yuloh.ops import elementwise as ew
-from yuloh.ops import indexing, loss, random, reduce, sequence
+from yuloh.ops import indexing, loss, nucleus, random, reduce, sequence
 from yuloh.ops import movement as mv
 from yuloh.ops.creation import from_sizes, full, iota
 from yuloh.ops.diagonals import as_strided, diagonal, set_diagonal, unfold
@@ -33,6 +33,7 @@ LOWERINGS: dict[Op, Callable[..., Any]] = {
         ids if ignored is None else ew.where(ew.equal(ids, ignored), -1, ids), dtype=dtypes.int64
     ),
     keep_mask: lambda key, shape, p: random.uniform(key, shape=shape, min=0, max=1, dtype=dtypes.float32) >= p,
+    nucleus.nucleus_sample: nucleus.by_sorting,
     sort_order: lambda x, axis, descending: argsort(x, axis=axis, descending=descending)[1],
     top_order: lambda x, k, axis, largest: topk(x, k=k, axis=axis, largest=largest)[1],
     reduce.sum_to: lambda x, shape: mv.reshape(

@@ -11,6 +11,7 @@ import numpy as np
 
 from yuloh.core import dtypes
 from yuloh.core.errors import ArgumentError, DTypeError, OutOfRangeError
+from yuloh.core.kinds import PICK
 from yuloh.core.op import composite, primitive
 from yuloh.core.sizes import Shape, is_known, numel, provably_less, provably_unequal, unknown
 from yuloh.core.spec import Spec, broadcast_shapes
@@ -67,7 +68,7 @@ def _blocks(shape: Shape, axis: int, count: int) -> tuple[int, int, int]:
     return math.prod(shape[:axis]), math.prod(shape[axis : axis + count]), math.prod(shape[axis + count :])
 
 
-@primitive()
+@primitive(kind=PICK)
 def take_at(x: Spec, *indices: Spec, axis: int, name: str) -> Spec:
     """NumPy's `x[:, ..., *indices]` with the first index at `axis`. `name` is the op that errors speak of."""
     return Spec(taken_shape(name, x, indices, axis), x.dtype)

@@ -9,6 +9,7 @@ import numpy as np
 from yuloh.core import dtypes, tape
 from yuloh.core.dtypes import DType
 from yuloh.core.errors import OutOfRangeError
+from yuloh.core.kinds import PICK
 from yuloh.core.op import composite, primitive
 from yuloh.core.sizes import Dim
 from yuloh.core.sparse_gradient import Rows, SparseGradient
@@ -37,7 +38,7 @@ def _checked_ids_numpy(ids: np.ndarray, *, size: int, ignored: int | None, name:
     return ids if ignored is None else np.where(ids == ignored, -1, ids)
 
 
-@primitive()
+@primitive(kind=PICK)
 def take(x: Spec, ids: Spec, *, axis: int) -> Spec:
     """The entries of `x` along `axis`, at ids that the caller knows to be in range."""
     return Spec((*x.shape[:axis], *ids.shape, *x.shape[axis + 1 :]), x.dtype)

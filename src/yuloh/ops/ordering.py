@@ -56,7 +56,9 @@ def _sort_into(out: np.ndarray, keys: np.ndarray, descending: bool) -> np.ndarra
 def first(keys: np.ndarray, k: int, descending: bool) -> np.ndarray:
     """The first `k` of `order`. Only what is as good as the `k`th best of a sample is sorted."""
     size = keys.shape[-1]
-    if not 0 < 4 * k <= size or size <= _LEAST_SIFTED or keys.size <= 1024:
+    if not k:
+        return np.empty((*keys.shape[:-1], 0), np.int64)
+    if 4 * k > size or size <= _LEAST_SIFTED or keys.size <= 1024:
         return order(keys, descending)[..., :k].copy()
     sample = lines = keys.reshape(-1, size)
     width = max(_SIEVE * k, 512)

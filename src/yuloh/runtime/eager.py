@@ -115,8 +115,9 @@ class GeneratedKernel:
         return sum([plan.nbytes for plan in list(self.plans.values())])
 
     def plan_for(self, arrays: Sequence[np.ndarray]) -> NativePlan:
-        key = tuple([array.strides for array in arrays])
-        return self.plans.get(key) or self._plan(key, arrays)
+        # The last position of a growing sequence has new strides each time, but only along axes of one element.
+        layouts = layouts_of(arrays)
+        return self.plans.get(layouts) or self._plan(layouts)
 
     def compute(self, *arrays: np.ndarray) -> Any:
         results = self.plan_for(arrays).run(arrays)
@@ -127,16 +128,12 @@ class GeneratedKernel:
         arrays = [storage.array for storage in storages]
         return self.plan_for(arrays).run_on(storages, arrays, into, None)
 
-    def _plan(self, key: tuple[Any, ...], arrays: Any) -> NativePlan:
-        call, layouts = (self._function, self._operands, tuple(self._attrs.items())), layouts_of(arrays)
-        # The last position of a growing sequence has new strides each time, but only along axes of one element.
-        if self.plans and all(array.flags.c_contiguous for array in arrays):
-            if known := self.plans.get(key := layouts):
-                return known
+    def _plan(self, layouts: tuple[Any, ...]) -> NativePlan:
+        call = self._function, self._operands, tuple(self._attrs.items())
         plan: NativePlan = TEMPLATES.outcome(_generate, _generate, *call, layouts)
         if len(self.plans) >= _MOST_LAYOUTS:
             self.plans.clear()
-        self.plans[key] = plan
+        self.plans[layouts] = plan
         CALLS.charge(plan.nbytes)
         return plan
 

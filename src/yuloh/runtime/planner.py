@@ -20,8 +20,6 @@ from yuloh.core.traced import Slack, deferred
 from yuloh.graph.control_ops import while_
 from yuloh.graph.ir import Graph, Node
 from yuloh.ops.attention import attend, attend_back
-from yuloh.ops.indexing import take_at
-from yuloh.ops.lookup import take
 from yuloh.ops.quantize import quantized_gemm
 from yuloh.ops.rounding import roundable
 from yuloh.runtime.attention import with_found_attention, without_small_attention
@@ -55,7 +53,7 @@ def is_large(node: Node, passes: int = 1) -> bool:
     if node.op in (attend, attend_back):  # a small one has been split up
         return True
     kind, specs = node.op.kind, [var.spec for var in (*node.inputs, *node.outputs) if var is not None]
-    if node.op in (take, take_at):  # most of the table is not read
+    if kind.picks:
         specs = specs[1:]
     if isinstance(kind, Product) and specs[-1].dtype in (dtypes.float32, dtypes.float64):
         if kind.multiplications(*specs) * passes >= _LEAST_PRODUCTS:

@@ -53,6 +53,17 @@ def depthwise_kernel(k: Kernel, lanes: int, taps: int, step: int, gap: int, memb
     lead = (a.band - 1) * a.row_step
     reach = sorted({pixel * step + tap * gap for pixel in range(_PIXELS) for tap in range(taps)})
 
+    def of_padding(origin: Value, channel: Value) -> Value:
+        """What the window's rows outside the image add: NaN, unless their taps are finite."""
+        total = k.variable(k.constant(0.0, F32, lanes))
+        is_at_edge = (origin < 0) | (origin + (weight.height - 1) * a.row_gap >= x.height)
+        with k.when(is_at_edge), k.loop(0, weight.height) as i:
+            row, factors = origin + i * a.row_gap, weights + i * weight.row_stride + channel
+            with k.when((row < 0) | (row >= x.height)), k.loop(0, members) as member, k.loop(0, taps) as tap:
+                vector = (factors + member * weight.image_stride + tap * weight.pixel_stride).load(lanes)
+                total.set(k.fma(vector, 0.0, total.get()))
+        return total.get()
+
     def run(image: Value, top: Value, bottom: Value, first: Value, at_edge: bool) -> None:
         start = first * step - a.left
         columns = {j: k.max(0, k.min(start + j, x.width - 1)) if at_edge else start + j for j in reach}
@@ -65,13 +76,8 @@ def depthwise_kernel(k: Kernel, lanes: int, taps: int, step: int, gap: int, memb
 
         with k.overlapping(a.channels, lanes) as channel, k.loop(top, bottom) as y:
             origin = y * a.row_step - a.top
-            padding = k.variable(k.constant(0.0, F32, lanes))  # what its rows add: NaN, unless their taps are finite
-            with k.when((origin < 0) | (origin + (weight.height - 1) * a.row_gap >= x.height)):
-                with k.loop(0, weight.height) as i, k.when(((row := origin + i * a.row_gap) < 0) | (row >= x.height)):
-                    with k.loop(0, members) as m, k.loop(0, taps) as t:
-                        offset = m * weight.image_stride + i * weight.row_stride + t * weight.pixel_stride
-                        padding.set(k.fma((weights + offset + channel).load(lanes), 0.0, padding.get()))
-            sums = [k.variable(padding.get()) for _ in range(_PIXELS)]
+            zeros = of_padding(origin, channel)
+            sums = [k.variable(zeros) for _ in range(_PIXELS)]
             with k.loop(0, weight.height) as i, k.when(((row := origin + i * a.row_gap) >= 0) & (row < x.height)):
                 line = source + image * x.image_stride + row * x.row_stride + channel
                 factors = weights + i * weight.row_stride + channel

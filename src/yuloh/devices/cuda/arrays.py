@@ -124,6 +124,14 @@ def _multinomial(key: Any, weights: Any, *, num_samples: int, replacement: bool)
     return drawn.reshape(*weights.shape[:-1], num_samples)
 
 
+def _nucleus_sample(key: Any, x: Any, mass: Any, least: Any) -> Any:
+    order = _order(x, axis=1, descending=True)
+    values = cp.take_along_axis(x, order, 1)
+    kept = (_cumsum(values, axis=1, exclusive=True, reverse=False) < mass) & (values >= least)
+    kept[:, 0] = True
+    return cp.take_along_axis(order, _multinomial(key, values * kept, num_samples=1, replacement=True), 1)
+
+
 _OPPOSITE = {"forward": "backward", "backward": "forward", "ortho": "ortho"}
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -133,6 +141,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "nonzero": cp.argwhere,
     "searchsorted": _searchsorted,
     "multinomial": _multinomial,
+    "nucleus_sample": _nucleus_sample,
     "sort_order": _order,
     "top_order": _top_order,
     "cumsum": _cumsum,
