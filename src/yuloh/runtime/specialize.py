@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from yuloh.core.cache import Cache
 from yuloh.core.kernels import run_reference
 from yuloh.core.kinds import Reduction
 from yuloh.core.op import Op
@@ -23,6 +24,7 @@ from yuloh.graph.simplify import is_foldable, widens_weight
 from yuloh.ops import elementwise, movement, reduce
 
 _LARGEST_FOLDED = 4096
+_FOLDED: Cache[tuple[Any, int]] = Cache(4 << 20, operator.itemgetter(1))
 
 
 def specialize(graph: Graph, sized: set[Node], specs: Sequence[Spec], bound: dict[Symbol, Dim]) -> Graph:
@@ -35,11 +37,19 @@ def sized_nodes(graph: Graph) -> set[Node]:
 
 
 def _folded(op: Op, arrays: list[Any], attrs: dict[str, Any], results: Sequence[Spec]) -> Any:
-    """The one result, or a list of several, in row-major order. A template repeats this for each new size."""
-    if op.staged and len(results) == 1:
-        return np.asarray(op.numpy(*arrays, **attrs), order="C")
-    found = [np.asarray(array, order="C") for array in run_reference(op, arrays, attrs, results)]
-    return found[0] if len(found) == 1 else found
+    """The one result, or a list of several, in row-major order.
+
+    A template asks again at each new size. As a rule the constant follows from one axis, whose size has come before.
+    """
+    parts, nbytes = [op, *attrs.values(), repr(attrs)], 512  # 1 equals 1.0, and 0.0 equals -0.0
+    for array in arrays:
+        parts += (None,) if array is None else (array.dtype, array.shape, array.tobytes())
+    key = tuple(parts)
+    if (known := _FOLDED.get(key)) is None:
+        found = [np.array(array, order="C") for array in run_reference(op, arrays, attrs, results)]
+        nbytes += sum([array.nbytes for array in (*arrays, *found) if array is not None])
+        known = _FOLDED.put(key, (found[0] if len(found) == 1 else found, nbytes))
+    return known[0]
 
 
 class _Specializer:
