@@ -3,7 +3,7 @@
 from yuloh import _clash
 from yuloh.collectives import job as _job
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["__version__"]
 
 if not _clash.is_command():

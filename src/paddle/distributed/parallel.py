@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Self
 
 from paddle.device import get_device, set_device
 from paddle.distributed import transfer
@@ -160,6 +161,13 @@ class DataParallel(Wrapper):
         if hasattr(self, "_reducer"):
             self._reducer.unwatch()
         self._reducer = Reducer(self._shared_parameters(), self.group, self.comm_buffer_size, self._owned)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """The copy averages its own gradients, among the same ranks."""
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy({name: x for name, x in vars(self).items() if name != "_reducer"}, memo))
+        twin.init_reducer()
+        return twin
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         outputs = self._layers(*inputs, **kwargs)

@@ -179,6 +179,7 @@ class Lamb(_Moments):
     """AdamW whose step for each parameter is scaled to that parameter's length."""
 
     _settings = (*_Moments._settings, "lamb_weight_decay", "exclude_from_weight_decay_fn")
+    _reads_norms = True
 
     def __init__(
         self,

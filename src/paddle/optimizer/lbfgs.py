@@ -77,6 +77,8 @@ def _strong_wolfe(probe: Callable[[float], _Point], start: _Point, step: float, 
 class LBFGS(Optimizer):
     """A quasi-Newton method for whole-batch problems. Each `step` takes up to `max_iter` iterations."""
 
+    _reads_norms = True
+
     def __init__(
         self,
         learning_rate: float = 1.0,

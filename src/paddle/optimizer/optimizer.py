@@ -53,6 +53,7 @@ class Optimizer:
 
     _settings: ClassVar[tuple[str, ...]] = ()  # what a group may override, each kept under a leading underscore
     _multi_precision = False
+    _reads_norms = False  # of whole tensors, so it cannot update a slice of one by itself
 
     def __init__(
         self,

@@ -1,5 +1,6 @@
 """Every collective, and what is built on them. Each of three ranks runs this."""
 
+import copy
 import datetime
 import os
 
@@ -155,6 +156,25 @@ def outputs_that_hide_their_tensors():
         assert grad.item() == total if RANK == 0 else grad is None
 
 
+def a_deep_copy():
+    model = paddle.DataParallel(nn.Linear(1, 1, bias_attr=False))
+    waiting = model(T([[RANK + 1.0]]))
+    twin = copy.deepcopy(model)
+    twin(T([[RANK + 2.0]])).sum().backward()
+    waiting.sum().backward()
+    assert [each.parameters()[0].grad.item() for each in (model, twin)] == [2, 3]
+
+
+def optimizers_that_need_whole_tensors():
+    class Own(paddle.optimizer.Lamb):
+        pass
+
+    layer = nn.Linear(3, 3)
+    for optimizer in (own := Own(parameters=layer.parameters()), paddle.incubate.LookAhead(own)):
+        with pytest.raises(NotImplementedError, match="each one's norm"):
+            dist.sharding.group_sharded_parallel(layer, optimizer, "p_g_os")
+
+
 def under_a_whole_graph():
     model = paddle.jit.to_static(paddle.DataParallel(layer := nn.Linear(1, 1)), full_graph=True)
     with pytest.warns(UserWarning, match="calls a DataParallel"):
@@ -240,6 +260,7 @@ def loader_workers():
 SCENARIOS = [reductions, messages, movements, long_messages, objects_and_groups, synchronized_norm]
 SCENARIOS += [unused_parameters, outputs_that_hide_their_tensors, overlap, overflow_on_one_rank, loader_workers]
 SCENARIOS += [under_a_whole_graph, slices_under_a_whole_graph, layouts, fully_sharded]
+SCENARIOS += [a_deep_copy, optimizers_that_need_whole_tensors]
 
 if __name__ == "__main__":
     dist.init_parallel_env()

@@ -41,7 +41,7 @@ def is_running(pid):
 def test_every_call_on_three_ranks(tmp_path):
     done = launch(3, HERE / "calls.py", tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("passed") == (tmp_path / "log" / "workerlog.2").read_text().count("passed") == 15
+    assert done.stdout.count("passed") == (tmp_path / "log" / "workerlog.2").read_text().count("passed") == 17
 
 
 def test_every_call_on_a_gpu_for_each_rank(tmp_path):

@@ -54,6 +54,7 @@ class LookAhead(_Follower):
             raise ArgumentError(f"LookAhead: needs an optimizer, alpha ({alpha}) in [0, 1] and a positive k ({k})")
         super().__init__(float(alpha), inner_optimizer._parameters() or None, name=name)
         self.inner_optimizer, self.alpha, self.k = inner_optimizer, alpha, k
+        self._reads_norms = inner_optimizer._reads_norms
 
     def _state(self, param: Tensor) -> dict[str, Any]:
         return {"slow": 0.0, "lookahead_step": _COUNTER}

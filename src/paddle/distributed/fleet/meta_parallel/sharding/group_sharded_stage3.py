@@ -111,11 +111,7 @@ class GroupShardedStage3(Wrapper):
         kept = set(whole)
         if optimizer is not None:
             inner = innermost(optimizer)
-            if isinstance(inner._grad_clip, ClipGradByNorm) or type(inner).__name__ in (
-                "Lamb",
-                "LBFGS",
-                "LarsMomentum",
-            ):
+            if isinstance(inner._grad_clip, ClipGradByNorm) or inner._reads_norms:
                 raise NotImplementedError("sharding stage 3 slices tensors, so it cannot use each one's norm")
             if inner._accumulators:
                 raise ValueError("sharding stage 3 must be set up before the optimizer's first step")
