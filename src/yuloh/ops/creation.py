@@ -36,7 +36,7 @@ def full(*, shape: Shape, value: Any, dtype: DType) -> Spec:
 
 @full.kernel
 def _full_numpy(*, shape: Shape, value: Any, dtype: DType) -> np.ndarray:
-    number = np.array(value).astype(dtype.numpy)
+    number = np.array(value).astype(dtype.numpy).reshape(())  # a tensor of one element may stand for it
     return np.full(shape, number) if shape else number
 
 

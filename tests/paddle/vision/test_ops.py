@@ -141,3 +141,8 @@ def test_a_narrow_deformable_convolution_tells_far_pixels_apart():
     x = (paddle.arange(600) % 2).astype("bfloat16").reshape([1, 1, 1, 600])
     out = ops.deform_conv2d(x, paddle.zeros([1, 2, 1, 600], x.dtype), paddle.ones([1, 1, 1, 1], x.dtype))
     assert (out - x).abs().max().item() < 1e-3
+
+
+def test_yolo_box_takes_anchors_that_are_tensors_of_one_element():
+    boxes, _ = ops.yolo_box(paddle.zeros([1, 6, 1, 1]), ints([32, 32]), list(ints([8], [16])), 1, 0.1, 32)
+    assert boxes.tolist() == [[[12, 8, 20, 24]]]
