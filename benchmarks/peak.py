@@ -1,6 +1,6 @@
 """Time single kernels for each level of instructions, as shares of this machine's peak arithmetic and bandwidth.
 
-python benchmarks/kernels.py ['gemm/*' ...] [--cpus host avx2] [--threads 1]
+python benchmarks/peak.py ['gemm/*' ...] [--cpus host avx2] [--threads 1]
 """
 
 import argparse
