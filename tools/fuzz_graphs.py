@@ -60,7 +60,7 @@ EXACT = {
     "multiply": lambda x, y: x * y,
     "halve": lambda x: x * 0.5 - 1,
     "divide": lambda x, y: x / (y * y + 1),
-    "in_place": lambda x, y: (x + y).subtract_(y).scale_(2.0),
+    "in_place": lambda x, y: (x + y).subtract_(y * 0.5).scale_(2.0),  # all of y would leave a gradient of rounding
     "double": lambda x: (x.astype("float64") + 2).astype(x.dtype),
 }
 SMOOTH = {

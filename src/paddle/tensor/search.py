@@ -25,6 +25,7 @@ from yuloh.core.spec import normalize_axis
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import indexing, movement, random, scan, search
+from yuloh.ops.creation import filled
 from yuloh.ops.nucleus import nucleus_sample
 
 __getattr__ = lazy_attributes(__name__, {"paddle.tensor.indexed": "index_sample index_select masked_select"})
@@ -315,6 +316,7 @@ def top_p_sampling(
     one_of("top_p_sampling", "mode", mode, ("truncated", "non-truncated"))
     if topp_seed is not None:
         raise NotImplementedError("top_p_sampling: a seed for each row is not supported; pass `seed`")
-    columns = [each.reshape([-1, 1]) for each in (ps, ps * 0 if threshold is None else threshold)]
+    least = filled(ps, 0) if threshold is None else threshold
+    columns = [each.reshape([-1, 1]) for each in (ps, least)]
     found = chosen(x, random.draw(nucleus_sample, x, *columns, seed=max(seed, 0)), 1, True)
     return (*found, *search.topk(x, k=k, axis=1, largest=True)) if return_top else found
