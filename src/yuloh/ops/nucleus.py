@@ -38,7 +38,7 @@ def _drawn(row: np.ndarray, mass: Any, least: Any, point: float) -> Any:
         values = np.sort(candidates)[::-1]
         totals = values.astype(np.float64)
         np.add.accumulate(totals, out=totals)
-        if totals[-1] >= mass:
+        if totals[-1] >= mass or len(values) == len(row):
             break
     kept = (totals[:-1].astype(row.dtype) < mass) & (values[1:] >= max(least, 0))  # after the first
     last = np.count_nonzero(kept)
