@@ -30,8 +30,8 @@ def nucleus_sample(key: Spec, x: Spec, mass: Spec, least: Spec) -> Spec:
 def _drawn(row: np.ndarray, mass: Any, least: Any, point: float) -> Any:
     """`point` is a fraction of the kept words' total. Equal words come in their order."""
     peak, total = row.max(initial=0), row.sum()
-    if not (peak > 0 and np.isfinite(total)):
-        raise ValueError("top_p_sampling: each row of x must be finite, and have a positive probability")
+    if not (peak > 0 and np.isfinite(total) and row.min() >= 0):
+        raise ValueError("top_p_sampling: each row of x must be finite and not negative, with a positive probability")
     # All the words under this together are less than what is left out, unless rounding decides otherwise.
     edge = min((total - mass) / len(row), peak)
     for candidates in (np.compress(row >= edge, row), row):
@@ -40,7 +40,7 @@ def _drawn(row: np.ndarray, mass: Any, least: Any, point: float) -> Any:
         np.add.accumulate(totals, out=totals)
         if totals[-1] >= mass or len(values) == len(row):
             break
-    kept = (totals[:-1].astype(row.dtype) < mass) & (values[1:] >= max(least, 0))  # after the first
+    kept = (totals[:-1].astype(row.dtype) < mass) & (values[1:] >= least)  # after the first
     last = np.count_nonzero(kept)
     rank = np.searchsorted(totals[:last], point * totals[last])
     return np.flatnonzero(row == values[rank])[np.count_nonzero(values[:rank] == values[rank])]

@@ -52,6 +52,7 @@ def test_an_exported_model_samples_alike(tmp_path):
     ("x", "ps", "message"),
     [
         ([[0.5, np.nan]], [0.5], "must be finite"),
+        ([[2.0, -1.0]], [0.5], "not negative"),
         ([[0.0, 0.0]], [0.5], "positive probability"),
         ([0.5, 0.5], [0.5], "batch, vocabulary"),
         ([[0.5, 0.5]], [0.5, 0.5], "one for each row"),

@@ -125,11 +125,14 @@ def _multinomial(key: Any, weights: Any, *, num_samples: int, replacement: bool)
 
 
 def _nucleus_sample(key: Any, x: Any, mass: Any, least: Any) -> Any:
+    """A negative word keeps its weight, so that it is refused."""
     order = _order(x, axis=1, descending=True)
     values = cp.take_along_axis(x, order, 1)
     kept = (_cumsum(values, axis=1, exclusive=True, reverse=False) < mass) & (values >= least)
     kept[:, 0] = True
-    return cp.take_along_axis(order, _multinomial(key, values * kept, num_samples=1, replacement=True), 1)
+    return cp.take_along_axis(
+        order, _multinomial(key, values * (kept | (values < 0)), num_samples=1, replacement=True), 1
+    )
 
 
 _OPPOSITE = {"forward": "backward", "backward": "forward", "ortho": "ortho"}
