@@ -1,4 +1,4 @@
-"""bfloat16 training steps on an NVIDIA GPU, beside PyTorch's on the same card.
+"""bfloat16 training steps and generation on an NVIDIA GPU, beside PyTorch's on the same card.
 
     python benchmarks/gpu.py [--peers PYTHON] [CONTENDER ...]
 
@@ -19,6 +19,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import loops
 import numpy as np
 from models import Models
 
@@ -28,7 +29,7 @@ NETWORKS: dict[str, tuple[Callable[[Models], Any], tuple[int, ...]]] = {
 }
 # PyTorch gets fused AdamW, cuDNN's autotuner and channels-last images, which are its quickest settings.
 CONTENDERS = ["yuloh/compiled", "yuloh/eager", "torch/eager", "torch/compiled"]
-STEPS = 20
+STEPS = {"resnet50": 20, "bert_base": 20, "generate": 2}  # in a round
 
 
 def training_step(contender: str, network: str) -> Callable[[], Any]:
@@ -61,8 +62,17 @@ def training_step(contender: str, network: str) -> Callable[[], Any]:
     return step
 
 
+def generation_step(contender: str) -> Callable[[], Any]:
+    """Sixteen tokens, at lengths that have not come before. It gives the largest logit."""
+    lib = importlib.import_module("paddle" if contender.startswith("yuloh") else "torch")
+    if lib.__name__ == "torch":
+        lib.set_default_device("cuda")
+    step = loops.generate(lib, "bfloat16")
+    return lambda: step().max()
+
+
 def measure(contender: str, network: str) -> dict[str, Any]:
-    step = training_step(contender, network)
+    step = training_step(contender, network) if network in NETWORKS else generation_step(contender)
     start = time.perf_counter()
     losses = [float(step())]
     first = time.perf_counter() - start
@@ -70,10 +80,10 @@ def measure(contender: str, network: str) -> dict[str, Any]:
     rounds = []
     for _ in range(7):
         start = time.perf_counter()
-        for _ in range(STEPS):
+        for _ in range(STEPS[network]):
             loss = step()
         float(loss)  # waits for the device
-        rounds.append((time.perf_counter() - start) / STEPS * 1000)
+        rounds.append((time.perf_counter() - start) / STEPS[network] * 1000)
     return {"first": first, "step": statistics.median(rounds), "spread": max(rounds) - min(rounds), "losses": losses}
 
 
@@ -81,18 +91,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("contenders", nargs="*", default=CONTENDERS, help=f"any of {CONTENDERS}")
     parser.add_argument("--peers", default=sys.executable, help="a Python that has PyTorch")
+    parser.add_argument("--network", action="append", dest="networks", choices=STEPS, help="by default, all")
     parser.add_argument("--here", metavar="NETWORK", help="measure one contender on this network, in this process")
     arguments = parser.parse_args()
     if arguments.here:
         print(json.dumps(measure(arguments.contenders[0], arguments.here)))
         return
     print(
-        "| Network | Contender | Step, ms | Spread, ms | First step, s | Losses of steps 1 and 6 |\n"
+        "| Network | Contender | Step, ms | Spread, ms | First step, s | Results of steps 1 and 6 |\n"
         + "| --- " * 6
         + "|"
     )
-    for network in NETWORKS:
+    for network in arguments.networks or STEPS:
         for contender in arguments.contenders:
+            if network not in NETWORKS and contender.endswith("compiled"):
+                continue
             python = arguments.peers if contender.startswith("torch") else sys.executable
             with tempfile.TemporaryDirectory() as cache:
                 names = ("YULOH_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH")

@@ -53,7 +53,7 @@ def generate(lib: Any, dtype: str) -> Step:
             for token in range(16):
                 logits = nets.cast(model(nets.tensor(np.array([[token]])), caches)[0, -1], "float32")
                 logits.argmax().item()
-        return logits.numpy()
+        return logits.cpu().numpy()
 
     return step
 

@@ -17,7 +17,7 @@ class Models:
         self.rng = np.random.default_rng(0)
 
     def tensor(self, array: np.ndarray) -> Any:
-        return self.lib.from_numpy(array) if self.is_torch else self.lib.to_tensor(array)
+        return self.lib.as_tensor(array) if self.is_torch else self.lib.to_tensor(array)
 
     def _draw(self, parameter: Any, shape: Any, fan_in: int, transpose: bool = False) -> None:
         values = self.rng.standard_normal(tuple(shape), np.float32) / np.float32(np.sqrt(fan_in))
