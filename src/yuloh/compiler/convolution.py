@@ -229,7 +229,7 @@ def by_input(schedule: Schedule, grad: View, weight: View, out: View, geometry: 
             _spread_pixels(schedule, grad, weight, out)
             return
     _convolve_phases(schedule, grad, weight, out, geometry)
-    mend.launch(schedule, grad, weight, out, *geometry)
+    mend.convolution(schedule, grad, weight, out, *geometry)
 
 
 def _convolve_phases(schedule: Schedule, grad: View, weight: View, out: View, geometry: Geometry) -> None:

@@ -13,6 +13,7 @@ from yuloh.graph.ir import Graph, Node, Var
 from yuloh.graph.rewrite import Pass, Rewriter
 from yuloh.ops import elementwise as ew
 from yuloh.ops.rounding import roundable
+from yuloh.ops.weighting import mended
 
 NARROW = (dtypes.bfloat16, dtypes.float16, dtypes.int8)
 
@@ -61,6 +62,13 @@ def read_narrow(rewriter: Rewriter, node: Node) -> Var | None:
         return None
     operands = tuple([before_widening(rewriter, var, NARROW) for var in node.inputs])
     return None if operands == node.inputs else rewriter.emit(node.op, *operands, result=node.specs[0], **node.attrs)
+
+
+@narrow_operands.rule(mended)
+def mend_narrow(rewriter: Rewriter, node: Node) -> Var | None:
+    """It reads the rows where its product does."""
+    rows = before_widening(rewriter, node.inputs[2], NARROW)
+    return None if rows is node.inputs[2] else rewriter.emit(mended, *node.inputs[:2], rows, result=node.specs[0])
 
 
 def with_narrow_operands(graph: Graph) -> Graph:

@@ -22,6 +22,7 @@ from yuloh.ops.pool import repeat_pixels
 from yuloh.ops.scan import cumsum
 from yuloh.ops.search import argsort, searchsorted, sort_order, top_order, topk
 from yuloh.ops.unpool import last_of_equals
+from yuloh.ops.weighting import mended
 
 LOWERINGS: dict[Op, Callable[..., Any]] = {
     ew.detach: ew.assign,
@@ -34,6 +35,7 @@ LOWERINGS: dict[Op, Callable[..., Any]] = {
     ),
     keep_mask: lambda key, shape, p: random.uniform(key, shape=shape, min=0, max=1, dtype=dtypes.float32) >= p,
     nucleus.nucleus_sample: nucleus.by_sorting,
+    mended: lambda product, weights, rows: ew.assign(product),  # mending would take several more products
     sort_order: lambda x, axis, descending: argsort(x, axis=axis, descending=descending)[1],
     top_order: lambda x, k, axis, largest: topk(x, k=k, axis=axis, largest=largest)[1],
     reduce.sum_to: lambda x, shape: mv.reshape(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from yuloh.core import dtypes
@@ -21,6 +21,7 @@ from yuloh.ops.matmul import gemm, swapped
 from yuloh.ops.movement import concat, expand, narrow, pad, reshape, unsqueeze
 from yuloh.ops.rerun import run_by_parts
 from yuloh.ops.softmax import softmax
+from yuloh.ops.weighting import weighted_sum
 
 QUERIES = 256  # in a block
 
@@ -29,6 +30,7 @@ class _Block(NamedTuple):
     start: Dim
     queries: Dim
     keys: Dim  # that these queries can see
+    scores: Tensor
     chances: Tensor
     keep: Tensor | None
 
@@ -78,12 +80,12 @@ def _by_own_heads(grad: Tensor, own: Dim) -> Tensor:
     return reduce.sum(reshape(grad, shape=(batch, own, heads // own, *rest)), axis=(2,), keepdim=False)
 
 
-def _by_heads(x: Tensor, y: Tensor) -> Tensor:
+def _by_heads(x: Tensor, y: Tensor, multiply: Callable[[Tensor, Tensor], Tensor] = gemm) -> Tensor:
     """The product, where `y` may have fewer heads. The rows of all that share one meet it together."""
     (batch, heads, rows, size), own = x.dims, y.dims[1]
     if own == heads:
-        return gemm(x, y)
-    product = gemm(reshape(x, shape=(batch, own, heads // own * rows, size)), y)
+        return multiply(x, y)
+    product = multiply(reshape(x, shape=(batch, own, heads // own * rows, size)), y)
     return reshape(product, shape=(batch, heads, rows, y.dims[3]))
 
 
@@ -98,8 +100,11 @@ def masked_softmax(scores: Tensor) -> Tensor:
 
 
 def with_mask(scores: Tensor, mask: Tensor) -> Tensor:
-    """Floats are added to the scores. Other types say where to attend."""
-    return scores + ew.to(mask, scores.dtype) if mask.dtype.is_inexact else ew.where(mask, scores, -math.inf)
+    """Floats are added to the scores, and minus infinity hides even a NaN. Other types say where to attend."""
+    if not mask.dtype.is_inexact:
+        return ew.where(mask, scores, -math.inf)
+    bias = ew.to(mask, scores.dtype)
+    return ew.where(ew.equal(bias, -math.inf), -math.inf, scores + bias)
 
 
 def _blocks(
@@ -117,7 +122,8 @@ def _blocks(
             position = reshape(iota(size=queries, dtype=dtypes.int32), shape=(queries, 1)) + start
             scores = ew.where(iota(size=keys, dtype=dtypes.int32) <= position, scores, -math.inf)
         keep = keep_mask(key ^ (start << 32), shape=scores.dims, p=dropout) if dropout and key is not None else None
-        yield _Block(start, queries, keys, masked_softmax(scores) if spares_blind else softmax(scores, axis=3), keep)
+        chances = masked_softmax(scores) if spares_blind else softmax(scores, axis=3)
+        yield _Block(start, queries, keys, scores, chances, keep)
 
 
 def _joined(parts: list[Tensor]) -> Tensor:
@@ -139,6 +145,7 @@ def attention(
     """On [batch, heads, length, size]. The keys and values may have fewer heads.
 
     `mask` is as in `with_mask`, and a query that it leaves no key gives zeros. With `causal`, query i sees keys 0 to i.
+    A query and a key that is hidden from it do not affect each other's results or gradients, whatever they hold.
     """
     ew.require_kinds("attention", q.dtype, "f")
     sizes = zip((*q.dims[:1], *q.dims[3:], *k.dims[:3:2]), (*k.dims[:1], *k.dims[3:], *v.dims[:3:2]))
@@ -170,8 +177,8 @@ def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, key: Tensor | N
     """`attention` on operands that fit, which the host runs whole. Without `spares_blind`, seeing no key gives NaN."""
     wide = ew.widened(q)
     k, v = (ew.to(x, wide.dtype) for x in (k, v))
-    blocks = _blocks(wide, k, mask, key, **attrs)
-    mixed = [_by_heads(block.dropped(block.chances, attrs["dropout"]), block.seen(v)) for block in blocks]
+    blocks, mix = _blocks(wide, k, mask, key, **attrs), gemm if mask is None and not attrs["causal"] else weighted_sum
+    mixed = [_by_heads(block.dropped(block.chances, attrs["dropout"]), block.seen(v), mix) for block in blocks]
     return ew.to(_joined(mixed), q.dtype)
 
 
@@ -194,18 +201,25 @@ def _gradients(
     heads, dropout = (k.dims[1], v.dims[1]), attrs["dropout"]
     k, v = (ew.to(x, q.dtype) for x in (k, v))
     by_q, by_mask, totals = list[Tensor](), list[Tensor](), list[Tensor]()
+    hides = mask is not None or attrs["causal"]
+    mix = weighted_sum if hides else gemm
+
+    def cleared(x: Tensor, test: Tensor, hidden: float) -> Tensor:
+        return ew.where(ew.equal(test, hidden), 0, x) if hides else x
+
     for block in _blocks(q, k, mask, key, **attrs):
 
         def filled_out(x: Tensor, axis: int, unseen: Dim = k.dims[2] - block.keys) -> Tensor:
             paddings = tuple((0, unseen if each == axis else 0) for each in range(4))
             return x if unseen == 0 else pad(x, paddings=paddings, pad_value=0.0)
 
-        rows, chances = block.rows(grad), block.chances
-        by_chances = block.dropped(_by_heads(rows, swapped(block.seen(v))), dropout)
-        by_scores = chances * (by_chances - reduce.sum(by_chances * chances, axis=(3,), keepdim=True))
-        by_q.append(_by_heads(by_scores, block.seen(k)) * attrs["scale"])
-        by_k = filled_out(gemm(swapped(by_scores), block.rows(q)) * attrs["scale"], 2)
-        by_v = filled_out(gemm(swapped(block.dropped(chances, dropout)), rows), 2)
+        rows, chances = block.rows(grad), cleared(block.chances, block.scores, -math.inf)
+        by_chances = cleared(block.dropped(_by_heads(rows, swapped(block.seen(v))), dropout), chances, 0)
+        center = reduce.sum(by_chances * chances, axis=(3,), keepdim=True)
+        by_scores = cleared(chances * (by_chances - center), chances, 0)
+        by_q.append(_by_heads(by_scores, block.seen(k), mix) * attrs["scale"])
+        by_k = filled_out(mix(swapped(by_scores), block.rows(q)) * attrs["scale"], 2)
+        by_v = filled_out(mix(swapped(block.dropped(chances, dropout)), rows), 2)
         totals = [by_k + totals[0], by_v + totals[1]] if totals else [by_k, by_v]
         if of_mask:
             by_mask.append(filled_out(by_scores, 3))

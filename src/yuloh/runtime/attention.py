@@ -154,6 +154,17 @@ class _Spelling:
         given = () if node is None else [self.unexpanded(x) for x in node.inputs]
         return [x.spec.shape for x in given] == [(keys,), (queries, 1)] and all(map(self.counts, given))
 
+    def added(self, scores: Var) -> Var:
+        """where(mask == -inf, -inf, x + mask) -> x + mask, which `attend` takes to mean the same."""
+        match self.rewriter.producer(self.source(scores), ew.where):
+            case Node(_, [is_hidden, low, total]) if self.number(low) == -math.inf:
+                test = self.rewriter.producer(self.unexpanded(is_hidden), ew.equal)
+                addition = self.rewriter.producer(total, ew.add)
+                if test and addition and self.number(test.inputs[1]) == -math.inf:
+                    if self.unexpanded(test.inputs[0]) is self.unexpanded(addition.inputs[1]):
+                        return self.operands(scores, ew.where)[2]
+        return scores
+
     def is_private(self, result: Node) -> bool:
         """Whether nothing else reads what has been passed."""
         read = [var for node in (*self.passed, result) for var in node.inputs]
@@ -202,6 +213,7 @@ def fuse_attention(rewriter: Rewriter, node: Node) -> Var | None:
         else:
             masks.append(spelling.unexpanded(choice[0]))
     if not masks:
+        scores = spelling.added(scores)
         while pair := spelling.operands(scores, ew.add):
             scores, mask = pair if _leads_to_product(rewriter, pair[0]) else pair[::-1]
             masks.append(spelling.unexpanded(mask))

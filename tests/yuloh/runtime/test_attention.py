@@ -39,10 +39,10 @@ def test_spellings(name, queries):
     assert any(label.startswith("attention") for label in labels) == (name in FOUND and queries > 2)
 
 
-@pytest.mark.parametrize("masked", [False, True])
-def test_a_saved_model_of_any_length_holds_no_scores(masked, tmp_path):
+@pytest.mark.parametrize("mask", [lambda row: None, lambda row: row > 0, lambda row: row.clip(0).log()])
+def test_a_saved_model_of_any_length_holds_no_scores(mask, tmp_path):
     def attend(x):
-        return F.scaled_dot_product_attention(x, x, x, x[0, :, 0, 0] > 0 if masked else None, is_causal=True)
+        return F.scaled_dot_product_attention(x, x, x, mask(x[0, :, 0, 0]), is_causal=True)
 
     paddle.jit.save(attend, str(tmp_path / "model"), [paddle.static.InputSpec([1, None, 2, 13])])
     predictor = paddle.inference.create_predictor(paddle.inference.Config(str(tmp_path), "model"))

@@ -20,6 +20,7 @@ from yuloh.ops.lookup import checked_ids, untake
 from yuloh.ops.loss import require
 from yuloh.ops.matmul import swapped
 from yuloh.ops.movement import move_axis, reshape, transpose, unsqueeze
+from yuloh.ops.weighting import weighted_sum
 
 
 def _by_head(query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, ...]:
@@ -56,7 +57,7 @@ def _attend(
         q, k, v = (for_heads(ew.widened(x), q.dims[1]) for x in (q, k, v))
         scores = (q * scale) @ swapped(k)
         weights = drop(masked_softmax(scores if mask is None else with_mask(scores, mask)), rate)
-        out, weights = weights @ v, ew.to(weights, query.dtype)
+        out, weights = weighted_sum(weights, v), ew.to(weights, query.dtype)
     else:
         out = attention(
             q, k, v, mask, dropout_key(q, k) if rate else None, scale=scale, causal=causal, dropout=float(rate)
@@ -247,7 +248,7 @@ def flash_attention_v3_varlen(
         allowed = allowed & (lead * sign <= reach) if reach >= 0 else allowed
     scores = (q * _scale(query, softmax_scale)) @ swapped(k)
     scores = ew.where(allowed, ew.tanh(scores / softcap) * softcap if softcap > 0 else scores, -math.inf)
-    out = ew.to(move_axis(masked_softmax(scores) @ v, 1, 2), query.dtype)
+    out = ew.to(move_axis(weighted_sum(masked_softmax(scores), v), 1, 2), query.dtype)
     totals = move_axis(ew.detach(scores).logsumexp(3), 1, 2)
     return sequence.packed(out, asking, query.dims[0]), swapped(sequence.packed(totals, asking, query.dims[0]))
 

@@ -20,10 +20,11 @@ from yuloh.core import dtypes
 from yuloh.core.errors import ArgumentError
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops.attention import attention, dropout_key, masked_softmax
+from yuloh.ops.attention import attention, dropout_key, masked_softmax, with_mask
 from yuloh.ops.creation import full, iota
 from yuloh.ops.matmul import matmul
 from yuloh.ops.movement import concat, reshape, transpose, unsqueeze
+from yuloh.ops.weighting import weighted_sum
 
 
 def _convert_param_attr_to_list(param_attr: Any, n: int) -> list[Any]:
@@ -116,8 +117,10 @@ class MultiHeadAttention(Layer):
         mask, weights = _convert_attention_mask(attn_mask, q.dtype), None
         if self.need_weights:
             scores = ew.widened(matmul(q * scale, k, transpose_x=False, transpose_y=True))
-            weights = F.dropout(ew.to(masked_softmax(scores if mask is None else scores + mask), q.dtype), rate)
-            mixed = weights @ v
+            weights = F.dropout(
+                ew.to(masked_softmax(scores if mask is None else with_mask(scores, mask)), q.dtype), rate
+            )
+            mixed = weights @ v if mask is None else weighted_sum(weights, ew.to(v, weights.dtype))
         else:
             mixed = attention(
                 q, k, v, mask, dropout_key(q, k) if rate else None, scale=scale, causal=False, dropout=rate

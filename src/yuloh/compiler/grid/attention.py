@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
+from yuloh.compiler.grid import mend
 from yuloh.compiler.grid.lowering import AttentionViews, ThreadLowering
 from yuloh.compiler.grid.rewrites import HALVES
 from yuloh.compiler.layout import View
@@ -27,8 +28,12 @@ _MOST_MASKED = 1 << 29  # scores; beyond it, a mask of them all takes more memor
 
 class _Forward(NamedTuple):
     views: AttentionViews
-    causal: bool
-    sees: Term | None  # for each query, whether the mask leaves it a key
+    peaks: View | None  # of the mask's rows
+
+    @property
+    def sees(self) -> Term | None:
+        """For each query, whether the mask leaves it a key."""
+        return self.peaks and load(self.peaks.broadcast(self.views.out.shape)).ne(-math.inf)
 
 
 def _heads(low: ThreadLowering, var: Var) -> View:
@@ -71,7 +76,9 @@ def _forward(low: ThreadLowering, node: Node, scale: float, causal: bool, dropou
     if identity in low.memo:
         return low.memo[identity]  # type: ignore[no-any-return]
     dtype, scores = q.spec.dtype, (*q.spec.shape[:3], k.spec.shape[2])
-    if dtype not in HALVES or any(x.spec.dtype is not dtype or not x.spec.size for x in (q, k, v)):
+    if dtype not in HALVES or any(
+        x.spec.dtype is not dtype or not x.spec.size or x.spec.shape[3] % mend.RUN for x in (q, k, v)
+    ):
         raise DeclinedError
     if scores[2] <= _FEW_QUERIES or dropout >= 1 or (dropout and math.prod(scores) > _MOST_MASKED):
         raise DeclinedError
@@ -83,33 +90,36 @@ def _forward(low: ThreadLowering, node: Node, scale: float, causal: bool, dropou
     totals = low.temporary((*scores[:3], 1), dtypes.float32) if is_differentiated else None
     given = _heads(low, q), _heads(low, k), _heads(low, v)
     views = AttentionViews(*given, bias, (keep, *factors) if keep else (), out, totals)
-    sees = peak and load(peak.broadcast(out.shape)).ne(-math.inf)
-    low.memo[identity] = found = _Forward(views, causal and mask is None, sees)
-    _call(low, views, scale, found.causal)
-    return found
+    low.memo[identity] = _Forward(views, peak)
+    _call(low, views, peak, scale, causal, dropout)
+    return _Forward(views, peak)
 
 
-def _call(low: ThreadLowering, views: AttentionViews, scale: float, causal: bool) -> None:
-    call = low.libraries.attention(views, scale, causal, low.workspace)
+def _call(
+    low: ThreadLowering, views: AttentionViews, peaks: View | None, scale: float, causal: bool, dropout: float
+) -> None:
+    call = low.libraries.attention(views, scale, causal and views.bias is None, low.workspace)
     if call is None:
         raise DeclinedError
     low.steps.append(call)
+    if causal or views.bias is not None:
+        mend.attention(low, views, peaks, scale, causal, dropout)
 
 
 @RULES.on(attention, addressed=slice(3))
 def _attention(low: ThreadLowering, node: Node, **attrs: Any) -> Term:
-    views, _, sees = _forward(low, node, **attrs)
-    return load(views.out) if sees is None else where(sees, load(views.out), 0)
+    found = _forward(low, node, **attrs)
+    out, sees = load(found.views.out), found.sees
+    return out if sees is None else where(sees, out, 0)
 
 
 @RULES.on(attend_back, addressed=slice(3))
 def _attend_back(low: ThreadLowering, node: Node, *, spares_blind: bool, **settings: Any) -> list[View]:
-    seed = node.inputs[-1]
-    views, causal, sees = _forward(low, node, **settings)
-    if sees is None:
+    seed, found = node.inputs[-1], _forward(low, node, **settings)
+    if (sees := found.sees) is None:
         grad = low.memory(seed, _HEADS_INSIDE)
     else:
         grad = low.stored(where(sees, low.term(seed), 0), seed.spec.shape, _HEADS_INSIDE)
     grads = [low.temporary(var.spec.shape, var.spec.dtype, _HEADS_INSIDE) for var in node.inputs[:3]]
-    _call(low, views._replace(grads=(grad, *grads)), settings["scale"], causal)
+    _call(low, found.views._replace(grads=(grad, *grads)), found.peaks, **settings)
     return grads

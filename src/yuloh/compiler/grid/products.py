@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from yuloh.compiler.grid import windows
+from yuloh.compiler.grid import mend, windows
 from yuloh.compiler.grid.lowering import ThreadLowering
 from yuloh.compiler.layout import View, channels_last
 from yuloh.compiler.lowering import Rules
@@ -17,6 +17,7 @@ from yuloh.graph.ir import Node, Var
 from yuloh.ops import reduce
 from yuloh.ops.conv import conv, conv_by_input, conv_by_weight
 from yuloh.ops.matmul import gemm
+from yuloh.ops.weighting import mended
 
 RULES = Rules()
 
@@ -84,6 +85,11 @@ def _gemm(low: ThreadLowering, node: Node) -> Term | None:
     if total is None:
         return None
     return (total + low.term(extra[0], shape).to(wide) if extra else total).to(dtype)
+
+
+@RULES.on(mended, when=ThreadLowering.computes, addressed=slice(None))
+def _mended(low: ThreadLowering, node: Node) -> View:
+    return mend.sums(low, *map(low.memory, node.inputs))
 
 
 def _pointwise(low: ThreadLowering, op: Op, a: View, b: View, out: View) -> bool:

@@ -80,7 +80,7 @@ class _Arguments(NamedTuple):
     value_size: Any
     parts: Any  # tasks for each head
     causal: Any
-    numbers: Any  # the scale, what a query that sees no key gives, and the factor of what dropout keeps
+    numbers: Any  # the scale, what a query that sees no key gives, the factor of what dropout keeps, and `nothing`
     key: Any
     key_stride: Any
     least_kept: Any
@@ -104,7 +104,8 @@ class _Task:
         self.batch, self.head = self.serial // a.heads, self.serial % a.heads
         self.q, self.keys, self.values = [self.matrix(form.stored, x) for x in (1, a.heads_per_key, a.heads_per_value)]
         self.mask = self.matrix(form.mask or BOOL)
-        self.scale, self.blind, self.gain = [k.pointer(a.numbers, self.wide)[i] for i in range(3)]
+        # The weight of a hidden key is `nothing`. Where none can be hidden that is NaN, which no weight equals.
+        self.scale, self.blind, self.gain, self.nothing = [k.pointer(a.numbers, self.wide)[i] for i in range(4)]
         self._taken = 0
         self.rows, self.turned_q = self.room(), self.room()
         self.block = self.room(KEYS * (form.pitch + 1))
@@ -187,10 +188,12 @@ class _Task:
         columns: Any,
         resumes: bool = False,
         decays: Pointer | None = None,
+        weights: int | None = None,
     ) -> None:
         """A product. The left operand is a function to row `r` of a tile, and a stride along the depth.
 
         If it `resumes`, it adds to `out`, whose columns are first multiplied by their `decays` if there are any.
+        It skips the terms in which the operand numbered `weights` is nothing.
         """
         k, lanes = self.k, tile.lanes
         with k.loop(0, columns, tile.width) as first, k.loop(0, rows, tile.rows) as row:
@@ -204,12 +207,32 @@ class _Task:
                 for start, totals in zip(starts, sums):
                     factor = start[step].spread(lanes)
                     for total, vector in zip(totals, vectors):
-                        total.set(k.fma(factor, vector, total.get()))
+                        more = k.fma(factor, vector, total.get())
+                        total.set(
+                            more if weights is None else self.unless((factor, vector)[weights], total.get(), more)
+                        )
             for v in range(tile.vectors):
-                decay = 1.0 if decays is None else (decays + first + v * lanes).load(lanes)
+                decay = k.constant(1.0, self.wide) if decays is None else (decays + first + v * lanes).load(lanes)
                 for line_places, totals in zip(places, sums):
                     place, added = line_places[v], totals[v].get()
-                    place.store(k.fma(place.load(lanes), decay, added) if resumes else added)
+                    both = k.fma(place.load(lanes), decay, added) if resumes else added
+                    place.store(both if decays is None else self.unless(decay, added, both))
+
+    def unless(self, weight: Value, without: Any, value: Value) -> Value:
+        """`value`, but for the lanes whose `weight` is nothing."""
+        return self.k.select(weight.eq(self.nothing), without, value)
+
+    def tiles(self, tile: Tile, rows: Pointer, count: Value, size: Value) -> Iterator[tuple[Tile, bool]]:
+        """A `for` over this emits its body twice: for finite `rows`, and compactly for others, which need care."""
+        k = self.k
+        probe = k.variable(k.constant(0, I32, self.lanes))
+        with k.loop(0, k.select(self.nothing.eq(0), count, 0)) as row, k.loop(0, size, self.lanes) as at:
+            x = (rows + row * self.form.pitch + at).load(self.lanes)
+            probe.set(probe.get() | (x * 0.0).ne(0.0).to(I32))
+        with k.when(k.across(probe.get(), operator.or_).eq(0)):
+            yield tile, False
+        with k.otherwise():
+            yield tile._replace(rows=1, vectors=1), True
 
     # Steps on a block of queries
 
@@ -269,7 +292,10 @@ class _Task:
     ) -> None:
         """[feature][query]: add the keys or values in `block`, each times its weight for the query."""
         left, width = (_rows(self.block, 1), self.form.pitch), self.width
-        self.multiply(self.form.tile, left, (weights, width), (out, width), size, count, width, True, decays)
+        for tile, skips in self.tiles(self.form.tile, self.block, count, size):
+            self.multiply(
+                tile, left, (weights, width), (out, width), size, count, width, True, decays, 1 if skips else None
+            )
 
     def is_visible(self, top: Value, count: Value) -> Value:
         """Whether the mask leaves any of a block's scores. `score` needs what this fetches."""
@@ -289,7 +315,7 @@ class _Task:
             self.turn(self.mask_rows, self.count, count, _MASK_PITCH, self.bias, width)
             with k.loop(0, count * width, lanes) as at:
                 x, bias = (scores + at).load(lanes), (self.bias + at).load(lanes)
-                (scores + at).store(k.select(bias.eq(0), x, bias) if self.form.mask == BOOL else x + bias)
+                (scores + at).store(k.select(bias.eq(-math.inf), bias, x + bias))
         with k.loop(k.select(a.causal.ne(0), k.max(self.first - top, 0), count), count) as key:
             ahead = (top + key - self.first).to(I32)
             for v, place in enumerate(self.vectors(scores + key * width)):
@@ -352,7 +378,9 @@ def backward_kernel(k: Kernel, form: Form, feature_tile: Tile) -> None:
     grad_rows, turned_grad, turned_by_q = t.room(), t.room(), t.room()
 
     def add_outer(weights: Pointer, rows: Pointer, size: Value, count: Value, sums: Pointer) -> None:
-        t.multiply(feature_tile, (_rows(weights, width), 1), (rows, pitch), (sums, pitch), count, t.count, size, True)
+        operands = (_rows(weights, width), 1), (rows, pitch), (sums, pitch)
+        for tile, skips in t.tiles(feature_tile, rows, t.count, size):
+            t.multiply(tile, *operands, count, t.count, size, True, weights=0 if skips else None)
 
     for sums in (by_k, by_v):
         t.clear(sums, padded * pitch)
@@ -371,10 +399,12 @@ def backward_kernel(k: Kernel, form: Form, feature_tile: Tile) -> None:
             added, weighted = t.variables(0.0), t.variables(0.0)
             with k.loop(top, top + count) as key:
                 for v, (place, other) in enumerate(zip(*[t.vectors(x + key * width) for x in (scores, slopes)])):
-                    weight, slope = functions.decay(place.load(lanes) - shifts[v]), t.dropped(other.load(lanes), v, key)
+                    score = place.load(lanes)
+                    weight = functions.decay(score - shifts[v])
+                    slope = t.unless(weight, 0.0, t.dropped(other.load(lanes), v, key))
                     added[v].set(added[v].get() + weight)
                     weighted[v].set(k.fma(weight, slope, weighted[v].get()))
-                    place.store(weight)
+                    place.store(k.select(score.eq(t.nothing - math.inf), -1.0, weight))  # a hidden key is marked
                     other.store(slope)
             for total, part in zip(totals + means, added + weighted):
                 total.set(total.get() + part.get())
@@ -386,9 +416,10 @@ def backward_kernel(k: Kernel, form: Form, feature_tile: Tile) -> None:
         with t.key_blocks() as (top, count), k.when(visible[top]):
             with k.loop(top, top + count) as key:
                 for v, (place, other) in enumerate(zip(*[t.vectors(x + key * width) for x in (scores, slopes)])):
-                    chance = place.load(lanes) * factors[v]
+                    weight = place.load(lanes)
+                    chance = k.select(weight < 0, 0.0, weight * factors[v])
                     place.store(t.dropped(chance, v, key))
-                    other.store(chance * (other.load(lanes) - centers[v]))
+                    other.store(t.unless(chance, 0.0, chance * (other.load(lanes) - centers[v])))
             t.fetch(t.keys, top, count, a.size, t.block, pitch)
             t.add_weighted(a.size, count, slopes + top * width, turned_by_q)
             add_outer(slopes + top * width, t.rows, a.size, count, by_k + top * pitch)
@@ -430,7 +461,8 @@ class Tiling:
         widths = range(tile.width, widest + 1, tile.width)
         width = min(widths, key=lambda width: ceil_div(usual, width) * (width + _BLOCK_COST))
         self.form = Form(tile, width // tile.lanes, ceil_div(features, step) * step, stored, mask, x.key is not None)
-        self.numbers = [scale, 0.0 if spares_blind else math.nan, 1 / (1 - dropout)]
+        nothing = 0.0 if causal or x.mask is not None else math.nan
+        self.numbers = [scale, 0.0 if spares_blind else math.nan, 1 / (1 - dropout), nothing]
         self.blocks = ceil_div(queries, width)
         self.parts = smaller(ceil_div(_TASKS, batch * heads), ceil_div(self.blocks, 4))
         self.padded_keys = ceil_div(x.k.shape[2], KEYS) * KEYS

@@ -1,6 +1,6 @@
-"""Mends a transposed convolution whose weight holds a NaN or an infinity.
+"""Mends products in which a NaN or an infinity has met a zero that stood for no term at all.
 
-It runs as plain convolutions on a border of zeros, so such a tap would spoil outputs that it does not reach.
+A transposed convolution runs as plain ones on a border of zeros, and attention gives hidden keys a weight of zero.
 """
 
 from __future__ import annotations
@@ -34,6 +34,10 @@ class _Array:
         return self.start + sum([stride * index for stride, index in zip(self.strides, position, strict=True)])
 
 
+def _words(schedule: Schedule, views: Sequence[View]) -> list[int]:
+    return [word for view in views for word in (schedule.address(view), *view.shape, *view.strides)]
+
+
 @contextlib.contextmanager
 def _positions(k: Kernel, sizes: Sequence[Value]) -> Iterator[list[Value]]:
     with contextlib.ExitStack() as loops:
@@ -44,7 +48,7 @@ def _is_spoiled(x: Value) -> Value:
     return (x * 0.0).ne(0.0)
 
 
-def mend_kernel(k: Kernel, rank: int, elements: tuple[str, str, str]) -> None:
+def convolution_kernel(k: Kernel, rank: int, elements: tuple[str, str, str]) -> None:
     """Each output has met all the taps of its phase, so the first few pixels show which channels are spoiled."""
     k.task()
     k.is_tight = True
@@ -76,12 +80,36 @@ def mend_kernel(k: Kernel, rank: int, elements: tuple[str, str, str]) -> None:
                 place.store(exact(image, channel, pixel))
 
 
-def launch(
+def convolution(
     schedule: Schedule, grad: View, weight: View, out: View, strides: Ints, before: Ints, dilations: Ints, groups: int
 ) -> None:
     """`weight` is [channels of `grad`, channels of `out` / groups, *window]."""
     views = grad, weight, out
-    words = [word for view in views for word in (schedule.address(view), *view.shape, *view.strides)]
-    words += [*[word for axis in zip(strides, before, dilations) for word in axis], grad.shape[1] // groups]
-    function = schedule.function(mend_kernel, len(strides), tuple([ELEMENTS[view.dtype] for view in views]))
-    schedule.steps.append(Launch("mend", function, words, 1))
+    words = [*[word for axis in zip(strides, before, dilations) for word in axis], grad.shape[1] // groups]
+    function = schedule.function(convolution_kernel, len(strides), tuple([ELEMENTS[view.dtype] for view in views]))
+    schedule.steps.append(Launch("mend", function, [*_words(schedule, views), *words], 1))
+
+
+def sums_kernel(k: Kernel, ndim: int, elements: tuple[str, ...]) -> None:
+    k.task()
+    k.is_tight = True
+    product, weights, rows, out = [_Array(k, element, ndim) for element in elements]
+    with _positions(k, out.shape) as (*batch, row, column):
+        total = k.variable(product.at(*batch, row, column).load())
+        with k.when(total.get().ne(total.get())):
+            total.set(0.0)
+            with k.loop(0, weights.shape[-1]) as i:
+                k.leave_if(total.get().ne(total.get()))
+                x, y = [
+                    widened(at.load()).to(elements[0])
+                    for at in (weights.at(*batch, row, i), rows.at(*batch, i, column))
+                ]
+                total.set(k.select(x.eq(0), total.get(), k.fma(x, y, total.get())))
+        out.at(*batch, row, column).store(total.get())
+
+
+def sums(schedule: Schedule, *views: View) -> None:
+    """The operands of `mended`, then its result."""
+    views = tuple([view.broadcast((*views[-1].shape[:-2], *view.shape[-2:])) for view in views])
+    function = schedule.function(sums_kernel, len(views[0].shape), tuple([ELEMENTS[view.dtype] for view in views]))
+    schedule.steps.append(Launch("mend", function, _words(schedule, views), 1))

@@ -9,7 +9,7 @@ from typing import Any
 
 from yuloh.compiler import convolution, loops, recurrence, terms
 from yuloh.compiler.convolution import Geometry
-from yuloh.compiler.kernels import gemm, product, scan, thin, untake
+from yuloh.compiler.kernels import gemm, mend, product, scan, thin, untake
 from yuloh.compiler.kernels.epilogue import Epilogue
 from yuloh.compiler.kernels.factors import RAISED
 from yuloh.compiler.kernels.levels import Levels
@@ -37,6 +37,7 @@ from yuloh.ops.indexing import put_at, take_at
 from yuloh.ops.matmul import gemm as matrix_product
 from yuloh.ops.movement import Pads, pad
 from yuloh.ops.quantize import quantized_gemm
+from yuloh.ops.weighting import mended
 
 RULES = Rules()
 _ALL = slice(None)
@@ -203,6 +204,11 @@ def launched(
     operands, out = [low.memory(var) for var in node.inputs], low.temporary(*node.specs[0], order)
     low.call(node.op.name, operands, [out], functools.partial(launch, low.schedule, *operands, out, *more, **attrs))
     return out
+
+
+@RULES.on(mended, when=_multiplies, addressed=_ALL)
+def _mended(low: VectorLowering, node: Node) -> View:
+    return launched(low, node, None, mend.sums)
 
 
 @RULES.on(conv_by_input, when=_multiplies, addressed=_ALL)

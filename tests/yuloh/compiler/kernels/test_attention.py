@@ -1,8 +1,9 @@
 import functools
 
+import hidden_keys
 import numpy as np
 import pytest
-from kernel_checks import check, every_target, generated, scrambled
+from kernel_checks import check, every_target, generated, reference, scrambled
 from ml_dtypes import bfloat16
 
 from yuloh.devices.cpu import host
@@ -62,11 +63,14 @@ def test_scores_too_many_for_the_scratch_memory():
     run(operands(np.random.default_rng(5), 1, 1, 61, 30000, 3, 2))
 
 
-def test_a_nan_reaches_only_the_queries_that_see_it():
-    q, k, v, _ = operands(np.random.default_rng(6), 2, 2, 61, 100, 13, 10)
-    k[0, 0, 30, 2] = q[1, 1, 7, 0] = np.nan
-    attrs = {"scale": 1.0, "causal": True, "dropout": 0.0, "spares_blind": False}
-    (out,), _ = generated(lambda *x: attend(*x, None, None, **attrs), [q, k, v], host.target())
-    spoiled = np.zeros(out.shape, bool)
-    spoiled[0, 0, 30:] = spoiled[1, 1, 7] = True
-    np.testing.assert_array_equal(np.isnan(out), spoiled)
+@hidden_keys.each_mask
+@pytest.mark.parametrize(("queries", "dtype", "tolerance"), [(5, "f", 1e-5), (5, "e", 1e-2), (130, "f", 1e-5)])
+def test_a_nan_reaches_only_what_sees_it(kind, queries, dtype, tolerance):
+    """Five queries run as the op's parts."""
+    arrays, mask, seen = hidden_keys.spoiled(kind, queries, queries + 3, dtype)
+    function = functools.partial(both, causal=mask is None, dropout=0.0, masked=mask is not None)
+    given = arrays if mask is None else [*arrays, mask]
+    found, labels = generated(function, given, host.target())
+    assert None not in labels and ("mend" in labels) == (queries == 5)
+    hidden_keys.check(found, arrays, seen, 0.4, tolerance)
+    hidden_keys.check(reference(function, given), arrays, seen, 0.4, tolerance)

@@ -1,5 +1,6 @@
 """Attention in a device's library, against the op's parts. Without a GPU, NumPy stands in for cuDNN."""
 
+import hidden_keys
 import numpy as np
 import pytest
 from op_cases import normal
@@ -11,8 +12,9 @@ from yuloh.compiler.terms import Call
 from yuloh.core import plugins
 from yuloh.core.spec import Spec
 from yuloh.core.storage import Storage
+from yuloh.ops.attention import attention
 
-pytestmark = [pytest.mark.filterwarnings("error:gpu has no kernel")]
+pytestmark = [pytest.mark.filterwarnings("error:gpu has no kernel"), pytest.mark.filterwarnings("ignore:invalid value")]
 
 
 def in_numpy(gpu, views, scale, causal):
@@ -47,11 +49,11 @@ def in_numpy(gpu, views, scale, causal):
 def accepted(gpu, monkeypatch):
     seen, own = [], gpu.attention
 
-    def attention(views, scale, causal, work):
+    def noted(views, scale, causal, work):
         seen.append(in_numpy(gpu, views, scale, causal) if plugins.cuda_problem() else own(views, scale, causal, work))
         return seen[-1]
 
-    monkeypatch.setattr(gpu, "attention", attention)
+    monkeypatch.setattr(gpu, "attention", noted)
     return seen
 
 
@@ -83,3 +85,15 @@ def test_it_agrees_with_the_parts(accepted, length, shared, mask, causal, dropou
     assert len(accepted) >= 2 and all(accepted)
     for a, b in zip(found, results("float32"), strict=True):
         assert np.linalg.norm(a - b) < 5e-3 * np.linalg.norm(b)
+
+
+@hidden_keys.each_mask
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float16", 2e-2), ("float32", 1e-5)])
+def test_a_nan_reaches_only_what_sees_it(accepted, kind, dtype, tolerance):
+    arrays, mask, seen = hidden_keys.spoiled(kind, 21, 24, dtype)
+    *tensors, grad = [paddle.to_tensor(x, place="gpu", stop_gradient=False) for x in arrays]
+    mask = mask if mask is None else paddle.to_tensor(mask, place="gpu")
+    out = attention(*tensors, mask, None, scale=0.4, causal=mask is None, dropout=0.0)
+    found = [x.numpy() for x in (out, *paddle.grad(out, tensors, grad))]
+    assert bool(accepted) == (dtype == "float16") and all(accepted)
+    hidden_keys.check(found, arrays, seen, 0.4, tolerance)
