@@ -27,6 +27,7 @@ from guard_pages import guard_pages
 import paddle
 import paddle.nn.functional as F
 from paddle import testing
+from yuloh.compiler import cache
 from yuloh.core.call import CALLS
 from yuloh.runtime import eager
 from yuloh.runtime.recording import host_plans
@@ -35,6 +36,7 @@ from yuloh.runtime.templates import Templates
 SIZES = [1, 2, 3, 4, 5, 8, 16, 17, 24, 64, 130, 600]
 MOST_ELEMENTS = 60_000
 BATCH = 250  # graphs in one process, which a crash ends
+CACHE_BYTES = 8 << 30  # of a run's own kernel cache. Trimming one of the usual size took a tenth of the time
 
 
 class Step(NamedTuple):
@@ -319,6 +321,7 @@ def check(seeds: range, place: str, guard: bool) -> None:
     """Ends its process with the number of graphs that had a mismatch."""
     faulthandler.enable()
     gc.set_threshold(50_000)  # collecting took a tenth of the time
+    cache.LIMIT_BYTES = CACHE_BYTES
     warnings.filterwarnings("ignore", "in a Program")
     failed = 0
     for seed in seeds:
@@ -351,7 +354,8 @@ def main() -> None:
         print(f"seeds {batch[0]} to {batch[-1]}: {outcome}", flush=True)
         return status if status >= 0 else len(batch)
 
-    with ThreadPoolExecutor(arguments.jobs) as pool:
+    with tempfile.TemporaryDirectory() as kernels, ThreadPoolExecutor(arguments.jobs) as pool:
+        os.environ["YULOH_CACHE_DIR"] = kernels
         failed = sum(pool.map(run, [seeds[start : start + BATCH] for start in range(0, len(seeds), BATCH)]))
     print(f"{len(seeds)} graphs, {failed} failed")
     sys.exit(bool(failed))
