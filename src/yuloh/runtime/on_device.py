@@ -67,9 +67,11 @@ def is_split_up(op: Op) -> bool:
 
 
 class DevicePlanner(Planner):
-    def __init__(self, graph: Graph, device: Any) -> None:
+    """Without `replays`, its operands never settle, so its plans are not worth recording."""
+
+    def __init__(self, graph: Graph, device: Any, replays: bool = True) -> None:
         super().__init__(graph)
-        self.device = device
+        self.device, self.replays = device, replays
         self._last: tuple[Any, ...] = (None,)  # a training step finds hundreds of operands just where they were
 
     def run(
@@ -108,6 +110,7 @@ class DevicePlanner(Planner):
                 plan = device.plan(graph, *rest)
             except DeclinedError:
                 plan = device.plan(_expanded(graph, lambda op: True), *rest)
+            plan.is_recorded &= self.replays
             entry = self.plans.put(key, (plan, [var.spec for var in graph.outputs]))
         addresses = [storage.memory._place[0] for storage in operands]
         self._last = situation, entry[0], addresses, entry[1]

@@ -28,8 +28,10 @@ _new = object.__new__
 class RecordedCall:
     """The kernel of one op at fixed specs, which notes the call in the thread's recording."""
 
-    def __init__(self, op: Any, graph: Graph, device: Any) -> None:
-        self.op = op  # or its pullback
+    is_view = is_cheap = False
+
+    def __init__(self, function: Any, graph: Graph, device: Any) -> None:
+        self.function = function  # an op or its pullback
         self.graph = graph
         self.device = device
         self.results = [var.spec for var in graph.outputs]
@@ -58,8 +60,10 @@ class RecordedCall:
 class RecordedView(RecordedCall):
     """A view of what has memory is taken at once. Of a pending value, it is a window on that value's row-major form."""
 
+    is_view = True
+
     def __init__(self, node: Node, device: Any) -> None:
-        self.op, self.device, self.checks = node.op, device, frozenset()
+        self.function, self.device, self.checks = node.op, device, frozenset()
         self.graph, self.results = Graph(list(node.inputs), [node], list(node.outputs)), [node.outputs[0].spec]
         self.run = lambda operands: [operands[0].viewed(node.op, node.attrs, self.results[0])]
         self._attrs = tuple(node.attrs.items())
@@ -74,7 +78,7 @@ class RecordedView(RecordedCall):
                 return self.run(operands)  # type: ignore[no-any-return]
             owner = x.base or x
             if x.window not in self._windows:
-                self._windows[x.window] = window_after(self.op, self._attrs, x)
+                self._windows[x.window] = window_after(self.function, self._attrs, x)
             window, slot = self._windows[x.window], recording.note(self, operands)
             if window is None:
                 return [recording.owner(spec, slot)]

@@ -1,7 +1,9 @@
-"""Running a device's recording: as one cached plan if it repeats, and otherwise call by call."""
+"""Running a device's recording: as one cached plan if it repeats, and otherwise by layers or call by call."""
 
 from __future__ import annotations
 
+import collections
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,9 +16,11 @@ from yuloh.core.storage import Storage
 from yuloh.graph.ir import Graph, Node, Var
 from yuloh.ops.movement import reshape, strided_slice
 from yuloh.runtime.on_device import DevicePlanner
+from yuloh.runtime.recording.segments import Form, segments_of
 from yuloh.runtime.recording.trace import Trace, inline
 
-_CALL_BYTES = 2048  # of a plan, for each call in it
+_TRACED_BYTES, _PLANNED_BYTES = 256, 2048  # for each call
+_LEAST_REPEATS = 10  # of a segment in one recording, which repay a plan that is then dropped
 _PATIENCE = 3  # runs before a trace is planned, unless it is a step's
 _MOST_PATIENCE = 64  # planning costs about as much as this many runs call by call
 _ALIGNMENT = 16  # bytes, of each staged operand
@@ -40,7 +44,11 @@ class _Seen:
     plan: _Whole | None = None
 
     def __init__(self, calls: int) -> None:
-        self.nbytes = _CALL_BYTES * calls
+        self.calls = calls
+
+    @property
+    def nbytes(self) -> int:
+        return self.calls * (_TRACED_BYTES if self.plan is None else _PLANNED_BYTES)
 
 
 TRACES: Cache[_Seen] = Cache(128 << 20, lambda seen: seen.nbytes)
@@ -54,48 +62,63 @@ def run(device: Any, trace: Trace, operands: list[Storage], is_step: bool) -> li
     seen.runs += 1
     if seen.plan is None and len(trace.calls) > 1:
         # Each plan for the same ops waits twice as long as the last, so sizes that keep changing are seldom planned.
-        form = hash(tuple([call.op for call in trace.calls]))
+        form = hash(tuple([call.function for call in trace.calls]))
         plans = FORMS.get(form) or 0
         if seen.runs >= min((1 if is_step else _PATIENCE) << plans, _MOST_PATIENCE):
             FORMS.put(form, plans + 1)
             seen.plan = _Whole(device, trace)
+            TRACES.charge(seen.nbytes)
     if seen.plan is not None:
         try:
             return list(seen.plan.run(operands))
         except MemoryError:  # nothing has been queued, and single calls need no room for all the outputs at once
             pass
-    return _call_by_call(trace, operands)
+    return _by_segments(device, trace, operands)
 
 
-def _needed(trace: Trace) -> list[tuple[Any, Sequence[int], range]]:
-    return [(trace.calls[position], reads, results) for position, reads, results in trace.needed()]
+def _by_segments(device: Any, trace: Trace, operands: list[Storage]) -> list[Storage | Exception]:
+    """At sizes that are new, as each token's are, a model's layers still share one plan."""
+    calls, segments = segments_of(trace)
+    repeats = collections.Counter([segment[:2] for segment in segments])
+    planners: dict[Any, DevicePlanner] = {}
+    values: dict[int, Any] = {}
+    for form, numbers, inputs, outputs, _, dying in segments:
+        for slot in inputs:
+            if slot not in values:
+                values[slot] = operands[position_of(slot)]
+        own, given, found = [calls[number] for number in numbers], [values[slot] for slot in inputs], None
+        if repeats[form, numbers] >= _LEAST_REPEATS and not any(isinstance(x, Exception) for x in given):
+            if (form, numbers) not in planners:
+                graph = form.graph([call.graph for call in own])
+                planners[form, numbers] = DevicePlanner(graph.pruned(), device, replays=False)
+            with contextlib.suppress(MemoryError):
+                found = planners[form, numbers](given)
+        for slot in dying:
+            del values[slot]
+        values.update(zip(outputs, found or _call_by_call(form, own, given)))
+    return [values[slot] for slot in trace.outputs]
 
 
-def _call_by_call(trace: Trace, operands: list[Storage]) -> list[Storage | Exception]:
-    calls, values = _needed(trace), dict[int, Any]()
-    last_reader = {slot: results for _, slots, results in calls for slot in slots}
-    for slot in trace.outputs:
-        last_reader.pop(slot, None)
-    for call, slots, results in calls:
-        given = [values[slot] if slot >= 0 else operands[position_of(slot)] for slot in slots]
+def _call_by_call(form: Form, calls: Sequence[Any], values: list[Any]) -> list[Storage | Exception]:
+    for (number, reads), dying in zip(form.steps, form.dying):
+        call, given = calls[number], [values[slot] for slot in reads]
         failure = next((x for x in given if isinstance(x, Exception)), None)
         try:
-            found: list[Any] = [failure] * len(results) if failure else call.run(given)
+            found: list[Any] = [failure] * len(call.results) if failure else call.run(given)
         except MemoryError as error:
-            found = [MemoryError(f"{getattr(call.op, 'name', 'backward')}: {error}")] * len(results)
+            found = [MemoryError(f"{getattr(call.function, 'name', 'backward')}: {error}")] * len(call.results)
         # A call may return its operand, which a later write must not reach.
-        values.update(zip(results, [x.dense_copy() if x in given and not failure else x for x in found]))
-        for slot in slots:
-            if last_reader.get(slot) is results:
-                values.pop(slot, None)
-    return [values[slot] for slot in trace.outputs]
+        values += [x.dense_copy() if x in given and not failure else x for x in found]
+        for slot in dying:
+            values[slot] = None
+    return [values[slot] for slot in form.outputs]
 
 
 class _Whole:
     """A trace as one graph. Its inputs are the operands on the device, then a vector for each type of staged ones."""
 
     def __init__(self, device: Any, trace: Trace) -> None:
-        calls = _needed(trace)
+        calls = [(trace.calls[position], reads, results) for position, reads, results in trace.needed()]
         outside = {
             slot: var.spec for call, slots, _ in calls for slot, var in zip(slots, call.graph.inputs) if slot < 0
         }

@@ -14,14 +14,13 @@ from yuloh.core.cache import Cache
 from yuloh.core.pending import call_site
 from yuloh.core.storage import Into, Storage
 from yuloh.core.traced import Slack
-from yuloh.graph.ir import Graph, Var
 from yuloh.graph.simplify import eliminate_common_subexpressions
 from yuloh.runtime import eager, native
 from yuloh.runtime.attention import with_found_attention
 from yuloh.runtime.planner import layouts_of
 from yuloh.runtime.recording.checks import without_checks
 from yuloh.runtime.recording.segments import Form, Segment, segments_of
-from yuloh.runtime.recording.trace import Trace, inline
+from yuloh.runtime.recording.trace import Trace
 from yuloh.runtime.templates import Templates
 
 LOG = logging.getLogger("yuloh.recording")
@@ -152,15 +151,5 @@ def _call_by_call(form: Form, calls: Sequence[Any], values: list[Any], into: Int
 def _build(form: Form, arguments: tuple[Any, ...], layouts: tuple[Any, ...]) -> Any:
     LOG.debug("%s: planning %d ops", call_site(True), len(form.steps))
     callees = [eager.trace_of(function, *each).graph for function, each in zip(form.functions, arguments)]
-    graph, values = Graph(), dict[int, Var]()
-    slot = form.inputs
-    for number, reads in form.steps:
-        for read, var in zip(reads, callees[number].inputs, strict=True):
-            if read not in values:
-                values[read] = Var(var.spec)
-        for result in inline(graph, callees[number], [values[read] for read in reads]):
-            values[slot], slot = result, slot + 1
-    graph.inputs = [values[slot] for slot in range(form.inputs)]
-    graph.outputs = [values[slot] for slot in form.outputs]
-    graph = with_found_attention(eliminate_common_subexpressions(without_checks(graph)).graph)
+    graph = with_found_attention(eliminate_common_subexpressions(without_checks(form.graph(callees))).graph)
     return eager.generate(graph, layouts)

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from yuloh.core.cache import Cache
 from yuloh.core.op import Op
-from yuloh.runtime.recording.trace import Slots, Step, Trace
+from yuloh.graph.ir import Graph, Var
+from yuloh.runtime.recording.trace import Slots, Step, Trace, inline
 
 _SHORTEST, _LONGEST = 24, 512  # calls in a segment
 _WHOLE = 96  # calls, up to which a trace is not cut
@@ -32,6 +33,20 @@ class Form:
         self.dying: list[list[int]] = [[] for _ in steps]
         for slot, index in last_reader.items():
             self.dying[index].append(slot)
+
+    def graph(self, callees: Sequence[Graph]) -> Graph:
+        """All its steps, given the graph of each distinct call."""
+        graph, values = Graph(), dict[int, Var]()
+        slot = self.inputs
+        for number, reads in self.steps:
+            for read, var in zip(reads, callees[number].inputs, strict=True):
+                if read not in values:
+                    values[read] = Var(var.spec)
+            for result in inline(graph, callees[number], [values[read] for read in reads]):
+                values[slot], slot = result, slot + 1
+        graph.inputs = [values[slot] for slot in range(self.inputs)]
+        graph.outputs = [values[slot] for slot in self.outputs]
+        return graph
 
 
 class Segment(NamedTuple):

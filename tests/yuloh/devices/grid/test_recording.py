@@ -127,6 +127,27 @@ def test_sizes_that_keep_changing_are_not_planned_whole():
     assert planned[-3:] == [True, False, False]
 
 
+@pytest.mark.parametrize("learns", [False, True])
+def test_layers_at_new_sizes_share_a_plan(gpu, monkeypatch, learns):
+    def run(place, length):
+        x = start = paddle.to_tensor(ROWS[:length], place=place, stop_gradient=not learns)
+        kept = []
+        for layer in range(60):
+            x = (x.T * 0.5 + 1).T * paddle.to_tensor(ROWS[layer % 3] / 9, place=place) - x.mean()
+            kept.append(x)
+        return [*paddle.grad(x.sum(), start), *kept] if learns else kept
+
+    made, own = [], device_plans.DevicePlanner
+    monkeypatch.setattr(device_plans.FORMS, "get", lambda form: 9)
+    monkeypatch.setattr(device_plans, "DevicePlanner", lambda *a, **k: made.append(own(*a, **k)) or made[-1])
+    monkeypatch.setattr("yuloh.runtime.recording.device._LONG", 2048)
+    recorded = len(gpu.recorded)
+    for length in (2, 3):
+        for a, b in zip(run("gpu", length), run("cpu", length), strict=True):
+            np.testing.assert_allclose(a.numpy(), b.numpy(), rtol=1e-4)
+    assert len(made) == 2 * (1 + learns) and len(gpu.recorded) == recorded
+
+
 def test_a_model_that_is_called_again_runs_its_last_call(gpu):
     model, x = nn.Linear(4, 4), paddle.to_tensor(ROWS)
     with paddle.no_grad():
