@@ -135,6 +135,15 @@ def test_sampling_follows_the_weights():
     assert paddle.multinomial(weights, 2).sort().tolist() == [[1, 2], [0, 2]]
 
 
+@pytest.mark.filterwarnings("error:gpu has no kernel")
+def test_top_p_draws_only_among_the_likeliest():
+    x, ps = paddle.to_tensor([[0.1, 0.6, 0.3]]).cuda().tile([20_000, 1]), paddle.to_tensor([0.8]).cuda()
+    ids = paddle.tensor.top_p_sampling(x, ps)[1]
+    np.testing.assert_allclose(F.one_hot(ids[:, 0], 3).mean(0).numpy(), [0, 2 / 3, 1 / 3], atol=0.015)
+    with pytest.raises(ValueError, match="not negative"):
+        paddle.tensor.top_p_sampling(x - 0.2, ps)
+
+
 def test_the_array_interface_shares_memory():
     cupy = pytest.importorskip("cupy")
     x = paddle.arange(6, dtype="float32").cuda() + 1
