@@ -99,6 +99,11 @@ def masked_softmax(scores: Tensor) -> Tensor:
     return weights / ew.where(is_blind, 1, reduce.sum(weights, axis=(3,), keepdim=True))
 
 
+def visible_weights(scores: Tensor) -> Tensor:
+    """`masked_softmax`, in which a hidden key gets zero and passes no gradient, even in a row that holds a NaN."""
+    return ew.where(ew.equal(scores, -math.inf), 0, masked_softmax(scores))
+
+
 def with_mask(scores: Tensor, mask: Tensor) -> Tensor:
     """Floats are added to the scores, and minus infinity hides even a NaN. Other types say where to attend."""
     if not mask.dtype.is_inexact:

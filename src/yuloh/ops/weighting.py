@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from yuloh.core.op import primitive
+from yuloh.core.op import composite, primitive
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
-from yuloh.ops.elementwise import Grads
-from yuloh.ops.matmul import gemm
+from yuloh.ops.elementwise import Grads, Needs
+from yuloh.ops.matmul import gemm, swapped
 
 
 @primitive(widen=True)
@@ -36,3 +36,26 @@ def _mended_vjp(grad: Tensor, product: Spec, weights: Spec, rows: Spec) -> Grads
 
 def weighted_sum(weights: Tensor, rows: Tensor) -> Tensor:
     return mended(gemm(weights, rows), weights, rows)
+
+
+# The two products of attention, for the calls that spell it out. Their gradients are weighted sums too.
+
+
+@composite()
+def scored(q: Tensor, k: Tensor) -> Tensor:
+    return gemm(q, swapped(k))
+
+
+@scored.gradient
+def _scored_vjp(grad: Tensor, q: Tensor, k: Tensor, *, needs: Needs) -> Grads:
+    return weighted_sum(grad, k) if needs[0] else None, weighted_sum(swapped(grad), q) if needs[1] else None
+
+
+@composite()
+def mixed(weights: Tensor, v: Tensor) -> Tensor:
+    return weighted_sum(weights, v)
+
+
+@mixed.gradient
+def _mixed_vjp(grad: Tensor, weights: Tensor, v: Tensor, *, needs: Needs) -> Grads:
+    return scored(grad, v) if needs[0] else None, weighted_sum(swapped(weights), grad) if needs[1] else None

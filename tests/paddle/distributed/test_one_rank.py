@@ -122,6 +122,11 @@ def test_a_sharded_model_loads_from_its_saved_files(tmp_path):
         optimizer.minimize(layer.weight.sum(), parameters=[layer.bias])
 
 
+def test_masked_attention_keeps_its_heads_apart():
+    x = dist.shard_tensor(paddle.randn([2, 5, 4, 8]), dist.ProcessMesh([0]), [dist.Shard(2)])
+    assert paddle.nn.functional.scaled_dot_product_attention(x, x, x, is_causal=True).placements == [dist.Shard(2)]
+
+
 def test_half_gradients_are_scaled_in_float32():
     params = [paddle.create_parameter([1], "float16") for _ in range(2)]
     for param in params:

@@ -40,6 +40,9 @@ def _labels(op: Op, shapes: list[Any], out: Any, attrs: dict[str, Any]) -> list[
     if name == "gemm":
         x, y = (_broadcast(shape[:-2], out[:-2]) for shape in shapes)
         return [[*x, own[-2], "inner"], [*y, "inner", own[-1]], own]
+    if name == "mended":
+        x, y = (_broadcast(shape[:-2], out[:-2]) for shape in shapes[1:])
+        return [own, [*x, own[-2], None], [*y, None, own[-1]], own]
     if name == "transpose":
         return [own, list(attrs["perm"])]
     if name == "reshape":  # axes that the same number of elements come before start at the same places

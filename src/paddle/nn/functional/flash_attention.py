@@ -14,13 +14,13 @@ from yuloh.core.sizes import provably_unequal
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import sequence
-from yuloh.ops.attention import attention, dropout_key, for_heads, masked_softmax, with_mask
+from yuloh.ops.attention import attention, dropout_key, for_heads, visible_weights, with_mask
 from yuloh.ops.creation import filled, iota
 from yuloh.ops.lookup import checked_ids, untake
 from yuloh.ops.loss import require
 from yuloh.ops.matmul import swapped
 from yuloh.ops.movement import move_axis, reshape, transpose, unsqueeze
-from yuloh.ops.weighting import weighted_sum
+from yuloh.ops.weighting import mixed, scored
 
 
 def _by_head(query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, ...]:
@@ -55,9 +55,9 @@ def _attend(
     if weighs:
         assert not causal
         q, k, v = (for_heads(ew.widened(x), q.dims[1]) for x in (q, k, v))
-        scores = (q * scale) @ swapped(k)
-        weights = drop(masked_softmax(scores if mask is None else with_mask(scores, mask)), rate)
-        out, weights = weighted_sum(weights, v), ew.to(weights, query.dtype)
+        scores = scored(q * scale, k)
+        weights = drop(visible_weights(scores if mask is None else with_mask(scores, mask)), rate)
+        out, weights = mixed(weights, v), ew.to(weights, query.dtype)
     else:
         out = attention(
             q, k, v, mask, dropout_key(q, k) if rate else None, scale=scale, causal=causal, dropout=float(rate)
@@ -246,9 +246,11 @@ def flash_attention_v3_varlen(
     lead = _lead(padded[0], padded[1], False) - (columns - rows)
     for reach, sign in ((window_size[0], -1), (0 if causal else window_size[1], 1)):
         allowed = allowed & (lead * sign <= reach) if reach >= 0 else allowed
-    scores = (q * _scale(query, softmax_scale)) @ swapped(k)
-    scores = ew.where(allowed, ew.tanh(scores / softcap) * softcap if softcap > 0 else scores, -math.inf)
-    out = ew.to(move_axis(weighted_sum(masked_softmax(scores), v), 1, 2), query.dtype)
+    scores = scored(q * _scale(query, softmax_scale), k)
+    scores = ew.where(
+        allowed, ew.tanh(ew.where(allowed, scores, 0) / softcap) * softcap if softcap > 0 else scores, -math.inf
+    )
+    out = ew.to(move_axis(mixed(visible_weights(scores), v), 1, 2), query.dtype)
     totals = move_axis(ew.detach(scores).logsumexp(3), 1, 2)
     return sequence.packed(out, asking, query.dims[0]), swapped(sequence.packed(totals, asking, query.dims[0]))
 

@@ -20,11 +20,10 @@ from yuloh.core import dtypes
 from yuloh.core.errors import ArgumentError
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops.attention import attention, dropout_key, masked_softmax, with_mask
+from yuloh.ops.attention import attention, dropout_key, visible_weights, with_mask
 from yuloh.ops.creation import full, iota
-from yuloh.ops.matmul import matmul
 from yuloh.ops.movement import concat, reshape, transpose, unsqueeze
-from yuloh.ops.weighting import weighted_sum
+from yuloh.ops.weighting import mixed, scored
 
 
 def _convert_param_attr_to_list(param_attr: Any, n: int) -> list[Any]:
@@ -116,17 +115,17 @@ class MultiHeadAttention(Layer):
         scale, rate = self.head_dim**-0.5, float(self.dropout) * self.training
         mask, weights = _convert_attention_mask(attn_mask, q.dtype), None
         if self.need_weights:
-            scores = ew.widened(matmul(q * scale, k, transpose_x=False, transpose_y=True))
+            scores = scored(ew.widened(q) * scale, ew.widened(k))
             weights = F.dropout(
-                ew.to(masked_softmax(scores if mask is None else with_mask(scores, mask)), q.dtype), rate
+                ew.to(visible_weights(scores if mask is None else with_mask(scores, mask)), q.dtype), rate
             )
-            mixed = weights @ v if mask is None else weighted_sum(weights, ew.to(v, weights.dtype))
+            heads = mixed(weights, ew.to(v, weights.dtype))
         else:
-            mixed = attention(
+            heads = attention(
                 q, k, v, mask, dropout_key(q, k) if rate else None, scale=scale, causal=False, dropout=rate
             )
-        mixed = transpose(mixed, perm=(0, 2, 1, 3))
-        out = self.out_proj(reshape(mixed, shape=(*mixed.dims[:2], self.embed_dim)))
+        heads = transpose(heads, perm=(0, 2, 1, 3))
+        out = self.out_proj(reshape(heads, shape=(*heads.dims[:2], self.embed_dim)))
         extras = [weights, *caches] if self.need_weights else caches
         return (out, *extras) if extras else out
 
