@@ -42,6 +42,8 @@ STEPS = [
     "x + paddle.full(x.shape, 0.5)",
     "x[:, paddle.arange(x.shape[1]) // 2]",
     "F.softmax(x @ y.mT * 0.1 + paddle.triu(paddle.full([x.shape[1]] * 2, -1e4), 1)) @ x",
+    "F.scaled_dot_product_attention(*[z.tanh().unflatten(2, [2, 20]) for z in (x, y, x)], is_causal=True).flatten(2)",
+    "F.scaled_dot_product_attention(x[:, :1, None], *[y[:, :, None]] * 2, paddle.arange(x.shape[1]) > 0)[:, 0] + x",
     "F.conv1d(x, w[:, :, None].expand([40, 40, 3]) / 2, padding=1, data_format='NLC')",
     "F.avg_pool2d(x[:, None], 3, 1, 1)[:, 0]",
 ]
