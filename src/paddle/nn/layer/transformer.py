@@ -23,6 +23,7 @@ from yuloh.ops import elementwise as ew
 from yuloh.ops.attention import attention, dropout_key, visible_weights, with_mask
 from yuloh.ops.creation import full, iota
 from yuloh.ops.movement import concat, reshape, transpose, unsqueeze
+from yuloh.ops.reduce import any_
 from yuloh.ops.weighting import mixed, scored
 
 
@@ -45,6 +46,18 @@ def _convert_attention_mask(attn_mask: Any, dtype: Any) -> Any:
         return None
     mask = ew.to(attn_mask, dtypes.as_dtype(dtype))
     return mask if attn_mask.dtype.is_inexact else (mask - 1.0) * (6e4 if mask.dtype is dtypes.float16 else 1e9)
+
+
+def _hiding_mask(attn_mask: Any, dtype: Any) -> Any:
+    """`_convert_attention_mask`, with minus infinity for false, which hides even a NaN. Packages need that one finite.
+
+    A query that is left no key keeps the finite numbers, and so attends to every key, as in Paddle.
+    """
+    bias = _convert_attention_mask(attn_mask, dtype)
+    if bias is None or attn_mask.dtype.is_inexact or not attn_mask.ndim:
+        return bias
+    is_seen = ew.to(attn_mask, dtypes.bool_)
+    return ew.where(any_(is_seen, axis=(is_seen.ndim - 1,), keepdim=True) & ~is_seen, -math.inf, bias)
 
 
 def _require_positive(layer: Layer, **sizes: int) -> None:
@@ -113,7 +126,7 @@ class MultiHeadAttention(Layer):
             query, query if key is None else key, query if value is None else value, cache
         )
         scale, rate = self.head_dim**-0.5, float(self.dropout) * self.training
-        mask, weights = _convert_attention_mask(attn_mask, q.dtype), None
+        mask, weights = _hiding_mask(attn_mask, q.dtype), None
         if self.need_weights:
             scores = scored(ew.widened(q) * scale, ew.widened(k))
             weights = F.dropout(
@@ -254,7 +267,7 @@ class TransformerEncoder(_Stack):
         super().__init__(encoder_layer, num_layers, norm)
 
     def forward(self, src: Tensor, src_mask: Any = None, cache: Any = None) -> Any:
-        return self._run(src, cache, src_mask=_convert_attention_mask(src_mask, src.dtype))
+        return self._run(src, cache, src_mask=_hiding_mask(src_mask, src.dtype))
 
     def gen_cache(self, src: Tensor) -> list[Any]:
         return [layer.gen_cache(src) for layer in self.layers]
