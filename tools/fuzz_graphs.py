@@ -241,11 +241,6 @@ class Graph:
 
         return Step(f"{kind}({size=}, {filters=}, {is_learned=}, {window})", function, (operand,), kind == "max_pool")
 
-    def hides_a_flaw(self) -> bool:
-        """Whether causal attention may meet a NaN, which in a saved model's plain products reaches every query."""
-        is_causal = any(step.name.startswith("attention") and "causal=True" in step.name for step in self.steps)
-        return is_causal and not all(np.isfinite(x).all() for x in self.inputs)
-
     def __call__(self, *inputs: Any) -> list[Any]:
         values = list(inputs)
         for step in self.steps:
@@ -301,7 +296,7 @@ def mismatches(seed: int, place: str = "cpu") -> Iterator[str]:
             "Program": (lambda: graph, "static"),
             "to_static": (lambda: paddle.jit.to_static(lambda *xs: graph(*xs)), "eager"),
             "full_graph": (lambda: paddle.jit.to_static(lambda *xs: graph(*xs), full_graph=True), "eager"),
-            **({} if graph.hides_a_flaw() else {"reloaded": (lambda: reloaded(graph, folder), "eager")}),
+            "reloaded": (lambda: reloaded(graph, folder), "eager"),
             **({"generated": (lambda: graph, "compiled")} if place == "cpu" else {}),
         }
         for name, (make, mode) in ways.items():

@@ -18,9 +18,11 @@ from yuloh.formats import files, records
 from yuloh.formats.model import read_model
 from yuloh.formats.pir_writer import write_program
 from yuloh.formats.signatures import legacy_signature
+from yuloh.formats.wholes import WHOLES
 from yuloh.graph.builder import trace
 from yuloh.graph.replay import replay
 from yuloh.ops import elementwise as ew
+from yuloh.ops.attention import attention
 
 PathLike = str | os.PathLike[str]
 _NARROW = {PrecisionType.Half: dtypes.float16, PrecisionType.Bfloat16: dtypes.bfloat16}
@@ -65,7 +67,9 @@ def convert_to_mixed_precision(
         return weights[x]
 
     def policy(op: Op, operands: tuple[Any, ...]) -> tuple[Any, ...]:
-        return tuple(converted(x, narrow if op.name in chosen else wide) for x in operands)
+        dtype = narrow if ("matmul" if op.name in WHOLES else op.name) in chosen else wide
+        count = 3 if op is attention else len(operands)  # its mask stays wide
+        return tuple(converted(x, dtype if at < count else wide) for at, x in enumerate(operands))
 
     def run(*inputs: Tensor) -> list[Tensor]:
         inputs = tuple(converted(x, wide) for x in inputs)

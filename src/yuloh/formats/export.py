@@ -111,14 +111,18 @@ class Exporter:
             return [Ref(None, results[0])]
         written = self.write(op.name, inputs, attrs, results)
         if written is None:
-            body = op.body or LOWERINGS.get(op) or (op.kind.formula if isinstance(op.kind, Elementwise) else None)
-            if body is None:
-                types = ", ".join(x.spec.dtype.label for x in inputs if x)
-                raise ExportError(f"{self.format} has no op for {op.name}({types}), as this model uses it")
-            written = self.inline(lambda *tensors: body(*tensors, **attrs), *inputs)
+            written = self.parts(op, *inputs, **attrs)
         refs = [Ref(x.id, spec) for x, spec in zip([written] if isinstance(written, Ref) else written, results)]
         self._note(refs)
         return refs
+
+    def parts(self, op: Op, /, *inputs: Any, **attrs: Any) -> list[Ref]:
+        """Write an op as the ops that it is made of."""
+        body = op.body or LOWERINGS.get(op) or (op.kind.formula if isinstance(op.kind, Elementwise) else None)
+        if body is None:
+            types = ", ".join(x.spec.dtype.label for x in inputs if x)
+            raise ExportError(f"{self.format} has no op for {op.name}({types}), as this model uses it")
+        return self.inline(lambda *tensors: body(*tensors, **attrs), *inputs)
 
     def inline(self, function: Callable[..., Any], *inputs: Any) -> list[Ref]:
         """Write what a function of tensors does."""

@@ -21,6 +21,7 @@ from yuloh.core.tensor import Tensor, array_of, from_array
 from yuloh.formats import onnx_detection, onnx_ops
 from yuloh.formats.export import Exporter, ExportError, Ref
 from yuloh.graph.ir import Graph
+from yuloh.graph.replay import for_inference
 from yuloh.ops import elementwise as ew
 
 OLDEST_OPSET = 14
@@ -163,7 +164,7 @@ def onnx_files(
         raise ValueError(f"opset_version {opset} is newer than {NEWEST_OPSET}, the newest that yuloh writes")
     taken = [var.name for var in graph.inputs] + list(outputs or ())
     model, arrays = _written(
-        graph.pruned(), max(opset, OLDEST_OPSET), outputs if len(set(taken)) == len(taken) else None
+        for_inference(graph).pruned(), max(opset, OLDEST_OPSET), outputs if len(set(taken)) == len(taken) else None
     )
     if not may_raise and model.opset_import[0].version != opset:
         raise ExportError(f"this model needs opset {model.opset_import[0].version}, not {opset}")

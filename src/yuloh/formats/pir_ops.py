@@ -11,6 +11,7 @@ import numpy as np
 
 from yuloh.core import dtypes
 from yuloh.core.mutation import read_sizes
+from yuloh.core.registry import OPS
 from yuloh.core.sizes import Shape, is_known, maximum
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
@@ -21,6 +22,7 @@ from yuloh.graph.regions import Region
 from yuloh.ops import custom, reduce, sequence
 from yuloh.ops import elementwise as ew
 from yuloh.ops import movement as mv
+from yuloh.ops.attention import attention
 from yuloh.ops.creation import full, iota
 
 if TYPE_CHECKING:
@@ -123,6 +125,25 @@ def _without_gradient(w: PirWriter, name: str, results: Results, out: Ref, *inpu
     written = w.op("assign", results, x=out)
     w.ops[-1]["pylayer"] = {"name": layer, "I": [{"%": x.id} for x in inputs]}
     return written
+
+
+@RULES.on("scored", "mixed")
+def _whole(w: PirWriter, name: str, results: Results, *inputs: Any, parts: Any = None, **settings: Any) -> Any:
+    """As `wholes` describes."""
+    written = w.op("assign", results, x=parts or w.parts(OPS[name], *inputs)[0])
+    w.ops[-1]["whole"] = {"name": name, "I": [{"%": x.id if x else 0} for x in inputs], "settings": settings}
+    return written
+
+
+@RULES.on("attention")
+def _attention(w: PirWriter, name: str, results: Results, *inputs: Any, scale: Any, causal: Any, dropout: Any) -> Any:
+    """Its parts are those of inference."""
+    *operands, _ = inputs
+    (parts,) = w.parts(attention, *operands, None, scale=scale, causal=causal, dropout=0.0)
+    if operands[3] is None and not causal and not dropout:
+        return parts
+    settings = {"scale": float(scale), "causal": bool(causal), "dropout": float(dropout)}
+    return _whole(w, name, results, *operands, parts=parts, **settings)
 
 
 @RULES.on("reshape")

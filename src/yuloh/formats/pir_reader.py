@@ -13,13 +13,14 @@ from yuloh.formats.files import blaming
 from yuloh.formats.pir_types import VERSION, read_attribute, read_type
 from yuloh.formats.program import Declared, StoredProgram, defined
 from yuloh.formats.signatures import signature
+from yuloh.formats.wholes import WHOLES
 from yuloh.graph import control_flow
 from yuloh.graph.control_ops import require, without_gradient
 from yuloh.graph.regions import held_by, put_in
 
 _STRUCTURAL = {
     *("p", "1.data", "1.feed", "1.fetch", "1.if", "1.while", "2.yield", "1.pylayer", "1.assert"),
-    *("0.combine", "0.split", "0.slice", "0.shadow_output", "1.slice_array", "1.slice_array_dense"),
+    *("0.combine", "0.split", "0.slice", "0.shadow_output", "0.whole", "1.slice_array", "1.slice_array_dense"),
 }
 _DIALECTS = {"builtin": "0", "pd_op": "1", "cf": "2", "custom_op": "3"}
 
@@ -86,6 +87,10 @@ class PirProgram(StoredProgram):
         if "pylayer" in op:
             inputs = [*parsed.operands, *[operand["%"] for operand in op["pylayer"]["I"]]]
             return _Op("1.pylayer", inputs, parsed.results, {"name": str(op["pylayer"]["name"])}, [])
+        if "whole" in op and op["whole"]["name"] in WHOLES:
+            whole = op["whole"]
+            attrs = {"name": whole["name"], "settings": dict(whole["settings"])}
+            return _Op("0.whole", [operand["%"] for operand in whole["I"]], parsed.results, attrs, [])
         if parsed.name in ("1.data", "1.feed"):
             declared = Declared(parsed.attrs["name"], *read_type(op["O"][0]["TT"]))
             if any(attr["N"] == "persistable" and any(read_attribute(attr["AT"])) for attr in op.get("OA", ())):
@@ -130,6 +135,8 @@ class PirProgram(StoredProgram):
                 outputs, inputs = (run(0), operands) if op.blocks else (operands[:1], operands[1:])
                 inputs, layer = [x for x in inputs if isinstance(x, Tensor)], op.attrs.get("name", "of this model")
                 return [without_gradient(x, *inputs, layer=layer) if isinstance(x, Tensor) else x for x in outputs]
+            case "0.whole":
+                return [WHOLES[op.attrs["name"]](*operands, training=training, **op.attrs["settings"])]
             case "1.assert":
                 require(operands[0], f"an assertion of {self.label} fails")
                 return []

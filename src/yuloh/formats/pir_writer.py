@@ -15,13 +15,14 @@ from yuloh.core.sizes import is_known, symbols_in
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor, array_of, from_array
 from yuloh.formats import dialect
-from yuloh.formats.export import Exporter, Ref
+from yuloh.formats.export import Exporter, ExportError, Ref
 from yuloh.formats.pir_ops import RULES
 from yuloh.formats.pir_types import UNUSED, VERSION, write_attribute, write_type
 from yuloh.formats.signatures import REQUIRED, Argument, signature
 from yuloh.graph.ir import Graph
 from yuloh.graph.replay import for_inference
 from yuloh.ops import elementwise as ew
+from yuloh.ops.attention import attention
 
 METHOD_START = b'{"base_code":{"is_method":true'  # of a further method of a layer; Paddle passes over that key
 _LARGEST_INLINE = 64  # elements of a constant that goes in the program, and not among the weights
@@ -44,6 +45,8 @@ class PirWriter(Exporter):
     def raw(
         self, name: str, operands: Sequence[Any], attrs: dict[str, Any], results: Sequence[Any], **more: Any
     ) -> Any:
+        if any(x and x.id is None for x in operands):
+            raise ExportError(f"{self.format} draws its own random numbers, so it cannot compute with a random key")
         refs = [Ref(next(self._ids), spec) for spec in results]
         stops = [not (spec[0] if isinstance(spec, list) else spec).dtype.is_inexact or not operands for spec in results]
         self.ops.append(
@@ -161,7 +164,7 @@ def write_program(
 
     `shared` gathers the weights of several programs by name, so that one name means one tensor in all.
     """
-    graph = for_inference(Graph(graph.inputs, graph.nodes, graph.outputs, graph.captured).pruned())
+    graph = for_inference(Graph(graph.inputs, graph.nodes, graph.outputs, graph.captured), spared=attention).pruned()
     writer, regions = PirWriter({} if shared is None else shared), list[Any]()
     with writer.block(regions):
         inputs = []

@@ -14,7 +14,9 @@ from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor
 from yuloh.graph.builder import trace
 from yuloh.graph.ir import Graph, Node, Var
+from yuloh.ops.attention import attention
 from yuloh.ops.creation import bind_sizes
+from yuloh.ops.dropout import when_training
 
 Bound = dict[Symbol, Dim]
 
@@ -85,18 +87,30 @@ def decompose(graph: Graph, expand: Callable[[Op], bool] = lambda op: True) -> G
     return lowered
 
 
-def for_inference(graph: Graph) -> Graph:
-    """The graph with dropout off, and batch norm on its running statistics. Its variables are shared with `graph`."""
-    nodes = []
-    for node in graph.nodes:
-        if "is_test" in node.attrs or "regions" in node.attrs:
-            node = copy.copy(node)
-            node.attrs = {name: _in_test_mode(name, value) for name, value in node.attrs.items()}
-        nodes.append(node)
+def for_inference(graph: Graph, spared: Op | None = None) -> Graph:
+    """The graph with dropout off, and batch norm on its running statistics. Its variables are shared with `graph`.
+
+    The calls of the op `spared` stay as they are.
+    """
+    nodes = [node if node.op is spared else _for_inference(node, spared) for node in graph.nodes]
     return dataclasses.replace(graph, nodes=nodes)
 
 
-def _in_test_mode(name: str, value: Any) -> Any:
+def _for_inference(node: Node, spared: Op | None) -> Node:
+    if node.op is when_training:
+        inputs, attrs = node.inputs[1:] * 2, node.attrs
+    elif node.op is attention:
+        inputs, attrs = (*node.inputs[:4], None), node.attrs | {"dropout": 0.0}
+    elif "is_test" in node.attrs or "regions" in node.attrs:
+        inputs, attrs = node.inputs, {name: _in_test_mode(name, value, spared) for name, value in node.attrs.items()}
+    else:
+        return node
+    node = copy.copy(node)
+    node.inputs, node.attrs = inputs, attrs
+    return node
+
+
+def _in_test_mode(name: str, value: Any, spared: Op | None) -> Any:
     if name == "regions":
-        return tuple(region._replace(graph=for_inference(region.graph)) for region in value)
+        return tuple(region._replace(graph=for_inference(region.graph, spared)) for region in value)
     return {"is_test": True, "trainable_statistics": False}.get(name, value)

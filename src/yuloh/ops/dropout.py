@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -78,3 +79,19 @@ def _dropout_vjp(
     if is_test:
         return grads[0] if mode == "upscale_in_train" else grads[0] * (1 - p), None
     return masked(grads[0], ew.cast(out[1], dtype=dtypes.bool_), p, mode), None
+
+
+@composite()
+def when_training(trained: Tensor, tested: Tensor) -> Tensor:
+    """`trained`. A graph that is made ready for inference takes `tested` in its place."""
+    return ew.assign(trained)
+
+
+@when_training.gradient
+def _when_training_vjp(grad: Tensor, trained: Spec, tested: Spec) -> Grads:
+    return grad, None
+
+
+def unless_tested(trained: Tensor, tested: Callable[[], Tensor]) -> Tensor:
+    """The result of a random layer in training. A graph also notes what the layer gives otherwise."""
+    return when_training(trained, tested()) if trained.is_symbolic else trained

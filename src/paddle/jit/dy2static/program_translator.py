@@ -35,6 +35,7 @@ from yuloh.core.tensor import Tensor
 from yuloh.graph import nest
 from yuloh.graph.replay import for_inference
 from yuloh.graph.tensor_array import TensorArray
+from yuloh.ops.dropout import when_training
 
 _TRACES_KEPT = 64
 
@@ -227,7 +228,7 @@ class StaticFunction:
         with using(grad_enabled=STATE.grad_enabled and self._training):
             trace = _Traced(*self._to_trace(arguments), roots, state)
         if not self._training:
-            trace.graph = for_inference(trace.graph)
+            trace.graph = for_inference(trace.graph, spared=when_training)  # which Paddle runs as it was called
         trace.program = ConcreteProgram(trace, arguments, self.dygraph_function)
         return trace
 

@@ -16,6 +16,7 @@ from yuloh.ops import activation as ops
 from yuloh.ops import elementwise as ew
 from yuloh.ops import random, search
 from yuloh.ops import softmax as softmax_ops
+from yuloh.ops.dropout import unless_tested
 from yuloh.ops.lookup import matches
 from yuloh.ops.movement import narrow, reshape
 from yuloh.ops.reduce import reduced_shape
@@ -61,7 +62,8 @@ def rrelu(
         raise ValueError(f"rrelu: needs 0 <= lower <= upper <= 1, but they are {lower} and {upper}")
     if not training:
         return leaky_relu(x, (lower + upper) / 2)
-    return ew.where(x >= 0, x, x * random.draw(random.uniform, shape=x.dims, min=lower, max=upper, dtype=x.dtype))
+    slopes = random.draw(random.uniform, shape=x.dims, min=lower, max=upper, dtype=x.dtype)
+    return unless_tested(ew.where(x >= 0, x, x * slopes), lambda: leaky_relu(x, (lower + upper) / 2))
 
 
 def elu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:

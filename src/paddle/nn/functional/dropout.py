@@ -50,16 +50,22 @@ def dropout(
             key = random.mask_key(x.dims) if training and p < 1 else None
             mode = mode if upscale else "downgrade_in_infer"
             return ops.dropout(x, key, p=float(p), is_test=not training, mode=mode, seed=0, fix_seed=False)[0]
+
+    def tested() -> Tensor:
+        return x if upscale else ew.to(x * (1 - p), x.dtype)
+
     if not training:
-        return x if upscale else x * (1 - p)
+        return tested()
     if not isinstance(axis, (int, list, tuple, type(None))):
         raise TypeError(f"dropout: axis must be an integer or a list of them, not {axis!r}")
     axes = normalize_axes("dropout", axis, x.ndim)
     shape = tuple(size if i in axes else 1 for i, size in enumerate(x.dims))
-    if not isinstance(p, Tensor):
-        return ops.masked(x, ops.keep_mask(random.mask_key(shape), shape=shape, p=float(p)), p, mode)
-    keep = random.draw(random.uniform, shape=shape, min=0.0, max=1.0, dtype=p.dtype) >= p
-    return ew.to(ew.where(keep, x / ew.where(p < 1, 1 - p, 1) if upscale else x, 0), x.dtype)
+    if isinstance(p, Tensor):
+        keep = random.draw(random.uniform, shape=shape, min=0.0, max=1.0, dtype=p.dtype) >= p
+        out = ew.to(ew.where(keep, x / ew.where(p < 1, 1 - p, 1) if upscale else x, 0), x.dtype)
+    else:
+        out = ops.masked(x, ops.keep_mask(random.mask_key(shape), shape=shape, p=float(p)), p, mode)
+    return ops.unless_tested(out, tested)
 
 
 def _drop_channels(rank: int, x: Tensor, p: float, training: bool, data_format: str) -> Tensor:
@@ -95,11 +101,11 @@ def _alpha_dropout(name: str, x: Tensor, p: float, training: bool, varying: int)
     _check_rate(name, p)
     ew.require_kinds(name, x.dtype, "f")
     if not training or p == 1:
-        return x * 0 if training else x
+        return ops.unless_tested(x * 0, lambda: x) if training else x
     shape = x.dims[:varying] + (1,) * (x.ndim - varying)
     keep = ops.keep_mask(random.mask_key(shape), shape=shape, p=float(p))
     gain = ((1 - p) * (1 + p * _SELU_FLOOR**2)) ** -0.5
-    return (ew.where(keep, x, _SELU_FLOOR) - _SELU_FLOOR * p) * gain
+    return ops.unless_tested((ew.where(keep, x, _SELU_FLOOR) - _SELU_FLOOR * p) * gain, lambda: x)
 
 
 @aliases()

@@ -10,7 +10,7 @@ from typing import Any
 from paddle.nn.functional.dropout import dropout as drop
 from yuloh.core import dtypes
 from yuloh.core.mutation import read_sizes
-from yuloh.core.sizes import provably_unequal
+from yuloh.core.sizes import is_known, provably_unequal
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops import sequence
@@ -35,6 +35,8 @@ def _scale(query: Tensor, given: float | None) -> float:
     """With no features, every score is 0 at any scale."""
     if given is not None:
         return given
+    if not is_known(query.dims[-1]):
+        raise ValueError("attention: the size of a head is left open, so there is no default scale; give that size")
     return 1.0 if query.dims[-1] == 0 else query.dims[-1] ** -0.5
 
 
