@@ -62,6 +62,7 @@ def _paged_prompt() -> list[Any]:
 WRITTEN_OUT: dict[str, Callable[[], list[Any]]] = {
     "tensor.where_": lambda: [paddle.rand([2, 2]) > 0.5, paddle.rand([2, 2]), paddle.rand([2, 2])],
     **{f"Tensor.{name}": lambda: [paddle.eye(2, dtype="int64"), lambda x: x * 2] for name in ("apply", "apply_")},
+    "nn.functional.affine_grid": lambda: [paddle.rand([2, 2, 3]), [2, 1, 3, 4]],
     "Tensor.__format__": lambda: [paddle.ones([]), ".2f"],
     "Tensor.__deepcopy__": lambda: [paddle.eye(2, dtype="int64"), {}],
     "sparse.nn.functional.attention": lambda: [*paddle.rand([3, 1, 1, 2, 2]), paddle.ones([1, 2, 2]).to_sparse_csr()],

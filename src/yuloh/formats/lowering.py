@@ -10,6 +10,7 @@ from yuloh.core.op import Op
 from yuloh.core.sizes import Shape, is_known, numel
 from yuloh.core.spec import broadcast_shapes
 from yuloh.core.tensor import Tensor
+from yuloh.graph.control_flow import loop
 from yuloh.graph.control_ops import require
 from yuloh.ops import elementwise as ew
 from yuloh.ops import indexing, loss, nucleus, random, reduce, sequence
@@ -18,9 +19,10 @@ from yuloh.ops.creation import from_sizes, full, iota
 from yuloh.ops.diagonals import as_strided, diagonal, set_diagonal, unfold
 from yuloh.ops.dropout import keep_mask
 from yuloh.ops.lookup import checked_ids, take, untake
-from yuloh.ops.pool import repeat_pixels
+from yuloh.ops.math import gammainc, gammaincc, gcd, lcm
+from yuloh.ops.pool import max_pool, repeat_pixels, sum_pool
 from yuloh.ops.scan import cumsum
-from yuloh.ops.search import argsort, searchsorted, sort_order, top_order, topk
+from yuloh.ops.search import argsort, distinct_rows, searchsorted, sort_order, top_order, topk
 from yuloh.ops.unpool import last_of_equals
 from yuloh.ops.weighting import mended
 
@@ -35,12 +37,9 @@ LOWERINGS: dict[Op, Callable[..., Any]] = {
     ),
     keep_mask: lambda key, shape, p: random.uniform(key, shape=shape, min=0, max=1, dtype=dtypes.float32) >= p,
     nucleus.nucleus_sample: nucleus.by_sorting,
-    mended: lambda product, weights, rows: ew.assign(product),  # mending would take several more products
+    mended: lambda product, weights, rows: ew.assign(product),  # see `wholes`
     sort_order: lambda x, axis, descending: argsort(x, axis=axis, descending=descending)[1],
     top_order: lambda x, k, axis, largest: topk(x, k=k, axis=axis, largest=largest)[1],
-    reduce.sum_to: lambda x, shape: mv.reshape(
-        reduce.sum(x, axis=reduce.broadcast_axes(x.dims, shape), keepdim=True), shape=shape
-    ),
     mv.unslice: lambda x, shape, **bounds: indexing.set_slice(full(shape=shape, value=0, dtype=x.dtype), x, **bounds),
 }
 
@@ -133,6 +132,55 @@ def _row_places(lengths: Tensor, *, rows: Any) -> tuple[Tensor, Tensor]:
     return owners, places - take(ends - lengths, owners, axis=0)
 
 
+def _sum_to(x: Tensor, *, shape: Shape) -> Tensor:
+    """Two open sizes may turn out equal, so that nothing is summed along their axis."""
+    padded = (1,) * (x.ndim - len(shape)) + shape
+    axes = reduce.broadcast_axes(x.dims, shape)
+    x = reduce.sum(x, axis=tuple(axis for axis in axes if padded[axis] == 1), keepdim=True)
+    for axis in [axis for axis in axes if padded[axis] != 1]:
+        is_summed = ew.equal(from_sizes(sizes=(padded[axis],), shape=()), 1)
+        total = ew.to(reduce.sum(x, axis=(axis,), keepdim=True), x.dtype)
+        x = ew.where(is_summed, total, mv.narrow(x, axis, 0, padded[axis]))
+    return mv.reshape(x, shape=shape)
+
+
+def _runs(x: Tensor, *, consecutive: bool) -> tuple[Tensor, ...]:
+    """Every format has an op for the rows that are distinct wherever they stand."""
+    assert consecutive
+    places = iota(size=x.dims[0], dtype=dtypes.int64)
+    differs = reduce.any_(ew.not_equal(x, take(x, ew.maximum(places - 1, 0), axis=0)), axis=(1,), keepdim=False)
+    is_first = differs | ew.equal(places, 0)
+    starts = indexing.nonzero(is_first)[:, 0]
+    ends = mv.concat(starts, from_sizes(sizes=x.dims[:1], shape=(1,)), axis=0)[1:]
+    return starts, cumsum(ew.to(is_first, dtypes.int64), axis=0, exclusive=False, reverse=False) - 1, ends - starts
+
+
+def _gcd(x: Tensor, y: Tensor) -> Tensor:
+    def is_unfinished(rest: Tensor) -> Tensor:
+        return reduce.any_(ew.not_equal(rest, 0), axis=tuple(range(rest.ndim)), keepdim=False)
+
+    def step(pair: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        larger, smaller = pair
+        is_done = ew.equal(smaller, 0)
+        rest = larger % ew.where(is_done, 1, smaller)
+        return is_unfinished(rest), [ew.where(is_done, larger, smaller), rest]
+
+    pair = [mv.broadcast(ew.abs(each), broadcast_shapes("gcd", x.dims, y.dims)) for each in (x, y)]
+    return loop(is_unfinished(pair[1]), step, pair)[0]  # type: ignore[no-any-return]
+
+
+def _along_a_line(op: Op) -> Callable[..., Tensor]:
+    """A pooling of one axis, as that of an image of one row."""
+
+    def pool(x: Tensor, *, window: Shape, strides: Shape, pads: mv.Pads) -> Tensor:
+        if len(window) != 1:
+            raise NotImplementedError(f"{op.name} over {len(window)} axes cannot be exported")
+        row = op(mv.unsqueeze(x, axis=(2,)), window=(1, *window), strides=(1, *strides), pads=((0, 0), *pads))
+        return mv.squeeze(row, axis=(2,))
+
+    return pool
+
+
 def _required(x: Tensor, condition: Tensor, *, message: str) -> Tensor:
     require(condition, message)
     return ew.assign(x)
@@ -141,6 +189,13 @@ def _required(x: Tensor, condition: Tensor, *, message: str) -> Tensor:
 LOWERINGS |= {
     sequence.row_places: _row_places,
     loss.require: _required,
+    reduce.sum_to: _sum_to,
+    distinct_rows: _runs,
+    gcd: _gcd,
+    lcm: lambda x, y: ew.abs(x) // ew.maximum(gcd(x, y), 1) * ew.abs(y),
+    gammainc: lambda x, y: ew.to(1 - gammaincc(ew.to(x, dtypes.float64), ew.to(y, dtypes.float64)), x.dtype),
+    max_pool: _along_a_line(max_pool),
+    sum_pool: _along_a_line(sum_pool),
     indexing.take_at: _take_at,
     untake: _untake,
     last_of_equals: _last_of_equals,

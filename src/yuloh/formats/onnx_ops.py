@@ -36,9 +36,7 @@ _PREDICATES = {
     "isnan": "IsNaN",
     "isinf": "IsInf",
 }
-_TITLED = (
-    "abs sign floor ceil exp log sqrt sin cos tan tanh sigmoid erf relu asin acos atan sinh cosh asinh acosh atanh"
-)
+_TITLED = "abs sign floor ceil exp log sqrt sin cos tan tanh sigmoid erf asin acos atan sinh cosh asinh acosh atanh"
 _SAME = {
     **_PREDICATES,
     **{name: name.title() for name in _TITLED.split()},
@@ -327,6 +325,11 @@ def _softmax(w: Writer, name: str, results: Results, x: Ref, *, axis: int) -> An
 @RULES.on("hardsigmoid")
 def _hardsigmoid(w: Writer, name: str, results: Results, x: Ref, *, slope: float, offset: float) -> Ref:
     return w.node("HardSigmoid", results[0], x, alpha=float(slope), beta=float(offset))
+
+
+@RULES.on("relu")
+def _relu(w: Writer, name: str, results: Results, x: Ref) -> Any:
+    return w.node("Relu", results[0], x) if x.spec.dtype.is_inexact else None
 
 
 @RULES.on("leaky_relu")

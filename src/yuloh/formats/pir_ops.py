@@ -234,7 +234,12 @@ def _repeated_positions(w: PirWriter, name: str, results: Results, repeats: Ref)
     return w.op("repeat_interleave_with_tensor_index", results, x=positions, repeats=repeats, axis=0)
 
 
-@RULES.on("roi_align", "multiclass_nms3")
+@RULES.on("yolo_box")
+def _yolo_box(w: PirWriter, name: str, results: Results, x: Ref, sizes: Ref, **attrs: Any) -> Any:
+    return w.same(name, results, x, w.cast(sizes, dtypes.int32), **attrs) if sizes.spec.dtype.is_integer else None
+
+
+@RULES.on("roi_align", "roi_pool", "psroi_pool", "multiclass_nms3")
 def _with_counts(w: PirWriter, name: str, results: Results, x: Ref, y: Ref, counts: Ref | None, **attrs: Any) -> Any:
     return w.same(name, results, x, y, counts and w.cast(counts, dtypes.int32), **attrs)
 

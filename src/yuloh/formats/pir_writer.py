@@ -1,4 +1,4 @@
-"""Writing a graph as a PIR `.json` program, with its weights. The rules for its ops are in `pir_ops`."""
+"""Writing a graph as a PIR `.json` program, with its weights. The rules for its ops are in `pir_ops` and `pir_math`."""
 
 from __future__ import annotations
 
@@ -14,9 +14,8 @@ from yuloh.core import dtypes
 from yuloh.core.sizes import is_known, symbols_in
 from yuloh.core.spec import Spec
 from yuloh.core.tensor import Tensor, array_of, from_array
-from yuloh.formats import dialect
+from yuloh.formats import dialect, pir_math, pir_ops
 from yuloh.formats.export import Exporter, ExportError, Ref
-from yuloh.formats.pir_ops import RULES
 from yuloh.formats.pir_types import UNUSED, VERSION, write_attribute, write_type
 from yuloh.formats.signatures import REQUIRED, Argument, signature
 from yuloh.graph.ir import Graph
@@ -28,7 +27,8 @@ METHOD_START = b'{"base_code":{"is_method":true'  # of a further method of a lay
 _LARGEST_INLINE = 64  # elements of a constant that goes in the program, and not among the weights
 _SCALAR_TYPES = {"i32": dtypes.int32, "i64": dtypes.int64, "f32": dtypes.float32, "f64": dtypes.float64}
 # Paddle's CPU lacks these, or takes them in a narrower form.
-_AS_PARTS = {"as_strided", "tensor_unfold", "clip", "shape64", "rms_norm"}
+_AS_PARTS = {"as_strided", "tensor_unfold", "clip", "shape64", "rms_norm", "log_loss"}
+_RULES = pir_ops.RULES | pir_math.RULES
 
 
 class PirWriter(Exporter):
@@ -92,8 +92,8 @@ class PirWriter(Exporter):
         return self.op("full", [Spec((1,), dtype)], shape=(1,), value=value, dtype=dtype)[0]
 
     def write(self, name: str, inputs: Sequence[Any], attrs: dict[str, Any], results: Sequence[Spec]) -> Any:
-        if name in RULES:
-            return RULES[name](self, name, results, *inputs, **attrs)
+        if name in _RULES:
+            return _RULES[name](self, name, results, *inputs, **attrs)
         return None if name in _AS_PARTS else self.same(name, results, *inputs, **attrs)
 
     def same(self, name: str, results: Sequence[Spec], /, *inputs: Any, **attrs: Any) -> list[Ref] | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from yuloh.core import dtypes
 from yuloh.core.op import composite
-from yuloh.core.sizes import Dim, Shape, numel, provably_unequal
+from yuloh.core.sizes import Dim, Shape, minimum, numel, provably_unequal
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
 from yuloh.ops.creation import full, iota
@@ -17,6 +17,7 @@ from yuloh.ops.movement import expand, move_axis, reshape, stack, unbind
 
 @composite()
 def affine_grid(input: Tensor, *, output_shape: Shape, align_corners: bool) -> Tensor:
+    ew.require_kinds("affine_grid", input.dtype, "f")
     sizes = output_shape[2:]
     rank = len(sizes)
     if input.ndim != 3 or any(map(provably_unequal, input.dims[1:], (rank, rank + 1))):
@@ -25,7 +26,7 @@ def affine_grid(input: Tensor, *, output_shape: Shape, align_corners: bool) -> T
     coordinates = [full(shape=sizes, value=1, dtype=theta.dtype)]
     for axis, size in enumerate(sizes):
         line = iota(size=size, dtype=theta.dtype) * 2 - (size - 1)
-        line = line / ew.maximum(size - align_corners, 1) - (1 if align_corners and size == 1 else 0)
+        line = line / ew.maximum(size - align_corners, 1) - align_corners * (1 - minimum(size - 1, 1))
         coordinates.insert(0, expand(reshape(line, shape=(size, *[1] * (rank - axis - 1))), shape=sizes))
     grid = gemm(reshape(stack(*coordinates, axis=rank), shape=(numel(sizes), rank + 1)), swapped(theta))
     return ew.to(reshape(grid, shape=(input.dims[0], *sizes, rank)), input.dtype)

@@ -229,6 +229,16 @@ def test_dispatch_serves_first_choices_first():
     assert loss.item() == pytest.approx((1.5 * 3 + 0.75 * 2 + 0.25) / 3)
 
 
+@pytest.mark.parametrize("dispatched", [2, 4])
+def test_the_balancing_loss_is_rescaled_only_if_the_lengths_turn_out_to_differ(dispatched):
+    def loss(gates, own, sent):
+        return fused.cal_aux_loss(gates, paddle.ones([2]), own, sent, 2, False, 1, 1e-6)[0]
+
+    specs = [paddle.static.InputSpec(shape) for shape in ([None, 2], [None], [None])]
+    inputs = paddle.full([2, 2], 0.5), paddle.to_tensor([1.0, 0.0]), paddle.ones([dispatched])
+    assert paddle.jit.to_static(loss, specs, full_graph=True)(*inputs).item() == loss(*inputs).item() == 1
+
+
 @pytest.mark.parametrize(("reverse", "kept"), [(False, [0, 1, 1, 3]), (True, [0, 1, 2, 3])])
 def test_partial_dispatch_serves_its_own_experts(reverse, kept):
     x, choices = paddle.arange(1.0, 5.0)[:, None], paddle.to_tensor([[1, 0], [1, 2], [0, 2], [2, 1]], "int32")

@@ -62,6 +62,9 @@ CASES = {
     "movement": (lambda x: (x.flip([1]), x.roll(1), x.tile([2, 1, 2]), *x.split([1, -1], 2), x.tril(), x.T), ROWS),
     "reductions": (lambda x: (x.sum(), x.var(1), (x > 0).any(1), x.argmax(), x.cumsum(1), *x.topk(2), x.sort(1)), ROWS),
     "arithmetic": (lambda x: (x // 0.3, x % 0.3, x.clip(min=0), x.round(), (x * 9).astype("int64") // 2, x != 0), ROWS),
+    "runs": (lambda x: (x > 0).astype("int64").unique_consecutive(True, True), ROWS),
+    "divisors": (lambda x: paddle.lcm((x * 9).astype("int64"), F.relu((x[0] * 20).astype("int64"))), ROWS),
+    "lines": (lambda x: (F.lp_pool1d(x.abs(), 2, 3, 2), F.local_response_norm(x, 2), x.sigmoid().logit()), ROWS),
     "activations": (lambda x: (F.relu6(x), F.gelu(x), F.mish(x), F.log_softmax(x, 1), F.hardswish(x)), ROWS),
     "sizes": (lambda x: (paddle.arange(x.shape[0] * 2), paddle.full([x.shape[0] // 2, 1], -np.inf)), ROWS),
     "pooling": (
@@ -111,6 +114,46 @@ def test_an_export_computes_the_same(name, export, tmp_path):
         for got, want in zip(flat(run(x)), flat(function(paddle.to_tensor(x))), strict=True):
             assert (got.shape, got.dtype) == (want.shape, want.dtype)
             np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-4)
+
+
+def factors(x):
+    square, linalg = x[:, :, :4], paddle.linalg
+    solved = linalg.triangular_solve(square, x, unitriangular=True)
+    return solved, linalg.slogdet(square), linalg.lu_unpack(*linalg.lu(x.mT))
+
+
+def integers(x):
+    whole = (x * 9).astype("int64")
+    return whole << whole.abs() % 5, whole >> 2, whole.cummax(1), x.cummin(2), whole.mode()
+
+
+def others(x):
+    pairs = paddle.as_complex(x.reshape([-1, 4, 3, 2]))
+    norm = F.layer_norm(x[0, 0], [6], epsilon=0.1)
+    return paddle.as_real(pairs * pairs), paddle.gammainc(x.abs(), x * x), paddle.linalg.cov(x[0]), norm
+
+
+@pytest.mark.parametrize("function", [factors, integers, others])
+def test_what_onnx_lacks_is_saved_as_a_paddle_program(function, tmp_path):
+    run = through_paddle(function, InputSpec(ROWS), tmp_path / "model")
+    x = np.random.default_rng(0).normal(size=(3, 4, 6)).astype("float32")
+    for got, want in zip(flat(run(x)), flat(function(paddle.to_tensor(x))), strict=True):
+        np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-4, strict=True)
+
+
+@pytest.mark.parametrize("export", [through_paddle, through_onnx])
+def test_a_sum_to_open_sizes_is_along_the_axes_that_turn_out_to_be_one(export, tmp_path):
+    run = export(lambda x: paddle.reduce_as(x, x[x[:, 0] > 0]), InputSpec([None, 2], name="x"), tmp_path / "model")
+    assert flat(run(np.float32([[1, 2], [3, 4]])))[0].tolist() == [[1, 2], [3, 4]]
+    assert flat(run(np.float32([[1, 2], [-3, 4]])))[0].tolist() == [[-2, 6]]
+
+
+def test_a_grid_of_one_row_starts_at_the_corner_although_its_size_was_open(tmp_path):
+    def grid(x):
+        return F.affine_grid(paddle.eye(2, 3)[None], [1, 1, x.shape[0], 2])
+
+    found = through_paddle(grid, InputSpec([None]), tmp_path / "model")(np.zeros(1, "float32"))
+    assert found.tolist() == [[[[-1, -1], [1, -1]]]]
 
 
 @pytest.mark.parametrize("export", [through_paddle, through_onnx])

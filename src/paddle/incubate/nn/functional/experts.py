@@ -9,7 +9,7 @@ from paddle.base.arguments import DTypeLike, Name, size_of
 from yuloh.core import dtypes
 from yuloh.core.tensor import Tensor
 from yuloh.ops import elementwise as ew
-from yuloh.ops.creation import iota
+from yuloh.ops.creation import from_sizes, iota
 from yuloh.ops.experts import by_row, combined_rows, queue_at_experts, routed_rows
 from yuloh.ops.indexing import take_along_axis
 from yuloh.ops.lookup import untake
@@ -111,7 +111,9 @@ def cal_aux_loss(
     loss = (gate_prob.sum(0) * shares).sum() / tokens * num_experts / (moe_k if use_group else 1)
     if tokens_mask is not None and counted is not None and counted.dims[0] != gate_prob.dims[0]:
         # The value is that of all the ranks' tokens, and the gradient that of this rank's.
-        loss = loss + ew.detach(loss) * (tokens / ew.maximum(ew.to(tokens_mask, dtype).sum(), clip_min) - 1)
+        more = ew.detach(loss) * (tokens / ew.maximum(ew.to(tokens_mask, dtype).sum(), clip_min) - 1)
+        surplus = from_sizes(sizes=(counted.dims[0] - gate_prob.dims[0],), shape=())  # open sizes may turn out equal
+        loss = loss + ew.where(ew.equal(surplus, 0), 0, more)
     return loss, tokens, shares
 
 
