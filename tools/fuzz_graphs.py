@@ -35,7 +35,7 @@ from yuloh.runtime.templates import Templates
 
 SIZES = [1, 2, 3, 4, 5, 8, 16, 17, 24, 64, 130, 600]
 MOST_ELEMENTS = 60_000
-BATCH = 250  # graphs in one process, which a crash ends
+BATCH = 500  # graphs in one process, which a crash ends
 CACHE_BYTES = 8 << 30  # of a run's own kernel cache. Trimming one of the usual size took a tenth of the time
 
 
@@ -288,7 +288,8 @@ def mismatches(seed: int, place: str = "cpu") -> Iterator[str]:
     with numpy_only():
         wanted = testing.run(with_gradients(graph), graph.inputs)
         # How far single precision strays from double is how far two ways of rounding may stray from each other.
-        precise = testing.run(with_gradients(graph), [x.astype("float64") for x in graph.inputs])
+        doubles = [x.astype("float64") for x in graph.inputs]
+        precise = wanted if graph.inputs[0].dtype == "float64" else testing.run(with_gradients(graph), doubles)
     # A recording is planned the first time that it comes.
     with tempfile.TemporaryDirectory() as folder, mock.patch.object(host_plans, "_MOST_PATIENCE", 1):
         ways: dict[str, tuple[Callable[[], Any], str]] = {

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import array as typed
+import collections
 import contextlib
 import copy
 import ctypes
 import functools
 import mmap
+import weakref
 from collections.abc import Iterator
 from typing import Any
 from unittest import mock
@@ -22,16 +24,27 @@ def _libc() -> ctypes.CDLL:
     return ctypes.CDLL(None)
 
 
+_SPARE = collections.defaultdict[int, list[mmap.mmap]](list)  # by size, since a new mapping takes a fault for each page
+
+
+def _mapping(size: int) -> mmap.mmap:
+    """`size` bytes between two pages that fault."""
+    mapping = mmap.mmap(-1, size + 2 * mmap.PAGESIZE, mmap.MAP_PRIVATE)
+    for start in (0, mmap.PAGESIZE + size):
+        if _libc().mprotect(ctypes.c_void_p(np.frombuffer(mapping, np.uint8).ctypes.data + start), mmap.PAGESIZE, 0):
+            raise MemoryError("mprotect failed")
+    return mapping
+
+
 def _guarded(nbytes: int, at_end: bool) -> np.ndarray:
     """Bytes that read as NaN. They touch the page after them, or else the one before."""
-    page = mmap.PAGESIZE
-    size = -(-max(nbytes, 1) // page) * page
-    whole = np.frombuffer(mmap.mmap(-1, size + 2 * page), np.uint8)
-    whole[:] = 255
-    for start in (0, page + size):
-        if _libc().mprotect(ctypes.c_void_p(whole.ctypes.data + start), page, 0):
-            raise MemoryError("mprotect failed")
-    return whole[page + (size - nbytes) * at_end :][:nbytes]
+    size = -(-max(nbytes, 1) // mmap.PAGESIZE) * mmap.PAGESIZE
+    spare = _SPARE[size]
+    mapping = spare.pop() if spare else _mapping(size)
+    inside = np.frombuffer(mapping, np.uint8, size, mmap.PAGESIZE)
+    weakref.finalize(inside, spare.append, mapping)
+    inside[:] = 255
+    return inside[(size - nbytes) * at_end :][:nbytes]
 
 
 def _copied(array: np.ndarray, at_end: bool) -> np.ndarray:
@@ -62,3 +75,4 @@ def guard_pages(at_end: bool) -> Iterator[None]:
 
     with mock.patch.object(native.NativePlan, "run", guarded_run), mock.patch.object(native.POOL, "array", result):
         yield
+    _SPARE.clear()
