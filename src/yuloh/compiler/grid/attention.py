@@ -90,9 +90,9 @@ def _forward(low: ThreadLowering, node: Node, scale: float, causal: bool, dropou
     totals = low.temporary((*scores[:3], 1), dtypes.float32) if is_differentiated else None
     given = _heads(low, q), _heads(low, k), _heads(low, v)
     views = AttentionViews(*given, bias, (keep, *factors) if keep else (), out, totals)
-    low.memo[identity] = _Forward(views, peak)
+    low.memo[identity] = found = _Forward(views, peak)
     _call(low, views, peak, scale, causal, dropout)
-    return _Forward(views, peak)
+    return found
 
 
 def _call(
