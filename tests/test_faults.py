@@ -20,6 +20,7 @@ import pytest
 
 import paddle
 from paddle import nn
+from yuloh.capture.variants import Turns
 
 
 def python(source, **options):
@@ -186,6 +187,17 @@ def test_eight_threads_on_one_model_get_their_own_answers(server, tmp_path):
 
     with concurrent.futures.ThreadPoolExecutor(8) as pool:
         list(pool.map(work, range(8)))
+
+
+def test_threads_that_call_a_function_first_at_once_share_one_trace(monkeypatch):
+    function, together = paddle.jit.to_static(lambda x: x + 1, full_graph=True), threading.Barrier(8, timeout=60)
+    tracing, made = Turns.tracing, []
+    monkeypatch.setattr(Turns, "tracing", lambda turns: (together.wait(), tracing(turns))[1])
+    new_trace = function._new_trace
+    monkeypatch.setattr(function, "_new_trace", lambda *given: made.append(given) or new_trace(*given))
+    with concurrent.futures.ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(lambda n: function(paddle.full([], n)).item(), range(8)))
+    assert (found, len(made)) == (list(range(1, 9)), 1)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")

@@ -209,10 +209,13 @@ class StaticFunction:
             self._variants.move_to_end(key)
             if len(self._variants) > _TRACES_KEPT:
                 self._variants.popitem(last=False)
-        trace = variants.find()
+        known, trace = variants.traces, variants.find()
         if trace is None:
             with self._turns.tracing() as is_free:
-                trace = variants.add(functools.partial(self._new_trace, arguments)) if is_free else None
+                if variants.traces is not known:  # another thread has traced meanwhile
+                    trace = variants.find()
+                if trace is None and is_free:
+                    trace = variants.add(functools.partial(self._new_trace, arguments))
             if trace is None and variants.is_backing_off and not self._has_warned:
                 self._has_warned = True
                 warnings.warn(f"{self._attribute} runs without a graph, as it {variants.reason}", stacklevel=4)
